@@ -1,0 +1,3 @@
+from stevo_plugin.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""What is judged: tasks, output maps, the dataset download, categories and poses."""

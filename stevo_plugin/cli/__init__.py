@@ -1,0 +1,1 @@
+"""The `stevo` command, one module a subcommand."""

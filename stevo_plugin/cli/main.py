@@ -1,0 +1,61 @@
+"""Finds the subcommand and loads only that one. Each module has `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from stevo_plugin import __version__
+from stevo_plugin.errors import ExitCode, StevoError, StorageError
+
+_COMMANDS = {
+    "demo": "See the whole product work, with no key.",
+    "fetch": "Download the benchmark's tasks.",
+    "generate": "Run a world model on the tasks.",
+    "check": "Check an outputs folder and estimate the cost of judging it, for free.",
+    "summarize": "Show a run's scores, export them, or gate on them.",
+    "compare": "Rank runs, with intervals and paired differences.",
+    "merge": "Join the shards of a run.",
+    "report": "Write a run's HTML report.",
+    "review": "Label videos in the browser.",
+    "agreement": "Measure judges against people and each other.",
+    "calibrate": "Measure a judge on probes with known answers.",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        self.exit(ExitCode.USAGE, f"{self.prog}: error: {message}\n")
+
+
+def exit_code_of(command: Callable[[], int]) -> int:
+    """Run a command, and turn the errors that are meant for the user into a message and an exit code."""
+    try:
+        return int(command())
+    except StevoError as error:
+        print(f"ERROR: {error}", file=sys.stderr)
+        return ExitCode.INCOMPLETE if isinstance(error, StorageError) else ExitCode.USAGE
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return ExitCode.INTERRUPTED
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = _Parser(prog="stevo", epilog="To judge videos, run: pytest --stevo-outputs=FOLDER")
+    parser.add_argument("--version", action="version", version=f"stevo {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def run() -> int:
+        for name, purpose in _COMMANDS.items():
+            subparser = commands.add_parser(name, help=purpose, description=purpose)
+            if arguments[:1] == [name]:
+                module = import_module(f"stevo_plugin.cli.{name}")
+                module.add_arguments(subparser)
+                subparser.set_defaults(run=module.run)
+        args = parser.parse_args(arguments)
+        return int(args.run(args))
+
+    return exit_code_of(run)

@@ -1,0 +1,1 @@
+"""What is asked: one module and rubric a criterion."""

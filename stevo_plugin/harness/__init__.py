@@ -1,0 +1,1 @@
+"""Everything that knows pytest: collection, fixtures, scheduling, the report hook, the terminal."""

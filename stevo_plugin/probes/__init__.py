@@ -1,0 +1,1 @@
+"""Simulated scenes and edited clips whose answers are known by construction."""

@@ -1,0 +1,1 @@
+"""What comes out: the run folder, the summary, statistics, gates and agreement."""

@@ -1,0 +1,62 @@
+"""Writing files so that a reader, a crash or a full disk never meets half of one."""
+
+import errno
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from stevo_plugin.errors import StorageError
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Give a hidden temporary name beside `path`, with its suffix, and remove whatever is left under it."""
+    temporary = path.with_name(f".tmp-{os.urandom(8).hex()}{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "The disk is full: free some space" if full else "Make that folder writable or choose another"
+        raise StorageError(
+            f"Cannot write {path} ({error.strerror or error}). {fix}, then run the same command again."
+        ) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Replace `path` in one step. `durable` also waits until the bytes are on the disk."""
+    with staged(path) as temporary:
+        with temporary.open("wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        temporary.replace(path)
+
+
+def write_once(path: Path, data: bytes) -> None:
+    """Create `path` unless it exists: the first writer wins."""
+    with staged(path) as temporary:
+        temporary.write_bytes(data)
+        try:
+            os.link(temporary, path)
+        except FileExistsError:
+            pass
+        except OSError:  # this file system has no hard links
+            if not path.exists():
+                temporary.replace(path)
+
+
+def json_bytes(value: object, *, indent: int | None = 2) -> bytes:
+    text = json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False)
+    # A judge can send half a surrogate pair, which UTF-8 cannot hold and a JSON escape can.
+    return f"{text}\n".encode(errors="backslashreplace")
+
+
+def write_json(path: Path, value: object, *, durable: bool = False) -> None:
+    write_bytes(path, json_bytes(value), durable=durable)

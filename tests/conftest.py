@@ -1,0 +1,33 @@
+import os
+import socket
+
+import pytest
+
+_SERVICE_PREFIXES = ("GOOGLE_", "GEMINI_", "OPENAI_", "ANTHROPIC_", "SORA_", "HF_", "GITHUB_", "PYTEST_XDIST")
+_BASE_URLS = (
+    "GOOGLE_GEMINI_BASE_URL",
+    "GOOGLE_VERTEX_BASE_URL",
+    "OPENAI_BASE_URL",
+    "ANTHROPIC_BASE_URL",
+    "HF_ENDPOINT",
+)
+
+
+@pytest.fixture(scope="session")
+def refusing_url():
+    """A loopback port that we hold and never listen on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def no_real_services(monkeypatch, refusing_url):
+    """No test sees a real key, and an SDK that a test forgets to redirect still stays on this machine."""
+    for name in list(os.environ):
+        if name.startswith(_SERVICE_PREFIXES) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for name in _BASE_URLS:
+        monkeypatch.setenv(name, refusing_url)
+    monkeypatch.setenv("HF_HUB_DISABLE_XET", "1")
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")

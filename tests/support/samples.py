@@ -1,0 +1,70 @@
+"""Small task folders, videos and outputs folders, made on the spot."""
+
+import json
+import os
+import zlib
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+
+from stevo_plugin.benchmark.task import scene_of
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+BLOCKER_PROMPT = "A board covers the cup. After a pause, the board is lowered. The camera stays still."
+
+
+def real_data(name):
+    """A path in the folder of real task files and clips, which is not part of the project."""
+    path = Path(os.environ.get("STEVO_TEST_DATA", CHECKOUT.parent / "shared" / "data")) / name
+    if not path.exists():
+        pytest.skip("needs real task files and clips: set STEVO_TEST_DATA")
+    return path
+
+
+def noise(seed, size):
+    width, height = size
+    generator = np.random.default_rng(zlib.crc32(str(seed).encode()))
+    return generator.integers(0, 256, (height, width, 3), dtype=np.uint8)
+
+
+def write_video(path, *, seed=0, frames=12, fps=6, size=(64, 48)):
+    """An H.264 video whose bytes depend on `seed`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture = noise(seed, size)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", rate=fps, options={"preset": "ultrafast", "threads": "1"})
+        stream.width, stream.height = size
+        for index in range(frames):
+            frame = av.VideoFrame.from_ndarray(np.roll(picture, index, axis=1), format="rgb24")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def write_task(root, task_id, *, level=1, prompt=BLOCKER_PROMPT, trigger="", end_state="", pose=None):
+    """A task folder. The variants of one scene share their initial frame."""
+    folder = root / task_id
+    folder.mkdir(parents=True, exist_ok=True)
+    content = {
+        "id": task_id,
+        "level": level,
+        "prompts": {"video_WM": prompt, "camera_WM": trigger},
+        "camera_control": {"HY-WorldPlay": pose, "lingbot": pose},
+        "evaluation": {"init2final_edit_prompt": end_state} if end_state else None,
+    }
+    (folder / f"{task_id}.yaml").write_text(yaml.safe_dump(content, allow_unicode=True), encoding="utf-8")
+    Image.fromarray(noise(scene_of(task_id), (64, 48))).save(folder / f"{task_id}_init_frame.png")
+    return folder
+
+
+def write_outputs(folder, task_ids, *, map_name="output_map.json", seed=0):
+    """An outputs folder with a different video for each id, and its map."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for task_id in task_ids:
+        write_video(folder / f"{task_id}.mp4", seed=f"{seed}/{task_id}")
+    (folder / map_name).write_text(json.dumps({task_id: f"{task_id}.mp4" for task_id in task_ids}))
+    return folder
