@@ -1,4 +1,4 @@
-"""The benchmark's six categories. A task file's own `category` strings are inconsistent; its level decides."""
+"""The six categories. A task file's own `category` strings are inconsistent, so its level decides."""
 
 CATEGORY_TITLES = {
     "continuous": "Continuous evolution",
