@@ -1,0 +1,89 @@
+"""Opening a run folder, and changing its summary without losing anyone else's change."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from stevo_plugin.errors import SetupError, StorageError
+from stevo_plugin.results.layout import SUMMARY
+from stevo_plugin.results.parsing import parse_summary
+from stevo_plugin.results.reference import adopt_reference_reports
+from stevo_plugin.results.run import Run
+from stevo_plugin.results.summary import summary_of
+from stevo_plugin.storage import write_json, write_once
+
+REFERENCE_BACKUP = "summary.reference.json"
+_LOCK_WAIT = 120
+
+
+def load_run(path: Path) -> Run:
+    """Read a run folder or a summary file, ours or the reference's. Nothing is written."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100 - resolve() would follow the user's links
+    summary = path / SUMMARY if path.is_dir() else path
+    if not summary.is_file():
+        inside = sorted(str(found.parent) for found in path.glob(f"*/{SUMMARY}"))
+        hint = f"Did you mean {inside[0]}?" if inside else "Give a run folder, such as runs/output_map."
+        raise SetupError(f"There is no {SUMMARY} at {path}. {hint}")
+    return _parse(_read(summary), summary)
+
+
+@contextmanager
+def editing(folder: Path) -> Iterator[Run]:
+    """Lock the folder, give its run (a new one if it has none), and write the summary back.
+
+    Keep the block short: judges and annotators in other processes wait for it. If it raises, nothing is written.
+    """
+    folder = Path(os.path.abspath(folder))  # noqa: PTH100
+    summary = folder / SUMMARY
+    with _locked(folder):
+        content = _read(summary) if summary.exists() else None
+        run = Run(folder, folder.name) if content is None else _parse(content, summary)
+        yield run
+        if content is not None and "schema_version" not in content:
+            write_once(folder / REFERENCE_BACKUP, summary.read_bytes())
+        if (updated := summary_of(run)) != content:
+            write_json(summary, updated, durable=True)
+
+
+def _parse(content: Any, summary: Path) -> Run:
+    run = parse_summary(content, summary)
+    if "schema_version" not in content and summary.name == SUMMARY:
+        adopt_reference_reports(run)
+    return run
+
+
+def _read(summary: Path) -> Any:
+    try:
+        return json.loads(summary.read_bytes())
+    except OSError as error:
+        raise SetupError(f"Cannot read {summary}: {error.strerror}. Check its permissions.") from error
+    except (ValueError, RecursionError) as error:
+        raise SetupError(
+            f"{summary} is not valid JSON ({error}). Restore it, or move it away and judge again: "
+            "stored votes are not paid for twice."
+        ) from error
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    # A lease needs no flock, which Lustre may lack, and outlives no holder that was killed.
+    from filelock import SoftFileLease, Timeout
+
+    lock = folder / ".summary.lock"
+    with ExitStack() as held:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            held.enter_context(SoftFileLease(lock, timeout=_LOCK_WAIT, poll_interval=0.01))
+        except Timeout as error:
+            raise StorageError(
+                f"Another process is still writing {folder}. If none is, delete {lock}."
+            ) from error
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write to {folder} ({error.strerror}). Free some disk space or make it writable, "
+                "or choose another --stevo-run-dir."
+            ) from error
+        yield

@@ -1,0 +1,40 @@
+"""What calls have cost."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Usage:
+    calls: int = 0
+    """Every request sent, whether or not it was answered."""
+    failed_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = 0.0
+    """None once a call has no known price."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls,
+            self.failed_calls + other.failed_calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            None
+            if self.cost_usd is None or other.cost_usd is None
+            else round(self.cost_usd + other.cost_usd, 9),
+        )
+
+    @property
+    def cost_text(self) -> str:
+        return "cost unknown" if self.cost_usd is None else dollars(self.cost_usd)
+
+    def __str__(self) -> str:
+        failed = f" ({self.failed_calls:,} failed)" if self.failed_calls else ""
+        tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
+        return f"{self.calls:,} calls{failed}, {tokens}, {self.cost_text}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
