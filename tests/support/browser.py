@@ -1,0 +1,121 @@
+"""Headless Chromium for the tests of the pages. A conftest imports the `visit` fixture from here."""
+
+import asyncio
+import os
+import shutil
+from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+LAPTOP = {"width": 1366, "height": 850}
+PHONE = {"width": 390, "height": 800}
+_FLAGS = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--autoplay-policy=no-user-gesture-required",
+)
+_SHARED = pytest.StashKey[tuple]()
+
+
+@contextmanager
+def chromium():
+    """The `chromium` on PATH, as a Playwright browser."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+class Tab:
+    """A page in a context of its own, with what went wrong on it. Outside requests are stopped, not sent."""
+
+    def __init__(self, browser, url, *, viewport=LAPTOP, **options):
+        self.errors = []
+        self.outside_requests = []
+        self._origin = urlsplit(url)[:2]
+        self.context = browser.new_context(viewport=viewport, **options)
+        self.context.set_default_timeout(60_000)
+        self.context.route(self._is_outside, self._stop)
+        self.page = self.context.new_page()
+        self.page.on("console", self._log)
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.on("dialog", self._dismiss)
+        self.response = self.page.goto(url)
+
+    def _is_outside(self, url):
+        parts = urlsplit(url)
+        return parts.scheme not in ("data", "blob", "about") and parts[:2] != self._origin
+
+    def _stop(self, route):
+        self.outside_requests.append(route.request.url)
+        route.abort()
+
+    def _log(self, message):
+        if message.type == "error":
+            self.errors.append(message.text)
+
+    def _dismiss(self, dialog):
+        self.errors.append(f"a dialog opened: {dialog.message}")
+        dialog.dismiss()
+
+
+@pytest.fixture
+def visit(request):
+    """`visit(url, viewport=PHONE, color_scheme="dark")` opens a Tab.
+
+    The test fails if one ends with a console error or an outside request. A test that expects an error
+    asserts on `tab.errors` and clears it.
+    """
+    from playwright.sync_api import expect
+
+    browser, loop = _shared_browser(request.config)
+    expect.set_options(timeout=30_000)
+    tabs = []
+
+    def open_tab(url, **options):
+        tabs.append(Tab(browser, url, **options))
+        return tabs[-1]
+
+    with _running(loop):
+        yield open_tab
+        for tab in tabs:
+            tab.context.close()
+    assert [error for tab in tabs for error in tab.errors] == []
+    assert [url for tab in tabs for url in tab.outside_requests] == []
+
+
+def _shared_browser(config):
+    """One for the whole session, however many conftests import the fixture."""
+    if not shutil.which("chromium"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `chromium` on PATH")
+    if _SHARED not in config.stash:
+        held = ExitStack()
+        browser = held.enter_context(chromium())
+        loop = asyncio.get_running_loop()
+        config.stash[_SHARED] = browser, loop
+
+        def close():
+            with _running(loop):
+                held.close()
+
+        config.add_cleanup(close)
+    return config.stash[_SHARED]
+
+
+@contextmanager
+def _running(loop):
+    # Playwright leaves its loop marked as running, which would break asyncio.run() in every later test.
+    asyncio._set_running_loop(loop)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(None)
