@@ -1,6 +1,6 @@
 """A case is one task paired with one model's video. A submission is all the cases of an outputs folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +23,8 @@ class Case:
     hiding: Hiding = "none"
     problem: str | None = None
     """Why this entry of the map cannot be judged, with the fix."""
+    url: str | None = field(default=None, repr=False)
+    """The entry, where it is a URL. It may be signed, so it is never shown or stored."""
 
     @property
     def missing(self) -> bool:

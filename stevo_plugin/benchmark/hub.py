@@ -1,0 +1,118 @@
+"""Downloads the dataset from the Hugging Face hub, and verifies every file against the hub's listing."""
+
+import hashlib
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import httpx2
+from huggingface_hub import HfApi, RepoFile
+from huggingface_hub.errors import HfHubHTTPError, RevisionNotFoundError
+
+from stevo_plugin.benchmark.output_map import some_of
+from stevo_plugin.benchmark.provenance import REPOSITORY, Record, read_record, write_record
+from stevo_plugin.digests import file_sha256
+from stevo_plugin.errors import SetupError
+
+DEFAULT_WORKERS = 8
+_ATTEMPTS = 2
+
+
+def fetch_dataset(root: Path, revision: str | None, *, workers: int = DEFAULT_WORKERS) -> str:
+    """Bring `root` to `revision` (None for the latest), fetching only what it lacks. Returns the commit."""
+    try:
+        commit = resolve_revision(revision)
+        tree = _api().list_repo_tree(REPOSITORY, repo_type="dataset", revision=commit, recursive=True)
+        _download(root, commit, [file for file in tree if isinstance(file, RepoFile)], workers)
+    except (OSError, ValueError, httpx2.HTTPError) as error:
+        raise _failure(root, error) from error
+    return commit
+
+
+def resolve_revision(revision: str | None) -> str:
+    return str(_api().dataset_info(REPOSITORY, revision=revision, timeout=30).sha)
+
+
+def _api() -> HfApi:
+    # The library reads HF_ENDPOINT only once, when it is imported.
+    return HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
+
+
+def _download(root: Path, commit: str, files: Sequence[RepoFile], workers: int) -> None:
+    pending = [file for file in files if not _is_intact(root, file)]
+    if pending:
+        write_record(root, Record(commit, complete=False))
+        _set_aside(root, pending)
+        megabytes = sum(file.size for file in pending) / 1e6
+        print(
+            f"Downloading {len(pending)} files ({megabytes:.0f} MB) of {REPOSITORY} to {root}",
+            file=sys.stderr,
+        )
+    for _ in range(_ATTEMPTS):
+        if pending:
+            pending = _fetch(root, commit, pending, workers)
+    if pending:
+        raise SetupError(
+            f"The download to {root} does not match the hub's listing: {some_of([f.path for f in pending])}. "
+            f"Check any proxy or mirror, then run `stevo fetch --tasks {root}`."
+        )
+    if read_record(root) != Record(commit, complete=True):
+        write_record(root, Record(commit, complete=True))
+
+
+def _fetch(root: Path, commit: str, files: Sequence[RepoFile], workers: int) -> list[RepoFile]:
+    """Returns the files that are still not right. The library can report success without them."""
+    _api().snapshot_download(
+        REPOSITORY, repo_type="dataset", revision=commit, local_dir=root, max_workers=workers
+    )
+    wrong = [file for file in files if not _is_intact(root, file)]
+    for file in wrong:
+        (root / file.path).unlink(missing_ok=True)
+    return wrong
+
+
+def _is_intact(root: Path, file: RepoFile) -> bool:
+    if Path(file.path).is_absolute() or ".." in Path(file.path).parts:
+        raise SetupError(f"The hub lists {file.path!r}, which is outside the dataset. Check HF_ENDPOINT.")
+    path = root / file.path
+    if not path.is_file() or path.stat().st_size != file.size:
+        return False
+    if file.lfs:
+        return file_sha256(path) == file.lfs.sha256
+    git_object = b"blob %d\0%b" % (file.size, path.read_bytes())
+    return hashlib.sha1(git_object, usedforsecurity=False).hexdigest() == file.blob_id
+
+
+def _set_aside(root: Path, files: Sequence[RepoFile]) -> None:
+    """A file that differs from the hub's may be someone's edit, so it is kept."""
+    differing = [file.path for file in files if (root / file.path).is_file()]
+    shelter = root / ".replaced" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    for name in differing:
+        (shelter / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).replace(shelter / name)
+    if differing:
+        print(
+            f"Moved to {shelter}, because they differ from the hub's: {some_of(differing)}", file=sys.stderr
+        )
+
+
+def _failure(root: Path, error: Exception) -> SetupError:
+    response = next((e.response for e in (error, error.__cause__) if isinstance(e, HfHubHTTPError)), None)
+    if isinstance(error, RevisionNotFoundError):
+        cause = "it has no such revision. Check the revision"
+    elif response is None:
+        detail = str(error).partition("\n")[0].partition("?")[0]  # a redirect's query is signed
+        cause = f"{detail or type(error).__name__}. Check the network and the disk"
+    else:
+        fix = {
+            401: "Set HF_TOKEN to a token that can read it",
+            403: "Set HF_TOKEN to a token that can read it",
+            429: "Set HF_TOKEN, or use `stevo fetch --workers 2`",
+        }.get(response.status_code, "Check HF_ENDPOINT, or wait a while")
+        cause = f"the hub answered HTTP {response.status_code}. {fix}"
+    return SetupError(
+        f"Cannot download the dataset {REPOSITORY} to {root}: {cause}, then run the same command again; "
+        "it resumes. To use a copy that you have, name it with --stevo-tasks."
+    )

@@ -1,0 +1,143 @@
+"""Reads users' text, JSON and YAML files, whatever editor saved them."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from stevo_plugin.errors import SetupError
+
+MAX_TEXT_BYTES = 64 * 2**20
+MAX_YAML_BYTES = 2**20
+MAX_YAML_VALUES = 100_000
+MAX_YAML_DEPTH = 64
+
+LFS_SIGNATURE = b"version https://git-lfs"
+LFS_EXPLANATION = "is a Git LFS pointer, not the content itself. Run `git lfs pull` in its repository."
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a BOM. Every line ends in a plain newline."""
+    data = _read_bytes(path, limit)
+    if data.startswith(LFS_SIGNATURE):
+        raise SetupError(f"{path} {LFS_EXPLANATION}")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise SetupError(f"{path}, line {line}, is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise repeated_key(path, key)
+        return members
+
+    text = read_text(path)
+    if not text.strip():
+        raise SetupError(f"{path} is empty, which is not valid JSON. Write it again.")
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        escape = "escape" in error.msg
+        fix = "Write each backslash twice, or use forward slashes" if escape else "Correct it there"
+        raise SetupError(
+            f"{path} is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}). {fix}."
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise SetupError(f"{path} is nested too deeply or holds an overlong number. Simplify it.") from error
+
+
+def read_yaml(path: Path) -> Any:
+    """None for a file with no content."""
+    text = read_text(path, limit=MAX_YAML_BYTES)
+    try:
+        _audit_yaml(path, text)
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        cause = " ".join(filter(None, (error.context, error.problem)))
+        raise SetupError(
+            f"{path} is not valid YAML{place} ({cause}). "
+            "Indent with spaces, and put quotes around text that holds a colon."
+        ) from error
+    # PyYAML lets Python's own errors through for a value that does not fit its type, such as 2026-02-30.
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise SetupError(f"{path} is not valid YAML ({cause}). Correct or quote that value.") from error
+
+
+def repeated_key(place: Path | str, key: str) -> SetupError:
+    return SetupError(f"{place} has the key {key!r} more than once, which is ambiguous. Keep one of them.")
+
+
+def _read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        size = path.stat().st_size
+        if not path.is_file():
+            raise SetupError(f"{path} is not a file. Give the path of a file.")
+        if size > limit:
+            raise SetupError(
+                f"{path} is over the limit of {limit // 2**20} MiB. Check that it is the right file."
+            )
+        return path.read_bytes()
+    except FileNotFoundError as error:
+        fault = "is a link to a file that does not exist" if path.is_symlink() else "does not exist"
+        raise SetupError(f"{path} {fault}. Check the path.") from error
+    except OSError as error:
+        raise SetupError(f"Cannot read {path} ({error.strerror}). Check its path and permissions.") from error
+
+
+@dataclass(slots=True)
+class _Collection:
+    """A list or mapping that the parser is inside."""
+
+    anchor: str | None
+    is_mapping: bool
+    values_before: int
+    children: int = 0
+    keys: set[str] = field(default_factory=set)
+
+
+def _audit_yaml(path: Path, text: str) -> None:
+    """Refuse repeated keys, which PyYAML drops silently, and what would exhaust its stack or our memory."""
+    inside = [_Collection(None, False, 0)]
+    anchored: dict[str | None, int] = {}
+    values = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionEndEvent):
+            closed = inside.pop()
+            anchored[closed.anchor] = values - closed.values_before
+        if not isinstance(event, yaml.NodeEvent):
+            continue
+        _add_child(path, inside[-1], event)
+        if isinstance(event, yaml.CollectionStartEvent):
+            inside.append(_Collection(event.anchor, isinstance(event, yaml.MappingStartEvent), values))
+            anchored[event.anchor] = MAX_YAML_VALUES  # an alias of a collection inside itself never ends
+        values += anchored.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if values > MAX_YAML_VALUES or len(inside) > MAX_YAML_DEPTH + 1:
+            raise SetupError(
+                f"{path} is over the limit of {MAX_YAML_VALUES:,} values, with its aliases expanded, "
+                f"or of {MAX_YAML_DEPTH} levels of nesting. Simplify it."
+            )
+
+
+def _add_child(path: Path, parent: _Collection, event: yaml.NodeEvent) -> None:
+    is_key = parent.is_mapping and parent.children % 2 == 0
+    parent.children += 1
+    if is_key and isinstance(event, yaml.ScalarEvent):
+        key = event.value.strip()
+        if key in parent.keys and key != "<<":
+            line = f", line {event.start_mark.line + 1}," if event.start_mark else ""
+            raise repeated_key(f"{path}{line}", key)
+        parent.keys.add(key)

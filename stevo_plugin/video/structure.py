@@ -1,0 +1,86 @@
+"""Walks a container's outline to see whether it is all there.
+
+FFmpeg plays whatever is left of a cut MKV, GIF or fragmented MP4 and reports no error.
+"""
+
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+from stevo_plugin.errors import VideoError
+from stevo_plugin.video.media import REPLACE_IT
+
+ZERO_FILLED = f"The video is damaged: part of the file is filled with zeros. {REPLACE_IT}"
+CUT_SHORT = f"The video is cut short: the file ends before its declared length. {REPLACE_IT}"
+
+_MEDIA_BOXES = (b"mdat", b"moov", b"moof")
+_SEGMENT = 0x18538067
+_CLUSTER = 0x1F43B675
+_MOST_PARTS = 1_000_000
+
+
+def check_structure(path: Path, container: str) -> None:
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        if container in ("mp4", "mov"):
+            _check_boxes(file, size)
+        elif container in ("mkv", "webm"):
+            _check_elements(file, size)
+        elif container == "gif":
+            _check_trailer(file, size)
+        elif container == "avi" and 8 + int.from_bytes(_read(file, 4, 4), "little") > size:
+            raise VideoError(CUT_SHORT)
+
+
+def _read(file: BinaryIO, position: int, count: int) -> bytes:
+    file.seek(position)
+    return file.read(count)
+
+
+def _check_boxes(file: BinaryIO, size: int) -> None:
+    """ISO base media: a row of boxes, each a length and a name. Cameras append other data, which is let be."""
+    position, previous, fragmented = 0, b"", False
+    for _ in range(_MOST_PARTS):
+        header = _read(file, position, 16)
+        length, name = int.from_bytes(header[:4]), header[4:8]
+        if length == 1:
+            length = int.from_bytes(header[8:])
+        if fragmented and header and not any(header):
+            raise VideoError(ZERO_FILLED if len(header) >= 4 else CUT_SHORT)
+        if len(header) < 8 and (previous == b"moof" or (fragmented and header)):
+            raise VideoError(CUT_SHORT)
+        if name in _MEDIA_BOXES and position + length > size:
+            raise VideoError(CUT_SHORT)
+        if length < 8 or position + length > size:
+            return
+        position, previous, fragmented = position + length, name, fragmented or name == b"moof"
+
+
+def _check_elements(file: BinaryIO, size: int) -> None:
+    """Matroska: nested elements, each an id and a length. A live recording leaves the outer lengths open."""
+    position, end = 0, size
+    for _ in range(_MOST_PARTS):
+        if position >= end:
+            return
+        header = _read(file, position, 12).ljust(12, b"\xff")
+        id_width = 9 - header[0].bit_length()
+        length_width = 9 - header[id_width].bit_length()
+        if id_width > 8 or length_width > 8:
+            raise VideoError(ZERO_FILLED)
+        element = int.from_bytes(header[:id_width])
+        unknown = (1 << 7 * length_width) - 1
+        length = int.from_bytes(header[id_width : id_width + length_width]) & unknown
+        position += id_width + length_width
+        if position + (0 if length == unknown else length) > size:
+            raise VideoError(CUT_SHORT)
+        if element == _SEGMENT and length != unknown:
+            end = position + length
+        if element not in (_SEGMENT, _CLUSTER):
+            position += length
+
+
+def _check_trailer(file: BinaryIO, size: int) -> None:
+    """GIF: an empty block and a semicolon close the file."""
+    tail = _read(file, max(0, size - 16), 16)
+    if not tail.rstrip().endswith(b"\0;"):
+        raise VideoError(CUT_SHORT if any(tail) else ZERO_FILLED)
