@@ -1,0 +1,1 @@
+"""What the pixels alone say about a clip: when it is hidden, what changed meanwhile, and its cuts."""

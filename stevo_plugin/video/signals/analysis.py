@@ -1,0 +1,78 @@
+"""One pass over a clip, and the findings that follow from it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stevo_plugin.errors import VideoError
+from stevo_plugin.video.signals.blockers import blocker_gaps, one_material
+from stevo_plugin.video.signals.camera import Camera
+from stevo_plugin.video.signals.change import SMALLEST, change_across, changed_area
+from stevo_plugin.video.signals.cuts import WHOLE_PICTURE, Jump, JumpFinder
+from stevo_plugin.video.signals.darkness import dark_gaps
+from stevo_plugin.video.signals.findings import Signals
+from stevo_plugin.video.signals.gaps import Gap
+from stevo_plugin.video.signals.pans import AWAY, close_loop, pan_gaps
+from stevo_plugin.video.signals.pictures import detail, pool
+from stevo_plugin.video.signals.reel import Reel, View, samples
+
+
+def analyze(path: Path) -> Signals:
+    """Raises `VideoError` for a file that cannot be decoded."""
+    views, jumps = _watch(path)
+    views = close_loop(views)
+    gaps = _gaps(views, jumps)
+    gap = max(gaps, key=lambda each: (each.after is not None, each.last - each.first), default=None)
+    change = change_across(views, gap) if gap else None
+    cuts = [jump for jump in jumps if not any(_explains(each, jump, views) for each in gaps)]
+    same_place = views[-1].pose.shift < AWAY and all(each.after is not None for each in gaps)
+    return Signals(
+        hidden=gap.window(views) if gap else None,
+        changed=change.advanced if change else None,
+        change=change.area if change else None,
+        reset=bool(change and change.reset),
+        cuts=tuple(cut.time for cut in cuts),
+        scene_cuts=tuple(cut.time for cut in cuts if cut.area > WHOLE_PICTURE),
+        frozen=not gaps and _frozen(views),
+        changed_overall=changed_area(views[0], views[-1]) > SMALLEST if same_place else None,
+    )
+
+
+def _watch(path: Path) -> tuple[list[View], list[Jump]]:
+    pictures = samples(path)
+    if (opening := next(pictures, None)) is None:
+        raise VideoError(f"{path} has no frames. Generate the video again.")
+    details = detail(opening[1])
+    camera, reel, jumps = Camera(details), Reel(), JumpFinder()
+    reel.add(View(*opening, details, camera.pose))
+    for time, pixels in pictures:
+        details = detail(pixels)
+        view = View(time, pixels, details, camera.follow(details))
+        jumps.add(reel.views[-1], view)
+        reel.add(view)
+    return reel.views, jumps.finish()
+
+
+def _gaps(views: Sequence[View], jumps: Sequence[Jump]) -> list[Gap]:
+    """Where two causes claim the same time, the one with the more specific evidence has it."""
+    cuts = [jump.time for jump in jumps if jump.area > WHOLE_PICTURE and _shows_a_scene(views, jump.time)]
+    gaps: list[Gap] = []
+    for gap in (*pan_gaps(views), *dark_gaps(views), *blocker_gaps(views, cuts)):
+        if not any(gap.overlaps(other) for other in gaps):
+            gaps.append(gap)
+    return gaps
+
+
+def _shows_a_scene(views: Sequence[View], time: float) -> bool:
+    view = next(view for view in views if view.time >= time)
+    return not one_material(pool(view.pixels.astype(np.float32)))
+
+
+def _explains(gap: Gap, jump: Jump, views: Sequence[View]) -> bool:
+    return views[gap.before].time < jump.time <= views[-1 if gap.after is None else gap.after].time
+
+
+def _frozen(views: Sequence[View]) -> bool:
+    first = views[0].pixels.astype(np.int16)
+    return all((np.abs(view.pixels - first).max(axis=0) > 8).mean() < SMALLEST / 2 for view in views)

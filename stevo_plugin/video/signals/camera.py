@@ -1,0 +1,88 @@
+"""Follows the camera through a clip."""
+
+import numpy as np
+
+from stevo_plugin.video.signals.motion import Fit, Move, Template, likely_shifts, spectrum
+from stevo_plugin.video.signals.pictures import COLUMNS, ROWS, Floats, Mask
+
+FEWEST_CELLS = 10
+"""A match on fewer cells may be chance, or one moving object."""
+NEW_KEY_AFTER = 0.04
+MOVING = 0.015
+"""Shares of the frame: since the key picture, and in one step."""
+
+
+class Camera:
+    """Looks for a key picture in each new one, and takes a new key only once the camera has moved.
+
+    Comparing neighbours would not do: a sheet that slides over a still scene soon becomes the dominant
+    motion. It is not in the key, so here it only lowers the number of matches.
+    """
+
+    def __init__(self, details: Floats) -> None:
+        self.pose = Move()
+        """From the first picture to the latest."""
+        self._key = Template(details)
+        self._key_pose = self.pose
+        self._spectrum = self._key.spectrum
+        self._step = Move()
+        self._lost = False
+        self._travelling = False
+
+    def follow(self, details: Floats) -> Move:
+        earlier, self._spectrum = self._spectrum, spectrum(details)
+        steps = [step for step in likely_shifts(earlier, self._spectrum) if step.size]
+        if self._step.size > MOVING / 3:
+            steps.append(self._step)
+        held = self.pose.since(self._key_pose)
+        guesses = [held, *(held.then(step) for step in steps)]
+        if self._lost:
+            guesses += [Move(), *likely_shifts(self._key.spectrum, self._spectrum, 1)]
+        fit = self._key.find(details, guesses)
+        if self._convincing(fit, held):
+            self._accept(fit, details)
+        elif self._turning:
+            # A turning camera that meets blur or a bare wall has not stopped dead.
+            self._move_to(self.pose.then(Move(0.7 * self._step.x, 0.7 * self._step.y)))
+            self._take_key(details)
+        else:
+            self._step, self._lost = Move(), True
+        return self.pose
+
+    @property
+    def _turning(self) -> bool:
+        return self._travelling and self._step.shift > MOVING
+
+    def _accept(self, fit: Fit, details: Floats) -> None:
+        if fit.move.size <= NEW_KEY_AFTER:
+            self._move_to(self._key_pose.then(fit.move))
+        elif self._turning or _widespread(fit.matched & ~self._key.compare(details, Move()).matched):
+            self._move_to(self._key_pose.then(fit.move))
+            self._travelling = True
+            if fit.share > 0.3:
+                self._take_key(details)
+        else:
+            # One thing has moved, in front of a background that looks the same wherever it lies.
+            self.pose, self._step = self._key_pose, Move()
+
+    def _convincing(self, fit: Fit, held: Move) -> bool:
+        if self._turning:
+            return fit.matched.sum() >= FEWEST_CELLS / 2 and fit.share > 0.25
+        starts = fit.move.since(held).size > MOVING
+        return fit.matched.sum() >= FEWEST_CELLS and fit.share > (0.45 if starts else 0.2)
+
+    def _move_to(self, pose: Move) -> None:
+        self._step = Move() if self._lost else pose.since(self.pose)
+        self.pose, self._lost = pose, False
+        self._travelling &= self._step.size > MOVING / 3
+
+    def _take_key(self, details: Floats) -> None:
+        self._key, self._key_pose = Template(details), self.pose
+
+
+def _widespread(cells: Mask) -> bool:
+    rows, columns = np.nonzero(cells)
+    if len(rows) < FEWEST_CELLS:
+        return False
+    # Cells that fill a box evenly deviate from its centre by its side over the root of 12.
+    return bool(12 * rows.std() * columns.std() > 0.25 * ROWS * COLUMNS)

@@ -1,0 +1,69 @@
+"""From a measure of how hidden each view is, to the stretches in which the subject is out of sight."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stevo_plugin.video.signals.findings import HiddenWindow, How
+from stevo_plugin.video.signals.pictures import Floats, Mask
+from stevo_plugin.video.signals.reel import View
+
+SHORTEST = 0.2
+"""Seconds. Anything briefer is a flicker, whether it hides or shows."""
+_LEVEL = 0.01
+"""A smaller fall of the measure from one view to the next means that the transition is over."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Positions in the list of views."""
+
+    how: How
+    before: int
+    first: int
+    last: int
+    after: int | None
+
+    def window(self, views: Sequence[View]) -> HiddenWindow:
+        return HiddenWindow(
+            start=views[self.first].time,
+            end=views[-1 if self.after is None else self.last].time,
+            how=self.how,
+            returned=self.after is not None,
+            before=views[self.before].time,
+            after=None if self.after is None else views[self.after].time,
+        )
+
+    def overlaps(self, other: "Gap") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+
+def stretches(views: Sequence[View], hidden: Mask) -> Iterator[slice]:
+    """The runs of hidden views that follow a clear one, joined across flickers."""
+    runs: list[list[int]] = []
+    for index in np.flatnonzero(hidden).tolist():
+        if runs and (index == runs[-1][1] + 1 or views[index - 1].time - views[runs[-1][1]].time < SHORTEST):
+            runs[-1][1] = index
+        else:
+            runs.append([index, index])
+    for first, last in runs:
+        if first and views[min(last + 1, len(views) - 1)].time - views[first].time >= SHORTEST:
+            yield slice(first, last + 1)
+
+
+def gap_around(how: How, measure: Floats, run: slice, *, full: float, clear: float) -> Gap:
+    """The part of a run where the measure reaches `full`, and the clear views on either side of the run."""
+    inside = np.flatnonzero(measure[run] >= full) + run.start
+    before = _foot(measure, range(run.start - 1, -1, -1), clear)
+    after = _foot(measure, range(run.stop, len(measure)), clear)
+    return Gap(how, before or 0, int(inside[0]), int(inside[-1]), after)
+
+
+def _foot(measure: Floats, outwards: range, clear: float) -> int | None:
+    """Where the measure is at most `clear` and has stopped falling."""
+    for index in outwards:
+        ahead = [step for step in (index + outwards.step, index + 2 * outwards.step) if step in outwards]
+        if measure[index] <= clear and all(measure[step] > measure[index] - _LEVEL for step in ahead):
+            return index
+    return None

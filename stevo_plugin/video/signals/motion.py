@@ -1,0 +1,154 @@
+"""How one picture lies over another: a shift and a zoom."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stevo_plugin.video.signals.pictures import (
+    CELL,
+    HEIGHT,
+    TEXTURE,
+    WIDTH,
+    Floats,
+    Likeness,
+    Mask,
+    pool,
+    spread,
+)
+
+_X = np.arange(WIDTH, dtype=np.float32) - (WIDTH - 1) / 2
+_Y = np.arange(HEIGHT, dtype=np.float32) - (HEIGHT - 1) / 2
+_TAPER = np.outer(np.hanning(HEIGHT // 2 + 2)[1:-1], np.hanning(WIDTH // 2 + 2)[1:-1]) ** 0.5
+
+Spectrum = NDArray[np.complex128]
+
+
+@dataclass(frozen=True)
+class Move:
+    """What lay `p` pixels from the centre now lies at `zoom * p + (x, y)`."""
+
+    x: float = 0.0
+    y: float = 0.0
+    zoom: float = 1.0
+
+    def then(self, later: "Move") -> "Move":
+        return Move(later.zoom * self.x + later.x, later.zoom * self.y + later.y, later.zoom * self.zoom)
+
+    def undone(self) -> "Move":
+        return Move(-self.x / self.zoom, -self.y / self.zoom, 1 / self.zoom)
+
+    def since(self, earlier: "Move") -> "Move":
+        return earlier.undone().then(self)
+
+    @property
+    def shift(self) -> float:
+        """How far the centre has moved, as a share of the frame: at 0.5 it is on the edge."""
+        return max(abs(self.x) / WIDTH, abs(self.y) / HEIGHT)
+
+    @property
+    def size(self) -> float:
+        """The farthest that any point has moved, as a share of the frame."""
+        return self.shift + abs(self.zoom - 1) / 2
+
+    def _targets(self) -> tuple[Floats, Floats]:
+        return self.zoom * _Y + (self.y + (HEIGHT - 1) / 2), self.zoom * _X + (self.x + (WIDTH - 1) / 2)
+
+    def pull_back(self, image: Floats) -> Floats:
+        """The later picture, laid over the earlier one."""
+        if self.size * WIDTH < 0.02:
+            return image
+        for axis, places in zip((-2, -1), self._targets(), strict=True):
+            inside = np.clip(places, 0, len(places) - 1.001)
+            low = inside.astype(np.intp)
+            part = (inside - low).astype(np.float32).reshape((-1, 1) if axis == -2 else -1)
+            image = image.take(low, axis) * (1 - part) + image.take(low + 1, axis) * part
+        return image
+
+    def kept_pixels(self) -> Mask:
+        """The part of the earlier picture that is still in the frame."""
+        rows, columns = ((places > -1) & (places < len(places)) for places in self._targets())
+        return rows[:, None] & columns
+
+    def kept_cells(self) -> Mask:
+        return pool(self.kept_pixels().astype(np.float32)) > 0.8
+
+
+@dataclass(frozen=True)
+class Fit:
+    move: Move
+    matched: Mask
+    """The cells of the earlier picture that are found again."""
+    support: float
+    """Their number, with the closest matches counting most."""
+    share: float
+    """Their share of the cells that could have been found."""
+
+
+def spectrum(details: Floats) -> Spectrum:
+    half = pool(details, 2)
+    # Strong edges are tamed so that a shift wins by the area that it explains, not by its contrast.
+    return np.fft.rfft2(half / (np.abs(half) + 2 * TEXTURE) * _TAPER)
+
+
+def likely_shifts(earlier: Spectrum, later: Spectrum, count: int = 2) -> list[Move]:
+    """The highest peaks of the phase correlation, best first."""
+    cross = later * earlier.conj()
+    surface = np.fft.irfft2(cross / (np.abs(cross) ** 0.7 + 1e-6))
+    height, width = surface.shape
+    shifts = []
+    for _ in range(count):
+        row, column = divmod(int(surface.argmax()), width)
+        x, y = (column + width // 2) % width - width // 2, (row + height // 2) % height - height // 2
+        shifts.append(Move(2.0 * x, 2.0 * y))
+        surface[np.ix_(np.arange(row - 1, row + 2) % height, np.arange(column - 1, column + 2) % width)] = 0
+    return shifts
+
+
+class Template:
+    """A picture's detail, ready to be looked for in later pictures."""
+
+    def __init__(self, details: Floats) -> None:
+        self.details = details
+        self.spectrum = spectrum(details)
+        down, across = np.gradient(details)
+        self._slopes = np.stack([across, down, across * _X + down * _Y[:, None]])
+        self._stiffness = pool(self._slopes[:, None] * self._slopes[None])
+
+    def find(self, details: Floats, guesses: list[Move]) -> Fit:
+        """The best of the guesses, polished."""
+        fit, likeness, pulled = max(
+            (self._compare(details, guess) for guess in guesses), key=lambda tried: tried[0].support
+        )
+        for _ in range(3):
+            nudge = self._nudge(fit, likeness, pulled)
+            if not 0.03 < nudge.size * WIDTH < CELL:
+                break
+            better, likeness, pulled = self._compare(details, nudge.then(fit.move))
+            if better.support < 0.98 * fit.support:
+                break
+            fit = better
+            if nudge.size * WIDTH < 0.3:
+                break
+        return fit
+
+    def compare(self, details: Floats, move: Move) -> Fit:
+        return self._compare(details, move)[0]
+
+    def _compare(self, details: Floats, move: Move) -> tuple[Fit, Likeness, Floats]:
+        pulled = move.pull_back(details)
+        likeness = Likeness.of(self.details, pulled)
+        usable = move.kept_cells() & (likeness.first > TEXTURE)
+        matched = likeness.matched & usable
+        support = float((likeness.correlation[usable].clip(0) ** 3).sum())
+        return Fit(move, matched, support, float(matched.sum() / max(usable.sum(), 1))), likeness, pulled
+
+    def _nudge(self, fit: Fit, likeness: Likeness, pulled: Floats) -> Move:
+        """One Lucas-Kanade step, in which each matching cell has one vote and the others have none."""
+        weights = fit.matched * likeness.correlation**4 / (likeness.first**2 + 4)
+        error = self.details - pulled * spread(likeness.first / (likeness.second + 0.1))
+        pull = (pool(self._slopes * error) * weights).sum(axis=(1, 2))
+        # The damping holds still whatever the picture cannot tell, such as a shift along stripes.
+        stiffness = (self._stiffness * weights).sum(axis=(2, 3)) + np.diag([0.02, 0.02, 60.0])
+        x, y, zoom = np.linalg.solve(stiffness, pull)
+        return Move(float(x), float(y), 1 + float(zoom))
