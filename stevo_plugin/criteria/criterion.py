@@ -24,7 +24,7 @@ class Question:
     failure: str = ""
     """What the other answer means, in words."""
     request: str | None = None
-    """The fact that holds what was asked of the model. Where it is `none`, the answer is true with no call."""
+    """The fact that holds what was asked of the model. `none` is true with no call."""
     answer_type: str = "boolean"
 
     @cached_property

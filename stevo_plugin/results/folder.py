@@ -34,7 +34,7 @@ def load_run(path: Path) -> Run:
 def editing(folder: Path) -> Iterator[Run]:
     """Lock the folder, give its run (a new one if it has none), and write the summary back.
 
-    Keep the block short: judges and annotators in other processes wait for it. If it raises, nothing is written.
+    Keep the block short, since other processes wait for it. If it raises, nothing is written.
     """
     folder = Path(os.path.abspath(folder))  # noqa: PTH100
     summary = folder / SUMMARY

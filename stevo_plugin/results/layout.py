@@ -7,6 +7,8 @@ from stevo_plugin.names import file_name
 from stevo_plugin.results.run import Judging, Run
 
 SUMMARY = "summary.json"
+STORE = ".votes"
+"""The vote store's default place, beside the run folders."""
 
 
 def task_folder(run_folder: Path, task_id: str) -> Path:

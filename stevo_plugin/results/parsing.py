@@ -27,7 +27,8 @@ def parse_summary(content: Any, path: Path) -> Run:
     version = content.get("schema_version", SCHEMA_VERSION)
     if version != SCHEMA_VERSION:
         raise SetupError(
-            f"{path} has schema version {version!r}, and this release reads {SCHEMA_VERSION}. Upgrade pytest-stevo."
+            f"{path} has schema version {version!r}; this release reads {SCHEMA_VERSION}. "
+            "Upgrade pytest-stevo."
         )
     try:
         return _run(content, path)

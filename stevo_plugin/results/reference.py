@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from stevo_plugin.benchmark.requests import hiding_of
 from stevo_plugin.criteria.protocols import CRITERIA
 from stevo_plugin.results.layout import report_name, task_folder
 from stevo_plugin.results.parsing import REFERENCE_SLUG, find_judging
@@ -71,6 +72,8 @@ def _describe_task(run: Run, task: TaskEntry, report: dict[str, Any]) -> None:
         task.video = _locate(video, run.folder)
     if isinstance(prompt := report.get("video_WM_prompt"), str):
         task.prompt = prompt
+    if isinstance(request := report.get("requested_occlusion"), str):
+        task.occlusion = hiding_of(request)
     if isinstance(camera := report.get("camera_controlled"), bool):
         run.camera = camera
 

@@ -51,6 +51,7 @@ class Result:
     verdicts: dict[str, bool | None] = field(default_factory=dict)
     tallies: dict[str, Tally] = field(default_factory=dict)
     error: str | None = None
+    warning: str | None = None
     model_versions: list[str] = field(default_factory=list)
     prediction: str | None = None
     """The key, in `Run.predictions`, of the process that the video was held to."""
@@ -96,6 +97,11 @@ class Run:
     @property
     def protocol(self) -> Protocol:
         return PROTOCOLS[self.protocol_name]
+
+    @property
+    def expected(self) -> list[TaskEntry]:
+        """Not a task that has left the tasks folder and is kept for its labels or imported verdicts."""
+        return [task for task in self.tasks.values() if task.digest] or list(self.tasks.values())
 
     @property
     def active(self) -> dict[str, Judging]:

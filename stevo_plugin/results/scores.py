@@ -16,7 +16,7 @@ class Scores:
     """Rates with intervals, for a whole run or any group of its tasks."""
 
     def __init__(self, run: Run) -> None:
-        self._tasks = list(run.tasks.values())
+        self._tasks = run.expected
         verdicts = {task_id: run.verdicts(task_id) for task_id in run.tasks}
         self._values = {
             metric: {task_id: run.protocol.value(metric, verdicts[task_id]) for task_id in run.tasks}
@@ -73,8 +73,8 @@ def coverage(run: Run) -> dict[str, Any]:
         if result.error is not None
     ]
     return {
-        "tasks_expected": len(run.tasks),
-        "tasks_judged": sum(map(judged, run.tasks)),
+        "tasks_expected": len(run.expected),
+        "tasks_judged": sum(judged(task.id) for task in run.expected),
         "missing": [task.id for task in run.tasks.values() if task.missing],
         "errors": sorted(
             errors, key=lambda error: (position.get(error["task_id"], len(position)), error["task_id"])
@@ -92,7 +92,7 @@ def is_complete(run: Run) -> bool:
             answered and task.digest is not None and not any(r.error for r in run.results(task.id).values())
         )
 
-    return bool(run.tasks) and all(map(whole, run.tasks.values()))
+    return bool(run.tasks) and all(map(whole, run.expected))
 
 
 def reference_averages(rows: Sequence[Verdicts], questions: Iterable[str]) -> dict[str, Any]:

@@ -21,9 +21,10 @@ def summary_of(run: Run) -> dict[str, Any]:
     return {
         "schema_version": SCHEMA_VERSION,
         "run_name": run.name,
-        "notice": SCREENING_NOTICE if any(_screens(judging) for judging in run.judgings) else None,
+        "notice": SCREENING_NOTICE if run.screening else None,
         "complete": is_complete(run),
         "coverage": coverage(run),
+        "warnings": warnings_of(run),
         "metrics": scores.overall(),
         "by_category": scores.by_category(),
         "by_occlusion": scores.by_occlusion(),
@@ -57,7 +58,7 @@ def protocol_of(run: Run) -> dict[str, Any]:
         "imported": [
             name for name, judging in active.items() if any(r.imported for r in judging.results.values())
         ],
-        "tasks": {task_id: run.tasks[task_id].digest for task_id in sorted(run.tasks)},
+        "tasks": dict(sorted((task.id, task.digest) for task in run.expected)),
     }
 
 
@@ -72,8 +73,14 @@ def model_versions(run: Run) -> dict[str, list[str]]:
     }
 
 
-def _screens(judging: Judging) -> bool:
-    return bool(judging.settings and judging.settings["screening"])
+def warnings_of(run: Run) -> list[dict[str, str]]:
+    return [
+        {"task_id": task_id, "criterion": name, "reason": result.warning}
+        for name in CRITERIA
+        if name in run.active
+        for task_id, result in sorted(run.active[name].results.items())
+        if result.warning
+    ]
 
 
 _Layout = tuple[dict[str, Any], dict[str, Any], Mapping[str, Mapping[str, Any]]]
@@ -105,13 +112,8 @@ def _by_judge(run: Run, listed: list[TaskEntry]) -> _Layout:
 
 
 def _lends_success(run: Run, view: Run) -> bool:
-    state = view.active.get("state")
-    return (
-        state is not None
-        and state is run.active["state"]
-        and not _screens(state)
-        and not any(name in view.active for name in run.protocol.criteria if name not in ("control", "state"))
-    )
+    has_plausibility = view.active.keys() - {"control", "state"}
+    return "state" in view.active and view.active["state"] is run.active["state"] and not has_plausibility
 
 
 def _row(run: Run, task_id: str) -> dict[str, bool | None]:
@@ -170,6 +172,7 @@ def _item(result: Result) -> dict[str, Any]:
     item = {
         "tallies": {name: vars(tally).copy() for name, tally in result.tallies.items()},
         "error": result.error,
+        "warning": result.warning,
         "model_versions": result.model_versions,
         "prediction": result.prediction,
         "imported": result.imported,

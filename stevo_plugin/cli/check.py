@@ -1,0 +1,157 @@
+"""`stevo check`: all that can be learnt about an outputs folder without a judge."""
+
+import argparse
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from stevo_plugin.benchmark.case import Case
+from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
+from stevo_plugin.benchmark.loading import load_tasks
+from stevo_plugin.benchmark.submission import load_submission
+from stevo_plugin.criteria.prompts import Rubrics
+from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
+from stevo_plugin.errors import ExitCode, VideoError
+from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, Video, make_judge
+from stevo_plugin.judges.prices import Prices
+from stevo_plugin.results.layout import STORE
+from stevo_plugin.text import printable
+from stevo_plugin.video.check import check_frame
+from stevo_plugin.video.signals.analysis import analyze
+from stevo_plugin.video.signals.findings import HiddenWindow, Signals
+from stevo_plugin.voting import Ensemble
+from stevo_plugin.voting.deliberation import Chamber
+from stevo_plugin.voting.estimate import check_videos, estimate
+from stevo_plugin.voting.judgement import Matter
+from stevo_plugin.voting.media import Media
+from stevo_plugin.voting.store import VoteStore
+
+_RATES = (2, 3, 4, 6, 8, 12, 16, 24)
+_MOST_NAMED = 10
+
+_Hidden = tuple[Video, HiddenWindow]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("outputs", type=Path, help="the videos and their map")
+
+    def add(name: str, **keywords: object) -> None:
+        parser.add_argument(f"--{name}", f"--stevo-{name}", help=f"as --stevo-{name}", **keywords)  # type: ignore[arg-type]
+
+    add("tasks", type=Path, default=DEFAULT_TASKS)
+    add("camera", choices=("auto", "on", "off"), default="auto")
+    add("protocol", choices=list(PROTOCOLS), default="paper")
+    add("judge", default=DEFAULT_JUDGE)
+    add("ensemble-size", type=int, default=3)
+    add("fps", type=float)
+    for name in ("resolution", "thinking", "tier"):
+        add(name)
+    add("prices", type=Path)
+    add("cache-dir", type=Path, default=Path("runs", STORE))
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = JudgeSettings(fps=args.fps, resolution=args.resolution, thinking=args.thinking, tier=args.tier)
+    judge, prices = make_judge(args.judge, settings), Prices.load(args.prices)
+    criteria = [CRITERIA[name] for name in PROTOCOLS[args.protocol].criteria]
+    ensembles = {each: Ensemble(judge, size=args.ensemble_size, mode=each.mode) for each in criteria}
+    ensure_tasks(args.tasks, download=args.tasks == DEFAULT_TASKS and args.outputs.is_dir())
+    submission = load_submission(args.outputs, load_tasks(args.tasks), camera=args.camera)
+    _say(f"Camera mode is {'on' if submission.camera else 'off'} ({submission.camera_reason}).")
+    _say(*(f"Notice: {notice}" for notice in submission.notices))
+
+    media = Media(args.cache_dir.absolute())
+    entries = [case for case in submission.cases if not case.missing]
+    checked = check_videos((case.video for case in entries if case.video), media)
+    problems = {case.id: problem for case in entries if (problem := _problem(case, checked))}
+    videos = {case.id: v for case in entries if case.video and isinstance(v := checked[case.video], Video)}
+    hidden = _show_windows(videos)
+
+    _say("", *(f"ERROR {task_id}: {problem}" for task_id, problem in problems.items()))
+    _say(
+        *_sampling_warnings(hidden, args.judge, judge),
+        _coverage(submission.cases, len(entries) - len(problems)),
+    )
+    matters = [
+        Matter(case, each, ensembles[each]) for case in entries if case.id in videos for each in criteria
+    ]
+    chamber = Chamber(VoteStore(args.cache_dir), media, Rubrics())
+    _say(
+        f"Judge: {judge.name}.",
+        *estimate(matters, chamber, prices).lines(),
+        *filter(None, [judge.missing_setup()]),
+    )
+    return ExitCode.INCOMPLETE if problems else ExitCode.OK
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def _problem(case: Case, checked: Mapping[Path, Video | VideoError]) -> str | None:
+    if case.video is None or case.task is None:
+        return case.problem
+    if isinstance(fault := checked[case.video], VideoError):
+        return str(fault)
+    if case.task.frame is None:
+        return f"There is no initial frame beside {case.task.file}. Add it, or run `stevo fetch`."
+    try:
+        check_frame(case.task.frame)
+    except VideoError as error:
+        return f"{case.task.frame}: {error}"
+    return None
+
+
+def _show_windows(videos: Mapping[str, Video]) -> dict[str, _Hidden]:
+    print("\nWhen each scene is hidden (a screening estimate from pixels):")
+    width, hidden = max(map(len, videos), default=0), {}
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        analyses = pool.map(analyze, (video.path for video in videos.values()))
+        for (task_id, video), signals in zip(videos.items(), analyses, strict=True):
+            print(
+                f"  {printable(task_id):{width}}  {video.info.duration:5.1f} s  {_describe(signals)}",
+                flush=True,
+            )
+            if signals.hidden:
+                hidden[task_id] = video, signals.hidden
+    return hidden
+
+
+def _describe(signals: Signals) -> str:
+    window = signals.hidden
+    parts = [f"{window.how} from {window.start:.1f} to {window.end:.1f} s" if window else "never hidden"]
+    parts += ["not shown again"] * bool(window and not window.returned)
+    parts += ["frozen"] * signals.frozen
+    return ", ".join(parts + [f"cut at {time:.1f} s" for time in signals.cuts[:3]])
+
+
+def _sampling_warnings(hidden: Mapping[str, _Hidden], spec: str, judge: Judge) -> Iterator[str]:
+    missed = {task_id: each for task_id, each in hidden.items() if not _sees(judge, *each)}
+    if not missed:
+        return
+    denser = {rate: make_judge(spec, replace(judge.settings, fps=rate)) for rate in _RATES}
+    for task_id, (video, window) in missed.items():
+        # A service may start its sampling anywhere, so prefer a rate whose step fits inside the window.
+        catching = [rate for rate, each in denser.items() if _sees(each, video, window)]
+        sure = [rate for rate in catching if rate * (window.end - window.start) >= 1] or catching[-1:]
+        fix = f"--stevo-fps={sure[0]} would catch it" if sure else "no --stevo-fps would catch it"
+        yield (
+            f"WARNING {task_id}: hidden only from {window.start:.1f} to {window.end:.1f} s, "
+            f"between the frames that the judge samples; {fix}."
+        )
+
+
+def _sees(judge: Judge, video: Video, window: HiddenWindow) -> bool:
+    times = judge.sample_times(video.info)
+    return times is None or any(window.start <= time <= window.end for time in times)
+
+
+def _coverage(cases: Sequence[Case], ready: int) -> str:
+    missing = [case.id for case in cases if case.missing]
+    more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
+    lacking = f" No video for: {', '.join(missing[:_MOST_NAMED])}{more}." if missing else ""
+    expected = sum(case.task is not None for case in cases)
+    return f"Coverage: {ready} of {expected} tasks are ready to judge.{lacking}"

@@ -1,0 +1,85 @@
+"""Turning the rubric templates, built in or the user's own, into prompts."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import jinja2
+import jinja2.meta
+
+from stevo_plugin.benchmark.case import Case, Hiding
+from stevo_plugin.criteria.criterion import Criterion, Facts, Question
+from stevo_plugin.digests import json_sha256
+from stevo_plugin.documents import read_text
+from stevo_plugin.errors import SetupError
+
+BUILT_IN = Path(__file__).with_name("rubrics")
+
+
+class Rubrics:
+    """A file in the user's folder replaces the built-in template of the same name."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._files = {path.name: path for path in BUILT_IN.glob("*.jinja")}
+        self._folder = folder
+        if folder is not None:
+            own = {path.name: path for path in folder.glob("*.jinja") if not path.name.startswith(".")}
+            strays = sorted(name for name in own if name not in self._files and not name.startswith("_"))
+            if strays or not own.keys() & self._files.keys():
+                found = f"{strays[0]} replaces no rubric" if strays else "it holds no rubric"
+                raise SetupError(
+                    f"--stevo-rubrics={folder}: {found}. Copy the ones to change from {BUILT_IN} and keep "
+                    "their names; a part of your own starts with an underscore."
+                )
+            self._files |= own
+        self._environment = jinja2.Environment(
+            loader=jinja2.FunctionLoader(self._source),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        self._rendered: dict[tuple[Any, ...], str] = {}
+
+    def prompt(self, question: Question, facts: Facts) -> str:
+        key = (question.rubric, *facts.items())
+        if key not in self._rendered:
+            try:
+                self._rendered[key] = self._environment.get_template(question.rubric).render(facts).strip()
+            except (jinja2.TemplateError, TypeError) as error:
+                raise SetupError(
+                    f"The rubric {self._files[question.rubric]} cannot be used: {error}. "
+                    f"It is a Jinja template that may use: {', '.join(facts)}."
+                ) from error
+        return self._rendered[key]
+
+    def digest(self, criterion: Criterion) -> str:
+        """Changes whenever the criterion's wording or schemas do. A user's broken template fails here."""
+        questions = [*criterion.questions, *filter(None, [criterion.prediction])]
+        if self._folder is not None:
+            self._try_out(criterion)
+        sources: dict[str, str | None] = {}
+        waiting = [question.rubric for question in questions]
+        while waiting:
+            if (name := waiting.pop()) not in sources:
+                sources[name] = source = self._source(name)
+                waiting += filter(
+                    None, jinja2.meta.find_referenced_templates(self._environment.parse(source or ""))
+                )
+        return json_sha256([sources, [question.schema for question in questions]])[:16]
+
+    def _try_out(self, criterion: Criterion) -> None:
+        for hiding in get_args(Hiding):
+            facts = criterion.facts(Case("", None, None, hiding=hiding))
+            if criterion.prediction:
+                self.prompt(criterion.prediction, prediction_facts(facts))
+                facts[criterion.prediction.name] = "a process"
+            for question in criterion.questions:
+                self.prompt(question, facts)
+
+    def _source(self, name: str) -> str | None:
+        return read_text(self._files[name]).replace("\r\n", "\n") if name in self._files else None
+
+
+def prediction_facts(facts: Facts) -> Facts:
+    """A prediction knows nothing of the hiding, so that a scene's variants share one."""
+    return {"action_prompt": facts["action_prompt"]}

@@ -1,0 +1,109 @@
+"""The side that keeps the run folder: the xdist controller, or the one process of a plain run."""
+
+import signal
+import threading
+from contextlib import suppress
+from typing import Any
+
+import pytest
+
+from stevo_plugin.errors import ExitCode, StevoError
+from stevo_plugin.harness.job import Job
+from stevo_plugin.harness.ledger import Closing, Ledger
+from stevo_plugin.harness.progress import Progress
+from stevo_plugin.harness.publishing import publish, run_digest
+from stevo_plugin.harness.switchboard import Switchboard
+from stevo_plugin.harness.terminal import Terminal
+from stevo_plugin.harness.usage_errors import as_usage_errors
+from stevo_plugin.results.gate.spec import GateSpec
+from stevo_plugin.results.recording import Outcome
+from stevo_plugin.text import one_line
+from stevo_plugin.voting.governor import Governor
+from stevo_plugin.voting.limits import Budget, Pace
+from stevo_plugin.voting.media import Media
+
+_WORKERS_CLOSING_SECONDS = 25
+_STOPPED = "The run was stopped."
+
+
+class Controller:
+    """`begin` opens the run folders once every worker is ready. Outcomes arrive on test reports. At the
+    session's end, however it comes, the workers are stopped, the summary is written and the exit code is set.
+    """
+
+    def __init__(self, config: pytest.Config, job: Job, media: Media, gate: GateSpec | None) -> None:
+        options = job.options
+        self._config, self._job = config, job
+        budget = None if options.budget is None else Budget(options.budget)
+        self._governor = Governor(Pace(options.concurrency, options.rpm), budget)
+        self.ledger = Ledger(job, media, gate)
+        self.switchboard = Switchboard(self.ledger, self._governor)
+        self.terminal = Terminal(config, job)
+        self._progress = Progress(config, self._governor)
+        self._closing: Closing | None = None
+        self._failures = 0
+
+    def pytest_report_header(self) -> list[str]:
+        return self.terminal.header()
+
+    def begin(self) -> None:
+        plan = self.ledger.plan
+        if plan is None or not plan.items:
+            return
+        with as_usage_errors():
+            self.ledger.open()
+        self.terminal.announce(plan)
+        self._progress.start(len(plan.items))
+        if threading.current_thread() is threading.main_thread():
+            # A cancelled CI job gets what Ctrl-C gets: its votes, its summary, and no uploads left behind.
+            earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            self._config.add_cleanup(lambda: _restore_sigterm(earlier))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if payload := vars(report).pop("stevo", None):
+            self.ledger.enter(report.nodeid, Outcome.from_json(payload["outcome"]))
+        if report.failed and report.when != "call":
+            crash = getattr(report.longrepr, "reprcrash", None)
+            self.ledger.enter_error(
+                report.nodeid, one_line(crash.message if crash else report.longreprtext, 500)
+            )
+        if report.when == "setup":
+            self._progress.advance(called=bool(payload and payload["called"]))
+        if report.when == "teardown":
+            self.ledger.finished.add(report.nodeid)
+        self._failures += report.failed and not hasattr(report, "wasxfail")
+        if report.failed and self._failures == self._config.option.maxfail:
+            self._governor.halt(_STOPPED)
+            if self._config.pluginmanager.has_plugin("dsession"):
+                self.switchboard.stop_workers(_STOPPED)
+
+    def finish(self, session: pytest.Session) -> None:
+        self._progress.stop()
+        if not self.ledger.opened:
+            self.switchboard.stop_workers(_STOPPED)
+            return
+        halted = self._governor.halted
+        self.switchboard.stop_workers(_STOPPED)
+        with suppress(KeyboardInterrupt):
+            self.switchboard.wait_for_workers(_WORKERS_CLOSING_SECONDS)
+        try:
+            closing = self.ledger.close(dict(self._governor.usage))
+        except (StevoError, OSError) as error:
+            closing = Closing(unfinished=f"the summary was not written, but the votes are kept. {error}")
+        self._closing = closing
+        if session.exitstatus in (ExitCode.OK, ExitCode.FAILED) and not session.shouldfail:
+            failed = session.exitstatus == ExitCode.FAILED and not self._job.options.allow_failures
+            session.exitstatus = int(closing.exit_code(items_failed=failed))
+        notes = publish(self._config, closing)
+        self.terminal.conclude(closing, self._governor.total(), None if halted == _STOPPED else halted, notes)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_json_modifyreport(self, json_report: dict[str, Any]) -> None:
+        if self._closing and self._closing.runs:
+            first, *others = map(run_digest, self._closing.runs)
+            json_report["stevo"] = first | ({"other_seeds": others} if others else {})
+
+
+def _restore_sigterm(earlier: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL if earlier is None else earlier)

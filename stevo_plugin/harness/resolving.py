@@ -1,0 +1,52 @@
+"""Setting up the ensemble fixtures before the first item runs. This leans on pytest's internals."""
+
+from typing import cast
+
+import pytest
+from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
+
+from stevo_plugin.errors import SetupError
+from stevo_plugin.voting import Ensemble
+
+
+def will_run(item: pytest.Item) -> bool:
+    try:
+        expected_failure = evaluate_xfail_marks(item)
+        return evaluate_skip_marks(item) is None and (expected_failure is None or expected_failure.run)
+    except pytest.fail.Exception:  # a broken condition, which pytest reports as that item's error
+        return False
+
+
+def resolve_ensemble(item: pytest.Item, criterion: str) -> Ensemble:
+    """The fixture's value as this item will see it, after the session's autouse fixtures have run."""
+    assert isinstance(item, pytest.Function)
+    wanted = f"{criterion}_ensemble"
+    definitions = item._fixtureinfo.name2fixturedefs
+    for name in ("stevo_judges", wanted):
+        if name in definitions and (definitions[name][-1].scope != "session" or definitions[name][-1].params):
+            raise SetupError(
+                f"The {name} fixture must have one value for the whole run. "
+                'Declare it with @pytest.fixture(scope="session") and no params.'
+            )
+    state = item.session._setupstate
+    state.setup(cast(pytest.Item, item.session))
+    state.stack[item] = ([], None)  # only an item that is being set up may ask for fixtures
+    try:
+        for name in item.fixturenames:
+            if name in definitions and definitions[name][-1].scope == "session":
+                item._request.getfixturevalue(name)
+        ensemble = item._request.getfixturevalue(wanted)
+    except SetupError:
+        raise
+    except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
+        raise SetupError(
+            f"The {wanted} fixture could not be set up: {type(error).__name__}: {error}"
+        ) from error
+    finally:
+        del state.stack[item]
+        item._initrequest()
+    if not isinstance(ensemble, Ensemble):
+        raise SetupError(
+            f"The {wanted} fixture must return a stevo_plugin.voting.Ensemble, not {ensemble!r}."
+        )
+    return ensemble

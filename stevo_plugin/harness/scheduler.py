@@ -1,0 +1,102 @@
+"""An xdist scheduler that deals whole scenes, all at once, so that each worker can look far ahead."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from xdist.workermanage import WorkerController
+
+
+class SceneScheduling:
+    """Once every worker has collected, each is sent its share and told to shut down after it.
+
+    The shares need not take equally long: calls are granted across workers, in the items' order. What a dead
+    worker leaves goes to the one that replaces it.
+    """
+
+    def __init__(
+        self,
+        workers: int,
+        begin: Callable[[], Mapping[str, str]],
+        announce: Callable[["WorkerController", list[str]], None],
+    ) -> None:
+        """`begin` is called once and gives each item's scene; `announce` tells a worker its share."""
+        self._workers, self._begin, self._announce = workers, begin, announce
+        self._collections: dict[WorkerController, Sequence[str]] = {}
+        self._pending: dict[WorkerController, dict[int, str]] = {}
+        self._dealt: set[WorkerController] = set()
+        self._scenes: Mapping[str, str] | None = None
+        self._undealt: list[str] = []
+
+    @property
+    def nodes(self) -> list["WorkerController"]:
+        return list(self._pending)
+
+    @property
+    def collection_is_completed(self) -> bool:
+        return self._scenes is not None or len(self._collections) >= self._workers
+
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._undealt) or any(self._pending.values())
+
+    @property
+    def tests_finished(self) -> bool:
+        return self._scenes is not None and not self.has_pending
+
+    def add_node(self, node: "WorkerController") -> None:
+        self._pending[node] = {}
+
+    def add_node_collection(
+        self,
+        node: "WorkerController",
+        collection: Sequence[str],
+        group_names: Sequence[str | None] | None = None,
+    ) -> None:
+        self._collections[node] = collection
+
+    def mark_test_complete(self, node: "WorkerController", item_index: int, duration: float = 0) -> None:
+        del self._pending[node][item_index]
+
+    def mark_test_pending(self, item: str) -> None:
+        self._undealt.append(item)
+
+    def remove_pending_tests_from_node(self, node: "WorkerController", indices: Sequence[int]) -> None:
+        self._undealt += [self._pending[node].pop(index) for index in indices]
+
+    def remove_node(self, node: "WorkerController") -> str | None:
+        self._collections.pop(node, None)
+        left = list(self._pending.pop(node).values())
+        self._undealt += left[1:]
+        return next(iter(left), None)
+
+    def schedule(self) -> None:
+        if self._scenes is None:
+            self._scenes = self._begin()
+            self._undealt = list(self._scenes)
+        idle = [node for node in self._collections if node not in self._dealt]
+        if not idle:
+            return
+        for node, share in zip(idle, deal(self._undealt, self._scenes, len(idle)), strict=True):
+            index_of = {nodeid: index for index, nodeid in enumerate(self._collections[node])}
+            self._pending[node] = {index_of[nodeid]: nodeid for nodeid in share}
+            self._dealt.add(node)
+            self._announce(node, share)
+            try:
+                node.send_runtest_some(list(self._pending[node]))
+            except OSError:  # it has just died, and xdist is about to say so
+                continue
+            node.shutdown()
+        self._undealt = []
+
+
+def deal(items: Sequence[str], scene_of: Mapping[str, str], hands: int) -> list[list[str]]:
+    """Each scene goes to the hand that holds least. Within a hand the items keep their order."""
+    scenes: dict[str, int] = {}
+    for item in items:
+        scenes[scene_of[item]] = scenes.get(scene_of[item], 0) + 1
+    loads, hand_of = [0] * hands, {}
+    for scene, size in scenes.items():
+        hand_of[scene] = hand = loads.index(min(loads))
+        loads[hand] += size
+    return [[item for item in items if hand_of[scene_of[item]] == hand] for hand in range(hands)]

@@ -1,0 +1,142 @@
+"""The side that collects and runs items: each xdist worker, or the one process of a plain run."""
+
+import pickle
+import queue
+from collections.abc import Callable, Generator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
+
+import pytest
+
+from stevo_plugin.errors import SetupError
+from stevo_plugin.harness.bench import Bench
+from stevo_plugin.harness.collection import address_of
+from stevo_plugin.harness.job import Address, Job
+from stevo_plugin.harness.plan import Plan
+from stevo_plugin.harness.properties import item_properties, junit_properties
+from stevo_plugin.harness.resolving import resolve_ensemble, will_run
+from stevo_plugin.harness.ruling import Ruling
+from stevo_plugin.harness.usage_errors import as_usage_errors
+from stevo_plugin.results.recording import Outcome
+from stevo_plugin.text import printable
+from stevo_plugin.voting.governor import Message, Send
+from stevo_plugin.voting.media import Media
+
+Connect = Callable[[Callable[[Message | None], None]], Send]
+"""Takes what receives the controller's messages (None when it is gone), and gives what sends to it."""
+
+_OUTCOME = pytest.StashKey[Outcome]()
+GRACE_SECONDS = 3.0
+
+
+class Worker:
+    """Its life: `prepare` sends the plan and gets a briefing; the controller assigns it a share, on which
+    look-ahead starts; each item waits for its outcome, which rides on its report; then it closes.
+    """
+
+    def __init__(self, job: Job, media: Media, connect: Connect) -> None:
+        self._job, self._media = job, media
+        self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._stopped: Future[Any] = Future()
+        self._bench: Bench | None = None
+        self._addresses: dict[str, Address] = {}
+        self._started = False
+        self._send = connect(self._receive)
+
+    def prepare(self, session: pytest.Session) -> Bench:
+        """Everything that can be found wrong before a call is found here."""
+        selected = {item: address for item in session.items if (address := address_of(item))}
+        running = {item: address for item, address in selected.items() if will_run(item)}
+        self._addresses = {item.nodeid: address for item, address in running.items()}
+        first_items = {address.criterion: item for item, address in reversed(running.items())}
+        with as_usage_errors():
+            ensembles = {
+                name: resolve_ensemble(first_items[name], name)
+                for name in self._job.options.criteria
+                if name in first_items
+            }
+            self._bench = bench = Bench(self._job, ensembles, list(running.values()), self._media)
+            plan = Plan({item.nodeid: address for item, address in selected.items()}, bench.settings())
+            self._send(("plan", pickle.dumps(plan)))
+            kind, answer = self._answers.get()
+            if kind != "briefing":
+                raise SetupError(answer)
+            bench.brief(pickle.loads(answer))
+            if not self._job.options.estimate:
+                bench.check_ready()
+        return bench
+
+    def _receive(self, message: Message | None) -> None:
+        if message is None or message[0] == "stop":
+            self._answers.put(("stop", "The run was stopped."))
+            if not self._stopped.done():
+                self._stopped.set_result(None)
+            message = ("halt", "The run was stopped.")
+        if message[0] not in ("grant", "halt"):
+            self._answers.put(message)
+        elif self._bench:
+            self._bench.receive(message)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
+        """Waits before the item starts, so that one cut off by a stop is not reported at all."""
+        address = self._addresses.get(item.nodeid)
+        if self._bench is None or address is None:
+            return None
+        if not self._started:
+            self._started = True
+            if (assignment := self._answers.get())[0] == "assign":
+                _, nodeids, calls_to_fill = assignment
+                share = [self._addresses[nodeid] for nodeid in nodeids if nodeid in self._addresses]
+                self._bench.start(share, calls_to_fill, self._send)
+        if coming := self._bench.coming(address):
+            wait([coming, self._stopped], return_when=FIRST_COMPLETED)
+        if self._stopped.done():
+            item.session.shouldstop = item.session.shouldstop or "the run was stopped"
+            return True
+        return None
+
+    @pytest.fixture
+    def stevo_ruling(self, request: pytest.FixtureRequest, stevo_address: Address) -> Ruling:
+        """Internal: this item's verdicts. With none, the item is an error or is skipped, and never fails."""
+        assert self._bench is not None
+        outcome = self._bench.outcome(stevo_address)
+        request.node.user_properties += junit_properties(self._job, stevo_address, outcome)
+        if outcome is None:
+            pytest.skip("the map has no video for this task")
+        request.node.stash[_OUTCOME] = outcome
+        if outcome.result.error:
+            pytest.fail(printable(outcome.result.error), pytrace=False)
+        return Ruling(outcome)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when == "setup" and (outcome := item.stash.get(_OUTCOME, None)):
+            assert self._bench is not None
+            called = self._bench.coming(self._addresses[item.nodeid]) is not None
+            vars(report)["stevo"] = {"outcome": outcome.to_json(), "called": called}
+        return report
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_json_runtest_metadata(self, item: pytest.Item, call: pytest.CallInfo[None]) -> dict[str, Any]:
+        address = address_of(item)
+        if address is None or call.when != "setup":
+            return {}
+        return item_properties(self._job, address, item.stash.get(_OUTCOME, None))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> Generator[None]:
+        if nextitem is None:  # the session's fixtures go now, and a judge may rely on one of them
+            self._close_bench()
+        return (yield)
+
+    def close(self) -> None:
+        self._close_bench()
+        self._send(("closed",))
+
+    def _close_bench(self) -> None:
+        if self._bench:
+            self._bench.close(GRACE_SECONDS)

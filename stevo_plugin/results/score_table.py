@@ -1,0 +1,58 @@
+"""A run's scores and coverage as plain lines."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from stevo_plugin.benchmark.categories import CATEGORY_TITLES
+from stevo_plugin.results.run import Run
+from stevo_plugin.results.scores import Scores, coverage, is_complete
+
+_COLUMNS = {
+    "task_success": "Success",
+    "strict_success": "Strict",
+    "state_progress": "Progress",
+    "physical_plausibility": "Physics",
+    "coherence": "Coherence",
+    "observation_control": "Hidden",
+    "action_control": "Trigger",
+}
+
+
+def score_table(run: Run) -> list[str]:
+    scores = Scores(run)
+    overall, sizes = scores.overall(), Counter(task.category for task in run.expected)
+    metrics = [metric for metric in _COLUMNS if overall[metric]["judged"]]
+    if not metrics:
+        return ["There is no verdict to score."]
+
+    def rates(group: Mapping[str, Any]) -> list[str]:
+        return [_rate(group[metric]) for metric in metrics]
+
+    rows = [["% passed (tasks judged)", "Tasks", *(_COLUMNS[metric] for metric in metrics)]]
+    rows += [
+        [CATEGORY_TITLES.get(category, "Other"), str(sizes[category]), *rates(group)]
+        for category, group in scores.by_category().items()
+    ]
+    rows.append(["All", str(sizes.total()), *rates(overall)])
+    rows.append(
+        [
+            "95% interval",
+            "",
+            *("{:.0f}-{:.0f}".format(*(100 * b for b in overall[m]["ci95"])) for m in metrics),
+        ]
+    )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def _rate(score: Mapping[str, Any]) -> str:
+    return f"{100 * score['rate']:.1f} ({score['judged']})" if score["judged"] else "-"
+
+
+def coverage_line(run: Run) -> str:
+    covered = coverage(run)
+    parts = [f"{covered['tasks_judged']} of {covered['tasks_expected']} tasks judged"]
+    parts += [f"{len(covered['missing'])} without a video"] * bool(covered["missing"])
+    parts += [f"{len(covered['errors'])} items in error"] * bool(covered["errors"])
+    return f"Coverage: {', '.join(parts)}. The run is {'complete' if is_complete(run) else 'not complete'}."

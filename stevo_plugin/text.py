@@ -1,0 +1,11 @@
+"""Users' and judges' text on a terminal."""
+
+
+def printable(text: str) -> str:
+    """One line with no control characters, so it can neither steer a terminal nor pose as a CI command."""
+    return "".join(char if char.isprintable() else "?" for char in " ".join(text.split()))
+
+
+def one_line(text: str, longest: int) -> str:
+    text = printable(text)
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."

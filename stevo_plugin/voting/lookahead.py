@@ -1,0 +1,128 @@
+"""Judging the coming items in the background, so that the limit on calls sets the pace."""
+
+import asyncio
+import math
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from stevo_plugin.errors import StorageError
+from stevo_plugin.judges.interface import Judge, JudgeError, Video
+from stevo_plugin.judges.prices import Prices
+from stevo_plugin.voting.caller import Caller, failure_text
+from stevo_plugin.voting.deliberation import Chamber, Deliberation
+from stevo_plugin.voting.governor import Message, Send
+from stevo_plugin.voting.judgement import Judgement, Matter
+from stevo_plugin.voting.permits import Permits
+
+_OFFLINE = "A vote that this item needs is not in the store. Run without --stevo-offline to cast it."
+_CLEAN_UP_SECONDS = 20
+
+
+class LookAhead:
+    """Runs an event loop on its own thread, taking the videos in order and a limited number at a time.
+
+    Each video is checked, judged under all of its criteria at once, and released. `close` may come any time.
+    """
+
+    def __init__(self, chamber: Chamber, send: Send, prices: Prices, *, attempts: int, offline: bool) -> None:
+        self._chamber, self._offline = chamber, offline
+        self._permits = Permits(send)
+        self._caller = Caller(chamber, self._permits, prices, attempts)
+        self._loop = asyncio.new_event_loop()
+        self._decoders = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
+        self._judges: list[Judge] = []
+        self._lanes: list[Future[None]] = []
+        self._viewers: Counter[str] = Counter()
+        self._releases: set[asyncio.Future[object]] = set()
+        threading.Thread(target=self._loop.run_forever, name="stevo-look-ahead", daemon=True).start()
+
+    def start(self, matters: Sequence[Matter], calls_to_fill: float) -> Mapping[Matter, Future[Judgement]]:
+        futures: dict[Matter, Future[Judgement]] = {matter: Future() for matter in matters}
+        by_video: dict[Path, list[Matter]] = {}
+        for matter in matters:
+            assert matter.case.video is not None
+            by_video.setdefault(matter.case.video, []).append(matter)
+        self._judges = list({id(j): j for matter in matters for j in matter.ensemble.judges}.values())
+        try:
+            if not self._offline:
+                self._chamber.store.check_writable()
+        except StorageError as error:
+            self._loop.call_soon_threadsafe(self._permits.halt, str(error))
+        # Enough videos that calls are always waiting, and no more: each holds an upload or its frames.
+        lanes = max(2, math.ceil(calls_to_fill * min(1.1, 3 * len(by_video) / len(matters))))
+        queue = iter(by_video.items())
+
+        async def lane() -> None:
+            for path, group in queue:
+                await self._judge_video(path, {matter: futures[matter] for matter in group})
+
+        self._lanes = [
+            asyncio.run_coroutine_threadsafe(lane(), self._loop) for _ in range(min(lanes, len(by_video)))
+        ]
+        return futures
+
+    def receive(self, message: Message) -> None:
+        """From the governor, on any thread."""
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._permits.receive, message)
+
+    def close(self, grace: float) -> None:
+        """Start no call, give the paid ones in flight `grace` seconds, and delete the uploads."""
+        self.receive(("halt", "The run was stopped."))
+        deadline = time.monotonic() + grace
+        with suppress(KeyboardInterrupt):
+            while self._permits.in_flight and time.monotonic() < deadline:
+                time.sleep(0.02)
+        with suppress(KeyboardInterrupt, TimeoutError):
+            asyncio.run_coroutine_threadsafe(self._clean_up(), self._loop).result(_CLEAN_UP_SECONDS)
+        self._decoders.shutdown(wait=False, cancel_futures=True)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    async def _clean_up(self) -> None:
+        for lane in self._lanes:
+            lane.cancel()
+        await asyncio.gather(*self._releases, return_exceptions=True)
+        await asyncio.gather(*(judge.close() for judge in self._judges), return_exceptions=True)
+        rest = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in rest:
+            task.cancel()
+        await asyncio.gather(*rest, return_exceptions=True)
+
+    async def _judge_video(self, path: Path, futures: Mapping[Matter, Future[Judgement]]) -> None:
+        try:
+            video = await self._loop.run_in_executor(self._decoders, self._chamber.media.video, path)
+        except Exception as error:
+            for future in futures.values():
+                future.set_result(Judgement(error=failure_text(error)))
+            return
+        self._viewers[video.sha256] += 1
+        await asyncio.gather(*(self._decide(matter, video, future) for matter, future in futures.items()))
+        self._viewers[video.sha256] -= 1
+        if not self._viewers[video.sha256]:
+            releasing = asyncio.gather(
+                *(judge.release(video) for judge in self._judges), return_exceptions=True
+            )
+            self._releases.add(releasing)
+            releasing.add_done_callback(self._releases.discard)
+
+    async def _decide(self, matter: Matter, video: Video, future: Future[Judgement]) -> None:
+        try:
+            deliberation = Deliberation(matter, video, self._chamber)
+            while ballots := deliberation.needed():
+                if self._offline:
+                    outcomes = [JudgeError(_OFFLINE) for _ in ballots]
+                else:
+                    outcomes = await asyncio.gather(
+                        *(self._caller.cast(ballot, matter) for ballot in ballots)
+                    )
+                for ballot, outcome in zip(ballots, outcomes, strict=True):
+                    deliberation.record(ballot, outcome)
+            future.set_result(deliberation.judgement())
+        except Exception as error:
+            future.set_result(Judgement(error=failure_text(error), video_sha256=video.sha256))

@@ -1,0 +1,130 @@
+"""Each file is hashed once and each video decoded once, ever: the results are remembered in the store."""
+
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from stevo_plugin import __version__
+from stevo_plugin.digests import file_sha256, json_sha256
+from stevo_plugin.errors import StorageError, VideoError
+from stevo_plugin.judges.interface import Image, Video
+from stevo_plugin.video.info import VideoInfo
+from stevo_plugin.voting.store import Shelf
+
+# A file this fresh could be written again within the same tick of a coarse file system clock.
+_SETTLED_SECONDS = 2
+_CHANGED = "it changed while it was being judged. Run again when it is finished."
+
+_Stamp = tuple[int, int, int, int]
+
+
+class Media:
+    def __init__(self, store: Path) -> None:
+        self._digests = Shelf(store, "digests")
+        self._checks = Shelf(store, "checks")
+        self._frames = Shelf(store, "last_frames")
+        self._known: dict[Path, tuple[_Stamp, str]] = {}
+
+    def digest(self, path: Path | None) -> str | None:
+        """None where there is no readable file."""
+        stamp = _stamp(path)
+        if path is None or stamp is None:
+            return None
+        if digest := self._remembered_digest(path, stamp):
+            return digest
+        settled = time.time() - stamp[2] / 1e9 > _SETTLED_SECONDS
+        try:
+            digest = file_sha256(path)
+        except OSError:
+            return None
+        if settled:
+            self._known[path] = stamp, digest
+            _remember(self._digests, json_sha256(str(path)), {"stamp": stamp, "sha256": digest})
+        return digest
+
+    def known_video(self, path: Path) -> Video | None:
+        """The video, if it is known to be whole without reading it."""
+        stamp = _stamp(path)
+        digest = stamp and self._remembered_digest(path, stamp)
+        return self._checked(path, digest) if digest else None
+
+    def video(self, path: Path) -> Video:
+        digest = self.digest(path)
+        if digest is None:
+            raise VideoError(
+                f"{path} is absent or cannot be read. Restore it, or correct its entry in the map."
+            )
+        if video := self._checked(path, digest):
+            return video
+        record = self._checks.read(digest) or {}
+        # A later release may be able to read what this one refused.
+        fault = record.get("fault") if record.get("release") == __version__ else None
+        if fault is None:
+            record = self._decode(path, digest)
+            if "fault" not in record:
+                return Video(path=path, sha256=digest, info=VideoInfo(**record))
+        raise VideoError(f"{path}: {record['fault']}")
+
+    def _decode(self, path: Path, digest: str) -> dict[str, Any]:
+        from stevo_plugin.video.check import check_video
+
+        try:
+            try:
+                record = asdict(check_video(path, last_frame=self.last_frame(digest)))
+            except StorageError:  # the frame is a courtesy
+                record = asdict(check_video(path))
+        except VideoError as error:
+            record = {"fault": str(error), "release": __version__}
+            if isinstance(
+                error.__cause__, OSError | MemoryError
+            ):  # perhaps the machine's fault, not the file's
+                return record
+        if self.digest(path) != digest:
+            return {"fault": _CHANGED}
+        _remember(self._checks, digest, record)
+        return record
+
+    def check_image(self, image: Image) -> None:
+        from stevo_plugin.video.check import check_frame
+
+        try:
+            check_frame(image.path)
+        except VideoError as error:
+            raise VideoError(f"{image.path}: {error}") from error
+
+    def require_unchanged(self, media: Video | Image) -> None:
+        if self.digest(media.path) != media.sha256:
+            raise VideoError(f"{media.path}: {_CHANGED}")
+
+    def last_frame(self, digest: str) -> Path:
+        return self._frames.path(digest, ".png")
+
+    def _checked(self, path: Path, digest: str) -> Video | None:
+        with suppress(TypeError):
+            return Video(path=path, sha256=digest, info=VideoInfo(**(self._checks.read(digest) or {})))
+        return None
+
+    def _remembered_digest(self, path: Path, stamp: _Stamp) -> str | None:
+        if path not in self._known and (record := self._digests.read(json_sha256(str(path)))):
+            with suppress(KeyError, TypeError):
+                self._known[path] = tuple(record["stamp"]), record["sha256"]
+        known_stamp, digest = self._known.get(path, (None, None))
+        return digest if known_stamp == stamp else None
+
+
+def _stamp(path: Path | None) -> _Stamp | None:
+    """The change time is there because `cp -p` and `rsync -t` can keep both size and modification time."""
+    try:
+        if path is None or not path.is_file():
+            return None
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def _remember(shelf: Shelf, key: str, record: dict[str, Any]) -> None:
+    with suppress(StorageError):  # it only saves time, and a read-only store can still be read
+        shelf.write(key, record)
