@@ -1,4 +1,4 @@
-"""People's labels. Each `human_<name>_report.json` is the truth, and the summary's `annotations` mirror it."""
+"""People's labels. Each `human_<name>_report.json` is the truth; the summary's `annotations` mirror it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -76,7 +76,7 @@ def read_labels(run: Run) -> Labels:
 
 
 def task_labels(run: Run, task: TaskEntry) -> dict[str, Label]:
-    """By annotator, cleared and outdated labels included. Where there is no file, the summary's copy stands."""
+    """By annotator, with cleared and outdated labels. Where there is no file, the summary's copy stands."""
     stored: dict[str, tuple[Any, object]] = {
         name: (content, f"{run.folder / SUMMARY} (task {task.id}, annotator {name})")
         for name, content in task.annotations.items()

@@ -1,0 +1,1 @@
+"""How far judges and people agree, and scores corrected by people's labels."""
