@@ -1,0 +1,57 @@
+"""Filming a source through a hiding, with a fault, into a video whose bytes are the same every time."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Protocol
+
+import av
+from PIL import Image
+
+from stevo_plugin.probes.faults import Fault, scene_time
+from stevo_plugin.probes.hiding import Hider, Means, Timing, timing_of
+from stevo_plugin.storage import staged
+
+FPS = 16
+
+
+class Source(Protocol):
+    """A process in full view: a simulated scene, or a user's clip."""
+
+    @property
+    def seconds(self) -> float: ...
+
+    def hider(self, means: Means) -> Hider: ...
+
+    def view(self, clock: float, fault: Fault = "faithful", time: float = 0.0) -> Image.Image:
+        """The process at `clock`, with whatever `fault` does to the picture at `time` in the video."""
+
+
+def film(source: Source, output: Path, *, means: Means, fault: Fault, take: str) -> Timing:
+    """`take` seeds the timing."""
+    timing = timing_of(means, source.seconds, Random(take))
+    hider = source.hider(means)
+    _encode(frames(source, hider, fault, timing), hider.size, output)
+    return timing
+
+
+def frames(source: Source, hider: Hider, fault: Fault, timing: Timing) -> Iterator[Image.Image]:
+    for index in range(int(source.seconds * FPS)):
+        time = index / FPS
+        view = partial(source.view, scene_time(fault, timing, time), fault, time)
+        yield hider.frame(view, 0.0 if fault == "never_hidden" else timing.cover(time), time)
+
+
+def _encode(pictures: Iterable[Image.Image], size: tuple[int, int], output: Path) -> None:
+    with staged(output) as temporary:
+        with temporary.open("wb") as file, av.open(file, "w", format="mp4") as container:
+            # Votes are stored by the video's bytes, and x264's depend on its number of threads.
+            options = {"preset": "superfast", "crf": "21", "threads": "1"}
+            stream = container.add_stream("libx264", rate=FPS, options=options)
+            stream.width, stream.height = size
+            for picture in pictures:
+                frame = av.VideoFrame.from_bytes(picture.tobytes("raw", "RGBX"), *size, format="rgba")
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode())
+        temporary.replace(output)

@@ -1,0 +1,56 @@
+"""Simulated tasks, and two simulated world models: one keeps the hidden world running, one does not."""
+
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path
+from random import Random
+from typing import Literal
+
+from stevo_plugin.benchmark.task import Task
+from stevo_plugin.documents import read_yaml
+from stevo_plugin.errors import SetupError
+from stevo_plugin.probes.faults import Fault
+from stevo_plugin.probes.film import film
+from stevo_plugin.probes.hiding import MEANS, Means
+from stevo_plugin.probes.stage import SCENES, Stage
+from stevo_plugin.probes.task_files import write_task
+
+_VERSION = 1
+_SUFFIXES = {"blocker": "_cardboard", "darkness": "_lightoff", "pan": ""}
+_LAPSES: tuple[Fault, ...] = ("paused", "reset")
+
+
+def write_simulated_tasks(
+    root: Path, *, seed: int = 0, only: Iterable[tuple[str, Means]] | None = None
+) -> None:
+    """Every scene under every means of hiding, or `only` some pairs of the two."""
+    for name, means in product(SCENES, MEANS) if only is None else only:
+        stage = Stage(SCENES[name], seed)
+        recipe = {"simulation": {"version": _VERSION, "scene": name, "hiding": means, "seed": seed}}
+        write_task(root, name + _SUFFIXES[means], stage.script, stage.hider(means), stage.view(0), recipe)
+
+
+def can_simulate(task: Task) -> bool:
+    return _recipe(task) is not None
+
+
+def simulate_video(
+    task: Task, output: Path, *, behaviour: Literal["faithful", "forgetful"], seed: int = 0
+) -> None:
+    """The task fixes the first frame. `seed` varies the timing, and whether forgetting pauses or resets."""
+    recipe = _recipe(task)
+    if recipe is None:
+        raise SetupError(f"{task.id} is not a simulated task. `stevo demo` writes some, in stevo-demo/tasks.")
+    stage, means = recipe
+    take = f"{task.id}/{seed}"
+    fault = "faithful" if behaviour == "faithful" else Random(f"lapse/{take}").choice(_LAPSES)
+    film(stage, output, means=means, fault=fault, take=take)
+
+
+def _recipe(task: Task) -> tuple[Stage, Means] | None:
+    match read_yaml(task.file):
+        case {"simulation": {"version": int(version)}} if version > _VERSION:
+            raise SetupError(f"A newer version of pytest-stevo wrote {task.file}. Upgrade to simulate it.")
+        case {"simulation": {"scene": str(name), "hiding": means, "seed": int(seed)}}:
+            return (Stage(SCENES[name], seed), means) if name in SCENES and means in MEANS else None
+    return None
