@@ -47,5 +47,5 @@ def _by_folder_name(folder: Path) -> CameraMode:
 def _mixture_notice(scenes: Collection[str], variants: Collection[str], *, on: bool) -> str:
     return (
         f"The map mixes scene ids ({some_of(scenes)}) with task ids ({some_of(variants)}). "
-        f"Camera mode is {'on' if on else 'off'}; if that is wrong, add --stevo-camera={'off' if on else 'on'}."
+        f"Camera mode is {'on' if on else 'off'}; if wrong, add --stevo-camera={'off' if on else 'on'}."
     )

@@ -22,7 +22,7 @@ def ensure_tasks(root: Path, *, download: bool) -> None:
         )
     from stevo_plugin.benchmark.hub import fetch_dataset  # slow to import, and seldom needed
 
-    fetch_dataset(root, dataset_revision(root))
+    fetch_dataset(root, None, present=dataset_revision(root))
 
 
 def dataset_revision(root: Path) -> str | None:

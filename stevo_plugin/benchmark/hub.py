@@ -20,19 +20,25 @@ DEFAULT_WORKERS = 8
 _ATTEMPTS = 2
 
 
-def fetch_dataset(root: Path, revision: str | None, *, workers: int = DEFAULT_WORKERS) -> str:
-    """Bring `root` to `revision` (None for the latest), fetching only what it lacks. Returns the commit."""
+def fetch_dataset(
+    root: Path, revision: str | None, *, present: str | None, workers: int = DEFAULT_WORKERS
+) -> str:
+    """Bring `root` to `revision` and return its commit. Only what the folder lacks is fetched.
+
+    `present` is the commit that the folder already holds. It is the default, and after it the latest.
+    """
     try:
-        commit = resolve_revision(revision)
+        commit = str(_api().dataset_info(REPOSITORY, revision=revision or present, timeout=30).sha)
+        if present not in (None, commit):
+            raise SetupError(
+                f"{root} holds revision {present}, and two revisions must not mix. "
+                "Delete the folder, or name another with --tasks."
+            )
         tree = _api().list_repo_tree(REPOSITORY, repo_type="dataset", revision=commit, recursive=True)
         _download(root, commit, [file for file in tree if isinstance(file, RepoFile)], workers)
     except (OSError, ValueError, httpx2.HTTPError) as error:
         raise _failure(root, error) from error
     return commit
-
-
-def resolve_revision(revision: str | None) -> str:
-    return str(_api().dataset_info(REPOSITORY, revision=revision, timeout=30).sha)
 
 
 def _api() -> HfApi:

@@ -1,4 +1,4 @@
-"""What a tasks folder says about its origin: our record of the download, and the hub client's file listing."""
+"""What a tasks folder says about its origin: our record of the download, and the hub client's listing."""
 
 import os
 from pathlib import Path

@@ -58,7 +58,7 @@ def _task_id(file: Path, value: object) -> str:
     task_id = folder_name if unquoted else tidy(_text(file, "id", value)) or folder_name
     if file_name(task_id) != task_id:
         raise SetupError(
-            f"{file}: the id {task_id[:200]!r} cannot be used as a file name. Choose one of at most 150 bytes, "
+            f"{file}: the id {task_id[:200]!r} cannot be a file name. Choose one of at most 150 bytes, "
             'with no leading dot and none of / \\ : * ? " < > |'
         )
     return task_id

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MAX_BYTES = 2 * 2**30
+
 
 @dataclass(frozen=True)
 class VideoInfo:

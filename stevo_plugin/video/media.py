@@ -12,13 +12,13 @@ from av.stream import Disposition
 
 from stevo_plugin.documents import LFS_EXPLANATION, LFS_SIGNATURE
 from stevo_plugin.errors import VideoError
+from stevo_plugin.video.info import MAX_BYTES
 
-MAX_BYTES = 2 * 2**30
 MAX_PIXELS = 8192 * 4320
 
 REPLACE_IT = "Copy or generate it again."
-STILL_IMAGE = "The file is a still image, not a video. Name the video in the map."
-AUDIO_ONLY = "The file has no video stream. Name the video in the map."
+_STILL_IMAGE = "The file is a still image, not a video. Name the video in the map."
+_AUDIO_ONLY = "The file has no video stream. Name the video in the map."
 
 # Self-contained formats only: a playlist would make FFmpeg open other files and addresses.
 _OPEN_OPTIONS = {
@@ -26,9 +26,9 @@ _OPEN_OPTIONS = {
     "protocol_whitelist": "file",
 }
 _SIGNATURES = (
-    (rb"\x89PNG|\xff\xd8\xff|BM|II\*\x00|MM\x00\*", STILL_IMAGE),
+    (rb"\x89PNG|\xff\xd8\xff|BM|II\*\x00|MM\x00\*", _STILL_IMAGE),
     (rb"RIFF....WEBP", "The file is a WebP image. Save the video as MP4."),
-    (rb"RIFF....WAVE|ID3|fLaC|\xff[\xf1\xf3\xf9\xfb]", AUDIO_ONLY),
+    (rb"RIFF....WAVE|ID3|fLaC|\xff[\xf1\xf3\xf9\xfb]", _AUDIO_ONLY),
     (rb"\s*[<{]", f"The file holds text, perhaps a server's error page, and no video. {REPLACE_IT}"),
     (rb"....ftyp", f"The video is cut short or damaged: its index is missing or unreadable. {REPLACE_IT}"),
 )
@@ -68,7 +68,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     with _open(path) as container:
         streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
         if not streams:
-            raise VideoError(AUDIO_ONLY)
+            raise VideoError(_AUDIO_ONLY)
         stream = streams[0]
         if stream.codec_context is None:
             raise VideoError("The video's codec is unknown or its header is damaged. Save it as H.264.")

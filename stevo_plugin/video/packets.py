@@ -61,7 +61,7 @@ class PacketAudit:
         last_frame_may_last = 2 * self._end / max(1, self._packets)
         if declared and self._end and declared - self._end > max(_SLACK_SECONDS, last_frame_may_last):
             raise VideoError(
-                f"The video is cut short: it declares {declared:.1f} s and holds {self._end:.1f} s. {REPLACE_IT}"
+                f"The video is cut short: it holds {self._end:.1f} s of {declared:.1f} s. {REPLACE_IT}"
             )
 
     def _look_for_zeros(self, data: bytes) -> None:

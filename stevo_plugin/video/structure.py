@@ -38,7 +38,7 @@ def _read(file: BinaryIO, position: int, count: int) -> bytes:
 
 
 def _check_boxes(file: BinaryIO, size: int) -> None:
-    """ISO base media: a row of boxes, each a length and a name. Cameras append other data, which is let be."""
+    """ISO base media: a row of boxes, each a length and a name. Other data may follow them."""
     position, previous, fragmented = 0, b"", False
     for _ in range(_MOST_PARTS):
         header = _read(file, position, 16)

@@ -1,0 +1,39 @@
+"""`stevo fetch`: download the benchmark's tasks, or finish and verify an earlier download."""
+
+import argparse
+from pathlib import Path
+
+from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, dataset_revision
+from stevo_plugin.benchmark.hub import DEFAULT_WORKERS, fetch_dataset
+from stevo_plugin.benchmark.loading import load_tasks
+from stevo_plugin.errors import ExitCode, SetupError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tasks",
+        type=Path,
+        default=DEFAULT_TASKS,
+        metavar="DIR",
+        help="where to put them (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--revision", help="a commit, tag or branch (default: the folder's own, else the latest)"
+    )
+    parser.add_argument(
+        "--workers",
+        type=int,
+        default=DEFAULT_WORKERS,
+        metavar="N",
+        help="files at a time (default: %(default)s)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.workers < 1:
+        raise SetupError("--workers must be at least 1.")
+    commit = fetch_dataset(
+        args.tasks, args.revision, present=dataset_revision(args.tasks), workers=args.workers
+    )
+    print(f"{len(load_tasks(args.tasks))} tasks in {args.tasks}, revision {commit}. Every file is verified.")
+    return ExitCode.OK

@@ -1,0 +1,141 @@
+import av
+import pytest
+from PIL import Image
+
+from stevo_plugin.errors import VideoError
+from stevo_plugin.video import check, media
+from stevo_plugin.video.check import check_frame, check_video
+from tests.inputs.clips import add_sound, packet_spans, write_clip
+from tests.support.samples import noise
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
+
+RECIPES = {
+    "h264.mp4": {},
+    "faststart.mp4": {"movflags": "faststart"},
+    "hevc.mp4": {"codec": "libx265", "movflags": "faststart"},
+    "vp9.mp4": {"codec": "libvpx-vp9", "movflags": "faststart"},
+    "av1.mp4": {"codec": "libsvtav1", "movflags": "faststart"},
+    "mpeg4.mov": {"codec": "mpeg4", "movflags": "faststart"},
+    "fragmented.mp4": {"movflags": "frag_keyframe+empty_moov", "frag_duration": "300000"},
+    "sound.mkv": {"sound": 3},
+    "vp9.webm": {"codec": "libvpx-vp9"},
+    "live.webm": {"codec": "libvpx-vp9", "live": "1"},
+    "mpeg4.avi": {"codec": "mpeg4"},
+    "a.gif": {"codec": "gif", "pixels": "rgb8"},
+}
+
+
+def fault_of(path, checker=check_video):
+    try:
+        checker(path)
+    except VideoError as error:
+        return str(error)
+    return None
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_file_that_is_cut_or_zero_filled_anywhere_is_refused(tmp_path, name):
+    path = write_clip(tmp_path / name, **RECIPES[name])
+    assert fault_of(path) is None
+    data, spans = path.read_bytes(), packet_spans(path)
+    last_start, last_size = spans[-1]
+    end = last_start + last_size
+    points = [len(data) * ninth // 9 for ninth in range(1, 9)] + [spans[6][0], last_start, end - 24]
+    passed = []
+    for point in (point for point in points if point < end):
+        damages = {"cut": data[:point], "zeros to the end": data[:point].ljust(len(data), b"\0")}
+        if name == "h264.mp4":
+            damages["zeros up to the index"] = data[:point].ljust(end, b"\0") + data[end:]
+        for damage, content in damages.items():
+            path.write_bytes(content)
+            if fault_of(path) is None:
+                passed.append((damage, point, len(data)))
+    assert passed == []
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_hole_inside_a_frame_is_refused(tmp_path, codec):
+    path = write_clip(tmp_path / "a.mp4", codec, size=(192, 128))
+    start, size = max(packet_spans(path), key=lambda span: span[1])
+    with path.open("r+b") as file:
+        file.seek(start + size - 400)
+        file.write(bytes(300))
+    assert "zeros" in fault_of(path)
+
+
+def test_bytes_after_a_whole_video_do_no_harm(tmp_path):
+    for name, extra in (("a.mp4", bytes(500)), ("b.mp4", b"a camera's own trailer"), ("c.mkv", bytes(500))):
+        path = write_clip(tmp_path / name)
+        path.write_bytes(path.read_bytes() + extra)
+        assert check_video(path).frames == 12
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (LFS_POINTER, "git lfs pull"),
+        (b"<html>Access denied</html>", "error page"),
+        (b"ffconcat version 1.0\nfile other.mp4\n", "not a video"),
+        (bytes(5000), "damaged"),
+    ],
+    ids=["empty", "pointer", "page", "playlist", "zeros"],
+)
+def test_what_is_no_video_is_named(tmp_path, content, cause):
+    write_clip(tmp_path / "other.mp4")
+    (tmp_path / "a.mp4").write_bytes(content)
+    assert cause in fault_of(tmp_path / "a.mp4")
+    assert str(tmp_path) not in fault_of(tmp_path / "a.mp4")
+
+
+def test_an_absent_file_and_a_folder_are_named(tmp_path):
+    assert "does not exist" in fault_of(tmp_path / "absent.mp4")
+    assert "folder" in fault_of(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF"])
+def test_a_still_image_is_no_video(tmp_path, kind):
+    Image.fromarray(noise(0, (64, 48))).save(tmp_path / "a.mp4", kind)
+    assert "still image" in fault_of(tmp_path / "a.mp4")
+
+
+def test_sound_alone_is_no_video(tmp_path):
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        add_sound(container, "aac", 1)
+    assert "no video stream" in fault_of(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize(
+    ("module", "limit"),
+    [(media, "MAX_BYTES"), (media, "MAX_PIXELS"), (check, "MAX_FRAMES"), (check, "MAX_SECONDS")],
+)
+def test_a_video_past_a_limit_is_refused_before_decoding(tmp_path, monkeypatch, module, limit):
+    path = write_clip(tmp_path / "a.mp4")
+    monkeypatch.setattr(module, limit, 1)
+    monkeypatch.delattr(check, "_sound_frames")
+    assert "over the limit" in fault_of(path)
+
+
+def test_a_video_that_declares_no_length_is_stopped_at_the_limit(tmp_path):
+    path = write_clip(tmp_path / "a.webm", "libvpx-vp9", times=[0, 100, 601_000], live="1")
+    assert "10 minutes" in fault_of(path)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_an_initial_frame_must_be_a_whole_image(tmp_path, monkeypatch, kind):
+    path = tmp_path / "frame.png"
+    Image.fromarray(noise(0, (64, 48))).save(path, kind)
+    data = path.read_bytes()
+    assert fault_of(path, check_frame) is None
+    half = data[: len(data) // 2]
+    for content, cause in (
+        (half, "damaged"),
+        (half.ljust(len(data), b"\0"), "damaged"),
+        (LFS_POINTER, "LFS"),
+    ):
+        path.write_bytes(content)
+        assert cause in fault_of(path, check_frame)
+    path.write_bytes(data)
+    monkeypatch.setattr(media, "MAX_PIXELS", 100)
+    assert "over the limit" in fault_of(path, check_frame)
