@@ -1,0 +1,1 @@
+"""Gemini, with an API key or on Vertex AI."""

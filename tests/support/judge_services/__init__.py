@@ -1,0 +1,1 @@
+"""The parts of the stand-in judge server: one module a service."""

@@ -1,0 +1,160 @@
+"""Gemini's generateContent, with an API key and on Vertex."""
+
+import base64
+import hashlib
+import math
+import re
+
+from tests.support.judge_services.calls import KEY, Call, require, schemas_within
+from tests.support.judge_services.gemini_files import VIDEO_TYPES, VideoFacts
+from tests.support.judge_services.http import HttpResponse
+
+THINKING_TOKENS = 400
+
+_RETIRED = ("gemini-3-pro-preview", "gemini-4-argon")
+_REQUEST_KEYS = {
+    "contents",
+    "generationConfig",
+    "systemInstruction",
+    "serviceTier",
+    "safetySettings",
+    "store",
+}
+_SCHEMA_KEYS = {
+    *("type", "enum", "properties", "required", "additionalProperties", "items", "prefixItems", "minItems"),
+    *(
+        "maxItems",
+        "minimum",
+        "maximum",
+        "anyOf",
+        "oneOf",
+        "format",
+        "title",
+        "description",
+        "propertyOrdering",
+    ),
+    *("$id", "$defs", "$ref", "$anchor"),
+}
+_IMAGE_STARTS = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8\xff", "image/webp": b"RIFF"}
+_ERRORS = {
+    "rate_limit": (429, "RESOURCE_EXHAUSTED", "You exceeded your current quota."),
+    "daily_quota": (429, "RESOURCE_EXHAUSTED", "You exceeded your current quota."),
+    "no_credit": (402, "RESOURCE_EXHAUSTED", "Your prepayment credits are depleted."),
+    "bad_key": (400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."),
+    "retired_model": (404, "NOT_FOUND", "This model is no longer available."),
+    "server_error": (500, "INTERNAL", "An internal error has occurred."),
+    "overloaded": (503, "UNAVAILABLE", "The model is overloaded."),
+    "timeout_408": (408, "DEADLINE_EXCEEDED", "The request timed out."),
+}
+
+
+def authorized(request):
+    return request.headers.get("x-goog-api-key") == KEY or (
+        "/projects/" in request.path and request.headers.get("authorization") == f"Bearer {KEY}"
+    )
+
+
+def read_call(request, body, files):
+    provider = "vertex" if "/publishers/" in request.path else "gemini"
+    model = re.search(r"models/(.+):generateContent", request.path)[1]
+    require(model not in _RETIRED, f"This model models/{model} is no longer available.", 404, "NOT_FOUND")
+    require(set(body) <= _REQUEST_KEYS, f"Unknown names: {set(body) - _REQUEST_KEYS}")
+    config = body.get("generationConfig", {})
+    _check_config(config)
+    parts = [part for content in body["contents"] for part in content["parts"]]
+    media = [part for part in parts if "text" not in part]
+    require(len(media) == 1, "The stand-in expects exactly one video or image.")
+    require(provider == "gemini" or len(request.body) <= 20_000_000, "The request is over 20 MB.")
+    require(provider == "gemini" or "fileData" not in media[0], "Vertex has no file store.")
+    sha256, tokens = _read_media(media[0], config, files)
+    prompt = "\n".join(part["text"] for part in parts if "text" in part)
+    return Call(provider, model, prompt, config.get("responseJsonSchema"), sha256, tokens, body)
+
+
+def _check_config(config):
+    require(config.get("candidateCount", 1) == 1, "Multiple candidates is not enabled for this model")
+    thinking = _camel(config.get("thinkingConfig", {}))
+    require(not {"thinkingLevel", "thinkingBudget"} <= set(thinking), "Set a thinking level or a budget.")
+    require(
+        thinking.get("thinkingLevel", "LOW") in ("MINIMAL", "LOW", "MEDIUM", "HIGH", "XHIGH"), "Bad level."
+    )
+    if schema := config.get("responseJsonSchema"):
+        require(config.get("responseMimeType") == "application/json", "A schema needs the JSON type.")
+        unknown = {key for each in schemas_within(schema) for key in each} - _SCHEMA_KEYS
+        require(not unknown, f"The schema has unsupported keywords: {unknown}")
+
+
+def _read_media(part, config, files):
+    if "fileData" in part:
+        source = _camel(part["fileData"])
+        file = files.find("files/" + source["fileUri"].rpartition("/")[2])
+        message = f"The File {file.name[6:]} is not in an ACTIVE state and usage is not allowed."
+        require(file.state == "ACTIVE", message, code="FAILED_PRECONDITION")
+        facts = file.facts
+    else:
+        source = _camel(part["inlineData"])
+        data = base64.b64decode(source["data"], altchars=b"-_", validate=True)
+        part["inlineData"]["data"] = len(data)
+        if start := _IMAGE_STARTS.get(source["mimeType"]):
+            require(data.startswith(start) and "videoMetadata" not in part, "Unable to process input image.")
+            return hashlib.sha256(data).hexdigest(), 1120
+        facts = VideoFacts().feed(data)
+    require(source["mimeType"] in VIDEO_TYPES, f"Unsupported MIME type: {source['mimeType']}")
+    require(facts.readable, "The video could not be read.")
+    fps = part.get("videoMetadata", {}).get("fps", 1)
+    require(0 < fps <= 24, "The fps must be in (0, 24].")
+    a_frame = 280 if config.get("mediaResolution") == "MEDIA_RESOLUTION_HIGH" else 70
+    audio = round(25 * facts.seconds) if facts.has_audio else 0
+    return facts.digest.hexdigest(), math.ceil(facts.seconds * fps) * a_frame + audio
+
+
+def _camel(fields):
+    return {re.sub(r"_(.)", lambda match: match[1].upper(), key): value for key, value in fields.items()}
+
+
+def answer(call, text, version, ending):
+    usage = {"promptTokenCount": call.text_tokens + call.media_tokens}
+    if ending == "blocked":
+        return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}, "usageMetadata": usage}
+    usage |= {"candidatesTokenCount": len(text) // 4, "thoughtsTokenCount": THINKING_TOKENS}
+    candidate = {"index": 0, "finishReason": "MAX_TOKENS" if ending == "max_tokens" else "STOP"}
+    if text:
+        candidate["content"] = {"role": "model", "parts": [{"text": text}]}
+    body = {"candidates": [candidate], "modelVersion": version, "responseId": "r"}
+    if ending != "no_usage":
+        body["usageMetadata"] = usage | {"totalTokenCount": sum(usage.values())}
+    return body
+
+
+def failure(fault):
+    if fault.kind not in _ERRORS:
+        return None
+    details = []
+    if fault.kind == "bad_key":
+        details = [_detail("ErrorInfo", reason="API_KEY_INVALID")]
+    elif fault.kind == "daily_quota":
+        details = _quota("GenerateRequestsPerDayPerProjectPerModel", 34)
+    elif fault.kind == "rate_limit" and fault.retry_delay is not None:
+        details = _quota("GenerateRequestsPerMinutePerProjectPerModel", fault.retry_delay)
+    return _error(*_ERRORS[fault.kind], details)
+
+
+def rejection(rejected):
+    return _error(rejected.status, rejected.code or "INVALID_ARGUMENT", str(rejected), [])
+
+
+def _quota(quota_id, delay):
+    return [
+        _detail("QuotaFailure", violations=[{"quotaId": quota_id}]),
+        _detail("RetryInfo", retryDelay=f"{delay}s"),
+    ]
+
+
+def _detail(kind, **fields):
+    return {"@type": f"type.googleapis.com/google.rpc.{kind}", **fields}
+
+
+def _error(code, status, message, details):
+    return HttpResponse(
+        code, {"error": {"code": code, "message": message, "status": status, "details": details}}
+    )
