@@ -43,7 +43,7 @@ def run(judge, scenario):
 
     async def main():
         try:
-            async with asyncio.timeout(60):
+            async with asyncio.timeout(30):
                 return await scenario
         finally:
             await judge.close()

@@ -18,7 +18,7 @@ _ERRORS = {
 
 
 def authorized(request):
-    return request.headers.get("x-api-key") == KEY
+    return request.headers.get("x-api-key") == KEY or request.headers.get("authorization") == f"Bearer {KEY}"
 
 
 def read_call(request, body, files):
