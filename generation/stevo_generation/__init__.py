@@ -1,0 +1,1 @@
+"""Generates the videos. The name is its own because `generation` may also be a folder of the user."""

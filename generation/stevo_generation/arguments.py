@@ -1,0 +1,83 @@
+"""The flags of `stevo generate` and `python -m generation.run_world_models`."""
+
+import argparse
+from pathlib import Path
+
+from generation.stevo_generation.models import LocalModel, Model
+from generation.stevo_generation.options import ArrayOptions, Options
+from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
+from stevo_plugin.errors import SetupError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--models",
+        nargs="+",
+        metavar="NAME",
+        help="models of the registry, or `all` for those that are ready",
+    )
+    add("--run_name", help="videos go to OUTPUT_ROOT/MODEL_RUN_NAME")
+    add("--tasks_root", type=Path, default=DEFAULT_TASKS, help="default: %(default)s, downloaded if absent")
+    add("--output_root", type=Path, default=Path("outputs"), help="default: %(default)s")
+    add("--config", type=Path, help="your own models.yaml")
+    add("--pattern", help="only the tasks whose id matches, such as 'ice_*'")
+    add("--workers", type=_positive, default=1, help="jobs at once, for hosted models (default: 1)")
+    add("--overwrite", action="store_true", help="make the videos again; each old one stays until then")
+    add("--n_gpu", type=_positive, help="replaces `n_gpu` of local models")
+    add("--verbose", action="store_true", help="show the output of local models")
+    # Scripts abbreviate the flags above, so none below starts with the same letter as one of those.
+    add("--list", action="store_true", help="show which models are ready, and what the others lack")
+    add("--dry-run", action="store_true", help="show what would run, and its price where known")
+    add(
+        "--export",
+        type=Path,
+        metavar="FILE",
+        help="write id, prompt, image and pose to a .json or .jsonl file",
+    )
+    add("--seeds", nargs="+", type=_seed, metavar="N", help="one outputs folder for each seed")
+    add(
+        "--keep-existing",
+        action="store_true",
+        help="keep videos that were made with other prompts or settings",
+    )
+    add("--send-again", action="store_true", help="buy again the jobs that cannot be confirmed or collected")
+    add("--slurm", type=_positive, metavar="N", help="split a local model's tasks over a job array of N")
+    add(
+        "--sbatch",
+        action="append",
+        metavar="NAME=VALUE",
+        help="an option of the array, such as partition=gpu",
+    )
+    add("--executor", choices=("slurm", "local"), help="`local` rehearses the array on this machine")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number from 1 up")
+    return int(text)
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"give a whole number from 0 to {2**31 - 1}")
+    return int(text)
+
+
+def options_of(args: argparse.Namespace) -> Options:
+    if args.slurm is None and (args.sbatch or args.executor):
+        raise SetupError("--sbatch and --executor describe a job array. Give its size with --slurm N.")
+    pairs = [each.removeprefix("--").partition("=") for each in args.sbatch or ()]
+    sbatch = {name.replace("_", "-"): value for name, _, value in pairs}
+    if ours := sorted(sbatch.keys() & {"job-name", "array", "output", "signal", "ntasks", "ntasks-per-node"}):
+        raise SetupError(f"The job array sets {', '.join(ours)} itself. Remove that from --sbatch.")
+    array = ArrayOptions(args.slurm, args.executor or "slurm", sbatch) if args.slurm else None
+    return Options(args.workers, args.overwrite, args.keep_existing, args.send_again, array)
+
+
+def overridden(model: Model, args: argparse.Namespace) -> Model:
+    if not isinstance(model, LocalModel):
+        return model
+    return model.model_copy(
+        update={"n_gpu": args.n_gpu or model.n_gpu, "verbose": args.verbose or model.verbose}
+    )

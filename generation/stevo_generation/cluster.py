@@ -1,0 +1,157 @@
+"""Splits a local model's videos over a Slurm job array. Each element works in the same outputs folder."""
+
+import getpass
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import submitit
+
+from generation.stevo_generation.claims import claimed
+from generation.stevo_generation.desk import Desk
+from generation.stevo_generation.models import LocalModel
+from generation.stevo_generation.options import ArrayOptions
+from generation.stevo_generation.orders import Order
+from generation.stevo_generation.pacing import Clock
+from generation.stevo_generation.pipeline import open_folder, work_through
+from generation.stevo_generation.plan import Plan
+from generation.stevo_generation.progress import Progress
+from generation.stevo_generation.records import now
+from generation.stevo_generation.runners.choice import runner_for
+from generation.stevo_generation.runners.local import gpu_lacks
+from stevo_plugin.digests import json_sha256
+from stevo_plugin.errors import SetupError
+
+LOOK_INTERVALS = {"slurm": 15.0, "local": 0.5}
+_DEFAULT_MINUTES = 4 * 60
+_MOST_TIME_LIMITS = 100
+
+
+@dataclass
+class _Element(submitit.helpers.Checkpointable):
+    """Queued again as it is after pre-emption or a time limit: the folder knows what is left."""
+
+    plan: Plan
+    orders: Sequence[Order]
+    visible_gpus: Mapping[str, str] | None
+    """The caller's variable, for the local executor, which would replace it."""
+
+    def __call__(self) -> None:
+        if self.visible_gpus is not None:
+            del os.environ["CUDA_VISIBLE_DEVICES"]
+            os.environ.update(self.visible_gpus)
+        model = self.plan.folder.model
+        desk = Desk(self.plan, Progress(sys.stdout))
+        if isinstance(model, LocalModel) and (lack := gpu_lacks(model)):
+            raise SetupError(lack)
+        work_through(self.orders, desk, runner_for(model, Clock()))
+
+
+def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> Mapping[str, str]:
+    """Submit, and wait. Gives the reason for each video that is still missing."""
+    if array.executor == "slurm" and not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
+        raise SetupError("Slurm's sbatch, srun and squeue were not all found. Run this on a login node.")
+    name = f"stevo-{plan.folder.model.name}-{json_sha256(str(plan.folder.path.resolve()))[:8]}".replace(
+        ",", "_"
+    )
+    started = now()
+    desk = Desk(plan, progress)
+    orders = open_folder(plan)
+    progress.start(len(orders))
+    if orders and array.executor == "slurm" and _is_queued(name):
+        progress.say(f"The job array {name} is already working on this folder. Waiting for it.")
+        orders = _watch(orders, desk, array, lambda: _is_queued(name))
+    # What is already on disk needs no GPU.
+    with claimed(plan.folder, [order.id for order in orders]) as mine:
+        orders = [order for order in orders if order.id not in mine or desk.settle(order)]
+    plan.folder.publish()
+    if orders:
+        orders = _submit_and_watch(orders, desk, array, name)
+    for order in orders:
+        recent = [each.reason for each in plan.folder.record(order.id).failures if each.time >= started]
+        desk.give_up(order, recent[-1] if recent else f"Its job ended without it. See {plan.folder.logs}")
+    return desk.failures
+
+
+def _submit_and_watch(orders: Sequence[Order], desk: Desk, array: ArrayOptions, name: str) -> list[Order]:
+    size = min(array.size, len(orders))
+    local = array.executor == "local"
+    gpus = (
+        {key: value for key, value in os.environ.items() if key == "CUDA_VISIBLE_DEVICES"} if local else None
+    )
+    executor = _executor(desk.plan, array, name)
+    try:
+        jobs = executor.submit_array(
+            [_Element(desk.plan, orders[index::size], gpus) for index in range(size)]
+        )
+    except submitit.core.utils.FailedJobError as error:
+        raise SetupError(
+            f"Slurm refused the job array. Correct it with --sbatch NAME=VALUE. {error}"
+        ) from error
+    desk.progress.say(f"Submitted {name} as {size} jobs, from {jobs[0].job_id}. Ctrl-C cancels them.")
+    try:
+        return _watch(
+            orders, desk, array, lambda: not all(job.done() for job in jobs) if local else _is_queued(name)
+        )
+    except KeyboardInterrupt as interrupt:
+        # A lost terminal is no reason to give up a place in the queue.
+        if local or not interrupt.args:
+            for job in jobs:
+                job.cancel(check=False)
+        raise
+
+
+def _executor(plan: Plan, array: ArrayOptions, name: str) -> Any:
+    # -P keeps the working folder, which may have a `generation` package of its own, off the import path.
+    arguments: dict[str, Any] = {
+        "python": f"{shlex.quote(sys.executable)} -P",
+        "max_num_timeout": _MOST_TIME_LIMITS,
+    }
+    executor_type = submitit.LocalExecutor if array.executor == "local" else submitit.SlurmExecutor
+    executor = executor_type(plan.folder.logs / "slurm", **arguments)
+    if isinstance(executor, submitit.LocalExecutor):
+        executor.update_parameters(timeout_min=_DEFAULT_MINUTES, stderr_to_stdout=True)
+        return executor
+    model = plan.folder.model
+    asks_for_gpus = any(option == "gres" or option.startswith("gpus") for option in array.sbatch)
+    executor.update_parameters(
+        job_name=name,
+        time=_DEFAULT_MINUTES,
+        gpus_per_node=model.n_gpu if isinstance(model, LocalModel) and not asks_for_gpus else None,
+        ntasks_per_node=1,
+        stderr_to_stdout=True,
+        additional_parameters={
+            option.replace("-", "_"): value or True for option, value in array.sbatch.items()
+        },
+    )
+    return executor
+
+
+def _is_queued(name: str) -> bool:
+    """Asks squeue, since sacct needs accounting and shows a job that is about to be requeued as ended."""
+    command = ["squeue", "--noheader", "--format=%i", f"--user={getpass.getuser()}", f"--name={name}"]
+    while (listing := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
+        print(f"squeue failed, and is asked again: {listing.stderr.strip()}", file=sys.stderr)
+        time.sleep(LOOK_INTERVALS["slurm"])
+    return bool(listing.stdout.strip())
+
+
+def _watch(
+    orders: Sequence[Order], desk: Desk, array: ArrayOptions, is_active: Callable[[], bool]
+) -> list[Order]:
+    """Gives the orders that are still open when the jobs have ended."""
+    left = list(orders)
+    while True:
+        active = is_active()
+        for order in [order for order in left if desk.plan.is_delivered(order)]:
+            desk.progress.finished(order.id, "done", made=True)
+            left.remove(order)
+        if not active:
+            return left
+        time.sleep(LOOK_INTERVALS[array.executor])

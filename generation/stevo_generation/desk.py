@@ -1,0 +1,105 @@
+"""Where runners hand in their videos and failures."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from generation.stevo_generation.orders import Order
+from generation.stevo_generation.plan import Plan, Step
+from generation.stevo_generation.progress import Progress
+from generation.stevo_generation.records import Failure, Job, Record, now
+from generation.stevo_generation.redaction import Redactor
+from stevo_plugin.errors import VideoError
+from stevo_plugin.storage import staged
+from stevo_plugin.text import one_line
+
+_LONGEST_REASON = 1200
+_FAILURES_KEPT = 10
+
+
+class Desk:
+    """A video goes from its incoming path into the folder, then into its record, then into the map.
+
+    The incoming file and the job's id are given up last, so a kill between any two steps loses nothing.
+    """
+
+    def __init__(self, plan: Plan, progress: Progress) -> None:
+        self.plan = plan
+        self.folder = plan.folder
+        self.progress = progress
+        self.redactor = Redactor(plan.folder.model)
+        self.failures: dict[str, str] = {}
+        self._finished: set[str] = set()
+
+    def cleared_incoming(self, order: Order) -> Path:
+        path = self.plan.incoming(order)
+        with staged(path):
+            path.unlink(missing_ok=True)
+        return path
+
+    def settle(self, order: Order) -> bool:
+        """Take in what an earlier run left for a claimed order. True if a runner has more to do."""
+        record = self.folder.record(order.id)
+        if record.job is None and self.plan.incoming(order).exists():
+            with suppress(VideoError):
+                self.accept(order, outcome="recovered from an earlier run")
+            self.cleared_incoming(order)
+            record = self.folder.record(order.id)
+        found = self.plan.whole_video(record)
+        if found != record.video or (found is None and order.id in self.folder.read_map()):
+            with self.folder.changing(order.id) as changed:
+                changed.video = found
+                if found and _is_stuck(changed):  # the user fetched it by hand, as the failure advised
+                    changed.video = found.model_copy(update={"overwrite": self.plan.overwrite_of(order)})
+                    changed.job = None
+        step = self.plan.step(order)
+        if step is Step.KEEP:
+            self._finish(order, "already there" if found == record.video else "adopted")
+        elif step is Step.REPLACE and not self.plan.options.overwrite:
+            self.give_up(
+                order,
+                "An --overwrite has not yet replaced this video. Add --overwrite to finish it, "
+                f"or delete {self.folder.overwrite_path} to keep the old videos.",
+            )
+        return order.id not in self._finished
+
+    def accept(self, order: Order, job: Job | None = None, *, outcome: str = "done") -> None:
+        """Publish the incoming video, or raise VideoError if judging would not take it."""
+        if not self.plan.incoming(order).is_file():
+            raise VideoError("No video was written.")
+        video = self.folder.install(order.id, self.plan.incoming(order))
+        video.recipe, video.job_id = (job.recipe, job.id) if job else (order.recipe, None)
+        video.overwrite = self.plan.overwrite_of(order)
+        with self.folder.changing(order.id) as record:
+            record.video, record.job = video, None
+        self.folder.publish()
+        self._finish(order, outcome, made=outcome == "done")
+
+    def note_failure(self, order: Order, reason: str, *, drop_job: bool = False) -> None:
+        with self.folder.changing(order.id) as record:
+            failure = Failure(
+                time=now(), reason=self.clean(reason), job_id=record.job.id if record.job else None
+            )
+            record.failures = [*record.failures, failure][-_FAILURES_KEPT:]
+            record.job = None if drop_job else record.job
+
+    def fail(self, order: Order, reason: str, *, drop_job: bool = False) -> None:
+        self.note_failure(order, reason, drop_job=drop_job)
+        self.give_up(order, reason)
+
+    def give_up(self, order: Order, reason: str) -> None:
+        """For an order that was not tried, and so has nothing to record."""
+        self.failures[order.id] = self.clean(reason)
+        self._finish(order, f"FAILED: {one_line(self.failures[order.id], 160)}")
+
+    def clean(self, text: str) -> str:
+        return one_line(self.redactor.text(text), _LONGEST_REASON)
+
+    def _finish(self, order: Order, outcome: str, *, made: bool = False) -> None:
+        if order.id not in self._finished:
+            self._finished.add(order.id)
+            self.progress.finished(order.id, outcome, made=made)
+
+
+def _is_stuck(record: Record) -> bool:
+    job = record.job
+    return job is not None and (job.id is None or any(each.job_id == job.id for each in record.failures))

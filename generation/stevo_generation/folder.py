@@ -1,0 +1,152 @@
+"""An outputs folder. The records are the truth, and the map and the manifest are rebuilt from them."""
+
+import os
+import shutil
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import SoftFileLease, Timeout
+
+from generation.stevo_generation.models import Model
+from generation.stevo_generation.records import Overwrite, Record, Video
+from generation.stevo_generation.redaction import Redactor
+from stevo_plugin import __version__
+from stevo_plugin.benchmark.manifest import write_manifest
+from stevo_plugin.digests import file_sha256
+from stevo_plugin.documents import read_json
+from stevo_plugin.errors import SetupError, StorageError
+from stevo_plugin.names import file_name
+from stevo_plugin.storage import json_bytes, staged, write_bytes
+from stevo_plugin.video.check import check_video
+
+_LOCK_WAIT = 300
+_THREADS = threading.Lock()
+
+
+def inspect_video(path: Path) -> Video:
+    """The check that judging makes. Raises VideoError."""
+    info = check_video(path)
+    return Video(
+        sha256=file_sha256(path),
+        frames=info.frames,
+        seconds=round(info.duration, 3),
+        width=info.width,
+        height=info.height,
+        recipe=None,
+    )
+
+
+class OutputsFolder:
+    def __init__(self, root: Path, model: Model, run_name: str, seed: int | None = None) -> None:
+        self.model = model
+        self.seed = seed
+        self.run_name = run_name if seed is None else f"{run_name}_seed{seed}"
+        name = f"{model.name}_{self.run_name}"
+        if not run_name or file_name(name) != name:
+            raise SetupError(
+                f"--run_name {run_name!r} cannot be part of a folder's name. Choose a plainer one."
+            )
+        self.path = root.absolute() / name
+        self.map_path = self.path / f"{model.name}_output_map_{self.run_name}.json"
+        self.logs = self.path / "logs"
+        self.state = self.path / ".generation"
+        self.incoming = self.state / "incoming"
+        self.overwrite_path = self.state / "overwrite.json"
+
+    def video_path(self, order_id: str) -> Path:
+        return self.path / f"{order_id}.mp4"
+
+    def record(self, order_id: str) -> Record:
+        return Record.read(self._record_path(order_id)) or Record(id=order_id)
+
+    def records(self) -> list[Record]:
+        paths = sorted((self.state / "records").glob("[!.]*.json"))
+        return [record for record in map(Record.read, paths) if record]
+
+    def overwrite(self) -> Overwrite | None:
+        return Overwrite.read(self.overwrite_path)
+
+    @contextmanager
+    def changing(self, order_id: str) -> Iterator[Record]:
+        """Only the process that has claimed an id changes its record, so this takes no lock."""
+        record = self.record(order_id)
+        yield record
+        record.write(self._record_path(order_id))
+
+    def install(self, order_id: str, source: Path) -> Video:
+        """Put a checked copy of `source` in place. A model may still hold the original open."""
+        with staged(self.incoming / "copy.mp4") as copy:
+            shutil.copyfile(source, copy)
+            video = inspect_video(copy)
+            with copy.open("rb+") as file:
+                os.fsync(file.fileno())
+            copy.replace(self.video_path(order_id))
+        return video
+
+    def publish(self) -> None:
+        with self.locked():
+            records = self.records()
+            entries = self.read_map()
+            for record in records:
+                name = self.video_path(record.id).name
+                if record.video:
+                    entries[record.id] = name
+                elif entries.get(record.id) == name:
+                    del entries[record.id]
+            write_manifest(self.path, self._header(), map(self._manifest_line, records))
+            write_bytes(self.map_path, json_bytes(dict(sorted(entries.items())), indent=4))
+
+    def read_map(self) -> dict[str, Any]:
+        if not self.map_path.exists():
+            return {}
+        fix = "Or delete it: it is rebuilt from the videos in its folder."
+        try:
+            entries = read_json(self.map_path)
+        except SetupError as error:
+            raise SetupError(f"{error} {fix}") from error
+        if not isinstance(entries, dict):
+            raise SetupError(f"{self.map_path} is not a map from ids to videos. Correct it. {fix}")
+        return entries
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        # A lease needs no flock, which NFS and Lustre may lack, and outlives no holder that was killed.
+        lock = self.state / "lock"
+        with _THREADS, ExitStack() as held:
+            try:
+                self.state.mkdir(parents=True, exist_ok=True)
+                held.enter_context(SoftFileLease(lock, timeout=_LOCK_WAIT, poll_interval=0.02))
+            except Timeout as error:
+                raise StorageError(
+                    f"Another process keeps {self.path} locked. If none does, delete {lock}."
+                ) from error
+            except OSError as error:
+                raise StorageError(
+                    f"Cannot write to {self.path} ({error.strerror}). Free some disk space or make it "
+                    "writable, or choose another --output_root."
+                ) from error
+            yield
+
+    def _record_path(self, order_id: str) -> Path:
+        return self.state / "records" / f"{order_id}.json"
+
+    def _header(self) -> Mapping[str, object]:
+        return {
+            "generator": f"pytest-stevo {__version__}",
+            "model": self.model.name,
+            "run_name": self.run_name,
+            "seed": self.seed,
+            "camera": self.model.camera,
+            "settings": Redactor(self.model).value(self.model.settings()),
+        }
+
+    def _manifest_line(self, record: Record) -> Mapping[str, object]:
+        line: dict[str, object] = {"id": record.id, "file": None}
+        if video := record.video:
+            line |= {"file": self.video_path(record.id).name, "adopted": video.recipe is None}
+            line |= video.model_dump(exclude={"recipe", "overwrite"})
+            line |= video.recipe.model_dump() if video.recipe else {}
+        return line | record.model_dump(include={"failures"})

@@ -1,0 +1,179 @@
+"""The fields of an entry in models.yaml."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PositiveInt,
+    model_validator,
+)
+
+from stevo_plugin.benchmark.poses import parse_pose
+from stevo_plugin.errors import SetupError
+
+_CONTINUOUS_SHOT = "Film this as one continuous shot, with no cuts."
+# List prices at 720p in late 2026, by the start of the model's id. The first match counts.
+_USD_PER_SECOND = {"veo-3.1-fast": 0.10, "veo-3.1-lite": 0.05, "veo-3.1": 0.40, "gemini-omni-1.2-flash": 0.07}
+
+
+def _words(value: object) -> object:
+    if isinstance(value, str):
+        return shlex.split(value)
+    if not isinstance(value, list) or not all(isinstance(word, str | int | float) for word in value):
+        raise ValueError("write a list of arguments, or one line of them")
+    return [str(word).lower() if isinstance(word, bool) else str(word) for word in value]
+
+
+def _pose(text: str) -> str:
+    try:
+        return str(parse_pose(text))
+    except SetupError as error:
+        raise ValueError(str(error).removesuffix(".")) from error
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name) or name.startswith("AIza"):
+        raise ValueError("give the name of an environment variable, never the key itself")
+    return name
+
+
+def _size(text: str) -> str:
+    match = re.fullmatch(r"([1-9][0-9]{0,3})\s*[x*\u00d7]\s*([1-9][0-9]{0,3})", text.lower())
+    if match is None:
+        raise ValueError("write WIDTHxHEIGHT, such as 1280x720")
+    return f"{match[1]}x{match[2]}"
+
+
+def _url(text: str) -> str:
+    if not re.match(r"https?://[^/\s]+", text):
+        raise ValueError("write an http or https address, such as http://localhost:8000/v1")
+    return text
+
+
+Arguments = Annotated[tuple[str, ...], BeforeValidator(_words)]
+Variable = Annotated[str, AfterValidator(_variable)]
+Seconds = Annotated[float, Field(gt=0, le=30 * 24 * 3600)]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, protected_namespaces=())
+
+    shaping: ClassVar[frozenset[str]]
+    """The fields that can change what a video shows."""
+
+    name: str
+    prompt_field: str = "video_WM"
+    camera_control_field: str | None = None
+    camera_control_default: Annotated[str, AfterValidator(_pose)] | None = None
+    rpm_limit: Annotated[float, Field(ge=0, le=1e9)] | None = None
+
+    @property
+    def camera(self) -> bool:
+        return self.camera_control_field is not None
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(self.shaping), exclude_none=True)
+
+    def added_words(self, prompt: str) -> str:
+        return ""
+
+
+class ApiModel(_Entry):
+    shaping = frozenset({"provider", "model_id", "seconds", "size", "resolution", "extra_body"})
+
+    provider: Literal["google_veo", "google_omni", "openai_sora"]
+    model_id: str
+    api_key_env: Variable | None = None
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    seconds: PositiveInt = 8
+    size: Annotated[str, AfterValidator(_size)] = "1280x720"
+    resolution: str = "720p"
+    extra_body: dict[str, JsonValue] | None = None
+    prompt_suffix: str | None = None
+    project: str | None = None
+    location: str | None = None
+    access_token_env: Variable | None = None
+    poll_interval: Seconds = 10
+    timeout: Seconds = 900
+    retries: Annotated[int, Field(ge=0, le=10)] = 0
+    usd_per_second: Annotated[float, Field(ge=0, le=1e6)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_veo_size(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        # The reference ignores `size` outside Sora, so its files may hold anything there.
+        keep = fields.get("provider") == "openai_sora"
+        return {key: value for key, value in fields.items() if keep or key != "size"}
+
+    @model_validator(mode="after")
+    def _has_no_camera(self) -> Self:
+        if self.camera:
+            raise ValueError("no hosted provider takes camera poses: remove `camera_control_field`")
+        if self.extra_body and self.provider != "openai_sora":
+            raise ValueError("only openai_sora takes `extra_body`: remove it")
+        return self
+
+    @property
+    def price(self) -> float | None:
+        """US dollars for one video, where known."""
+        listed = (rate for start, rate in _USD_PER_SECOND.items() if self.model_id.startswith(start))
+        rate = self.usd_per_second
+        if rate is None and self.resolution == "720p":
+            rate = next(listed, None)
+        return None if rate is None else rate * self.seconds
+
+    def settings(self) -> dict[str, Any]:
+        unused = "resolution" if self.provider == "openai_sora" else "size"
+        return {key: value for key, value in super().settings().items() if key != unused}
+
+    def added_words(self, prompt: str) -> str:
+        if self.prompt_suffix is not None:
+            return self.prompt_suffix
+        # Omni cuts between shots unless told not to, and /v1/videos refuses a blank prompt.
+        if self.provider == "openai_sora" and not prompt:
+            return "Keep the camera still and let the scene run."
+        return _CONTINUOUS_SHOT if self.provider == "google_omni" else ""
+
+
+class LocalModel(_Entry):
+    shaping = frozenset(
+        {"repo_path", "script", "extra_args", "daemon_script", "daemon_args", "lingbot_motion"}
+    )
+
+    repo_path: Path
+    script: str = "run.sh"
+    extra_args: Arguments = ()
+    daemon_script: str | None = None
+    daemon_args: Arguments = ()
+    torchrun_path: str = "torchrun"
+    n_gpu: PositiveInt | None = None
+    gpu_per_task: PositiveInt | None = None
+    seed_flag: str = "--seed"
+    timeout: Seconds = 2 * 3600
+    verbose: bool = False
+    runner_class: Literal["lingbot"] | None = None
+    lingbot_actions_root: Path | None = None
+    lingbot_motion: Literal["published", "matched"] = "published"
+
+    def settings(self) -> dict[str, Any]:
+        unused = {"script", "extra_args"} if self.daemon_script else {"daemon_args"}
+        unused |= set() if self.runner_class else {"lingbot_motion"}
+        return {key: value for key, value in super().settings().items() if key not in unused}
+
+
+class SimulatedModel(_Entry):
+    shaping = frozenset({"behaviour"})
+
+    behaviour: Literal["faithful", "forgetful"]
+
+
+Model = ApiModel | LocalModel | SimulatedModel
+MODEL_TYPES: dict[str, type[Model]] = {"api": ApiModel, "local": LocalModel, "simulated": SimulatedModel}

@@ -1,0 +1,166 @@
+"""Compares the orders with what an outputs folder already holds. Nothing is written here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import Enum
+from pathlib import Path
+
+from generation.stevo_generation.folder import OutputsFolder, inspect_video
+from generation.stevo_generation.options import Options
+from generation.stevo_generation.orders import Order, order_notices
+from generation.stevo_generation.records import Overwrite, Recipe, Record, Video
+from stevo_plugin.benchmark.manifest import manifest_camera_mode
+from stevo_plugin.benchmark.output_map import some_of
+from stevo_plugin.digests import file_sha256, json_sha256
+from stevo_plugin.errors import SetupError, VideoError
+from stevo_plugin.video.check import check_frame
+
+
+class Step(Enum):
+    KEEP = "keep"
+    ADOPT = "adopt"
+    RESUME = "resume"
+    UNCONFIRMED = "unconfirmed"
+    GENERATE = "generate"
+    REPLACE = "replace"
+
+
+@dataclass
+class Plan:
+    folder: OutputsFolder
+    orders: Sequence[Order]
+    options: Options
+    overwrite: Overwrite | None
+    notices: list[str] = field(default_factory=list)
+    steps: dict[str, Step] = field(default_factory=dict)
+    """What each order needed when the plan was made."""
+    _found: dict[str, Video | None] = field(default_factory=dict)
+
+    def step(self, order: Order) -> Step:
+        """What the order needs now."""
+        record = self.folder.record(order.id)
+        video = self.whole_video(record)
+        if record.job:
+            return Step.RESUME if record.job.id else Step.UNCONFIRMED
+        if video is None:
+            return Step.GENERATE
+        if (started := self.overwrite_of(order)) and video.overwrite != started:
+            return Step.REPLACE
+        return Step.KEEP if video == record.video else Step.ADOPT
+
+    def overwrite_of(self, order: Order) -> str:
+        return self.overwrite.started if self.overwrite and order.id in self.overwrite.ids else ""
+
+    def incoming(self, order: Order) -> Path:
+        """Where a runner writes. What is left from another recipe or an earlier --overwrite is elsewhere."""
+        key = json_sha256([order.recipe.digest, self.overwrite_of(order)])[:16]
+        return self.folder.incoming / f"{order.id}.{key}.mp4"
+
+    def is_delivered(self, order: Order) -> bool:
+        """From the record alone, for watching other processes without reading their videos."""
+        video = self.folder.record(order.id).video
+        return video is not None and self.overwrite_of(order) in ("", video.overwrite)
+
+    def whole_video(self, record: Record) -> Video | None:
+        """What is on disk under this id, if judging would take it. Known bytes are not decoded again."""
+        path = self.folder.video_path(record.id)
+        if not path.is_file():
+            return None
+        try:
+            sha256 = file_sha256(path)
+        except OSError as error:
+            raise SetupError(f"Cannot read {path} ({error.strerror}). Check its permissions.") from error
+        if record.video and record.video.sha256 == sha256:
+            return record.video
+        if sha256 not in self._found:
+            try:
+                self._found[sha256] = inspect_video(path)
+            except VideoError:
+                self._found[sha256] = None
+        return self._found[sha256]
+
+    def with_step(self, *steps: Step) -> list[Order]:
+        return [order for order in self.orders if self.steps[order.id] in steps]
+
+
+def make_plan(folder: OutputsFolder, orders: Sequence[Order], options: Options) -> Plan:
+    plan = Plan(folder, orders, options, folder.overwrite(), order_notices(folder.model, orders))
+    _check_folder(plan)
+    if options.overwrite:
+        plan.overwrite = _next_overwrite(plan)
+    if not options.keep_existing:
+        _refuse_mixing(plan)
+    plan.steps = {order.id: plan.step(order) for order in orders}
+    _check_frames(plan.with_step(Step.GENERATE, Step.REPLACE))
+    return plan
+
+
+def _check_folder(plan: Plan) -> None:
+    folder = plan.folder
+    folder.read_map()
+    if manifest_camera_mode(folder.path) not in (None, folder.model.camera):
+        raise SetupError(
+            f"{folder.path} was made {'without' if folder.model.camera else 'with'} `camera_control_field`, "
+            "which changes the ids and the judging. Choose another --run_name."
+        )
+    if others := [path.name for path in folder.path.glob("[!.]*.json") if path != folder.map_path]:
+        plan.notices.append(f"The folder should hold one .json file, the map. Move out: {some_of(others)}.")
+
+
+def _next_overwrite(plan: Plan) -> Overwrite:
+    """Repeating an unfinished --overwrite continues it, so that no video is bought twice."""
+    ids = {order.id for order in plan.orders}
+    last = plan.overwrite or Overwrite(started="", ids=[])
+    left = {each for each in last.ids if not _made_by(last, plan.folder.record(each))}
+    done = [order for order in plan.orders if order.id in last.ids and order.id not in left]
+    if left & ids and not any(_changes(order, plan.folder.record(order.id)) for order in done):
+        plan.notices.append(
+            f"Continuing the --overwrite of {last.started[:19]} UTC, whose {len(done)} new videos are kept. "
+            f"To replace those too, delete {plan.folder.overwrite_path} first."
+        )
+        return Overwrite(started=last.started, ids=sorted(ids.union(last.ids)))
+    return Overwrite(started=datetime.now(UTC).isoformat(), ids=sorted(ids | left))
+
+
+def _made_by(overwrite: Overwrite, record: Record) -> bool:
+    return record.video is not None and record.video.overwrite == overwrite.started
+
+
+def _changes(order: Order, record: Record) -> list[str]:
+    return [name for recipe in _recipes(record) for name in recipe.differences(order.recipe)]
+
+
+def _recipes(record: Record) -> list[Recipe]:
+    return [each.recipe for each in (record.video, record.job) if each and each.recipe]
+
+
+def _refuse_mixing(plan: Plan) -> None:
+    """Videos of two checkpoints or wordings in one folder would be scored as one model."""
+    orders = {order.id: order for order in plan.orders}
+    settings = plan.orders[0].recipe.settings
+    changed: dict[str, list[str]] = {}
+    for record in plan.folder.records():
+        if record.job is None and not plan.folder.video_path(record.id).exists():
+            continue
+        if record.id not in orders:
+            current = [(each, each.model_copy(update={"settings": settings})) for each in _recipes(record)]
+            changed[record.id] = [name for old, new in current for name in old.differences(new)]
+        elif not plan.options.overwrite:
+            changed[record.id] = _changes(orders[record.id], record)
+    if ids := [order_id for order_id, names in changed.items() if names]:
+        names = sorted({name for names in changed.values() for name in names})
+        raise SetupError(
+            f"{plan.folder.path} holds videos or jobs that differ from this run in {', '.join(names)}: "
+            f"{some_of(ids)}. Choose another --run_name, replace them all with --overwrite, "
+            "or add --keep-existing if the change does not matter."
+        )
+
+
+def _check_frames(orders: Sequence[Order]) -> None:
+    frames = {order.recipe.frame_sha256: order.task.frame for order in orders}
+    for frame in filter(None, frames.values()):
+        try:
+            check_frame(frame)
+        except VideoError as error:
+            raise SetupError(f"{frame}: {error}") from error

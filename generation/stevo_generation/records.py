@@ -1,0 +1,108 @@
+"""What the generator stores about each video, so that a later run knows what was paid for."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ValidationError
+
+from stevo_plugin.digests import json_sha256
+from stevo_plugin.errors import SetupError
+from stevo_plugin.storage import write_json
+
+_VERSION = 1
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class _Versioned(BaseModel):
+    schema_version: int = _VERSION
+
+
+class Stored(_Versioned):
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        try:
+            data = path.read_bytes()
+            if _Versioned.model_validate_json(data).schema_version > _VERSION:
+                raise SetupError(
+                    f"A newer version of pytest-stevo wrote {path}. Upgrade to continue this run."
+                )
+            return cls.model_validate_json(data)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise SetupError(f"Cannot read {path} ({error.strerror}). Check its permissions.") from error
+        except ValidationError as error:
+            raise SetupError(
+                f"{path} is damaged. Restore it, or delete it: a job that only it knew is then bought again."
+            ) from error
+
+    def write(self, path: Path) -> None:
+        write_json(path, self.model_dump(), durable=True)
+
+
+class Recipe(BaseModel):
+    """All that decides what a video shows."""
+
+    settings: dict[str, Any]
+    seed: int | None
+    prompt: str
+    added_words: str
+    pose: str | None
+    frame_sha256: str | None
+
+    @property
+    def full_prompt(self) -> str:
+        return f"{self.prompt} {self.added_words}".strip()
+
+    @property
+    def digest(self) -> str:
+        return json_sha256(self.model_dump())
+
+    def differences(self, other: Self) -> list[str]:
+        mine, theirs = ({**each.settings, **each.model_dump(exclude={"settings"})} for each in (self, other))
+        names = sorted(name for name in mine | theirs if mine.get(name) != theirs.get(name))
+        return ["initial frame" if name == "frame_sha256" else name for name in names]
+
+
+class Video(BaseModel):
+    sha256: str
+    frames: int
+    seconds: float
+    width: int
+    height: int
+    recipe: Recipe | None
+    """None for a video that was found in the folder."""
+    overwrite: str = ""
+    """The start of the --overwrite that made it."""
+    job_id: str | None = None
+
+
+class Job(BaseModel):
+    recipe: Recipe
+    sent: str
+    id: str | None = None
+    """None from just before the request until its reply: the service may or may not have the job."""
+
+
+class Failure(BaseModel):
+    time: str
+    reason: str
+    job_id: str | None = None
+
+
+class Record(Stored):
+    id: str
+    video: Video | None = None
+    job: Job | None = None
+    failures: list[Failure] = []
+
+
+class Overwrite(Stored):
+    """The latest --overwrite. It is unfinished while one of its ids has no video that it made."""
+
+    started: str
+    ids: list[str]

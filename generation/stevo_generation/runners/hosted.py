@@ -1,0 +1,206 @@
+"""The life of a paid job: noted, sent once, remembered, polled, downloaded."""
+
+import random
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from itertools import count
+
+from generation.stevo_generation.desk import Desk
+from generation.stevo_generation.models import ApiModel
+from generation.stevo_generation.orders import Order
+from generation.stevo_generation.pacing import Clock, RateLimit, Stopped
+from generation.stevo_generation.records import Job, now
+from generation.stevo_generation.runners.service import CallFailed, JobFailed, Service
+from stevo_plugin.errors import StorageError, VideoError
+from stevo_plugin.storage import write_bytes
+
+_SEND_ATTEMPTS = 6
+_DOWNLOAD_ATTEMPTS = 3
+_LONGEST_BACKOFF = 60
+_LOST_REPLIES_IN_A_ROW = 3
+_RESUME = "Run the same command again to resume the job, or add --send-again to give it up and buy another."
+_UNCONFIRMED = (
+    "The service may have started, and billed, this job, so it is not sent again. If the video is in the "
+    "service's console, save it as {path}. Otherwise add --send-again."
+)
+
+
+class _Unresolved(Exception):
+    """The job may still yield a video, so its record stays."""
+
+
+class _Refused(Exception):
+    """No job was started."""
+
+
+class HostedRunner:
+    def __init__(self, model: ApiModel, service_type: type[Service], clock: Clock) -> None:
+        self._model = model
+        self._service_type = service_type
+        self._clock = clock
+        self._limit = RateLimit(model.rpm_limit, clock)
+        self._halted = ""
+        """Why no more jobs are started. Those in flight are still collected."""
+        self._lost_replies = 0
+
+    def run(self, orders: Sequence[Order], desk: Desk) -> None:
+        self._desk = desk
+        queue = deque(orders)
+        errors: list[Exception] = []
+        finished = [threading.Event() for _ in range(min(desk.plan.options.workers, len(orders)))]
+        with closing(self._service_type(self._model)) as self._service:
+            try:
+                for event in finished:
+                    threading.Thread(target=self._work, args=(queue, errors, event), daemon=True).start()
+                for event in finished:
+                    event.wait()
+            except KeyboardInterrupt:
+                self._clock.stopped.set()
+                desk.progress.say(
+                    "Stopping once the jobs being sent have their ids. Ctrl-C again loses those."
+                )
+                for event in finished:
+                    event.wait()
+                raise
+        if errors:
+            raise errors[0]
+
+    def _work(self, queue: deque[Order], errors: list[Exception], finished: threading.Event) -> None:
+        try:
+            while order := _next_of(queue):
+                self._clock.sleep(0)
+                self._obtain(order)
+        except Stopped:
+            pass
+        except Exception as error:
+            errors.append(error)
+            self._clock.stopped.set()
+        finally:
+            finished.set()
+
+    def _obtain(self, order: Order) -> None:
+        desk = self._desk
+        earlier = self._earlier_job(order)
+        for retries_left in range(self._model.retries + bool(earlier), -1, -1):
+            try:
+                return self._collect(order, earlier or self._send(order))
+            except _Refused as error:
+                return desk.give_up(order, str(error))
+            except _Unresolved as error:
+                if not (earlier and desk.plan.options.send_again):
+                    return desk.fail(order, str(error))
+                desk.note_failure(order, f"Given up with --send-again. {error}", drop_job=True)
+            except JobFailed as error:
+                (desk.note_failure if retries_left else desk.fail)(order, str(error), drop_job=True)
+            earlier = None
+        return None
+
+    def _earlier_job(self, order: Order) -> Job | None:
+        job = self._desk.folder.record(order.id).job
+        if job and job.recipe != order.recipe and self._desk.plan.options.overwrite:
+            self._desk.note_failure(order, "Given up by --overwrite, as the request changed.", drop_job=True)
+            return None
+        return job
+
+    def _send(self, order: Order) -> Job:
+        for attempt in count(1):
+            self._refuse_if_halted()
+            self._limit.wait_for_turn()
+            self._refuse_if_halted()
+            try:
+                return self._send_once(order)
+            except CallFailed as error:
+                if not error.refused:
+                    raise self._lost_reply(order, error) from error
+                if not error.passing or attempt == _SEND_ATTEMPTS:
+                    raise self._refusal(order, error) from error
+                self._remember(order, None)
+                backoff = min(2**attempt, _LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
+                self._clock.sleep(max(backoff, error.wait or 0))
+        raise AssertionError
+
+    def _send_once(self, order: Order) -> Job:
+        job = Job(recipe=order.recipe, sent=now())
+        self._remember(order, job)
+        with self._service.calling():
+            job.id = self._service.submit(order)
+        if not job.id:
+            raise CallFailed("The reply has no job id.")
+        self._lost_replies = 0
+        try:
+            self._remember(order, job)
+        except StorageError as error:
+            raise StorageError(
+                f"{error} The job for {order.id} could not be saved. Its id is {job.id}."
+            ) from error
+        return job
+
+    def _remember(self, order: Order, job: Job | None) -> None:
+        with self._desk.folder.changing(order.id) as record:
+            record.job = job
+
+    def _refuse_if_halted(self) -> None:
+        if self._halted:
+            raise _Refused(f"Not sent, after an earlier failure. {self._halted}")
+
+    def _lost_reply(self, order: Order, error: CallFailed) -> _Unresolved:
+        self._lost_replies += 1
+        if self._lost_replies >= _LOST_REPLIES_IN_A_ROW:
+            self._halted = f"The service confirmed none of the last {_LOST_REPLIES_IN_A_ROW} requests."
+        return _Unresolved(f"{error.message} {self._unconfirmed(order)}")
+
+    def _unconfirmed(self, order: Order) -> str:
+        return _UNCONFIRMED.format(path=self._desk.folder.video_path(order.id))
+
+    def _refusal(self, order: Order, error: CallFailed) -> _Refused:
+        absent = error.status in (404, 405, 410)
+        reason = f"{self._service.not_found} {error.message}" if absent else error.message
+        if absent or error.hopeless or error.passing:
+            self._halted = reason
+        self._desk.note_failure(order, reason, drop_job=True)
+        return _Refused(reason)
+
+    def _collect(self, order: Order, job: Job) -> None:
+        if job.id is None:
+            raise _Unresolved(f"The request of {job.sent} was never confirmed. {self._unconfirmed(order)}")
+        incoming = self._desk.plan.incoming(order)
+        for attempts_left in reversed(range(_DOWNLOAD_ATTEMPTS)):
+            write_bytes(incoming, self._poll(job.id))
+            try:
+                self._desk.accept(order, job)
+                return
+            except VideoError as error:
+                if not attempts_left:
+                    raise _Unresolved(f"Job {job.id} gave an unusable video: {error} {_RESUME}") from error
+            finally:
+                incoming.unlink()
+
+    def _poll(self, job_id: str) -> bytes:
+        deadline = self._clock.now() + self._model.timeout
+        while True:
+            asked, trouble, wait = self._clock.now(), "", 0.0
+            try:
+                with self._service.calling():
+                    if (video := self._service.fetch(job_id)) is not None:
+                        return video
+            except CallFailed as error:
+                if not error.passing:
+                    self._halted = error.message if error.hopeless else self._halted
+                    raise _Unresolved(
+                        f"Job {job_id} could not be fetched. {error.message} {_RESUME}"
+                    ) from error
+                trouble, wait = f" The last error: {error.message}", error.wait or 0
+            if self._clock.now() >= deadline:
+                raise _Unresolved(
+                    f"Job {job_id} gave no video in {self._model.timeout:g} s.{trouble} {_RESUME}"
+                )
+            due = max(asked + self._model.poll_interval, self._clock.now() + wait)
+            self._clock.sleep(min(due, deadline) - self._clock.now())
+
+
+def _next_of(queue: deque[Order]) -> Order | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None

@@ -1,0 +1,121 @@
+"""What a hosted video service must do, and what its failures mean for the money."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from generation.stevo_generation.models import ApiModel
+from generation.stevo_generation.orders import Order
+from stevo_plugin.judges.failures import retry_after
+
+REQUEST_TIMEOUT = 120.0
+
+
+class JobFailed(Exception):
+    """The service finished the job and made no video."""
+
+
+@dataclass
+class CallFailed(Exception):
+    message: str
+    status: int | None = None
+    sent: bool = True
+    """False where the request cannot have reached the service."""
+    hopeless: bool = False
+    """Every other task would meet the same, as with a bad key or a spent quota."""
+    wait: float | None = None
+
+    @property
+    def refused(self) -> bool:
+        """The service certainly started no job."""
+        return not self.sent or (self.status is not None and 400 <= self.status < 500 and self.status != 408)
+
+    @property
+    def passing(self) -> bool:
+        return not self.hopeless and (self.status is None or self.status in (408, 429) or self.status >= 500)
+
+
+class Service(ABC):
+    """The SDK's own retries are off: only the runner knows which requests are safe to repeat."""
+
+    not_found: str
+    """What a 404 on a new job means, and the fix."""
+
+    @abstractmethod
+    def __init__(self, model: ApiModel) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def lacks(model: ApiModel) -> str | None: ...
+
+    @abstractmethod
+    def submit(self, order: Order) -> str | None:
+        """Start a job and give its id."""
+
+    @abstractmethod
+    def fetch(self, job_id: str) -> bytes | None:
+        """The video, or None while the job runs. Raises JobFailed."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def classify(self, error: Exception) -> CallFailed:
+        import httpx2
+
+        response = getattr(error, "response", None)
+        status = getattr(response, "status_code", None)
+        if isinstance(status, int) and status >= 300:
+            headers: Mapping[str, str] = getattr(response, "headers", {})
+            hopeless = status in (401, 402, 403) or is_spent_or_invalid(error)
+            return CallFailed(f"HTTP {status}: {error}", status, hopeless=hopeless, wait=retry_after(headers))
+        unreached = (
+            httpx2.ConnectError,
+            httpx2.ConnectTimeout,
+            httpx2.ProxyError,
+            httpx2.UnsupportedProtocol,
+        )
+        if cause := next((each for each in (error, error.__cause__) if isinstance(each, unreached)), None):
+            return CallFailed(f"The service could not be reached ({cause}). Check its address.", sent=False)
+        return CallFailed(f"{type(error).__name__}: {error}")
+
+    @contextmanager
+    def calling(self) -> Iterator[None]:
+        """Whatever an SDK raises, even on a reply that it cannot parse, becomes a CallFailed."""
+        try:
+            yield
+        except (CallFailed, JobFailed):
+            raise
+        except Exception as error:
+            raise self.classify(error) from error
+
+
+def is_spent_or_invalid(error: Exception) -> bool:
+    """From the codes in the reply's body: these come with a 400 or 429 that would otherwise seem to pass."""
+    body = getattr(error, "body", None) or getattr(error, "details", None)
+    codes = set(_codes(body))
+    fatal = {"API_KEY_INVALID", "FAILED_PRECONDITION", "quota_exceeded", "insufficient_quota"}
+    return bool(codes & fatal) or any("PerDay" in code for code in codes)
+
+
+def _codes(body: object) -> Iterator[str]:
+    if isinstance(body, dict):
+        yield from (str(body[key]) for key in ("code", "status", "reason", "quotaId") if key in body)
+        body = list(body.values())
+    if isinstance(body, list):
+        for member in body:
+            yield from _codes(member)
+
+
+def variable(name: str | None) -> str:
+    return os.environ.get(name, "").strip() if name else ""
+
+
+def read_frame(frame: Path) -> tuple[bytes, str]:
+    """The bytes and their media type, which an extension can misstate."""
+    from PIL import Image
+
+    with Image.open(frame) as image:
+        return frame.read_bytes(), "image/jpeg" if image.format == "MPO" else Image.MIME[image.format or ""]
