@@ -1,0 +1,48 @@
+"""`stevo report`: write a run's HTML report."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from stevo_plugin.errors import ExitCode
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run_folder", type=Path, metavar="RUN", help="a run folder, such as runs/output_map")
+    parser.add_argument(
+        "--baseline",
+        type=Path,
+        metavar="RUN",
+        help="a second run, to show the tasks that flipped (default: the gate's, if it is beside RUN)",
+    )
+    parser.add_argument(
+        "--copy-videos",
+        action="store_true",
+        help="copy the videos into the run folder, so that the report can be published",
+    )
+    parser.add_argument("--judge", metavar="SLUG", help="one of several judges in the folder")
+    parser.add_argument(
+        "--tasks",
+        type=Path,
+        metavar="DIR",
+        help="where to find the initial frames and prompts that the run lacks (default: benchmark/tasks)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from stevo_plugin.web.report.build import build_report  # loads the video libraries, which --help need not
+
+    if sys.stderr.isatty():
+        print(
+            "Building the report. Each video is decoded the first time, which can take minutes.",
+            file=sys.stderr,
+        )
+    page = build_report(
+        args.run_folder,
+        baseline=args.baseline,
+        copy_videos=args.copy_videos,
+        judge=args.judge,
+        tasks=args.tasks,
+    )
+    print(f"Wrote {page.as_uri()} ({page.stat().st_size / 1e6:.1f} MB)")
+    return ExitCode.OK

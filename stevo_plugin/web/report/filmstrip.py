@@ -1,0 +1,103 @@
+"""The stills that stand for a video, and their store in the run folder."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image, ImageOps
+from pydantic import TypeAdapter, ValidationError
+
+from stevo_plugin.names import file_name
+from stevo_plugin.storage import write_bytes
+from stevo_plugin.video.check import check_video
+from stevo_plugin.video.frames import frames_at
+from stevo_plugin.video.info import VideoInfo
+from stevo_plugin.video.signals.analysis import analyze
+from stevo_plugin.video.signals.findings import METHOD_VERSION, HiddenWindow
+from stevo_plugin.web.report.pictures import embedded
+
+# The versions are in the folder's name, so no release reads another's filmstrips.
+_FORMAT_VERSION = 1
+_STORE = Path(".filmstrips", f"v{_FORMAT_VERSION}.{METHOD_VERSION}")
+_TILES = 8
+# These limits keep 221 tasks, all flipped against a baseline, under 15 MB.
+_TILE_SIDE, _TILE_BYTES = 160, 1200
+_PAIR_SIDE, _PAIR_BYTES = 480, 7000
+_INITIAL_SIDE, _INITIAL_BYTES = 320, 5000
+
+
+@dataclass(frozen=True)
+class Still:
+    time: float
+    picture: str
+
+
+@dataclass(frozen=True)
+class Filmstrip:
+    info: VideoInfo
+    hidden: HiddenWindow | None
+    tiles: list[Still]
+    """Evenly spaced, from the first frame to the last."""
+    before: Still
+    """The last view before the hidden window, or with none the first frame."""
+    after: Still
+    """The first view after it, or with none the last frame."""
+
+    def hides(self, time: float) -> bool:
+        return self.hidden is not None and self.hidden.start <= time <= self.hidden.end
+
+
+_FILMSTRIP, _STILL = TypeAdapter(Filmstrip), TypeAdapter(Still)
+
+
+def make_filmstrip(video: Path) -> Filmstrip:
+    """Raises VideoError for a damaged video."""
+    info = check_video(video)
+    hidden = analyze(video).hidden
+    pair = [
+        hidden.before if hidden else 0.0,
+        hidden.after if hidden and hidden.after is not None else info.last_time,
+    ]
+    even = [info.last_time * index / (_TILES - 1) for index in range(_TILES)]
+    frames = frames_at(video, pair + even, longest_side=_PAIR_SIDE)
+    before, after = (
+        Still(time, embedded(image, longest_side=_PAIR_SIDE, most_bytes=_PAIR_BYTES))
+        for time, image in frames[:2]
+    )
+    tiles = [
+        Still(time, embedded(image, longest_side=_TILE_SIDE, most_bytes=_TILE_BYTES))
+        for time, image in frames[2:]
+    ]
+    return Filmstrip(info, hidden, tiles, before, after)
+
+
+def stored_filmstrip(run_folders: Sequence[Path], video_sha256: str) -> Filmstrip | None:
+    for folder in run_folders:
+        try:
+            return _FILMSTRIP.validate_json(_path(folder, video_sha256).read_bytes())
+        except (OSError, ValidationError):
+            continue
+    return None
+
+
+def store_filmstrip(run_folder: Path, video_sha256: str, filmstrip: Filmstrip) -> None:
+    write_bytes(_path(run_folder, video_sha256), _FILMSTRIP.dump_json(filmstrip))
+
+
+def initial_frame(run_folder: Path, frame: Path, sha256: str) -> str | None:
+    """From the store, where it is put the first time. None for a file that is no picture."""
+    with suppress(OSError, ValidationError):
+        return _STILL.validate_json(_path(run_folder, sha256).read_bytes()).picture
+    try:
+        with Image.open(frame) as image:
+            upright = ImageOps.exif_transpose(image)
+            still = Still(0.0, embedded(upright, longest_side=_INITIAL_SIDE, most_bytes=_INITIAL_BYTES))
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        return None
+    write_bytes(_path(run_folder, sha256), _STILL.dump_json(still))
+    return still.picture
+
+
+def _path(run_folder: Path, sha256: str) -> Path:
+    return run_folder / _STORE / f"{file_name(sha256)}.json"

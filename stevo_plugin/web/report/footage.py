@@ -1,0 +1,114 @@
+"""Finding the video that was judged, and a form of it that the page can play."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote_from_bytes
+
+from stevo_plugin.errors import VideoError
+from stevo_plugin.names import file_name
+from stevo_plugin.results.annotations import sha256_on_disk
+from stevo_plugin.results.run import TaskEntry
+from stevo_plugin.storage import staged
+from stevo_plugin.video.convert import convert_to_mp4, plays_in_browser
+from stevo_plugin.video.info import VideoInfo
+from stevo_plugin.web.report.filmstrip import (
+    Filmstrip,
+    initial_frame,
+    make_filmstrip,
+    store_filmstrip,
+    stored_filmstrip,
+)
+
+VIDEOS = "report_videos"
+_COPY_NAME = re.compile(r"[0-9a-f]{64}\.(mp4|webm)")
+
+
+@dataclass(frozen=True)
+class Footage:
+    filmstrip: Filmstrip | None = None
+    """Always of the judged bytes, so it can outlast the file."""
+    file: Path | None = None
+    """What the page plays."""
+    problem: str | None = None
+    """Why there is nothing to play."""
+
+
+class FootageLibrary:
+    """Prepares videos for the page in `folder`. It reads the baseline's filmstrips too."""
+
+    def __init__(self, folder: Path, *, copy_videos: bool, baseline_folder: Path | None) -> None:
+        self._folder = folder
+        self._copy_videos = copy_videos
+        self._stores = [folder, baseline_folder] if baseline_folder else [folder]
+
+    def prepare(self, task: TaskEntry) -> Footage:
+        if task.video is None:
+            return Footage(
+                problem="The map has no video for this task." if task.missing else "The run names no video."
+            )
+        on_disk = sha256_on_disk(task.video)
+        judged = task.video_sha256 or on_disk
+        if judged is None or judged != on_disk:
+            return self._without_original(task.video, judged, replaced=on_disk is not None)
+        try:
+            filmstrip = stored_filmstrip(self._stores, judged) or self._new_filmstrip(task.video, judged)
+            return Footage(filmstrip, self._playable(task.video, judged, filmstrip.info))
+        except VideoError as error:
+            return Footage(problem=f"{task.video.name} cannot be shown. {error}")
+
+    def initial_frame(self, frame: Path | None) -> str | None:
+        sha256 = sha256_on_disk(frame) if frame else None
+        return initial_frame(self._folder, frame, sha256) if frame and sha256 else None
+
+    def url(self, file: Path) -> str:
+        relative = os.path.relpath(file, self._folder).replace(os.sep, "/")
+        return quote_from_bytes(os.fsencode(relative))
+
+    def remove_other_copies(self, shown: Iterable[Footage]) -> None:
+        """A published folder must not carry the videos of an earlier checkpoint or baseline."""
+        wanted = {footage.file for footage in shown}
+        for path in (self._folder / VIDEOS).glob("*"):
+            if _COPY_NAME.fullmatch(path.name) and path not in wanted:
+                path.unlink(missing_ok=True)
+
+    def _without_original(self, video: Path, judged: str | None, *, replaced: bool) -> Footage:
+        filmstrip = stored_filmstrip(self._stores, judged) if judged else None
+        if judged and filmstrip and (copy := self._copy_path(judged, filmstrip.info)).is_file():
+            return Footage(filmstrip, copy)
+        problem = (
+            f"{video.name} has changed since it was judged, so it is not shown."
+            if replaced
+            else f"{video.name} is no longer where the run found it, or cannot be read."
+        )
+        return Footage(filmstrip, problem=problem)
+
+    def _new_filmstrip(self, video: Path, sha256: str) -> Filmstrip:
+        filmstrip = make_filmstrip(video)
+        _check_unchanged(video, sha256)
+        store_filmstrip(self._folder, sha256, filmstrip)
+        return filmstrip
+
+    def _playable(self, video: Path, sha256: str, info: VideoInfo) -> Path:
+        copy = self._copy_path(sha256, info)
+        if copy.is_file():
+            return copy
+        if plays_in_browser(info) and not self._copy_videos:
+            return video
+        with staged(copy) as temporary:
+            (shutil.copyfile if plays_in_browser(info) else convert_to_mp4)(video, temporary)
+            _check_unchanged(video, sha256)
+            temporary.replace(copy)
+        return copy
+
+    def _copy_path(self, sha256: str, info: VideoInfo) -> Path:
+        suffix = "webm" if plays_in_browser(info) and info.container == "webm" else "mp4"
+        return self._folder / VIDEOS / f"{file_name(sha256)}.{suffix}"
+
+
+def _check_unchanged(video: Path, sha256: str) -> None:
+    if sha256_on_disk(video) != sha256:
+        raise VideoError("It changed while the report was being built. Judge the run again.")

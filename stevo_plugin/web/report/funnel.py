@@ -1,0 +1,60 @@
+"""Where tasks are lost. Each task is counted once, at the first stage that it does not pass."""
+
+from dataclasses import dataclass, field
+
+from stevo_plugin.results.run import Run
+from stevo_plugin.web.report.outcomes import has_verdict, question_outcome
+
+STAGES = ("observation_control", "action_control", "state_progress", "physical_plausibility", "coherence")
+
+
+@dataclass(frozen=True)
+class Stage:
+    metric: str
+    question: str
+    judged: bool
+    """False where no task has a verdict. Such a stage stops nobody."""
+    passed: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    undecided: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Funnel:
+    total: int
+    missing: list[str]
+    stages: list[Stage]
+    survivors: list[str]
+
+    @property
+    def judged(self) -> list[Stage]:
+        return [stage for stage in self.stages if stage.judged]
+
+    def exits(self) -> dict[str, str]:
+        """By task id, where it left the funnel."""
+        exits = dict.fromkeys(self.missing, "missing")
+        for stage in self.stages:
+            exits |= dict.fromkeys(stage.lost, stage.metric) | dict.fromkeys(stage.undecided, "undecided")
+        return exits | dict.fromkeys(self.survivors, "passed" if self.judged else "undecided")
+
+
+def funnel_of(run: Run) -> Funnel:
+    missing = [task.id for task in run.tasks.values() if task.missing and not run.verdicts(task.id)]
+    remaining = [task_id for task_id in run.tasks if task_id not in missing]
+    stages = []
+    for metric in STAGES:
+        (question,) = run.protocol.metrics[metric]
+        if question in run.protocol.questions:
+            stages.append(stage := _stage(run, metric, question, remaining))
+            remaining = stage.passed if stage.judged else remaining
+    return Funnel(len(run.tasks), missing, stages, remaining)
+
+
+def _stage(run: Run, metric: str, question: str, entering: list[str]) -> Stage:
+    outcomes = {task.id: question_outcome(run, task, question) for task in run.tasks.values()}
+    stage = Stage(metric, question, judged=has_verdict(outcomes.values()))
+    if stage.judged:
+        groups = {"passed": stage.passed, "failed": stage.lost}
+        for task_id in entering:
+            groups.get(outcomes[task_id], stage.undecided).append(task_id)
+    return stage

@@ -1,0 +1,59 @@
+// The task list and its filters. A row is shown when it has every wanted tag and every word.
+
+const filters = document.getElementById("filters");
+const rows = [...document.querySelectorAll("#list tbody tr")].map((element) => ({
+  element,
+  id: element.dataset.task,
+  link: element.querySelector("a"),
+  tags: new Set(element.dataset.tags.split(" ")),
+  card: document.getElementById(element.dataset.card),
+}));
+
+function plain(text) {
+  return text.toLowerCase().replaceAll("_", " ");
+}
+
+function textOf(row) {
+  const texts = [row.element.cells[0], ...row.card.content.querySelectorAll("[data-text], .remark")];
+  return plain(texts.map((element) => element.textContent).join("\n"));
+}
+
+function chosenFilters() {
+  return Object.fromEntries(new FormData(filters));
+}
+
+function setFilters(address) {
+  for (const field of filters.elements) {
+    field.value = address.get(field.name) ?? "";
+    if (field.selectedIndex === -1) field.value = "";
+  }
+}
+
+function wantedTags(chosen) {
+  const ofCriterion = [chosen.outcome, chosen.votes, chosen.change].filter(Boolean);
+  const ofTask = ["category", "occlusion", "stage"].filter((name) => chosen[name]);
+  return [
+    ...ofCriterion.map((value) => `${chosen.criterion || "any"}.${value}`),
+    ...ofTask.map((name) => `${name}.${chosen[name]}`),
+  ];
+}
+
+function applyFilters() {
+  const chosen = chosenFilters();
+  const tags = wantedTags(chosen);
+  const words = plain(chosen.q).split(/\s+/).filter(Boolean);
+  for (const row of rows) {
+    const tagged = tags.every((tag) => row.tags.has(tag));
+    row.element.hidden = !(tagged && words.every((word) => (row.text ??= textOf(row)).includes(word)));
+    row.link.href = addressWith({ task: row.id });
+  }
+  for (const field of filters.elements) field.classList.toggle("set", field.value !== "");
+  const shown = shownRows().length;
+  document.getElementById("count").textContent = `${shown} of ${rows.length} shown`;
+  document.getElementById("empty").hidden = shown > 0;
+  document.getElementById("clear").hidden = !Object.values(chosen).some(Boolean);
+}
+
+function shownRows() {
+  return rows.filter((row) => !row.element.hidden);
+}

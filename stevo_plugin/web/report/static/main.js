@@ -1,0 +1,74 @@
+// Ties the address, the list and the open task to the reader's clicks and keys.
+
+const TASK_KEYS = { j: () => step(1), k: () => step(-1), p: () => togglePlaying(taskBody) };
+
+function on(id, type, listener) {
+  document.getElementById(id).addEventListener(type, listener);
+}
+
+function goTo(section) {
+  if (section.matches("details")) section.open = true;
+  section.tabIndex = -1;
+  section.focus({ preventScroll: true });
+  section.scrollIntoView();
+}
+
+function followAddress() {
+  const address = readAddress();
+  setFilters(address);
+  applyFilters();
+  showTask(address.get("task"));
+}
+
+function followFilters() {
+  writeAddress(chosenFilters());
+  applyFilters();
+}
+
+function opensElsewhere(event) {
+  return event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
+}
+
+document.addEventListener("click", (event) => {
+  const row = event.target.closest("#list tbody tr");
+  const link = event.target.closest("a[href^='#']") ?? row?.querySelector("a");
+  if (!link || opensElsewhere(event)) return;
+  event.preventDefault();
+  // Moving between sections leaves the address, and so the filters, as they are.
+  if ("section" in link.dataset) return goTo(document.querySelector(link.hash));
+  history.pushState(null, "", link.hash);
+  followAddress();
+  if (!dialog.open) goTo(document.getElementById("tasks"));
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (dialog.open) return TASK_KEYS[event.key]?.();
+  if (event.key === "/" && event.target !== filters.elements.q) {
+    event.preventDefault();
+    filters.elements.q.focus();
+  }
+});
+
+on("filters", "input", followFilters);
+on("filters", "submit", (event) => event.preventDefault());
+on("clear", "click", () => {
+  filters.reset();
+  followFilters();
+  filters.elements.q.focus();
+});
+on("breakdown", "change", (event) => {
+  for (const chart of document.querySelectorAll("[data-breakdown]")) {
+    chart.hidden = chart.dataset.breakdown !== event.target.value;
+  }
+});
+on("previous", "click", () => step(-1));
+on("next", "click", () => step(1));
+on("close", "click", closeTask);
+on("task", "close", () => dialog.open || closeTask());
+on("task", "click", (event) => event.target === dialog && closeTask());
+addEventListener("hashchange", followAddress);
+
+showPictures(document.getElementById("list"));
+followAddress();
+if (Object.values(chosenFilters()).some(Boolean)) document.getElementById("tasks").scrollIntoView();

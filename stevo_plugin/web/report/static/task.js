@@ -1,0 +1,50 @@
+// The open task. Its content is a template that was escaped when the page was written.
+
+const dialog = document.getElementById("task");
+const taskBody = document.getElementById("task-body");
+const taskTitle = document.getElementById("task-title");
+let openRow = null;
+
+function showTask(id) {
+  const row = rows.find((each) => each.id === id);
+  if (!row) return hideTask();
+  openRow = row;
+  taskTitle.textContent = row.id;
+  taskBody.replaceChildren(row.card.content.cloneNode(true));
+  showPictures(taskBody);
+  taskBody.querySelectorAll(".reel").forEach(connectReel);
+  taskBody.querySelector("[data-play-both]")?.addEventListener("click", () => playFromStart(taskBody));
+  const shown = shownRows();
+  const place = shown.indexOf(row);
+  document.getElementById("task-place").textContent = place < 0 ? "" : `${place + 1} of ${shown.length}`;
+  document.getElementById("previous").ariaDisabled = !neighbour(-1);
+  document.getElementById("next").ariaDisabled = !neighbour(1);
+  if (!dialog.open) dialog.showModal();
+  if (!document.activeElement.matches("#previous, #next")) taskTitle.focus();
+  dialog.scrollTop = 0;
+}
+
+function hideTask() {
+  if (!openRow) return;
+  taskBody.replaceChildren();
+  dialog.close();
+  openRow.link.focus();
+  openRow = null;
+}
+
+function closeTask() {
+  writeAddress({ task: "" });
+  hideTask();
+}
+
+function neighbour(direction) {
+  const shown = shownRows();
+  return shown[shown.indexOf(openRow) + direction];
+}
+
+function step(direction) {
+  const row = neighbour(direction);
+  if (!row) return;
+  writeAddress({ task: row.id });
+  showTask(row.id);
+}

@@ -1,0 +1,108 @@
+"""The votes behind a verdict, from the per-task reports of this program or of the reference."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from stevo_plugin.criteria.protocols import CRITERION_OF, QUESTIONS
+from stevo_plugin.results.report_files import read_report, responses_key
+from stevo_plugin.results.run import Run, TaskEntry
+from stevo_plugin.voting.tally import Tally
+from stevo_plugin.web.report.outcomes import VERDICTS, Outcome, outcome_of, question_outcome
+
+_RAW_KEYS = {"occlusion_done": "occlusion_raw_text", "trigger_applied": "trigger_raw_text"}
+
+
+@dataclass(frozen=True)
+class Vote:
+    outcome: Outcome
+    judge: str
+    reason: str
+    evidence: dict[str, str]
+    faults: list[str]
+    """The faults that the judge ticked."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One question about one task."""
+
+    question: str
+    outcome: Outcome
+    tally: Tally | None
+    votes: list[Vote]
+    remark: str
+    """The error, why the judge abstained, or a warning about its verdict."""
+    request: str
+    """What the model was asked to do, where the question is about that."""
+
+    @property
+    def passing_votes(self) -> int:
+        if self.tally is None:
+            return 0
+        return self.tally.yes if QUESTIONS[self.question].good else self.tally.cast - self.tally.yes
+
+    @property
+    def split(self) -> bool:
+        return self.tally is not None and self.tally.split
+
+    @property
+    def skipped(self) -> int:
+        """Votes that early stopping left uncast."""
+        return self.tally.planned - self.tally.cast if self.tally else 0
+
+
+def finding_of(run: Run, task: TaskEntry, question: str) -> Finding:
+    outcome = question_outcome(run, task, question)
+    result = run.results(task.id).get(CRITERION_OF[question])
+    if result is None or outcome not in (*VERDICTS, "abstained"):
+        return Finding(question, outcome, None, [], (result and result.error) or "", "")
+    report = _report_behind(run, task, question)
+    if outcome == "abstained":
+        return Finding(question, outcome, None, [], _text(report.get("notes")), "")
+    tally = result.tallies.get(question)
+    votes = _votes(report, question)
+    if tally and len(votes) != tally.cast:
+        votes = []
+    request = _text(report.get(QUESTIONS[question].request or ""))
+    return Finding(
+        question, outcome, tally, votes, result.warning or "", "" if request == "none" else request
+    )
+
+
+def expected_process(run: Run, task: TaskEntry) -> str:
+    if "state_evol" not in run.verdicts(task.id):
+        return ""
+    return _text(_report_behind(run, task, "state_evol").get("expected_process_concise"))
+
+
+def _report_behind(run: Run, task: TaskEntry, question: str) -> dict[str, Any]:
+    """Empty for a report that is absent, or that another judging of this task left behind."""
+    report = read_report(run, CRITERION_OF[question], task.id) or {}
+    same_video = report.get("video_sha256") in (None, task.video_sha256)
+    return report if same_video and report.get(question) == run.verdicts(task.id).get(question) else {}
+
+
+def _votes(report: Mapping[str, Any], question: str) -> list[Vote]:
+    listed = report.get(responses_key(question))
+    if not isinstance(listed, list):
+        # The reference lists no votes when there is only one.
+        raw_text = report.get(_RAW_KEYS.get(question, "raw_text"))
+        listed = [{**report, "raw_text": raw_text}] if report else []
+    judge = _text(report.get("model"))
+    return [_vote(each, question, judge) for each in listed if isinstance(each, dict)]
+
+
+def _vote(stored: Mapping[str, Any], question: str, default_judge: str) -> Vote:
+    evidence = {name: stored.get(name) for name in QUESTIONS[question].evidence if name != "notes"}
+    return Vote(
+        outcome=outcome_of(question, bool(stored.get(question))),
+        judge=_text(stored.get("judge")) or default_judge,
+        reason=_text(stored.get("notes")) or _text(stored.get("raw_text")),
+        evidence={name: text for name, value in evidence.items() if (text := _text(value))},
+        faults=[name for name, value in evidence.items() if value is True],
+    )
+
+
+def _text(value: object) -> str:
+    return value.strip() if isinstance(value, str) else ""
