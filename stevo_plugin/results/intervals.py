@@ -2,10 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist
 
 Z95 = NormalDist().inv_cdf(0.975)
+# Student's quantiles where the series in `t95` has not yet converged, from one degree of freedom up.
+_FIRST_T95 = (12.706205, 4.302653, 3.182446, 2.776445, 2.570582, 2.446912, 2.364624)
 
 
 def wilson(rate: float, size: float) -> tuple[float, float]:
@@ -18,15 +20,46 @@ def wilson(rate: float, size: float) -> tuple[float, float]:
     )
 
 
-def rate_interval(outcomes: Sequence[tuple[str, bool]]) -> tuple[float, float]:
-    """`outcomes` holds a scene and a result for each task, and at least one task."""
-    rate = sum(passed for _, passed in outcomes) / len(outcomes)
-    residuals: dict[str, float] = defaultdict(float)
-    for scene, passed in outcomes:
-        residuals[scene] += passed - rate
-    tasks, scenes = len(outcomes), len(residuals)
+def rate_interval(outcomes: Sequence[tuple[str, float]], *, videos: int | None = None) -> tuple[float, float]:
+    """`outcomes` holds a scene and a result for each task, and at least one task.
+
+    With several seeds a result is the share that passed, and `videos` counts the verdicts behind them all.
+    """
+    tasks = len(outcomes)
+    rate = sum(passed for _, passed in outcomes) / tasks
+    residuals = scene_sums((scene, passed - rate) for scene, passed in outcomes)
+    scenes = len(residuals)
     if rate in (0, 1) or scenes == 1:
         return wilson(rate, scenes)
-    clustered = scenes / (scenes - 1) * sum(residual**2 for residual in residuals.values()) / tasks**2
+    clustered = scenes / (scenes - 1) * sum(residual**2 for residual in residuals) / tasks**2
     independent = rate * (1 - rate) / (tasks - 1)
-    return wilson(rate, tasks / max(1.0, clustered / independent))
+    size = tasks / max(tasks / (videos or tasks), clustered / independent)
+    # However few the scenes, each is worth one observation.
+    return wilson(rate, max(scenes, size / few_scenes_widening(tasks, scenes) ** 2))
+
+
+def scene_sums(values: Iterable[tuple[str, float]]) -> list[float]:
+    sums: dict[str, float] = defaultdict(float)
+    for scene, value in values:
+        sums[scene] += value
+    return list(sums.values())
+
+
+def few_scenes_widening(tasks: int, scenes: int) -> float:
+    """Korn and Graubard's allowance for a variance that rests on the scenes' degrees of freedom."""
+    return t95(scenes - 1) / t95(tasks - 1) if scenes > 1 else 1.0
+
+
+def t95(freedom: int) -> float:
+    """Student's 97.5% quantile, by the Cornish-Fisher series."""
+    if freedom <= len(_FIRST_T95):
+        return _FIRST_T95[freedom - 1]
+    z = Z95
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return float(sum(term / freedom**power for power, term in enumerate(terms)))

@@ -1,0 +1,1 @@
+"""Deciding a release: floors, and a paired test against a baseline."""

@@ -1,0 +1,109 @@
+"""Several seeds of one model as one result: averaged within a task, which stays the unit."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from stevo_plugin.criteria.protocols import METRICS
+from stevo_plugin.errors import SetupError
+from stevo_plugin.results.comparability import differences
+from stevo_plugin.results.intervals import rate_interval
+from stevo_plugin.results.paired import Pair
+from stevo_plugin.results.run import Run, TaskEntry
+
+
+@dataclass(frozen=True)
+class Rate:
+    rate: float | None
+    passed: int
+    judged: int
+    """Videos with a verdict. For one seed, that is tasks."""
+    ci95: list[float] | None
+
+
+class Seeds:
+    """One model's runs. Make it once their verdicts are in."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs = runs
+        self.tasks = tasks_of(runs)
+        self.name = " + ".join(run.name for run in runs)
+        self._verdicts = [
+            {task.id: run.verdicts(task.id) for task in run.tasks.values() if not task.missing}
+            for run in runs
+        ]
+
+    def values(self, metric: str, task_id: str) -> list[bool | None]:
+        """One for each seed; None where it has no verdict."""
+        return [
+            run.protocol.value(metric, verdicts.get(task_id, {}))
+            for run, verdicts in zip(self.runs, self._verdicts, strict=True)
+        ]
+
+    def rate(
+        self, metric: str, tasks: Iterable[TaskEntry] | None = None, *, given: str | None = None
+    ) -> Rate:
+        """Over the videos that have a verdict and, with `given`, that meet that other metric."""
+        results = []
+        for task in self.tasks.values() if tasks is None else tasks:
+            values = self.values(metric, task.id)
+            if given:
+                values = [v for v, met in zip(values, self.values(given, task.id), strict=True) if met]
+            results.append((task.scene, [value for value in values if value is not None]))
+        return pooled_rate(results)
+
+
+def pooled_rate(results: Iterable[tuple[str, Sequence[bool]]]) -> Rate:
+    """From a scene and the seeds' results for each task."""
+    known = [(scene, values) for scene, values in results if values]
+    if not known:
+        return Rate(None, 0, 0, None)
+    passed, videos = sum(sum(values) for _, values in known), sum(len(values) for _, values in known)
+    shares = [(scene, sum(values) / len(values)) for scene, values in known]
+    # One division where it can be, so that a rate that equals a floor is not rounded below it.
+    even = len({len(values) for _, values in known}) == 1
+    rate = passed / videos if even else sum(share for _, share in shares) / len(shares)
+    return Rate(rate, passed, videos, [round(bound, 6) for bound in rate_interval(shares, videos=videos)])
+
+
+def shared_pairs(candidate: Seeds, baseline: Seeds, metric: str, tasks: Iterable[TaskEntry]) -> list[Pair]:
+    """The tasks that have a verdict in every seed of both."""
+    pairs = []
+    for task in tasks:
+        ours, theirs = candidate.values(metric, task.id), baseline.values(metric, task.id)
+        if None not in ours and None not in theirs:
+            pairs.append(Pair(task.id, task.scene, list(map(bool, ours)), list(map(bool, theirs))))
+    return pairs
+
+
+def tasks_of(runs: Iterable[Run]) -> dict[str, TaskEntry]:
+    return {task.id: task for run in runs for task in run.expected}
+
+
+def check_seeds(
+    runs: Sequence[Run], metrics: Collection[str] = METRICS, task_ids: Collection[str] | None = None
+) -> None:
+    """Refuse runs that are not separate samples under one protocol."""
+    for first, second in combinations(runs, 2):
+        if is_same_run(first, second):
+            raise SetupError(
+                f"{first.folder} and {second.folder} hold the same run, which is one seed and not two. "
+                "Give each run once."
+            )
+        if found := differences(first, second, metrics, first.tasks if task_ids is None else task_ids):
+            raise SetupError(
+                f"Seeds of one model must share one protocol, and {first.name} differs from {second.name} in "
+                f"{'; '.join(found)}. Judge them with the same settings, or use `stevo compare`."
+            )
+
+
+def is_same_run(first: Run, second: Run) -> bool:
+    """The same folder by any path, or a copy of it."""
+    ours, theirs = video_digests(first), video_digests(second)
+    if ours != theirs or first.judgings != second.judgings:
+        return False
+    return bool(ours) or first.folder.resolve() == second.folder.resolve()
+
+
+def video_digests(run: Run) -> dict[str, str]:
+    return {task.id: task.video_sha256 for task in run.tasks.values() if task.video_sha256}

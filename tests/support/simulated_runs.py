@@ -1,0 +1,68 @@
+"""Runs with simulated verdicts, built in memory and saved on request."""
+
+from dataclasses import fields
+from pathlib import Path
+
+from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
+from stevo_plugin.digests import json_sha256
+from stevo_plugin.results.folder import editing
+from stevo_plugin.results.run import Judging, Result, Run, TaskEntry, slug_of
+from stevo_plugin.voting.tally import Tally
+
+_OCCLUSIONS = {"cardboard": "blocker", "curtain": "blocker", "lightoff": "darkness", "00": "none"}
+
+
+def task_ids(scenes, variants=("cardboard", "curtain")):
+    return [f"scene{scene:02}x_{variant}" for scene in range(scenes) for variant in variants]
+
+
+def judge_settings(model="judge-1", *, fps=1, size=3, screening=False):
+    return {
+        "judges": [{"provider": "gemini", "model": model, "settings": {"fps": fps}}],
+        "ensemble_size": size,
+        "ensemble_mode": "majority",
+        "rubrics": "built-in",
+        "screening": screening,
+    }
+
+
+def simulated_run(name, ids, *, failing=(), protocol="paper", criteria=None, settings=None):
+    """Every verdict is good, but for the state of the tasks in `failing`. Tasks alternate by scene
+    between levels 1 and 2."""
+    run = Run(Path("runs", name).absolute(), name, protocol_name=protocol, camera=False)
+    scenes = {}
+    for task_id in ids:
+        task = run.tasks[task_id] = TaskEntry(task_id, digest=json_sha256(task_id), listed=True)
+        task.level = scenes.setdefault(task.scene, 1 + len(scenes) % 2)
+        task.occlusion = _OCCLUSIONS.get(task_id.rpartition("_")[2], "pan")
+        task.video_sha256 = json_sha256([name, task_id])
+    settings = settings or judge_settings()
+    slug = slug_of((judge["provider"], judge["model"]) for judge in settings["judges"])
+    for criterion in criteria or PROTOCOLS[protocol].criteria:
+        results = {
+            task_id: _result(criterion, criterion != "state" or task_id not in failing) for task_id in ids
+        }
+        run.judgings.append(Judging(criterion, slug, dict(settings), results))
+    return run
+
+
+def _result(criterion, good):
+    verdicts = {question.name: question.good == good for question in CRITERIA[criterion].questions}
+    tallies = {name: Tally(2 * verdict, 2, 3) for name, verdict in verdicts.items()}
+    return Result(verdicts, tallies, model_versions=["v1"])
+
+
+def lose_video(run, task_id):
+    task = run.tasks[task_id]
+    task.missing, task.listed, task.video_sha256 = True, False, None
+    for judging in run.judgings:
+        del judging.results[task_id]
+
+
+def save(run, root):
+    """Write the run's summary under `root`, and give its folder."""
+    run.folder = root / run.name
+    with editing(run.folder) as stored:
+        for field in fields(Run):
+            setattr(stored, field.name, getattr(run, field.name))
+    return run.folder
