@@ -82,7 +82,8 @@ def main() -> int:
         lowest = min(lowest, found.corrected)
         print(
             f"{truth:5.2f}  {judge:8}  {labels:6}  {skipping:8.0%}  {found.corrected:8.1%}  "
-            f"{found.uncorrected:11.1%}  {found.width:5.3f}  {found.width_without_judge:13.3f}  {found.bias:+6.3f}"
+            f"{found.uncorrected:11.1%}  {found.width:5.3f}  {found.width_without_judge:13.3f}  "
+            f"{found.bias:+6.3f}"
         )
     print(f"Lowest of {len(settings)} settings, {trials} runs each: {lowest:.1%} (target {TARGET:.0%})")
     return int(lowest < TARGET)

@@ -13,7 +13,7 @@ _INK, _MUTED = "#171b24", "#566072"
 _EMPTY, _FULL = (238, 240, 244), (37, 83, 199)
 
 
-def confusion_png(table: Confusion, title: str, caption: str) -> bytes:
+def confusion_png(table: Confusion, title: str, notice: str) -> bytes:
     """People's answers are the rows, and the judge's the columns."""
     image = Image.new("RGB", _SIZE, "white")
     draw = ImageDraw.Draw(image)
@@ -24,7 +24,9 @@ def confusion_png(table: Confusion, title: str, caption: str) -> bytes:
     write(_SIZE[0] / 2, 70, textwrap.fill(title, 46, max_lines=2, placeholder=" ..."), 32)
     write(_LEFT + _CELL, _TOP - 85, "Judge", 28)
     write(75, _TOP + _CELL, "People", 28)
-    write(_SIZE[0] / 2, _SIZE[1] - 55, caption, 24, _MUTED)
+    kappa = "n/a" if table.kappa is None else f"{table.kappa:.3f}"
+    caption = f"N = {table.size}, accuracy {table.accuracy:.3f}, kappa {kappa}\n{notice}"
+    write(_SIZE[0] / 2, _SIZE[1] - 55, caption.strip(), 24, _MUTED)
     rows = ((table.true_positive, table.false_negative), (table.false_positive, table.true_negative))
     for row, (answer, counts) in enumerate(zip(("true", "false"), rows, strict=True)):
         write(_LEFT + (row + 0.5) * _CELL, _TOP - 30, answer, 24, _MUTED)

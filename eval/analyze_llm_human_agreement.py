@@ -1,0 +1,28 @@
+"""The published `python -m eval.analyze_llm_human_agreement`, which is `stevo agreement --confusion`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from stevo_plugin.cli.main import main as stevo
+from stevo_plugin.results.agreement.figures import FIELDS
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m eval.analyze_llm_human_agreement", description="The judge's confusion table."
+    )
+    parser.add_argument("--run_dir", nargs="+", required=True)
+    parser.add_argument("--metric", choices=FIELDS, required=True)
+    parser.add_argument("--level", type=int)
+    parser.add_argument("--output", help="default: confusion_<metric>[_level<L>].png")
+    parser.add_argument("--title")
+    args = parser.parse_args(argv)
+    png = args.output or f"confusion_{args.metric}{'' if args.level is None else f'_level{args.level}'}.png"
+    given = {"confusion": args.metric, "png": png, "level": args.level, "title": args.title}
+    options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    return stevo(["agreement", *options, "--", *args.run_dir])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

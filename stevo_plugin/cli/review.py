@@ -1,0 +1,94 @@
+"""`stevo review`: serve the labelling page."""
+
+import argparse
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
+from stevo_plugin.benchmark.loading import load_tasks
+from stevo_plugin.benchmark.submission import with_scene_aliases
+from stevo_plugin.benchmark.task import Task
+from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.results.folder import load_run
+from stevo_plugin.text import printable
+from stevo_plugin.web.review.app import create_app
+from stevo_plugin.web.review.catalog import Catalog
+from stevo_plugin.web.review.desk import Desk
+from stevo_plugin.web.review.guard import Access
+from stevo_plugin.web.review.server import address_of, listen, server_of
+
+_TOKEN_VARIABLE = "STEVO_REVIEW_TOKEN"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "runs",
+        nargs="*",
+        type=Path,
+        default=[Path("runs")],
+        metavar="RUNS",
+        help="run folders, or their parent",
+    )
+    add(
+        "--tasks",
+        type=Path,
+        metavar="DIR",
+        help=f"frames and prompts that a run lacks (default: {DEFAULT_TASKS})",
+    )
+    add("--seed", type=int, default=0, help="of the random queue's order (default: 0)")
+    add("--exclude-baseline", action="store_true", help="leave out the tasks whose ids end in _00")
+    add("--host", default="127.0.0.1", help="any address but loopback needs the printed token")
+    add("--port", type=int, default=7860, help="0 picks a free one (default: 7860)")
+    add("--allow-host", action="append", default=[], metavar="NAME", help="another name for this machine")
+
+
+def run(args: argparse.Namespace) -> int:
+    access = Access.for_address(args.host, args.allow_host, _own_token())
+    catalog = Catalog(args.runs, seed=args.seed, exclude_baseline=args.exclude_baseline)
+    desk = Desk(catalog, _tasks(args.tasks))
+    warnings = _absent_videos(catalog)
+    if not (items := catalog.items()):
+        raise SetupError(" ".join(["There is no video to label.", *warnings]))
+    if frameless := sum(desk.briefing(item).frame is None for item in items):
+        warnings.append(f"No initial frame was found for {frameless} of the videos. Name the --tasks folder.")
+    with listen(args.host, args.port) as listener:
+        for warning in warnings:
+            print(f"WARNING: {warning}")
+        split = sum(item.split for item in items)
+        print(f"Runs: {len(catalog.folders)}. Videos: {len(items)}, of which {split} have split votes.")
+        print(f"Open {address_of(args.host, listener.getsockname()[1], access)} (Ctrl+C stops)", flush=True)
+        with suppress(KeyboardInterrupt):
+            server_of(create_app(desk, access)).run([listener])
+    return ExitCode.OK
+
+
+def _own_token() -> str | None:
+    token = os.environ.get(_TOKEN_VARIABLE) or None
+    if token and not re.fullmatch(r"[A-Za-z0-9_-]{16,}", token):
+        raise SetupError(
+            f"{_TOKEN_VARIABLE} needs 16 or more letters, digits, - or _. Unset it to get one made."
+        )
+    return token
+
+
+def _tasks(root: Path | None) -> dict[str, Task]:
+    if root is None and not DEFAULT_TASKS.is_dir():
+        return {}
+    if root and not root.is_dir():
+        raise SetupError(f"The tasks folder {root} does not exist. Correct it, or run `stevo fetch`.")
+    return with_scene_aliases(load_tasks(root or DEFAULT_TASKS))
+
+
+def _absent_videos(catalog: Catalog) -> list[str]:
+    warnings = []
+    for loaded in map(load_run, catalog.folders):
+        absent = [t for t in loaded.tasks.values() if t.listed and not (t.video and t.video.is_file())]
+        if absent:
+            warnings.append(
+                f"{loaded.name} lacks {len(absent)} of its videos, such as {absent[0].video or absent[0].id}. "
+                "Put them back where they were."
+            )
+    return [printable(warning) for warning in warnings]

@@ -1,0 +1,92 @@
+// Drawing a session. Every text from the server goes in through textContent.
+
+const SAVING = { saving: "Saving…", saved: "Saved", failed: "Not saved" };
+
+export const $ = (id) => document.getElementById(id);
+
+export function showAlert(message) {
+  $("alert").hidden = !message;
+  $("alert").textContent = message ?? "";
+}
+
+export function showSaving(state, message) {
+  $("saving").dataset.state = state;
+  $("saving").textContent = SAVING[state];
+  showAlert(message);
+}
+
+export function showHeader({ annotator, queue }) {
+  $("session").hidden = false;
+  $("who").textContent = annotator;
+  for (const name of ["random", "split"]) {
+    $(`queue-${name}`).href = `/?${new URLSearchParams({ annotator, queue: name })}`;
+  }
+  $(`queue-${queue}`).setAttribute("aria-current", "page");
+}
+
+export function showItem(item) {
+  $("prompt").textContent = item.prompt || "No text was given.";
+  $("intended").textContent = item.intended;
+  $("intended-box").hidden = !item.intended;
+  $("frame-box").hidden = !item.frame;
+  $("frame").removeAttribute("src");
+  if (item.frame) $("frame").src = item.frame;
+  $("questions").replaceChildren(...item.questions.map(questionRow));
+  scrollTo(0, 0);
+}
+
+export function draw(session) {
+  const total = session.entries.length;
+  const done = session.entries.filter((entry) => entry.done).length;
+  $("progress").max = total || 1;
+  $("progress").value = done;
+  $("progress-text").textContent = `${done} of ${total} done`;
+  $("work").hidden = !session.item;
+  $("work").setAttribute("aria-busy", session.busy);
+  $("end").hidden = Boolean(session.item) || session.busy;
+  if (session.item) drawWork(session);
+  else drawEnd(total, total - done);
+}
+
+function questionRow(question, index) {
+  const row = $("question").content.firstElementChild.cloneNode(true);
+  row.dataset.index = index;
+  row.setAttribute("aria-label", question.text);
+  for (const part of ["text", "request", "guidance"]) {
+    Object.assign(row.querySelector(`.${part}`), { textContent: question[part], hidden: !question[part] });
+  }
+  return row;
+}
+
+function drawWork(session) {
+  const { item, entries, position, complete, unconfirmed } = session;
+  const skipped = entries.slice(0, position).filter((entry) => !entry.done).length;
+  $("place").textContent = `Video ${position + 1} of ${entries.length}`;
+  $("skipped").hidden = !skipped;
+  $("skipped").textContent = `${skipped} skipped`;
+  $("confirm-note").hidden = !unconfirmed;
+  $("previous").disabled = position === 0;
+  $("undo").disabled = !session.canUndo;
+  $("next").classList.toggle("primary", complete);
+  $("next-text").textContent = complete ? (unconfirmed ? "Confirm" : "Next") : "Skip";
+  $("next-key").textContent = complete ? "Enter" : "]";
+  [...$("questions").children].forEach((row, index) => {
+    row.ariaCurrent = index === session.cursor ? "true" : null;
+    for (const button of row.querySelectorAll("button")) {
+      button.ariaPressed = String(item.answers[item.questions[index].name]) === button.dataset.answer;
+      button.disabled = !item.video;
+    }
+  });
+}
+
+function drawEnd(total, left) {
+  const [title, text] = !total
+    ? ["Nothing to label here", "The judge's votes were not split on any video that you have yet to label."]
+    : left
+      ? ["That was the last video", `Still unfinished: ${left} of ${total}.`]
+      : ["All done", "Every video in this queue has your labels. You can close this page."];
+  $("end-title").textContent = title;
+  $("end-text").textContent = text;
+  $("end-back").hidden = !total;
+  $("end-resume").hidden = !left;
+}
