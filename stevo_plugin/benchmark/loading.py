@@ -15,7 +15,7 @@ _FRAME_SUFFIXES = (".png", ".jpg", ".jpeg")
 def load_tasks(root: Path) -> dict[str, Task]:
     """Every task under `root` by id, in sorted path order."""
     tasks: dict[str, Task] = {}
-    for folder, names in _walk(root.resolve(), set()):
+    for folder, names in _walk(root.resolve(), set(), ()):
         task = _task_in(folder, names)
         if task is None:
             continue
@@ -33,7 +33,9 @@ def load_tasks(root: Path) -> dict[str, Task]:
     return tasks
 
 
-def _walk(folder: Path, seen: set[tuple[int, int, str]]) -> Iterator[tuple[Path, list[str]]]:
+def _walk(
+    folder: Path, seen: set[tuple[int, int, str]], above: tuple[Path, ...]
+) -> Iterator[tuple[Path, list[str]]]:
     """Each folder with the names of its files. Links are followed, but never upwards or twice."""
     entries = entries_of(folder)
     status = folder.stat()
@@ -42,10 +44,11 @@ def _walk(folder: Path, seen: set[tuple[int, int, str]]) -> Iterator[tuple[Path,
         return
     seen.add(identity)
     yield folder, [entry.name for entry in entries if not is_folder(entry)]
+    trail = (*above, folder)
     for entry in filter(is_folder, entries):
         child = folder / entry.name
-        if not (entry.is_symlink() and folder.resolve().is_relative_to(child.resolve())):
-            yield from _walk(child, seen)
+        if not (entry.is_symlink() and any(up.resolve().is_relative_to(child.resolve()) for up in trail)):
+            yield from _walk(child, seen, trail)
 
 
 def _task_in(folder: Path, names: Sequence[str]) -> Task | None:

@@ -28,13 +28,13 @@ def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
         _check_length(declared_seconds(container, stream) or 0, stream.frames)
         check_structure(path, kind)
         clock, count, frame, time = Clock(stream), 0, None, 0.0
-        for count, frame in enumerate(_sound_frames(container, stream), start=1):
+        for count, frame in enumerate(_whole_frames(container, stream), start=1):
             time = clock.tick(frame)
             _check_length(time, count)
         if frame is None:
             raise VideoError(f"The video has no frames. {REPLACE_IT}")
         if count == 1:
-            raise VideoError("The file is a still image: it has only one frame. Name the video in the map.")
+            raise VideoError("The file is a still image, with one frame. Name a video in the map.")
         width, height = displayed_size(frame)
         info = VideoInfo(
             container=kind,
@@ -47,7 +47,7 @@ def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
             duration=clock.end,
             last_time=time,
             has_audio=bool(container.streams.audio),
-            size=container.size,
+            size=path.stat().st_size,
         )
         if last_frame is not None:
             _write_png(upright(frame, longest_side=_LAST_FRAME_SIDE), last_frame)
@@ -65,6 +65,8 @@ def check_frame(path: Path) -> None:
             image.verify()  # checksums, which decoding skips
         with Image.open(path) as image:
             image.load()
+        if image.format == "JPEG" and _is_zero_filled_jpeg(path.read_bytes()):
+            raise VideoError("The image is damaged: its end is filled with zeros. Copy or download it again.")
     except Image.DecompressionBombError as error:
         raise VideoError(f"The image is over the limit of {MAX_PIXELS:,} pixels. Scale it down.") from error
     except (OSError, SyntaxError, ValueError) as error:
@@ -73,7 +75,12 @@ def check_frame(path: Path) -> None:
         ) from error
 
 
-def _sound_frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+def _is_zero_filled_jpeg(data: bytes) -> bool:
+    """JPEG has no checksum, and zeros decode as a pattern."""
+    return data.endswith(bytes(16)) and not data.rstrip(b"\0").endswith(b"\xff\xd9")
+
+
+def _whole_frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     audit = PacketAudit(container, stream)
     for packet in container.demux():
         audit.add(packet)

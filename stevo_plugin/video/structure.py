@@ -16,6 +16,7 @@ CUT_SHORT = f"The video is cut short: the file ends before its declared length. 
 _MEDIA_BOXES = (b"mdat", b"moov", b"moof")
 _SEGMENT = 0x18538067
 _CLUSTER = 0x1F43B675
+_SIMPLE_BLOCK = 0xA3
 _MOST_PARTS = 1_000_000
 
 
@@ -73,6 +74,8 @@ def _check_elements(file: BinaryIO, size: int) -> None:
         position += id_width + length_width
         if position + (0 if length == unknown else length) > size:
             raise VideoError(CUT_SHORT)
+        if element == _SIMPLE_BLOCK and _read(file, position, 1) == b"\0":  # its track number
+            raise VideoError(ZERO_FILLED)
         if element == _SEGMENT and length != unknown:
             end = position + length
         if element not in (_SEGMENT, _CLUSTER):

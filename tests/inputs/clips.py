@@ -1,4 +1,4 @@
-"""Tiny videos in every format. Each frame has a red top left corner and a grey patch that tells its number."""
+"""Tiny videos in any format. Each frame has a red top left corner and a grey patch that tells its number."""
 
 from fractions import Fraction
 

@@ -23,7 +23,6 @@ def hub(tmp_path, monkeypatch):
     with hub_server(tmp_path / "source") as hub:
         monkeypatch.setenv("HF_ENDPOINT", hub.url)
         # The client read these settings when it was imported.
-        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)

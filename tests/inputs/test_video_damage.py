@@ -113,7 +113,7 @@ def test_sound_alone_is_no_video(tmp_path):
 def test_a_video_past_a_limit_is_refused_before_decoding(tmp_path, monkeypatch, module, limit):
     path = write_clip(tmp_path / "a.mp4")
     monkeypatch.setattr(module, limit, 1)
-    monkeypatch.delattr(check, "_sound_frames")
+    monkeypatch.delattr(check, "_whole_frames")
     assert "over the limit" in fault_of(path)
 
 

@@ -39,7 +39,8 @@ FORMATS = {
     "late start.mkv": ({"times": range(5000, 6200, 100)}, "mkv", "h264", False),
     "late start.mp4": ({"times": range(5000, 6200, 100)}, "mp4", "h264", True),
     "really webm.mp4": ({"codec": "libvpx-vp9", "muxer": "webm"}, "webm", "vp9", True),
-    "really mp4 [é] 10:30 %d.png": ({"muxer": "mp4"}, "mp4", "h264", True),
+    "[é] 10:30 %d.mp4": ({}, "mp4", "h264", True),
+    "really mp4.png": ({"muxer": "mp4"}, "mp4", "h264", True),
 }
 
 

@@ -109,7 +109,10 @@ def _entry(name, data):
 
 @contextmanager
 def hub_server(source):
-    """Set HF_ENDPOINT to the `url` of the Hub that this yields."""
+    """Set HF_ENDPOINT to the `url` of the Hub that this yields.
+
+    Leave the client's `constants.ENDPOINT` alone: with that patched, it asks its default host for the files.
+    """
     hub = Hub(source)
 
     class Handler(QuietHandler):

@@ -1,0 +1,188 @@
+import json
+import unicodedata
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stevo_plugin.benchmark.manifest import write_manifest
+from stevo_plugin.benchmark.submission import load_submission
+from stevo_plugin.benchmark.task import Task
+from stevo_plugin.errors import SetupError
+from tests.support.samples import BLOCKER_PROMPT
+
+IDS = ["ice_lightoff", "ice_cardboard", "fuse_curtain", "switch"]
+TASKS = {key: Task(key, 1, Path(), None, BLOCKER_PROMPT, "Flip it." * (key == "switch")) for key in IDS}
+MAP = {"switch": "switch.mp4"}
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+
+
+def load(folder, files, **options):
+    folder.mkdir(exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+    return load_submission(folder, TASKS, **options)
+
+
+def load_keys(folder, keys, **options):
+    return load(folder, {"output_map.json": {key: f"{key}.mp4" for key in keys}}, **options)
+
+
+def missing(submission):
+    return [case.id for case in submission.cases if case.missing]
+
+
+def test_the_maps_entries_come_first_and_then_what_it_lacks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    submission = load_keys(Path(), ["switch", "ice_cardboard"])
+    assert [case.id for case in submission.cases] == [
+        "switch",
+        "ice_cardboard",
+        "ice_lightoff",
+        "fuse_curtain",
+    ]
+    assert missing(submission) == ["ice_lightoff", "fuse_curtain"]
+    assert (submission.name, submission.notices) == ("output_map", ())
+    first, second, *_ = submission.cases
+    assert (first.video, first.requested_occlusion) == (tmp_path / "switch.mp4", "A board covers the cup")
+    assert (first.requested_trigger, second.requested_trigger) == ("Flip it.", "none")
+
+
+def test_a_scene_id_stands_for_its_first_variant(tmp_path):
+    camera = load_keys(tmp_path, ["ice"])
+    assert (camera.cases[0].task.id, camera.cases[0].hiding) == ("ice_cardboard", "pan")
+    assert missing(camera) == ["fuse", "switch"]
+    assert missing(load_keys(tmp_path, ["ice"], camera="off")) == ["ice_lightoff", "fuse_curtain", "switch"]
+    assert missing(load_keys(tmp_path, ["ice_lightoff"], camera="on")) == ["fuse", "switch"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "keys", "camera", "mixed"),
+    [
+        ("veo", ["switch"], False, False),
+        ("veo", ["ice", "switch"], True, False),
+        ("veo", ["ice", "fuse_curtain"], False, True),
+        ("veo", ["ice", "fuse", "ice_lightoff"], True, True),
+        ("HY-WorldPlay_run", ["ice_cardboard"], True, False),
+    ],
+)
+def test_camera_mode_follows_the_ids_and_then_the_folder(tmp_path, folder, keys, camera, mixed):
+    submission = load_keys(tmp_path / folder, keys)
+    assert submission.camera is camera
+    assert any("--stevo-camera" in notice for notice in submission.notices) is mixed
+
+
+def test_the_manifest_outranks_the_ids_and_the_option_outranks_it(tmp_path):
+    write_manifest(tmp_path / "genie", {"camera": False}, [])
+    assert not load_keys(tmp_path / "genie", ["ice"]).camera
+    assert load_keys(tmp_path / "genie", ["ice"], camera="on").camera
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("Ice_Cardbord", "a.mp4", "Did you mean 'ice_cardboard'?"),
+        ("fuse_curtain", None, "is empty"),
+        ("fuse_curtain", " ", "is empty"),
+        ("fuse_curtain", 3, "not a path"),
+        ("fuse_curtain", "s3://bucket/a.mp4?SECRET", "s3://"),
+        ("fuse_curtain", "https://host.invalid/a.mp4?SECRET", "--download_urls"),
+    ],
+)
+def test_a_bad_entry_spoils_only_its_own_case(tmp_path, key, value, cause):
+    bad, good, *_ = load(tmp_path, {"run.json": {key: value, **MAP}}).cases
+    assert cause in bad.problem
+    assert "SECRET" not in repr(bad)
+    assert (bad.video, good.problem) == (None, None)
+
+
+def test_paths_from_other_systems_are_understood(tmp_path):
+    video = tmp_path / "my clips" / unicodedata.normalize("NFD", "café [1].mp4")
+    video.parent.mkdir()
+    video.touch()
+    for value in (" my clips\\café [1].mp4 ", "./my clips/café [1].mp4", str(video)):
+        assert load(tmp_path, {"run.json": {" switch ": value}}).cases[0].video == video
+
+
+def test_the_map_is_told_from_other_json_files(tmp_path):
+    others = {
+        "._run.json": b"\x00\x05\x16\x07",
+        "config.json": {"seed": 1, "out": "a.mp4"},
+        "prompts.json": {"switch": "A hand flips it."},
+        "log.json": b"{}\n{}",
+    }
+    submission = load(tmp_path, {"run.json": MAP, **others})
+    assert submission.name == "run"
+    assert [notice.split()[0] for notice in submission.notices] == ["log.json"]
+
+
+def test_with_no_map_videos_are_matched_by_name(tmp_path):
+    names = ["switch.MOV", "fuse_curtain.mp4", "fuse_curtain.gif", "teaser.mp4", "._ice_lightoff.mp4"]
+    submission = load(tmp_path / "veo", {"config.json": {"seed": 1}, **dict.fromkeys(names, b"")})
+    twice, once, *_ = submission.cases
+    assert (submission.name, once.video.name) == ("veo", "switch.MOV")
+    assert "Several videos" in twice.problem
+    assert "by name" in submission.notices[0]
+    assert "teaser.mp4" in submission.notices[1]
+
+
+def test_a_video_or_a_task_that_is_named_twice_gets_a_notice(tmp_path):
+    notices = load(tmp_path, {"run.json": {"ice": "a.mp4", "ice_cardboard": "a.mp4"}}, camera="off").notices
+    assert "same task" in notices[0]
+    assert "same video" in notices[1]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({}, "no map"),
+        ({"config.json": {"seed": 1}}, r"no map \(config.json"),
+        ({"a.json": MAP, "b.json": MAP}, "more than one map: a.json, b.json"),
+        ({"output_map.json": {}}, "is empty"),
+        ({"output_map.json": ["switch.mp4"]}, "must be a JSON object"),
+        ({"output_map.json": {"videos": MAP}}, "no path"),
+        ({"run.json": b'{"switch": ', "switch.mp4": b""}, "run.json is not valid JSON"),
+        ({"old.json": MAP, "output_map.json": b"{"}, "output_map.json is not valid JSON"),
+        ({"run.json": {**MAP, "switch ": "b.mp4"}}, "more than once"),
+    ],
+)
+def test_a_folder_without_one_usable_map_is_refused(tmp_path, files, cause):
+    with pytest.raises(SetupError, match=cause):
+        load(tmp_path, files)
+
+
+texts = st.text(st.characters(exclude_categories=()), max_size=8) | st.sampled_from(
+    ["a.mp4", "http://a", "x" * 300]
+)
+keys = st.sampled_from([*IDS, "ice", "fuse"]) | texts
+values = st.none() | st.integers() | texts | st.lists(texts, max_size=1)
+
+
+@seeded
+@given(content=st.dictionaries(keys, values, max_size=5) | st.binary(max_size=20) | values)
+def test_any_map_gives_well_formed_cases_or_one_message(tmp_path_factory, content):
+    try:
+        cases = load(tmp_path_factory.getbasetemp() / "any", {"output_map.json": content}).cases
+    except SetupError as error:
+        message = str(error)
+    else:
+        assert len({case.id.encode() for case in cases}) == len(cases) >= len(content)
+        assert not any(case.video and (case.problem or not case.task) for case in cases)
+        return
+    assert "output_map.json" in message
+
+
+@seeded
+@given(
+    ids=st.lists(st.sampled_from(IDS), min_size=1, unique=True),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be"]),
+    space=st.sampled_from(["", " ", "\t", "\u00a0"]),
+)
+def test_a_map_reads_the_same_however_it_was_saved(tmp_path_factory, ids, encoding, space):
+    folder = tmp_path_factory.getbasetemp() / "saved"
+    text = json.dumps({key + space: f"{space}{key}.mp4" for key in ids}, indent=1, ensure_ascii=False)
+    untidy = load(folder, {"output_map.json": text.replace("\n", "\r\n").encode(encoding)})
+    assert untidy == load_keys(folder, ids)
+    assert sorted(case.id for case in untidy.cases) == sorted(IDS)
