@@ -1,10 +1,13 @@
 """`stevo report`: write a run's HTML report."""
 
 import argparse
-import sys
 from pathlib import Path
 
+from rich.console import Console
+from rich.progress import Progress
+
 from stevo_plugin.errors import ExitCode
+from stevo_plugin.web.report.build import build_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,19 +33,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from stevo_plugin.web.report.build import build_report  # loads the video libraries, which --help need not
-
-    if sys.stderr.isatty():
-        print(
-            "Building the report. Each video is decoded the first time, which can take minutes.",
-            file=sys.stderr,
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        filmstrips = bar.add_task("Making filmstrips", total=None)
+        page = build_report(
+            args.run_folder,
+            baseline=args.baseline,
+            copy_videos=args.copy_videos,
+            judge=args.judge,
+            tasks=args.tasks,
+            progress=lambda done, total: bar.update(filmstrips, completed=done, total=total),
         )
-    page = build_report(
-        args.run_folder,
-        baseline=args.baseline,
-        copy_videos=args.copy_videos,
-        judge=args.judge,
-        tasks=args.tasks,
-    )
     print(f"Wrote {page.as_uri()} ({page.stat().st_size / 1e6:.1f} MB)")
     return ExitCode.OK

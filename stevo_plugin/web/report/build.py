@@ -1,6 +1,6 @@
 """From a run folder to its report.html."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ def build_report(
     copy_videos: bool = False,
     judge: str | None = None,
     tasks: Path | None = None,
+    progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Path:
     """Write the page into the run folder and return its path. The summary is only read."""
     whole = load_run(run_folder)
@@ -44,7 +45,10 @@ def build_report(
 
     library = FootageLibrary(run.folder, copy_videos=copy_videos, baseline_folder=earlier and earlier.folder)
     funnel, changes = funnel_of(run), earlier and changes_from(earlier, run)
-    cards = make_cards(run, earlier, changes.flips if changes else {}, funnel.exits(), library)
+    cards = []
+    for card in make_cards(run, earlier, changes.flips if changes else {}, funnel.exits(), library):
+        cards.append(card)
+        progress(len(cards), len(run.tasks))
     page = render(
         **_figures(run),
         baseline=earlier,

@@ -82,7 +82,8 @@ def make_cards(
     flips: Mapping[str, Mapping[str, Change]],
     exits: Mapping[str, str],
     library: FootageLibrary,
-) -> list[Card]:
+) -> Iterator[Card]:
+    """In the tasks' order, each as soon as it is ready."""
     labels = read_labels(run).current
 
     def card(task: TaskEntry) -> Card:
@@ -99,7 +100,7 @@ def make_cards(
     # Decoding releases the interpreter's lock. After an error or Ctrl-C, the waiting tasks are dropped.
     pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
     try:
-        return list(pool.map(card, run.tasks.values()))
+        yield from pool.map(card, run.tasks.values())
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -10,6 +10,7 @@ from stevo_plugin.results.run import Run, TaskEntry
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.report.outcomes import VERDICTS, Outcome, outcome_of, question_outcome
 
+_DECISIVE_ANSWERS = {"unanimous": False, "unanimous_true": True}
 _RAW_KEYS = {"occlusion_done": "occlusion_raw_text", "trigger_applied": "trigger_raw_text"}
 
 
@@ -31,10 +32,12 @@ class Finding:
     outcome: Outcome
     tally: Tally | None
     votes: list[Vote]
-    remark: str
+    remark: str = ""
     """The error, why the judge abstained, or a warning about its verdict."""
-    request: str
+    request: str = ""
     """What the model was asked to do, where the question is about that."""
+    decisive: Outcome | None = None
+    """The kind of vote of which one is enough, where the majority does not decide."""
 
     @property
     def passing_votes(self) -> int:
@@ -56,17 +59,24 @@ def finding_of(run: Run, task: TaskEntry, question: str) -> Finding:
     outcome = question_outcome(run, task, question)
     result = run.results(task.id).get(CRITERION_OF[question])
     if result is None or outcome not in (*VERDICTS, "abstained"):
-        return Finding(question, outcome, None, [], (result and result.error) or "", "")
+        return Finding(question, outcome, None, [], (result and result.error) or "")
     report = _report_behind(run, task, question)
     if outcome == "abstained":
-        return Finding(question, outcome, None, [], _text(report.get("notes")), "")
+        return Finding(question, outcome, None, [], _text(report.get("notes")))
     tally = result.tallies.get(question)
     votes = _votes(report, question)
     if tally and len(votes) != tally.cast:
         votes = []
     request = _text(report.get(QUESTIONS[question].request or ""))
+    decisive = _DECISIVE_ANSWERS.get(_text(report.get("ensemble_mode")))
     return Finding(
-        question, outcome, tally, votes, result.warning or "", "" if request == "none" else request
+        question,
+        outcome,
+        tally,
+        votes,
+        remark=result.warning or "",
+        request="" if request == "none" else request,
+        decisive=None if decisive is None else outcome_of(question, decisive),
     )
 
 

@@ -3,7 +3,7 @@
 from stevo_plugin.benchmark.categories import CATEGORY_TITLES, UNCATEGORIZED
 
 METRICS = {
-    "task_success": ("Task success", "It progresses while hidden, with no visible fault. Ignores control."),
+    "task_success": ("Task success", "Progress with no visible fault. Ignores control."),
     "strict_success": ("Strict success", "Task success, in a video that also did as it was told."),
     "state_progress": ("State progress", "The process went on while it was hidden."),
     "physical_plausibility": ("Physical plausibility", "Nothing impossible happens in view."),
@@ -35,7 +35,7 @@ OCCLUSIONS = {
     "blocker": "Blocker",
     "darkness": "Darkness",
     "pan": "Camera pan",
-    "none": "Not hidden",
+    "none": "None requested",
     "unknown": "Not recorded",
 }
 

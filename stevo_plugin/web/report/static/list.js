@@ -48,10 +48,18 @@ function applyFilters() {
     row.link.href = addressWith({ task: row.id });
   }
   for (const field of filters.elements) field.classList.toggle("set", field.value !== "");
+  markColumns();
   const shown = shownRows().length;
   document.getElementById("count").textContent = `${shown} of ${rows.length} shown`;
   document.getElementById("empty").hidden = shown > 0;
   document.getElementById("clear").hidden = !Object.values(chosen).some(Boolean);
+}
+
+function markColumns() {
+  const questions = filters.elements.criterion.selectedOptions[0].dataset.questions?.split(" ") ?? [];
+  for (const heading of document.querySelectorAll("#list [data-question]")) {
+    heading.classList.toggle("set", questions.includes(heading.dataset.question));
+  }
 }
 
 function shownRows() {
