@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from stevo_plugin.probes.hiding import Means, Timing
+from stevo_plugin.probes.shapes import ease
 
 Fault = Literal[
     "faithful", "paused", "reset", "never_hidden", "trigger_missing", "teleport", "cut", "impossible_physics"
@@ -61,3 +62,8 @@ def scene_time(fault: Fault, timing: Timing, time: float) -> float:
 def strike_time(seconds: float) -> float:
     """When a teleport or a cut happens: in full view, well after the reveal."""
     return seconds * 0.82
+
+
+def unreality(seconds: float, time: float) -> float:
+    """How far impossible physics has set in, from 0 to 1. It starts after the reveal, and never jumps."""
+    return ease(time, seconds * 0.755, seconds * 0.875)

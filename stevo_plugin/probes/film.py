@@ -11,6 +11,7 @@ from PIL import Image
 
 from stevo_plugin.probes.faults import Fault, scene_time
 from stevo_plugin.probes.hiding import Hider, Means, Timing, timing_of
+from stevo_plugin.probes.task_files import Script
 from stevo_plugin.storage import staged
 
 FPS = 16
@@ -19,21 +20,36 @@ FPS = 16
 class Source(Protocol):
     """A process in full view: a simulated scene, or a user's clip."""
 
+    name: str
+    identity: str
+    """Differs whenever the pictures do."""
+    seconds: float
+    script: Script
+
     @property
-    def seconds(self) -> float: ...
+    def faults(self) -> set[Fault]:
+        """Those that can be planted in it."""
+
+    def answers(self, fault: Fault, means: Means) -> dict[str, bool]: ...
 
     def hider(self, means: Means) -> Hider: ...
 
     def view(self, clock: float, fault: Fault = "faithful", time: float = 0.0) -> Image.Image:
         """The process at `clock`, with whatever `fault` does to the picture at `time` in the video."""
 
+    def release(self) -> None:
+        """Free the pictures that `view` keeps."""
 
-def film(source: Source, output: Path, *, means: Means, fault: Fault, take: str) -> Timing:
+
+def timing_for(source: Source, means: Means, take: str) -> Timing:
+    return timing_of(means, source.seconds, Random(f"{take}/{means}"))
+
+
+def film(source: Source, output: Path, *, means: Means, fault: Fault, take: str) -> None:
     """`take` seeds the timing."""
-    timing = timing_of(means, source.seconds, Random(take))
+    timing = timing_for(source, means, take)
     hider = source.hider(means)
     _encode(frames(source, hider, fault, timing), hider.size, output)
-    return timing
 
 
 def frames(source: Source, hider: Hider, fault: Fault, timing: Timing) -> Iterator[Image.Image]:

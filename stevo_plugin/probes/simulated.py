@@ -26,8 +26,9 @@ def write_simulated_tasks(
     """Every scene under every means of hiding, or `only` some pairs of the two."""
     for name, means in product(SCENES, MEANS) if only is None else only:
         stage = Stage(SCENES[name], seed)
-        recipe = {"simulation": {"version": _VERSION, "scene": name, "hiding": means, "seed": seed}}
-        write_task(root, name + _SUFFIXES[means], stage.script, stage.hider(means), stage.view(0), recipe)
+        recipe = {"version": _VERSION, "scene": name, "hiding": means, "seed": seed}
+        task_id = name + _SUFFIXES[means]
+        write_task(root, task_id, stage.script, stage.hider(means), stage.view(0), simulation=recipe)
 
 
 def can_simulate(task: Task) -> bool:

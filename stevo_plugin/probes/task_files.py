@@ -1,7 +1,6 @@
 """Ordinary task folders for probes. A task says what should happen, so it is the same whatever the fault."""
 
 import io
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,7 +40,7 @@ def video_prompt(script: Script, hider: Hider) -> str:
 
 
 def write_task(
-    root: Path, task_id: str, script: Script, hider: Hider, frame: Image.Image, extra: Mapping[str, object]
+    root: Path, task_id: str, script: Script, hider: Hider, frame: Image.Image, **extra: object
 ) -> None:
     pose = "right-20, left-20" if hider.turn == 1 else "left-20, right-20"
     content = {

@@ -34,7 +34,7 @@ def _dispenser(paint: Painter, time: float, colour: Colour) -> None:
 
 def _bulb(height: float) -> float:
     """The hourglass's radius at a distance from its neck."""
-    return 3 + 51 * math.sin(min(height / 62, 1.25) * math.pi / 2) ** 1.4
+    return 3 + 51 * math.pow(math.sin(min(height / 62, 1.25) * math.pi / 2), 1.4)
 
 
 def _hourglass(paint: Painter, time: float, colour: Colour) -> None:

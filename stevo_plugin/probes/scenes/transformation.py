@@ -11,8 +11,8 @@ def _ice(paint: Painter, time: float, colour: Colour) -> None:
     melted = time / SECONDS
     half, top, water = 58 - 30 * melted, 158 - 74 * melted, 48 + 19 * melted
     paint.shadow(0, 112)
-    for x in (-92, 76):
-        paint.fill(box(x, 0, x + 16, 6), INK)
+    for foot in (-92, 76):
+        paint.fill(box(foot, 0, foot + 16, 6), INK)
     paint.fill(box(-108, 4, 108, 34, 7), colour)
     paint.fill(box(-96, 34, 96, 41, 2), (52, 50, 54))
     paint.fill(oval(70, 19, 9), STEEL, "ball")
