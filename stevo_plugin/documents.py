@@ -48,8 +48,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        escape = "escape" in error.msg
-        fix = "Write each backslash twice, or use forward slashes" if escape else "Correct it there"
+        fix = "Correct it there: JSON needs double quotes, and allows no comments or trailing commas"
+        if "escape" in error.msg:
+            fix = "Write each backslash twice, or use forward slashes"
         raise SetupError(
             f"{path} is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}). {fix}."
         ) from error
@@ -59,7 +60,7 @@ def read_json(path: Path) -> Any:
 
 def read_yaml(path: Path) -> Any:
     """None for a file with no content."""
-    text = read_text(path, limit=MAX_YAML_BYTES)
+    text = read_text(path, limit=MAX_YAML_BYTES).replace("\u00a0", " ")  # pasted from a web page
     try:
         _audit_yaml(path, text)
         return yaml.load(text, _Loader)

@@ -97,7 +97,7 @@ def _whole_frames(container: InputContainer, stream: av.VideoStream) -> Iterator
 def _check_length(seconds: float, frames: int) -> None:
     if seconds > MAX_SECONDS or frames > MAX_FRAMES:
         raise VideoError(
-            f"The video is over the limit of {MAX_SECONDS // 60} minutes or {MAX_FRAMES:,} frames. Shorten it."
+            f"The video is over the limit of {MAX_SECONDS // 60} minutes or {MAX_FRAMES:,} frames. Trim it."
         )
 
 

@@ -13,6 +13,11 @@ def test_any_unicode_encoding_and_line_ending_reads_the_same(tmp_path, encoding,
     assert read(tmp_path / "file") == {"café": "氷"}
 
 
+def test_a_no_break_space_in_yaml_is_a_space(tmp_path):
+    (tmp_path / "file").write_text("a:\u00a0b\u00a0c", encoding="utf-8")
+    assert read_yaml(tmp_path / "file") == {"a": "b c"}
+
+
 def test_a_yaml_merge_may_override_a_key(tmp_path):
     (tmp_path / "file").write_text("base: &base {a: 1, b: b}\nother: {<<: *base, a: 2}\n")
     assert read_yaml(tmp_path / "file")["other"] == {"a": 2, "b": "b"}
