@@ -1,6 +1,6 @@
 """One model's scores, overall and for each way of grouping its tasks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +9,7 @@ from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.results.run import SCREENING_NOTICE, TaskEntry
 from stevo_plugin.results.scores import CATEGORY_ORDER, OCCLUSION_ORDER, coverage, is_complete
 from stevo_plugin.results.seeds import Rate, Seeds
-from stevo_plugin.results.tables import Block, Table, counted, percent, percent_with_interval, some
+from stevo_plugin.results.tables import Block, Table, counted, percent_with_interval, some
 
 BREAKDOWN_VERSION = 1
 SCORE_COLUMNS = (
@@ -21,16 +21,16 @@ SHORT_NAMES = {
     "state_progress": "progress",
     "physical_plausibility": "physics",
     "coherence": "coherence",
-    "observation_control": "observ.",
-    "action_control": "action",
+    "observation_control": "hidden",
+    "action_control": "trigger",
 }
 _TITLES = {
-    "by_category": "category",
-    "by_occlusion": "occlusion",
-    "by_variant": "variant",
-    "by_control": "among",
+    "by_category": "By category",
+    "by_occlusion": "By kind of occlusion",
+    "by_variant": "Baseline (never hidden) against occluded",
+    "by_control": "Among the videos that passed control",
 }
-_WITH_INTERVALS = ("task_success", "state_progress")
+HEADLINE = ("task_success", "state_progress")
 
 Rates = dict[str, Rate]
 
@@ -91,14 +91,10 @@ class Breakdown:
         yield Table("Overall, in %", ("metric", "rate (95% interval)", "passed"), rows)
         shown = [metric for metric in SHORT_NAMES if self.overall[metric].judged]
         for grouping, groups in self.groups.items():
-            rows = [_row(name, rates, shown) for name, rates in groups.items()]
-            title = grouping.replace("_", " ").capitalize()
-            if grouping != "by_control" or self.overall["control_success"].judged:
-                yield Table(
-                    f"{title}, in %",
-                    (_TITLES[grouping], "videos", *map(SHORT_NAMES.__getitem__, shown)),
-                    rows,
-                )
+            if shown and (grouping != "by_control" or self.overall["control_success"].judged):
+                header = ("group", "videos", *(SHORT_NAMES[metric] for metric in shown))
+                rows = [_row(name, rates, shown) for name, rates in groups.items()]
+                yield Table(f"{_TITLES[grouping]}, in %", header, rows)
 
     def _rates(self, tasks: Sequence[TaskEntry], given: str | None = None) -> Rates:
         return {metric: self._seeds.rate(metric, tasks, given=given) for metric in METRICS}
@@ -107,14 +103,16 @@ class Breakdown:
 def coverage_notes(seeds: Seeds) -> Iterator[str]:
     for run in seeds.runs:
         covered = coverage(run)
-        judges = ", ".join(dict.fromkeys(judging.slug for judging in run.active.values()))
+        judges = list(dict.fromkeys(judging.slug for judging in run.active.values()))
         state = "complete" if is_complete(run) else "incomplete"
         if any(task.digest is None for task in run.expected):
             state = "the reference does not record which tasks were expected"
         yield (
             f"{run.name}: {covered['tasks_judged']} of {counted(covered['tasks_expected'], 'task')} judged"
-            f"{f' by {judges}' if judges else ''}, {run.protocol_name} protocol ({state})."
+            f"{f' by {some(judges)}' if judges else ''}, {run.protocol_name} protocol ({state})."
         )
+        if others := [slug for slug in run.slugs if slug not in judges]:
+            yield f"The folder also holds verdicts by {some(others)}. Choose a judge with --judge."
         if covered["missing"]:
             yield f"No video for {counted(len(covered['missing']), 'task')}: {some(covered['missing'])}"
         if errors := [f"{error['task_id']} ({error['criterion']})" for error in covered["errors"]]:
@@ -123,15 +121,17 @@ def coverage_notes(seeds: Seeds) -> Iterator[str]:
         yield f"The {len(seeds.runs)} runs count as seeds of one model, averaged within each task."
 
 
+def rate_cells(rates: Mapping[str, Rate], metrics: Iterable[str]) -> list[str]:
+    """There is room for the intervals of the two headline metrics."""
+    return [
+        percent_with_interval(rates[metric].rate, rates[metric].ci95 if metric in HEADLINE else None)
+        for metric in metrics
+    ]
+
+
 def _plain(rates: Rates) -> dict[str, Any]:
     return {metric: asdict(rate) for metric, rate in rates.items()}
 
 
 def _row(name: str, rates: Rates, metrics: Sequence[str]) -> list[str]:
-    cells = [
-        percent_with_interval(rates[m].rate, rates[m].ci95)
-        if m in _WITH_INTERVALS
-        else percent(rates[m].rate)
-        for m in metrics
-    ]
-    return [name, str(max(rate.judged for rate in rates.values())), *cells]
+    return [name, str(max(rate.judged for rate in rates.values())), *rate_cells(rates, metrics)]

@@ -29,16 +29,19 @@ class Seeds:
         self.tasks = tasks_of(runs)
         self.name = " + ".join(run.name for run in runs)
         self._verdicts = [
-            {task.id: run.verdicts(task.id) for task in run.tasks.values() if not task.missing}
-            for run in runs
+            {task.id: run.verdicts(task.id) for task in run.expected if not task.missing} for run in runs
         ]
+        self._values: dict[str, dict[str, Sequence[bool | None]]] = {}
 
-    def values(self, metric: str, task_id: str) -> list[bool | None]:
+    def values(self, metric: str, task_id: str) -> Sequence[bool | None]:
         """One for each seed; None where it has no verdict."""
-        return [
-            run.protocol.value(metric, verdicts.get(task_id, {}))
-            for run, verdicts in zip(self.runs, self._verdicts, strict=True)
-        ]
+        if metric not in self._values:
+            by_seed = [
+                [run.protocol.value(metric, verdicts.get(each, {})) for each in self.tasks]
+                for run, verdicts in zip(self.runs, self._verdicts, strict=True)
+            ]
+            self._values[metric] = dict(zip(self.tasks, zip(*by_seed, strict=True), strict=True))
+        return self._values[metric].get(task_id) or [None] * len(self.runs)
 
     def rate(
         self, metric: str, tasks: Iterable[TaskEntry] | None = None, *, given: str | None = None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import textwrap
 import unicodedata
@@ -77,6 +78,11 @@ def markdown_text(text: str) -> str:
     if _SIGNED_NUMBER.match(text):
         return text[0] + markdown_text(text[1:])
     return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+
+
+def as_json(value: object) -> str:
+    """ASCII only, so that no name can steer a terminal or trip over its encoding."""
+    return json.dumps(value, indent=2) + "\n"
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[dict[str, object]]) -> str:

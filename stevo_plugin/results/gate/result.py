@@ -25,7 +25,7 @@ _FLIPS_SHOWN = 8
 
 @dataclass(frozen=True)
 class GateResult:
-    """The decision of the last call's gate."""
+    """A release gate's decision, with its evidence."""
 
     status: Status
     exit_code: ExitCode
@@ -65,9 +65,9 @@ class GateResult:
             yield Table("Floors, in %", header, [_floor_row(floor) for floor in self.floors])
         if self.comparisons:
             yield from self._against_baseline()
-        for side in ("candidate", "baseline"):
+        for side, outcome in (("candidate", "failed"), ("baseline", "passed")):
             if gaps := [f"{gap.task_id} ({gap.reason})" for gap in self.without_verdict if gap.side == side]:
-                yield f"Without a verdict in the {side}, so counted against the candidate: {some(gaps)}"
+                yield f"Without a verdict in the {side}, so counted as {outcome} there: {some(gaps)}"
         yield from (f"Protocol differs from the baseline's in {change}" for change in self.protocol_changes)
         yield from (f"Warning: {warning}" for warning in self.warnings)
         if self.screening:

@@ -20,18 +20,18 @@ class Scope:
         # The reference leaves out the tasks that it failed on. They must not drop out of the gate with that.
         self.tasks = self.candidate.tasks if self.expected_is_known else tasks_of([*spec.baselines, *runs])
         self.selection = self._everything() if selection is None else selection
+        self._covered: dict[Target, list[TaskEntry]] = {}
         self.compared = self._compared() if spec.baselines else []
         """What is tested against the baseline."""
         self.gated = list(dict.fromkeys([*spec.floors, *self.compared]))
 
     def tasks_for(self, target: Target) -> list[TaskEntry]:
         """The tasks of which every criterion that the metric needs is selected."""
-        needed = set(criteria_of(self.candidate.runs[0], [target.metric]))
-        return [
-            task
-            for task in self.tasks.values()
-            if target.category in (None, task.category) and needed.issubset(self.selection.get(task.id, ()))
-        ]
+        if target not in self._covered:
+            needed = frozenset(criteria_of(self.candidate.runs[0], [target.metric]))
+            tasks = [t for t in self.tasks.values() if needed <= self.selection.get(t.id, frozenset())]
+            self._covered[target] = [t for t in tasks if not target.category or t.category == target.category]
+        return self._covered[target]
 
     def task_ids(self, targets: Iterable[Target]) -> list[str]:
         return list(dict.fromkeys(task.id for target in targets for task in self.tasks_for(target)))

@@ -1,0 +1,118 @@
+"""`stevo summarize`: show a run's scores, export them, or gate on them, with no call."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from stevo_plugin.errors import ExitCode, SetupError, StorageError
+from stevo_plugin.results.breakdown import SCORE_COLUMNS, Breakdown
+from stevo_plugin.results.folder import editing, load_run
+from stevo_plugin.results.gate.checks import check_gate, refuse_own_baseline
+from stevo_plugin.results.gate.decision import evaluate_gate
+from stevo_plugin.results.gate.result import GateResult
+from stevo_plugin.results.gate.spec import GateSpec, parse_gate, summary_file
+from stevo_plugin.results.layout import SUMMARY
+from stevo_plugin.results.markdown import append_step_summary, markdown_summary
+from stevo_plugin.results.rows import COLUMNS, as_json_lines, rows_of
+from stevo_plugin.results.run import Run
+from stevo_plugin.results.seeds import Seeds, check_seeds
+from stevo_plugin.results.shards import missing_shards
+from stevo_plugin.results.tables import as_csv, as_json, as_lines, some
+
+_FORMATS = ("table", "markdown", "json", "csv", "rows-csv", "rows-jsonl")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "runs",
+        nargs="*",
+        type=Path,
+        metavar="RUN",
+        help="a run folder or its summary.json; several count as seeds of one model",
+    )
+    parser.add_argument(
+        "--format", choices=_FORMATS, default="table", help="rows-*: one row a task and criterion"
+    )
+    parser.add_argument("--judge", metavar="SLUG", help="which judge, where the folder holds several")
+    parser.add_argument(
+        "--schema", action="store_true", help="print the JSON Schema of summary.json and stop"
+    )
+    gate = parser.add_argument_group("release gate", "The same options as pytest takes.")
+
+    def option(name: str, purpose: str, **settings: object) -> None:
+        gate.add_argument(f"--{name}", f"--stevo-{name}", help=purpose, **settings)  # type: ignore[arg-type]
+
+    repeated = {"action": "append", "default": []}
+    option("min", "a floor; METRIC@CATEGORY names one category", metavar="METRIC=RATE", **repeated)
+    option(
+        "baseline", "fail on a significant drop; repeat it for seeds", metavar="RUN", type=Path, **repeated
+    )
+    option("gate-metrics", "what the baseline gate tests (task_success,state_progress)", metavar="LIST")
+    option("margin", "pass only when the drop is shown to be smaller", metavar="METRIC=RATE", **repeated)
+    option("allow-missing", "tasks without a verdict to tolerate", metavar="N", type=int, default=0)
+    option("allow-protocol-change", "accept a baseline that was judged otherwise", action="store_true")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.schema:
+        from stevo_plugin.results.schema import summary_schema
+
+        print(as_json(summary_schema()), end="")
+        return ExitCode.OK
+    if not args.runs:
+        raise SetupError("Give a run folder: stevo summarize runs/output_map")
+    spec = parse_gate(
+        minimums=args.min,
+        baselines=args.baseline,
+        metrics=args.gate_metrics,
+        margins=args.margin,
+        allow_missing=args.allow_missing,
+        allow_protocol_change=args.allow_protocol_change,
+    )
+    loaded = [load_run(path) for path in args.runs]
+    runs = [each.judged_by(args.judge) for each in loaded] if args.judge else loaded
+    check_seeds(runs)
+    gate = _decide(spec, args.runs, runs) if spec else None
+    print(_formatted(args.format, runs, gate), end="")
+    if gate and args.format not in ("table", "markdown"):
+        print(*gate.lines(), sep="\n", file=sys.stderr)
+    for path, each in zip(args.runs, loaded, strict=True):
+        # A summary under another name is a record that someone keeps, and stays as it is.
+        if gate and summary_file(path) == summary_file(each.folder / SUMMARY):
+            _store(gate, each)
+    append_step_summary(markdown_summary(runs, gate))
+    return gate.exit_code if gate else ExitCode.OK
+
+
+def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateResult:
+    refuse_own_baseline(spec, paths)
+    for each in runs:
+        if missing := missing_shards(each.shards):
+            raise SetupError(
+                f"{each.folder} lacks shard {some(missing)}, and a gate needs the whole run. Join the shards "
+                "with `stevo merge`, then gate the merged folder."
+            )
+    check_gate(spec, runs, None)
+    return evaluate_gate(spec, runs, None)
+
+
+def _formatted(form: str, runs: Sequence[Run], gate: GateResult | None) -> str:
+    if form == "markdown":
+        return markdown_summary(runs, gate)
+    if form.startswith("rows-"):
+        rows = [row for each in runs for row in rows_of(each)]
+        return as_csv(COLUMNS, rows) if form == "rows-csv" else as_json_lines(rows)
+    breakdown = Breakdown(Seeds(runs))
+    if form == "json":
+        return as_json(breakdown.to_json() | {"gate": gate.to_json() if gate else None})
+    if form == "csv":
+        return as_csv(SCORE_COLUMNS, breakdown.rows())
+    return "\n".join([*as_lines(breakdown.blocks()), *(["", *gate.lines()] if gate else []), ""])
+
+
+def _store(gate: GateResult, gated: Run) -> None:
+    with editing(gated.folder) as latest:
+        if latest.judgings != gated.judgings:
+            raise StorageError(f"{gated.folder} was judged further while it was being gated. Gate it again.")
+        latest.gate = gate.to_json()
