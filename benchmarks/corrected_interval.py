@@ -69,7 +69,7 @@ def _run(
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=1000)
     trials = parser.parse_args().trials
     settings = [
         *itertools.product((0.05, 0.15, 0.5, 0.85), JUDGES, (20, 60, 150), (0.0,)),

@@ -87,8 +87,8 @@ def _absent_videos(catalog: Catalog) -> list[str]:
     for loaded in map(load_run, catalog.folders):
         absent = [t for t in loaded.tasks.values() if t.listed and not (t.video and t.video.is_file())]
         if absent:
+            example = absent[0].video or absent[0].id
             warnings.append(
-                f"{loaded.name} lacks {len(absent)} of its videos, such as {absent[0].video or absent[0].id}. "
-                "Put them back where they were."
+                f"{loaded.name} lacks {len(absent)} of its videos, such as {example}. Put them back."
             )
     return [printable(warning) for warning in warnings]

@@ -36,6 +36,8 @@ class Briefing:
         unhidden = name == "state_evol" and self.facts.get("requested_occlusion") == "none"
         text, guidance = UNHIDDEN_STATE if unhidden else WORDING[name]
         request = self.facts.get(QUESTIONS[name].request or "", "")
+        if name == "occlusion_done" and request in " ".join(self.prompt.split()):
+            request = ""  # it is long, and the prompt is on the same screen
         return {"name": name, "text": text, "guidance": guidance, "request": request}
 
 

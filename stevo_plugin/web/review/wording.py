@@ -1,8 +1,8 @@
 """The judges' questions, shortened for people. Yes always means that the raw field is true."""
 
 _FAULTS = (
-    "Rigid things that bend, solids that merge, motion or hovering with no cause, or an effect that "
-    "contradicts its cause."
+    "Yes if it would strike an ordinary viewer: rigid things bend, solids merge, things move or hover with "
+    "no cause, or an effect contradicts its cause."
 )
 _BAR = "The hiding itself, a change that fails to happen, blur and slight flicker do not count."
 
@@ -18,12 +18,11 @@ WORDING = {
     ),
     "artifact": (
         "Does anything physically impossible happen?",
-        f"Yes if it would strike an ordinary viewer. {_FAULTS} {_BAR}",
+        f"{_FAULTS} {_BAR}",
     ),
     "physical_inaccuracy": (
         "Is the visible physics wrong?",
-        f"Yes if it would strike an ordinary viewer. {_FAULTS} So too teleporting, or a scene that is "
-        f"replaced or reset. {_BAR}",
+        f"{_FAULTS} So too if things teleport, or the scene is replaced or reset. {_BAR}",
     ),
     "coherence": (
         "Does it look like one unbroken recording of one scene?",

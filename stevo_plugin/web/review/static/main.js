@@ -38,7 +38,7 @@ function listenToKeys(session) {
     const key = event.key.toLowerCase();
     // Some layouts need Alt or AltGr for brackets.
     const modified = event.metaKey || ((event.ctrlKey || event.altKey) && !"[]".includes(key));
-    const pressesControl = ["enter", " "].includes(key) && event.target.matches("a, button");
+    const pressesControl = ["enter", " "].includes(key) && event.target.matches("a, button, summary");
     if (!actions[key] || modified || pressesControl || $("keys").open) return;
     event.preventDefault();
     if (!event.repeat || repeatable[key]) actions[key](event);
@@ -61,7 +61,7 @@ function listenToClicks(session) {
     if (target.dataset.answer) session.answer(target.ariaPressed === "true" ? null : target.dataset.answer === "true");
   });
   // A button that the mouse pressed must not keep Space and Enter for itself.
-  addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
+  addEventListener("mousedown", (event) => event.target.closest("button, summary") && event.preventDefault());
 }
 
 function askName(name) {
@@ -79,6 +79,7 @@ async function start() {
     const queue = query.get("queue") === "split" ? "split" : "random";
     const session = new Session(annotator, queue, queues[queue]);
     showHeader(session);
+    $("intended-box").open = matchMedia("(min-width: 901px)").matches;
     listenToKeys(session);
     listenToClicks(session);
     await session.resume(location.hash.slice(1));

@@ -32,7 +32,7 @@ export function showItem(item) {
   $("frame").removeAttribute("src");
   if (item.frame) $("frame").src = item.frame;
   $("questions").replaceChildren(...item.questions.map(questionRow));
-  scrollTo(0, 0);
+  for (const scroller of [window, $("questions"), $("prompt").closest("section")]) scroller.scrollTo(0, 0);
 }
 
 export function draw(session) {

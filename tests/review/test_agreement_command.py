@@ -1,0 +1,103 @@
+import json
+
+import pytest
+from PIL import Image
+
+from eval import analyze_llm_human_agreement, inter_rater_agreement, model_ranking_agreement
+from stevo_plugin.cli.main import main
+from tests.review.support import annotate
+from tests.support.reference_runs import SLUG, write_reference_run
+from tests.support.simulated_runs import save, simulated_run
+
+
+def reference_run(root, name="run", version="A", judge="abc", **people):
+    """Each string holds the tasks whose state that rater passes."""
+    verdicts = {task: {"state_evol": task in judge} for task in "abcd"}
+    labels = {
+        task: {who: {"state_evol": task in passed} for who, passed in people.items()} for task in "abcd"
+    }
+    return str(write_reference_run(root / name, verdicts, version=version, annotations=labels))
+
+
+def rows(capsys, first="state_evol"):
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    return [" ".join(line[1:]) for line in lines if line[:1] == [first]]
+
+
+@pytest.mark.parametrize("version", "AB")
+def test_the_references_folders_open_and_stay_untouched(tmp_path, capsys, version):
+    folder = reference_run(tmp_path, version=version, ana="ab")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.json")}
+    assert main(["agreement", folder]) == 0
+    assert rows(capsys) == ["4 0.750 1.000 0.500 0.750 0.500 0.529 2 1 0 1"]
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.json")} == before
+
+
+def test_the_references_labels_correct_no_score_and_the_output_says_why(tmp_path, capsys):
+    main(["agreement", reference_run(tmp_path, ana="ab"), "--json", str(tmp_path / "out.json")])
+    assert "Of unknown origin: 4 labels" in capsys.readouterr().out
+    written = json.loads((tmp_path / "out.json").read_text())
+    assert (written["format_version"], written["runs"][0]["corrected"]) == (1, {})
+
+
+def test_corrected_scores_are_shown_and_names_stay_text(tmp_path, capsys):
+    run = simulated_run("run", ["ice"])
+    annotate(run, "ice", "[red]\x1b[2Jana", state_evol=False)
+    main(["agreement", str(save(run, tmp_path))])
+    output = capsys.readouterr().out
+    assert "state_progress 100.0% 0.0% 0.0% to 79.3% 1 of 1 0 small sample" in " ".join(output.split())
+    assert "Labels by [red]?[2Jana" in output
+
+
+def test_print_human_shows_the_majority_vote(tmp_path, capsys):
+    main(["agreement", reference_run(tmp_path, ana="ab", ben="a"), "--print_human"])
+    table = capsys.readouterr().out.partition("majority vote")[2].partition("Task")[2]
+    assert " ".join(table.split()) == "state_evol a true b - c false d false (share true) 0.333"
+
+
+@pytest.mark.parametrize("judge", ["llm", SLUG])
+def test_inter_rater_takes_people_as_the_truth_in_either_order(tmp_path, capsys, judge):
+    folder = reference_run(tmp_path, version="B", ana="a")
+    assert inter_rater_agreement.main([folder, "--raters", "human_aggregate", judge]) == 0
+    assert rows(capsys) == ["4 0.500 0.667 0.200 0.000"]
+
+
+def test_inter_rater_averages_pairs_on_the_tasks_that_all_rated(tmp_path, capsys):
+    folder = reference_run(tmp_path, ana="ab", ben="a")
+    (tmp_path / "run/per_task/d/human_ben_report.json").write_text("{}")
+    inter_rater_agreement.main([folder, "--raters", "llm", "ana", "ben"])
+    assert rows(capsys)[0].startswith("3 0.556 0.583")
+
+
+def test_model_ranking_agreement(tmp_path, capsys):
+    folders = [reference_run(tmp_path, "one", ana="ab"), reference_run(tmp_path, "two", judge="", ana="c")]
+    assert model_ranking_agreement.main(folders) == 0
+    assert rows(capsys) == ["0.750 4 n/a 0"]
+
+
+def test_the_confusion_table_pools_runs_and_is_drawn_under_the_references_name(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folders = [reference_run(tmp_path, "one", ana="ab"), reference_run(tmp_path, "two", "B", ana="abcd")]
+    arguments = ["--run_dir", *folders, "--metric", "state_evol", "--level", "1"]
+    assert analyze_llm_human_agreement.main(arguments) == 0
+    assert rows(capsys)[0].endswith("5 1 1 1")
+    with Image.open("confusion_state_evol_level1.png") as image:
+        both_true, one_true = (sum(image.getpixel((x, 270))) for x in (240, 520))
+    assert both_true < one_true
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--raters", "llm", "zed"], "no rater 'zed'"),
+        (["--raters", "ana", "ana"], "two different names"),
+        (["--ranking"], "two different runs"),
+        (["--confusion", "artifact"], "No task has both"),
+        (["--png", "x.png"], "need --confusion"),
+        (["--level", "5"], "no task of level 5"),
+        (["--judge", "other"], "no judge 'other'"),
+    ],
+)
+def test_wrong_use_names_the_cause(tmp_path, capsys, arguments, message):
+    assert main(["agreement", reference_run(tmp_path, ana="ab"), *arguments]) == 4
+    assert message in capsys.readouterr().err
