@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from stevo_plugin.benchmark.task import Task
 from stevo_plugin.results.agreement.figures import run_agreement
 from stevo_plugin.results.comparability import with_judges_of
 from stevo_plugin.results.folder import load_run
@@ -39,12 +40,13 @@ def build_report(
     chosen = whole.judged_by(judge) if judge else whole
     # The gate was decided on the active judges' verdicts, so it says nothing of another's.
     gate = stored_gate(whole) if chosen.active == whole.active else None
-    earlier = with_judges_of(load_run(baseline), chosen) if baseline else gate and gate_baseline(chosen, gate)
     known = known_tasks(chosen, tasks)
-    run, earlier = described(chosen, known), earlier and described(earlier, known)
+    run, earlier = described(chosen, known), _baseline(chosen, baseline, gate, known)
 
-    library = FootageLibrary(run.folder, copy_videos=copy_videos, baseline_folder=earlier and earlier.folder)
-    funnel, changes = funnel_of(run), earlier and changes_from(earlier, run)
+    library = FootageLibrary(
+        run.folder, copy_videos=copy_videos, baseline_folder=earlier.folder if earlier else None
+    )
+    funnel, changes = funnel_of(run), changes_from(earlier, run) if earlier else None
     cards = []
     for card in make_cards(run, earlier, changes.flips if changes else {}, funnel.exits(), library):
         cards.append(card)
@@ -55,6 +57,7 @@ def build_report(
         earlier_scores=earlier and _scores(earlier),
         changes=changes,
         gate=gate,
+        slugs=whole.slugs if whole.by_judge else [],
         funnel=funnel,
         cards=cards,
         agreement=run_agreement(chosen),
@@ -67,6 +70,13 @@ def build_report(
             side.footage for card in cards for side in (card.own, card.earlier) if side
         )
     return run.folder / REPORT
+
+
+def _baseline(run: Run, named: Path | None, gate: GateResult | None, known: dict[str, Task]) -> Run | None:
+    if named:
+        return described(with_judges_of(load_run(named), run), known)
+    found = gate_baseline(run, gate) if gate else None
+    return described(found, known) if found else None
 
 
 def _figures(run: Run) -> dict[str, Any]:

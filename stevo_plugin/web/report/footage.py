@@ -44,6 +44,8 @@ class FootageLibrary:
         self._folder = folder
         self._copy_videos = copy_videos
         self._stores = [folder, baseline_folder] if baseline_folder else [folder]
+        self._lost_track = False
+        """A video is gone and its hash is unknown, so any copy may be the last one of it."""
 
     def prepare(self, task: TaskEntry) -> Footage:
         if task.video is None:
@@ -52,10 +54,10 @@ class FootageLibrary:
             )
         on_disk = sha256_on_disk(task.video)
         judged = task.video_sha256 or on_disk
-        if judged is None or judged != on_disk:
-            return self._without_original(task.video, judged, replaced=on_disk is not None)
         try:
-            filmstrip = stored_filmstrip(self._stores, judged) or self._new_filmstrip(task.video, judged)
+            if judged is None or judged != on_disk:
+                return self._without_original(task.video, judged, replaced=on_disk is not None)
+            filmstrip = self._filmstrip(task.video, judged)
             return Footage(filmstrip, self._playable(task.video, judged, filmstrip.info))
         except VideoError as error:
             return Footage(problem=f"{task.video.name} cannot be shown. {error}")
@@ -70,43 +72,50 @@ class FootageLibrary:
 
     def remove_other_copies(self, shown: Iterable[Footage]) -> None:
         """A published folder must not carry the videos of an earlier checkpoint or baseline."""
+        if self._lost_track:
+            return
         wanted = {footage.file for footage in shown}
         for path in (self._folder / VIDEOS).glob("*"):
             if _COPY_NAME.fullmatch(path.name) and path not in wanted:
                 path.unlink(missing_ok=True)
 
     def _without_original(self, video: Path, judged: str | None, *, replaced: bool) -> Footage:
-        filmstrip = stored_filmstrip(self._stores, judged) if judged else None
-        if judged and filmstrip and (copy := self._copy_path(judged, filmstrip.info)).is_file():
-            return Footage(filmstrip, copy)
         problem = (
             f"{video.name} has changed since it was judged, so it is not shown."
             if replaced
             else f"{video.name} is no longer where the run found it, or cannot be read."
         )
+        if judged is None:
+            self._lost_track = True
+            return Footage(problem=problem)
+        filmstrip = stored_filmstrip(self._stores, judged)
+        for copy in (self._copy_path(judged, container) for container in ("mp4", "webm")):
+            if sha256 := sha256_on_disk(copy):
+                return Footage(filmstrip or self._filmstrip(copy, sha256), copy)
         return Footage(filmstrip, problem=problem)
 
-    def _new_filmstrip(self, video: Path, sha256: str) -> Filmstrip:
-        filmstrip = make_filmstrip(video)
-        _check_unchanged(video, sha256)
-        store_filmstrip(self._folder, sha256, filmstrip)
+    def _filmstrip(self, video: Path, sha256: str) -> Filmstrip:
+        if (filmstrip := stored_filmstrip(self._stores, sha256)) is None:
+            filmstrip = make_filmstrip(video)
+            _check_unchanged(video, sha256)
+            store_filmstrip(self._folder, sha256, filmstrip)
         return filmstrip
 
     def _playable(self, video: Path, sha256: str, info: VideoInfo) -> Path:
-        copy = self._copy_path(sha256, info)
+        plays = plays_in_browser(info)
+        copy = self._copy_path(sha256, info.container if plays else "mp4")
         if copy.is_file():
             return copy
-        if plays_in_browser(info) and not self._copy_videos:
+        if plays and not self._copy_videos:
             return video
         with staged(copy) as temporary:
-            (shutil.copyfile if plays_in_browser(info) else convert_to_mp4)(video, temporary)
+            (shutil.copyfile if plays else convert_to_mp4)(video, temporary)
             _check_unchanged(video, sha256)
             temporary.replace(copy)
         return copy
 
-    def _copy_path(self, sha256: str, info: VideoInfo) -> Path:
-        suffix = "webm" if plays_in_browser(info) and info.container == "webm" else "mp4"
-        return self._folder / VIDEOS / f"{file_name(sha256)}.{suffix}"
+    def _copy_path(self, sha256: str, container: str) -> Path:
+        return self._folder / VIDEOS / file_name(f"{sha256}.{container}")
 
 
 def _check_unchanged(video: Path, sha256: str) -> None:

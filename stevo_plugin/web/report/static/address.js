@@ -10,6 +10,6 @@ function addressWith(changes) {
   return `#${new URLSearchParams([...address].filter(([, value]) => value))}`;
 }
 
-function writeAddress(changes, { remember = false } = {}) {
-  history[remember ? "pushState" : "replaceState"](null, "", addressWith(changes));
+function writeAddress(changes) {
+  history.replaceState(null, "", addressWith(changes));
 }

@@ -1,0 +1,52 @@
+"""Run folders with simulated verdicts, and the videos and reports that a judged run has."""
+
+from stevo_plugin.criteria.protocols import CRITERION_OF, QUESTIONS
+from stevo_plugin.digests import file_sha256
+from stevo_plugin.results.report_files import responses_key, write_report
+from stevo_plugin.voting.tally import Tally
+from tests.support.simulated_runs import save
+
+
+def cast(run, task_id, question, *passes, planned=3):
+    """Let these votes, each true for a pass, decide a question by majority."""
+    good = QUESTIONS[question].good
+    result = run.active[CRITERION_OF[question]].results[task_id]
+    result.tallies[question] = Tally(sum(vote == good for vote in passes), len(passes), planned)
+    result.verdicts[question] = result.tallies[question].verdict("majority")
+
+
+def show(run, task_id, video):
+    run.tasks[task_id].video, run.tasks[task_id].video_sha256 = video, file_sha256(video)
+
+
+def plain_text(task_id, question, field, index):
+    return f"Simulated {field} {index} on {question} of {task_id}."
+
+
+def save_with_reports(run, root, text=plain_text):
+    """`text(task_id, question, field, index)` words the judge's replies."""
+    folder = save(run, root)
+    for judging in run.judgings:
+        for task_id, result in judging.results.items():
+            report = {
+                "video_sha256": run.tasks[task_id].video_sha256,
+                "ensemble_mode": judging.settings["ensemble_mode"],
+                "expected_process_concise": text(task_id, "state_evol", "process", 0),
+                "notes": text(task_id, judging.criterion, "summary", 0),
+                **result.verdicts,
+                **{responses_key(q): _votes(task_id, q, tally, text) for q, tally in result.tallies.items()},
+            }
+            write_report(run, judging, task_id, report)
+    return folder
+
+
+def _votes(task_id, question, tally, text):
+    fields = [name for name, schema in QUESTIONS[question].evidence.items() if schema["type"] == "string"]
+    return [
+        {
+            question: index < tally.yes,
+            "judge": "simulated:judge",
+            **{field: text(task_id, question, field, index) for field in fields},
+        }
+        for index in range(tally.cast)
+    ]

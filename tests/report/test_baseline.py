@@ -1,0 +1,95 @@
+import pytest
+
+from stevo_plugin.errors import SetupError
+from stevo_plugin.results.gate.decision import evaluate_gate
+from stevo_plugin.results.gate.spec import GateSpec
+from stevo_plugin.results.run import Judging, Result
+from stevo_plugin.web.report.build import build_report
+from tests.report.reading import tags_of, text_of
+from tests.support.simulated_runs import judge_settings, save, simulated_run
+
+IDS = ["worse", "better", "same", "error"]
+
+
+@pytest.fixture
+def baseline():
+    return simulated_run("old", IDS, failing=["better"])
+
+
+@pytest.fixture
+def candidate():
+    run = simulated_run("new", IDS, failing=["worse"])
+    run.active["state"].results["error"] = Result(error="blocked")
+    return run
+
+
+@pytest.fixture
+def gated(candidate, baseline):
+    spec = GateSpec({}, (baseline,), (), None, {}, allow_missing=1, allow_protocol_change=False)
+    candidate.gate = evaluate_gate(spec, [candidate], None).to_json()
+    return candidate
+
+
+def flipped(page):
+    return {task_id for task_id, tags in tags_of(page).items() if "any.flipped" in tags}
+
+
+def test_a_flip_needs_a_verdict_in_both_runs(candidate, baseline, tmp_path):
+    page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
+    assert flipped(page) == {"worse", "better"}
+    assert "task_success.worse" in tags_of(page)["worse"]
+    assert "State progress 1 worse · 1 better · of 3 +0.0" in text_of(page, "changes")
+    assert "not judged alike" not in text_of(page)
+
+
+def test_runs_that_were_judged_differently_say_how(candidate, tmp_path):
+    other = simulated_run("old", IDS, settings=judge_settings(fps=4))
+    text = text_of(build_report(save(candidate, tmp_path), baseline=save(other, tmp_path)), "changes")
+    assert "not judged alike" in text
+    assert "fps: 1 against 4" in text
+
+
+def test_a_flip_on_the_same_video_is_put_down_to_the_judging(candidate, baseline, tmp_path):
+    baseline.tasks["worse"].video_sha256 = candidate.tasks["worse"].video_sha256
+    page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
+    assert text_of(page).count("Both runs judged the same video") == 1
+
+
+@pytest.mark.parametrize(
+    ("ids", "protocol", "flips"), [(["other"], "paper", set()), (IDS, "physics", {"worse"})]
+)
+def test_a_baseline_with_other_tasks_or_another_protocol_opens(candidate, tmp_path, ids, protocol, flips):
+    other = save(simulated_run("old", ids, protocol=protocol), tmp_path)
+    assert flipped(build_report(save(candidate, tmp_path), baseline=other)) == flips
+
+
+def test_the_gates_baseline_is_used_when_it_is_beside_the_run(gated, baseline, tmp_path):
+    folder = save(gated, tmp_path)
+    assert "Name it with --baseline" in text_of(build_report(folder))
+    save(baseline, tmp_path)
+    assert flipped(build_report(folder)) == {"worse", "better"}
+
+
+def test_another_run_under_the_name_of_the_gates_baseline_is_not_used(gated, tmp_path):
+    save(simulated_run("old", IDS, failing=["same"]), tmp_path)
+    page = build_report(save(gated, tmp_path))
+    assert flipped(page) == set()
+    assert "Name it with --baseline" in text_of(page)
+
+
+def test_the_gate_is_not_shown_with_another_judges_verdicts(gated, tmp_path):
+    gated.by_judge = True
+    gated.judgings.insert(
+        0, Judging("state", "rival", judge_settings("rival"), {"same": Result({"state_evol": False})})
+    )
+    folder = save(gated, tmp_path)
+    assert "Gate " in text_of(build_report(folder))
+    page = build_report(folder, judge="rival")
+    assert "Gate " not in text_of(page)
+    assert "state_progress.failed" in tags_of(page)["same"]
+
+
+def test_a_damaged_gate_is_refused(candidate, tmp_path):
+    candidate.gate = {"status": "passed"}
+    with pytest.raises(SetupError, match=r"gate in .* is damaged"):
+        build_report(save(candidate, tmp_path))

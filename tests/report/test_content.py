@@ -1,0 +1,110 @@
+import json
+
+import pytest
+
+from stevo_plugin.cli.main import main
+from stevo_plugin.results.annotations import RANDOM, Label, save_label
+from stevo_plugin.results.folder import load_run
+from stevo_plugin.results.run import SCREENING_NOTICE, Result, Run
+from stevo_plugin.web.report.build import build_report
+from tests.report.reading import tags_of, text_of, videos_of
+from tests.report.runs import cast, save_with_reports
+from tests.support.judge_server import Fault
+from tests.support.simulated_runs import judge_settings, save, simulated_run, task_ids
+
+
+def test_a_run_that_pytest_judged_is_shown_as_its_summary_has_it(project, capsys):
+    project.answer(ice_curtain={"state_evol": False}, jug_lightoff={"artifact": Fault.blocked})
+    project.judge("--stevo-min=state_progress=0.9")
+    stored = (project.run_folder / "summary.json").read_bytes()
+    page = project.run_folder / "report.html"
+
+    assert main(["report", "runs/output_map"]) == 0
+    assert page.as_uri() in capsys.readouterr().out
+    assert (project.run_folder / "summary.json").read_bytes() == stored
+    summary, text = json.loads(stored), text_of(page)
+    low, high = summary["metrics"]["state_progress"]["ci95"]
+    assert f"66.7% 2/3 95% interval {100 * low:.1f}\N{EN DASH}{high:.1%}" in text_of(page, "scores")
+    assert f"Cost ${summary['usage']['cost_usd']:.2f}" in text
+    assert f"Gate {summary['gate']['status'].upper()}" in text
+    assert summary["gate"]["reasons"][0] in text
+    assert "gemini:gemini-3.1-pro-preview" in text_of(page, "run")
+    assert summary["coverage"]["errors"][0]["reason"] in text_of(page, "errors")
+    assert "Expected process The stand-in's account of expected process." in text
+    assert "Before The stand-in's account of before." in text
+    assert "1 of 1 vote passed it, and one pass decides; early stopping skipped 2 more" in text
+    assert "Nothing was requested, so no vote was needed" in text
+    assert text.count("Initial frame") == len(videos_of(page)) == 3
+    assert {"any.error", "physical_plausibility.error"} <= tags_of(page)["jug_lightoff"]
+    assert not {"any.failed", "any.passed"} & tags_of(page)["jug_lightoff"]
+
+
+def test_a_vote_that_finds_an_artifact_is_a_fail(tmp_path):
+    run = simulated_run("model", ["ice"])
+    cast(run, "ice", "artifact", False, True, False)
+    text = text_of(build_report(save_with_reports(run, tmp_path)))
+    assert (
+        "Plausible Fail Split 1 of 3 votes passed it Fail simulated:judge Simulated notes 0 on artifact"
+        in text
+    )
+    assert "Pass simulated:judge Simulated notes 2 on artifact" in text
+
+
+@pytest.mark.parametrize(
+    "stale", [{"video_sha256": "of another video"}, {"state_evol": False}, {"responses": []}]
+)
+def test_reasons_from_another_judging_are_not_shown(tmp_path, stale):
+    folder = save_with_reports(simulated_run("model", ["ice"], criteria=["state"]), tmp_path)
+    assert "Simulated notes 0" in text_of(build_report(folder))
+    report = folder / "per_task/ice/se_report.json"
+    report.write_text(json.dumps(json.loads(report.read_text()) | stale))
+    text = text_of(build_report(folder))
+    assert "Simulated notes 0" not in text
+    assert "no report with the reasons" in text
+
+
+def test_an_id_that_names_no_task_is_listed_with_the_errors(tmp_path):
+    run = simulated_run("model", ["ice"])
+    run.active["state"].results["icee"] = Result(error="Unknown task id")
+    assert "icee state Unknown task id" in text_of(build_report(save(run, tmp_path)), "errors")
+
+
+def test_a_screening_run_says_so_above_the_page_and_above_each_task(tmp_path):
+    run = simulated_run("screened", ["ice"], settings=judge_settings(screening=True))
+    assert text_of(build_report(save(run, tmp_path))).count(SCREENING_NOTICE) == 2
+    assert SCREENING_NOTICE not in text_of(build_report(save(simulated_run("judged", ["ice"]), tmp_path)))
+
+
+def test_a_run_with_no_tasks_has_a_report(tmp_path):
+    assert "No task has a verdict yet" in text_of(build_report(save(Run(tmp_path, "empty"), tmp_path)))
+
+
+def test_agreement_and_corrected_scores_appear_once_there_are_labels(tmp_path):
+    ids = task_ids(2)
+    folder = save(simulated_run("model", ids, failing=ids[:1]), tmp_path)
+    assert "Agreement" not in text_of(build_report(folder))
+    run = load_run(folder)
+    for task in run.tasks.values():
+        save_label(run, task, Label("simulated", {"state_evol": task.id in ids[2:]}, queue=RANDOM, seed=0))
+    page = build_report(folder)
+    agreement = text_of(page, "agreement")
+    assert "4 of 4 labelled, a small sample · the judge alone gives 75.0% 50.0%" in agreement
+    assert "state_evol 4 75.0% 100.0% 50.0% 75.0% 0.50" in agreement
+    assert text_of(page).count("simulated Fail") == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere"], "There is no summary.json"),
+        (["model", "--baseline=nowhere"], "There is no summary.json"),
+        (["model", "--judge=other"], "It has: gemini__judge-1"),
+        (["model", "--tasks=nowhere"], "There is no tasks folder"),
+    ],
+)
+def test_wrong_use_names_the_cause_and_writes_nothing(tmp_path, monkeypatch, capsys, arguments, message):
+    folder = save(simulated_run("model", ["ice"]), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    assert main(["report", *arguments]) == 4
+    assert message in capsys.readouterr().err
+    assert not (folder / "report.html").exists()

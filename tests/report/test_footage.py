@@ -1,0 +1,133 @@
+import base64
+import shutil
+
+import pytest
+from PIL import Image
+
+from stevo_plugin.video.check import check_video
+from stevo_plugin.web.report import footage
+from stevo_plugin.web.report.build import build_report
+from stevo_plugin.web.report.filmstrip import make_filmstrip
+from stevo_plugin.web.report.pictures import embedded
+from tests.inputs.clips import write_clip
+from tests.report.reading import text_of, videos_of
+from tests.report.runs import save_with_reports, show
+from tests.support.samples import noise, write_video
+
+
+@pytest.fixture
+def folder(filmed, tmp_path):
+    return save_with_reports(filmed, tmp_path / "runs")
+
+
+@pytest.fixture
+def video(filmed):
+    return filmed.tasks["ice_curtain"].video
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    videos = []
+    monkeypatch.setattr(footage, "make_filmstrip", lambda path: videos.append(path) or make_filmstrip(path))
+    return videos
+
+
+def test_building_again_reuses_the_filmstrips(folder, video, decoded):
+    first = build_report(folder).read_bytes()
+    assert build_report(folder).read_bytes() == first
+    assert decoded == [video]
+
+
+def test_a_damaged_stored_filmstrip_is_made_again(folder, decoded):
+    first = build_report(folder).read_bytes()
+    [stored] = folder.glob(".filmstrips/*/*.json")
+    stored.write_text('{"info": ')
+    assert build_report(folder).read_bytes() == first
+    assert len(decoded) == 2
+
+
+def test_a_replaced_video_is_never_shown_as_the_judged_one(folder, video, decoded):
+    write_video(video, seed="another checkpoint")
+    page = build_report(folder, copy_videos=True)
+    assert "ice.mp4 has changed since it was judged" in text_of(page)
+    assert "1 judged video cannot be played" in text_of(page)
+    assert videos_of(page) == decoded == []
+
+
+def test_a_video_that_changes_during_the_build_is_not_shown_or_stored(folder, monkeypatch):
+    monkeypatch.setattr(footage, "make_filmstrip", lambda path: make_filmstrip(write_video(path, seed=1)))
+    assert "changed while the report was being built" in text_of(build_report(folder))
+    assert list(folder.glob(".filmstrips/*/*")) == []
+
+
+def test_the_filmstrip_outlasts_a_deleted_video(folder, video):
+    build_report(folder)
+    video.unlink()
+    text = text_of(build_report(folder))
+    assert "ice.mp4 is no longer where the run found it" in text
+    assert "These frames were kept from the video that was judged" in text
+
+
+def test_a_damaged_video_is_said_to_be(filmed, video, tmp_path):
+    video.write_bytes(video.read_bytes()[:900])
+    show(filmed, "ice_curtain", video)
+    page = build_report(save_with_reports(filmed, tmp_path))
+    assert "ice.mp4 cannot be shown." in text_of(page)
+    assert videos_of(page) == []
+
+
+@pytest.mark.parametrize("copy_videos", [False, True])
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels", "converted"),
+    [
+        ("a.mp4", "libx264", "yuv420p", False),
+        ("a.webm", "libvpx-vp9", "yuv420p", False),
+        ("a.mp4", "libx264", "yuv444p", True),
+        ("a.mkv", "mpeg4", "yuv420p", True),
+    ],
+)
+def test_only_what_a_browser_cannot_play_is_converted(
+    filmed, tmp_path, name, codec, pixels, converted, copy_videos
+):
+    video = write_clip(tmp_path / name, codec, pixels=pixels)
+    show(filmed, "ice_curtain", video)
+    page = build_report(save_with_reports(filmed, tmp_path), copy_videos=copy_videos)
+    [played] = videos_of(page)
+    assert played.is_relative_to(page.parent) == (converted or copy_videos)
+    assert (played.read_bytes() != video.read_bytes()) == converted
+    assert check_video(played).pixel_format == "yuv420p"
+
+
+def test_a_published_folder_builds_again_from_its_own_copies(folder, video):
+    [copy] = videos_of(build_report(folder, copy_videos=True))
+    video.unlink()
+    shutil.rmtree(folder / ".filmstrips")
+    assert videos_of(build_report(folder, copy_videos=True)) == [copy]
+    assert copy.is_file()
+
+
+def test_copying_drops_an_earlier_checkpoints_videos_and_no_other_file(filmed, folder, video):
+    build_report(folder, copy_videos=True)
+    own = write_video(folder / "report_videos/mine.mp4")
+    show(filmed, "ice_curtain", write_video(video, seed=1))
+    [copy] = videos_of(build_report(save_with_reports(filmed, folder.parent), copy_videos=True))
+    assert set(own.parent.iterdir()) == {own, copy}
+
+
+def test_the_last_copy_of_a_video_with_no_recorded_hash_is_kept(filmed, video, tmp_path):
+    filmed.tasks["ice_curtain"].video_sha256 = None
+    folder = save_with_reports(filmed, tmp_path)
+    [copy] = videos_of(build_report(folder, copy_videos=True))
+    video.unlink()
+    build_report(folder, copy_videos=True)
+    assert copy.is_file()
+
+
+def test_a_frame_that_is_no_picture_is_left_out(filmed, video, tmp_path):
+    filmed.tasks["ice_curtain"].frame = video
+    assert "The initial frame was not found" in text_of(build_report(save_with_reports(filmed, tmp_path)))
+
+
+def test_no_picture_passes_its_limit_however_noisy():
+    picture = embedded(Image.fromarray(noise(0, (200, 120))), longest_side=160, most_bytes=1200)
+    assert 0 < len(base64.b64decode(picture)) <= 1200

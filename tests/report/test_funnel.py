@@ -1,0 +1,69 @@
+from collections import Counter
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stevo_plugin.criteria.protocols import CRITERION_OF, PROTOCOLS
+from stevo_plugin.results.run import Result
+from stevo_plugin.web.report.funnel import funnel_of
+from stevo_plugin.web.report.outcomes import metric_outcome
+from tests.report.runs import cast
+from tests.support.simulated_runs import lose_video, simulated_run
+
+QUESTIONS = PROTOCOLS["paper"].questions
+
+
+def test_a_task_is_lost_at_the_first_stage_that_it_fails():
+    run = simulated_run("model", ["unhidden", "stalled", "jumpy", "good"], failing=["unhidden", "stalled"])
+    cast(run, "unhidden", "occlusion_done", False, False)
+    cast(run, "stalled", "artifact", False, False)
+    cast(run, "jumpy", "coherence", False, False)
+    assert funnel_of(run).exits() == {
+        "unhidden": "observation_control",
+        "stalled": "state_progress",
+        "jumpy": "coherence",
+        "good": "passed",
+    }
+
+
+def test_errors_abstentions_and_missing_videos_are_neither_failures_nor_passes():
+    run = simulated_run("model", ["error", "abstained", "missing", "unjudged", "good"])
+    state = run.active["state"].results
+    state["error"], state["abstained"] = Result(error="blocked"), Result({"state_evol": None})
+    del state["unjudged"]
+    lose_video(run, "missing")
+    funnel = funnel_of(run)
+    assert [stage.lost for stage in funnel.stages] == [[]] * 5
+    assert (funnel.missing, funnel.survivors) == (["missing"], ["good"])
+    for name in ("error", "abstained", "missing", "unjudged"):
+        assert metric_outcome(run, run.tasks[name], "task_success") == name
+
+
+def test_a_stage_that_was_never_judged_stops_nobody():
+    funnel = funnel_of(simulated_run("model", ["bad", "good"], failing=["bad"], criteria=["state"]))
+    assert [stage.metric for stage in funnel.judged] == ["state_progress"]
+    assert funnel.exits() == {"bad": "state_progress", "good": "passed"}
+
+
+def test_nothing_passes_a_run_without_verdicts():
+    run = simulated_run("model", ["ice"])
+    run.judgings.clear()
+    assert funnel_of(run).exits() == {"ice": "undecided"}
+
+
+def test_the_physics_protocol_has_no_coherence_stage():
+    funnel = funnel_of(simulated_run("model", ["ice"], protocol="physics"))
+    assert [stage.question for stage in funnel.stages][-2:] == ["state_evol", "physical_inaccuracy"]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(*[st.sampled_from([True, True, False, None])] * len(QUESTIONS)), max_size=8))
+def test_the_funnel_counts_every_task_once_and_ends_in_strict_success(answers):
+    run = simulated_run("model", ["good", *map(str, range(len(answers)))])
+    for task_id, verdicts in enumerate(answers):
+        for question, verdict in zip(QUESTIONS, verdicts, strict=True):
+            run.active[CRITERION_OF[question]].results[str(task_id)].verdicts[question] = verdict
+    funnel = funnel_of(run)
+    left = [task_id for stage in funnel.stages for task_id in (*stage.lost, *stage.undecided)]
+    assert Counter([*left, *funnel.survivors]) == Counter(list(run.tasks))
+    assert funnel.survivors == [task_id for task_id, met in run.values("strict_success").items() if met]

@@ -1,0 +1,183 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from stevo_plugin.benchmark.loading import load_tasks
+from stevo_plugin.probes.simulated import simulate_video, write_simulated_tasks
+from stevo_plugin.probes.stage import SCENES
+from stevo_plugin.results.annotations import Label, save_label
+from stevo_plugin.results.run import Result
+from stevo_plugin.web.report.build import build_report
+from tests.inputs.clips import write_clip
+from tests.report.runs import cast, save_with_reports, show
+from tests.support.browser import PHONE
+from tests.support.samples import write_video
+from tests.support.simulated_runs import judge_settings, lose_video, simulated_run
+
+IDS = ["ice_lightoff", "ice_curtain", "ball_curtain", "jug_curtain", "fuse_curtain"]
+MARKUP = """</template></script></title><img src=x onerror=alert(1)>"'&amp; {{7*7}} #?%é"""
+ROWS = "#list tbody tr:visible a"
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """A published report. Against the baseline, ice_curtain flipped; jug has an error and fuse no video."""
+    root = tmp_path_factory.mktemp("report")
+    write_simulated_tasks(root / "tasks", only=[(next(iter(SCENES)), "darkness")])
+    [task] = load_tasks(root / "tasks").values()
+    simulate_video(task, root / "dark.mp4", behaviour="faithful")
+
+    run = simulated_run("new", IDS, failing=["ice_curtain"])
+    baseline = simulated_run("old", IDS, failing=["ball_curtain"])
+    run.tasks["ice_lightoff"].frame = task.frame
+    show(run, "ice_lightoff", root / "dark.mp4")
+    show(run, "ice_curtain", write_clip(root / "unplayable.mkv", "mpeg4"))
+    show(baseline, "ice_curtain", write_video(root / "old.mp4"))
+    cast(run, "ball_curtain", "state_evol", True, False, False)
+    run.active["state"].results["jug_curtain"] = Result(error="The reply was blocked.")
+    lose_video(run, "fuse_curtain")
+    folder = save_with_reports(run, root / "runs")
+    build_report(folder, baseline=save_with_reports(baseline, root / "runs"), copy_videos=True)
+    shutil.move(folder, root / "published")
+    return root
+
+
+@pytest.fixture
+def url(root):
+    return (root / "published/report.html").as_uri()
+
+
+def wait_for_videos(page, condition):
+    videos = "[...document.querySelectorAll('video')]"
+    page.wait_for_function(f"() => {videos}.length && {videos}.every(video => {condition})")
+
+
+def test_each_filter_narrows_the_list(visit, url):
+    page = visit(url).page
+    for chosen, expected in [
+        ({"outcome": "failed"}, ["ice_curtain", "ball_curtain"]),
+        ({"outcome": "passed"}, ["ice_lightoff"]),
+        ({"outcome": "error"}, ["jug_curtain"]),
+        ({"outcome": "missing"}, ["fuse_curtain"]),
+        (
+            {"criterion": "coherence", "outcome": "passed", "category": "continuous"},
+            [*IDS[:2], "jug_curtain"],
+        ),
+        ({"criterion": "coherence", "votes": "split"}, []),
+        ({"votes": "split"}, ["ball_curtain"]),
+        ({"criterion": "state_progress", "votes": "early"}, IDS[:2]),
+        ({"occlusion": "darkness"}, ["ice_lightoff"]),
+        ({"change": "worse"}, ["ice_curtain"]),
+    ]:
+        for name, value in chosen.items():
+            page.select_option(f"[name={name}]", value)
+        expect(page.locator(ROWS)).to_have_text(expected)
+        page.dispatch_event("#clear", "click")
+    expect(page.locator("#count")).to_have_text("5 of 5 shown")
+    expect(page.locator("#early")).to_contain_text("Early stopping skipped votes on 18 verdicts")
+
+
+def test_links_keep_the_filter_through_reloading_and_going_back(visit, url):
+    page = visit(url).page
+    page.click("#funnel >> text=2 no progress")
+    page.fill("[name=q]", "NOTES 2 on")
+    page.click("nav >> text=Scores")
+    page.fill("[name=q]", "ball simulated")
+    expect(page.locator(ROWS)).to_have_text(["ball_curtain"])
+    assert page.get_attribute(ROWS, "href") == "#stage=state_progress&q=ball+simulated&task=ball_curtain"
+    page.click(ROWS)
+    page.reload()
+    expect(page.locator("#task-title")).to_have_text("ball_curtain")
+    expect(page.locator("dialog [data-question=state_evol] .votes b")).to_have_text(["Pass", "Fail", "Fail"])
+    page.go_back()
+    expect(page.locator("dialog")).to_be_hidden()
+    expect(page.locator(ROWS)).to_have_text(["ball_curtain"])
+
+    page.click("#breakdown >> text=Coherence")
+    page.click("[data-breakdown]:visible >> text=Darkness")
+    assert page.url.endswith("#criterion=coherence&occlusion=darkness")
+    page.goto(f"{url}#outcome=unheard-of&task=gone")
+    expect(page.locator(ROWS)).to_have_text(IDS)
+
+
+def test_the_keyboard_searches_opens_steps_and_closes(visit, url):
+    page = visit(url).page
+    page.keyboard.type("/ice_")
+    expect(page.locator(ROWS)).to_have_text(IDS[:2])
+    page.locator(ROWS).first.press("Enter")
+    for key, title in [("k", "ice_lightoff"), ("j", "ice_curtain"), ("j", "ice_curtain")]:
+        page.keyboard.press(key)
+        expect(page.locator("#task-title")).to_have_text(title)
+    page.keyboard.press("Escape")
+    expect(page.locator(ROWS).last).to_be_focused()
+    expect(page).to_have_url(f"{url}#q=ice_")
+
+
+def test_a_video_plays_and_seeks_and_its_hidden_window_is_marked(visit, url):
+    page = visit(f"{url}#task=ice_lightoff").page
+    expect(page.locator("dialog .filmstrip")).to_contain_text("(darkness). This is a pixel estimate")
+    expect(page.locator("dialog .pair b")).to_have_text(["Just before hiding", "Just after the reveal"])
+    page.wait_for_function(
+        "() => [...document.querySelectorAll('dialog img')].every(image => image.naturalWidth)"
+    )
+    page.keyboard.press("p")
+    wait_for_videos(page, "video.currentTime > 0")
+    covered = page.locator("dialog .covered").first
+    covered.click()
+    time = covered.get_attribute("data-time")
+    wait_for_videos(page, f"video.paused && !video.seeking && Math.abs(video.currentTime - {time}) < 0.01")
+
+
+def test_a_flipped_task_plays_both_videos_side_by_side(visit, url):
+    page = visit(url).page
+    page.click("text=See the 1 flipped task side by side")
+    page.click("text=Play both from the start")
+    wait_for_videos(page, "video.currentTime > 0 && video.videoWidth > 0")
+    left, right = (video.bounding_box() for video in page.locator("video").all())
+    assert left["y"] == right["y"]
+    assert left["x"] + left["width"] <= right["x"]
+    expect(page.locator("dialog .earlier")).to_contain_text("In the baseline")
+
+
+def test_a_page_without_its_videos_says_how_to_bring_them(visit, root, tmp_path):
+    shutil.copy(root / "published/report.html", tmp_path)
+    tab = visit(f"{(tmp_path / 'report.html').as_uri()}#task=ice_lightoff")
+    expect(tab.page.get_by_text("--copy-videos")).to_be_visible()
+    expect(tab.page.locator("dialog .stills img").first).to_be_visible()
+    assert all("ERR_FILE_NOT_FOUND" in error for error in tab.errors)
+    tab.errors.clear()
+
+
+def test_nothing_overflows_a_phone(visit, url):
+    page = visit(url, viewport=PHONE, color_scheme="dark").page
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    page.click("#list >> text=ice_curtain")
+    assert page.locator("dialog").evaluate("dialog => dialog.scrollWidth") == PHONE["width"]
+
+
+def test_markup_stays_text_and_no_other_script_can_run(visit, tmp_path):
+    run = simulated_run("model", [MARKUP], settings=judge_settings(MARKUP))
+    task = run.tasks[MARKUP]
+    task.prompt = f"{MARKUP} \ud83d"
+    show(run, MARKUP, write_video(tmp_path / "a #1? <b>%20é.mp4"))
+    run.active["coherence"].results[MARKUP] = Result(error=MARKUP)
+    folder = save_with_reports(run, tmp_path, lambda *_: MARKUP)
+    save_label(run, task, Label(MARKUP, {"state_evol": True}))
+    tab = visit(build_report(folder).as_uri())
+    page = tab.page
+
+    page.click("text=1 error >> nth=0")
+    page.click("#errors a")
+    for selector in ("#task-title", ".prompt", ".expected", ".remark", ".votes dd", ".label", "header", ROWS):
+        assert MARKUP in page.locator(selector).first.text_content()
+    assert page.locator("img:not([data-picture])").count() == 0
+    wait_for_videos(page, "video.videoWidth > 0")
+    assert tab.errors == []
+
+    with page.expect_console_message(lambda message: "Content Security Policy" in message.text):
+        page.evaluate(
+            "document.body.append(Object.assign(document.createElement('script'), {text: 'ran = 1'}))"
+        )
+    assert page.evaluate("window.ran") is None
+    tab.errors.clear()
