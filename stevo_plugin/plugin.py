@@ -1,5 +1,7 @@
 """The pytest11 entry point. It declares the options, and loads the rest only when asked to judge."""
 
+from typing import Literal
+
 import pytest
 
 # Name, the value's placeholder (None for a switch), and help. Each is also an ini key.
@@ -57,19 +59,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             group.addoption(f"--stevo-{name}", action="store_true", help=purpose)
             parser.addini(key_of(name), purpose, type="bool")
         else:
-            repeatable = name in REPEATABLE
-            action = "append" if repeatable else "store"
+            action = "append" if name in REPEATABLE else "store"
             group.addoption(f"--stevo-{name}", action=action, metavar=placeholder, help=purpose)
-            parser.addini(key_of(name), purpose, type="linelist" if repeatable else "string")
+            kind: Literal["linelist", "string"] = "linelist" if name in REPEATABLE else "string"
+            parser.addini(key_of(name), purpose, type=kind)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.help or config.option.version:
         return
     if config.option.stevo_outputs or config.getini("stevo_outputs"):
+        _spare_assertion_rewriting(config)
         from stevo_plugin.harness.wiring import activate
 
         activate(config)
     elif config.option.stevo_min or config.option.stevo_baseline or config.option.stevo_margin:
         # Otherwise the project's own tests would run, and their exit 0 would look like a passed gate.
         raise pytest.UsageError("A gate needs videos to judge: add --stevo-outputs=DIR.")
+
+
+def _spare_assertion_rewriting(config: pytest.Config) -> None:
+    """pytest would rewrite our whole package, which has no use for it, and ignore its compiled files."""
+    getattr(config.pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("stevo_plugin")

@@ -31,3 +31,18 @@ def no_real_services(monkeypatch, refusing_url):
         monkeypatch.setenv(name, refusing_url)
     monkeypatch.setenv("HF_HUB_DISABLE_XET", "1")
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    # Without compiled files, every process that a test starts would compile the project again.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """Some clients fix their default address when they are imported, before any fixture has run."""
+    look_up = socket.getaddrinfo
+
+    def guarded(host, *args, **kwargs):
+        if host not in ("127.0.0.1", b"127.0.0.1", "localhost", b"localhost", "::1"):
+            pytest.fail(f"A test tried to reach {host}.")
+        return look_up(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)

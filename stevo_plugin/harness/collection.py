@@ -71,7 +71,7 @@ class Collection:
             ]
 
 
-class _Folder(pytest.Dir):
+class _Folder(pytest.Directory):
     module_path: Path
     job: Job
 
@@ -80,6 +80,9 @@ class _Folder(pytest.Dir):
         child: _Folder | _Module
         if path == self.module_path:
             child = _Module.from_parent(self, path=path, nodeid=MODULE_ID)
+            # Where no such file exists, pytest takes the path for a folder when it looks for conftest hooks.
+            manager = self.config.pluginmanager
+            manager._dirpath2confmods[path] = list(manager._getconftestmodules(self.path))
         else:
             child = _Folder.from_parent(self, path=path)
             child.module_path = self.module_path

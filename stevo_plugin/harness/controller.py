@@ -13,7 +13,7 @@ from stevo_plugin.harness.ledger import Closing, Ledger
 from stevo_plugin.harness.progress import Progress
 from stevo_plugin.harness.publishing import publish, run_digest
 from stevo_plugin.harness.switchboard import Switchboard
-from stevo_plugin.harness.terminal import Terminal
+from stevo_plugin.harness.terminal import Terminal, failure_message
 from stevo_plugin.harness.usage_errors import as_usage_errors
 from stevo_plugin.results.gate.spec import GateSpec
 from stevo_plugin.results.recording import Outcome
@@ -51,8 +51,8 @@ class Controller:
         if plan is None or not plan.items:
             return
         with as_usage_errors():
-            self.ledger.open()
-        self.terminal.announce(plan)
+            dropped = self.ledger.open()
+        self.terminal.announce(plan, dropped)
         self._progress.start(len(plan.items))
         if threading.current_thread() is threading.main_thread():
             # A cancelled CI job gets what Ctrl-C gets: its votes, its summary, and no uploads left behind.
@@ -64,10 +64,7 @@ class Controller:
         if payload := vars(report).pop("stevo", None):
             self.ledger.enter(report.nodeid, Outcome.from_json(payload["outcome"]))
         if report.failed and report.when != "call":
-            crash = getattr(report.longrepr, "reprcrash", None)
-            self.ledger.enter_error(
-                report.nodeid, one_line(crash.message if crash else report.longreprtext, 500)
-            )
+            self.ledger.enter_error(report.nodeid, one_line(failure_message(report), 500))
         if report.when == "setup":
             self._progress.advance(called=bool(payload and payload["called"]))
         if report.when == "teardown":
@@ -77,6 +74,10 @@ class Controller:
             self._governor.halt(_STOPPED)
             if self._config.pluginmanager.has_plugin("dsession"):
                 self.switchboard.stop_workers(_STOPPED)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self) -> None:
+        self._governor.halt(_STOPPED)
 
     def finish(self, session: pytest.Session) -> None:
         self._progress.stop()

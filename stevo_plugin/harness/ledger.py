@@ -9,9 +9,10 @@ from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.harness.job import Address, Job
 from stevo_plugin.harness.plan import Briefing, Plan
 from stevo_plugin.results.gate.checks import check_gate
-from stevo_plugin.results.gate.decision import GateResult, evaluate_gate
+from stevo_plugin.results.gate.decision import evaluate_gate
+from stevo_plugin.results.gate.result import GateResult
 from stevo_plugin.results.gate.spec import GateSpec
-from stevo_plugin.results.intake import Intake
+from stevo_plugin.results.intake import Intake, Preview
 from stevo_plugin.results.recording import Outcome, place_last_frames, record
 from stevo_plugin.results.rows import write_rows
 from stevo_plugin.results.run import Result, Run
@@ -50,13 +51,15 @@ class Ledger:
         self.finished: set[str] = set()
         self._briefing: Briefing | None = None
         self._intakes: list[Intake] = []
+        self._previews: list[Preview] = []
         self._outcomes: dict[str, Outcome] = {}
         self._lost: list[str] = []
 
     def review(self, plan: Plan) -> Briefing:
         if self._briefing is None:
             self._intakes = self._intakes_for(plan)
-            runs = [intake.preview() for intake in self._intakes]
+            self._previews = [intake.preview() for intake in self._intakes]
+            runs = [preview.run for preview in self._previews]
             if self._gate and plan.items:
                 check_gate(self._gate, runs, _selection(plan))
             self.plan, self._briefing = plan, self._brief(plan, runs)
@@ -66,12 +69,14 @@ class Ledger:
             )
         return self._briefing
 
-    def open(self) -> None:
-        """Stale verdicts and the last gate go before any call, so that a killed run leaves neither behind."""
-        for intake in self._intakes:
-            with intake.editing():
-                pass
+    def open(self) -> int:
+        """Drop stale verdicts and the last gate before any call, so that a killed run leaves neither behind."""
+        for intake, preview in zip(self._intakes, self._previews, strict=True):
+            if preview.outdated:
+                with intake.editing():
+                    pass
         self.opened = True
+        return sum(preview.dropped for preview in self._previews)
 
     def enter(self, nodeid: str, outcome: Outcome) -> None:
         self._outcomes[nodeid] = outcome

@@ -40,13 +40,17 @@ class Terminal:
             lines.append(f"stevo: {videos} videos in {self._short(submission.folder)}; {camera}")
         return [printable(line) for line in lines]
 
-    def announce(self, plan: Plan) -> None:
+    def announce(self, plan: Plan, dropped: int) -> None:
         criteria_of: dict[str, list[str]] = defaultdict(list)
         for criterion, settings in plan.settings.items():
             judges = " + ".join(f"{judge['provider']}:{judge['model']}" for judge in settings["judges"])
             votes = f"{settings['ensemble_mode']} of {settings['ensemble_size']}"
             criteria_of[f"{judges}, {SCREENING_NOTICE if settings['screening'] else votes}"].append(criterion)
         self.say(f"stevo: {', '.join(criteria)}: {judges}" for judges, criteria in criteria_of.items())
+        if dropped:
+            self.say(
+                [f"stevo: dropped {dropped} earlier results, whose video, task or settings have changed"]
+            )
 
     def say(self, lines: Iterable[str], **markup: bool) -> None:
         if reporter := self._reporter:
@@ -112,9 +116,8 @@ class Terminal:
         if failed:
             reporter.write_sep("=", f"{len(failed)} failed: the first few (-v or --tb=short shows all)")
             for report in failed[:_EXAMPLES]:
-                self.say(
-                    [one_line(f"{_name(report.nodeid)}: {report.longreprtext.partition(chr(10))[0]}", 160)]
-                )
+                headline = failure_message(report).removeprefix("Failed: ").partition("\n")[0]
+                self.say([one_line(f"{_name(report.nodeid)}: {headline}", 160)])
         by_reason: dict[str, list[str]] = defaultdict(list)
         for nodeid, result in closing.results.items():
             if result.error:
@@ -131,6 +134,11 @@ class Terminal:
     def _short(self, path: Path) -> str:
         here = self._job.options.started_in
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def failure_message(report: pytest.TestReport) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message if crash else report.longrepr)
 
 
 def _name(nodeid: str) -> str:

@@ -113,6 +113,9 @@ class Worker:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        if call.excinfo and getattr(call.excinfo.value, "pytrace", True) is False:
+            # No traceback is shown, and sifting one for each failed item is most of a repeated run's time.
+            call.excinfo.traceback = call.excinfo.traceback[-1:]
         report = yield
         if call.when == "setup" and (outcome := item.stash.get(_OUTCOME, None)):
             assert self._bench is not None

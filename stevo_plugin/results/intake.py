@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from stevo_plugin.benchmark.case import Case, Submission
 from stevo_plugin.digests import json_sha256
@@ -17,6 +17,15 @@ from stevo_plugin.results.run import Judging, Result, Run, TaskEntry, slug_of
 
 Digest = Callable[[Path | None], str | None]
 _ELSEWHERE = "Give this run a folder of its own with --stevo-run-name"
+
+
+class Preview(NamedTuple):
+    run: Run
+    """As it would be."""
+    dropped: int
+    """How many items would lose their verdicts."""
+    outdated: bool
+    """The folder is new, or holds a verdict or a gate that must go."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +44,13 @@ class Intake:
     overwrite: bool = False
     dataset_revision: str | None = None
 
-    def preview(self) -> Run:
-        """The run as it would be, with nothing written."""
+    def preview(self) -> Preview:
+        """Nothing is written."""
         exists = (self.folder / SUMMARY).exists()
         run = load_run(self.folder) if exists else Run(self.folder, self.folder.name)
-        _Reconciler(self, run).reconcile()
-        return run
+        gated = run.gate is not None
+        dropped = len(_Reconciler(self, run).reconcile().stale)
+        return Preview(run, dropped, outdated=not exists or gated or bool(dropped))
 
     @contextmanager
     def editing(self) -> Iterator[Run]:
@@ -115,7 +125,7 @@ class _Reconciler:
                 )
 
     def _differ(self, old: Path, new: Path) -> bool:
-        """The reference keeps no hash. Where its video is gone, the folder's name is all there is to go by."""
+        """The reference keeps no hash. Where its video is gone, only the folder's name can tell."""
         old_digest, new_digest = self._intake.digest(old), self._intake.digest(new)
         return old_digest != new_digest if old_digest and new_digest else old.parent.name != new.parent.name
 

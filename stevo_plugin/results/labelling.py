@@ -36,7 +36,7 @@ def open_for_labelling(
     exclude_baseline: bool,
     download: bool,
 ) -> tuple[Path, int, list[str]]:
-    """List the tasks, with stub reports. Returns the folder, how many were opened, and why others were not."""
+    """List the tasks, with stub reports. Returns the folder, how many were opened, and the problems."""
     submission, folder = _locate(outputs, tasks, run_dir)
     wanted = select(submission, pattern=pattern, exclude_baseline=exclude_baseline)
     submission = with_downloads(submission, folder, wanted if download else ())

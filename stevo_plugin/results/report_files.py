@@ -49,7 +49,7 @@ class ReportMoves:
 
     def __init__(self) -> None:
         self._copies: dict[Path, Path] = {}
-        self._stale: list[Path] = []
+        self.stale: list[Path] = []
 
     def move(self, source: Path, target: Path) -> None:
         self._copies[target] = source
@@ -59,19 +59,19 @@ class ReportMoves:
         source = self._copies.pop(path, path)
         if keep_copy:
             self._copies[kept_aside(path)] = source
-        self._stale.append(source)
+        self.stale.append(source)
 
     def begin(self) -> None:
         """Before the summary is written."""
         for target, source in self._copies.items():
             with suppress(FileNotFoundError):
                 write_bytes(target, source.read_bytes())
-        for path in self._stale:
+        for path in self.stale:
             path.unlink(missing_ok=True)
 
     def finish(self) -> None:
         """After it is written."""
-        for source in set(self._copies.values()) - set(self._stale):
+        for source in set(self._copies.values()) - set(self.stale):
             source.unlink(missing_ok=True)
 
 

@@ -26,15 +26,15 @@ def score_table(run: Run) -> list[str]:
     if not metrics:
         return ["There is no verdict to score."]
 
-    def rates(group: Mapping[str, Any]) -> list[str]:
-        return [_rate(group[metric]) for metric in metrics]
+    def row(title: str, tasks: int, group: Mapping[str, Any]) -> list[str]:
+        return [title, str(tasks), *(_rate(group[metric], tasks) for metric in metrics)]
 
-    rows = [["% passed (tasks judged)", "Tasks", *(_COLUMNS[metric] for metric in metrics)]]
+    rows = [["% passed (of n, if fewer)", "Tasks", *(_COLUMNS[metric] for metric in metrics)]]
     rows += [
-        [CATEGORY_TITLES.get(category, "Other"), str(sizes[category]), *rates(group)]
+        row(CATEGORY_TITLES.get(category, "Other"), sizes[category], group)
         for category, group in scores.by_category().items()
     ]
-    rows.append(["All", str(sizes.total()), *rates(overall)])
+    rows.append(row("All", sizes.total(), overall))
     rows.append(
         [
             "95% interval",
@@ -46,8 +46,10 @@ def score_table(run: Run) -> list[str]:
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
 
-def _rate(score: Mapping[str, Any]) -> str:
-    return f"{100 * score['rate']:.1f} ({score['judged']})" if score["judged"] else "-"
+def _rate(score: Mapping[str, Any], tasks: int) -> str:
+    if not score["judged"]:
+        return "-"
+    return f"{100 * score['rate']:.1f}" + (f" ({score['judged']})" if score["judged"] < tasks else "")
 
 
 def coverage_line(run: Run) -> str:

@@ -19,6 +19,7 @@ from stevo_plugin.voting.deliberation import Chamber, Deliberation
 from stevo_plugin.voting.governor import Message, Send
 from stevo_plugin.voting.judgement import Judgement, Matter
 from stevo_plugin.voting.permits import Permits
+from stevo_plugin.voting.store import Vote
 
 _OFFLINE = "A vote that this item needs is not in the store. Run without --stevo-offline to cast it."
 _CLEAN_UP_SECONDS = 20
@@ -39,7 +40,7 @@ class LookAhead:
         self._judges: list[Judge] = []
         self._lanes: list[Future[None]] = []
         self._viewers: Counter[str] = Counter()
-        self._releases: set[asyncio.Future[object]] = set()
+        self._releases: set[asyncio.Future[list[BaseException | None]]] = set()
         threading.Thread(target=self._loop.run_forever, name="stevo-look-ahead", daemon=True).start()
 
     def start(self, matters: Sequence[Matter], calls_to_fill: float) -> Mapping[Matter, Future[Judgement]]:
@@ -115,6 +116,7 @@ class LookAhead:
         try:
             deliberation = Deliberation(matter, video, self._chamber)
             while ballots := deliberation.needed():
+                outcomes: Sequence[Vote | Exception]
                 if self._offline:
                     outcomes = [JudgeError(_OFFLINE) for _ in ballots]
                 else:

@@ -1,5 +1,6 @@
 """Each file is hashed once and each video decoded once, ever: the results are remembered in the store."""
 
+import stat
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -117,10 +118,10 @@ class Media:
 def _stamp(path: Path | None) -> _Stamp | None:
     """The change time is there because `cp -p` and `rsync -t` can keep both size and modification time."""
     try:
-        if path is None or not path.is_file():
-            return None
-        status = path.stat()
+        status = path.stat() if path else None
     except (OSError, ValueError):
+        return None
+    if status is None or not stat.S_ISREG(status.st_mode):
         return None
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 

@@ -25,15 +25,17 @@ class Shelf:
     """Records of one kind, each under a hash."""
 
     def __init__(self, store: Path, kind: str) -> None:
-        self._folder = store / _FORMAT / kind
+        self._folder = str(store / _FORMAT / kind)
 
     def path(self, key: str, suffix: str = ".json") -> Path:
-        return self._folder.joinpath(key[:2], key + suffix)
+        return Path(self._folder, key[:2], key + suffix)
 
     def read(self, key: str) -> dict[str, Any] | None:
         """None also for a file that a power cut left empty."""
         try:
-            record = json.loads(self.path(key).read_bytes())
+            # A repeated run reads thousands of these, and building a Path costs more than the read.
+            with open(f"{self._folder}/{key[:2]}/{key}.json", "rb", buffering=0) as file:  # noqa: PTH123
+                record = json.loads(file.read())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
         return record if isinstance(record, dict) else None

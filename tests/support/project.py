@@ -1,0 +1,104 @@
+"""A user's working folder with a few tasks and videos, and pytest run in it against the stand-in."""
+
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+from _pytest.pytester import SysModulesSnapshot
+
+from stevo_plugin.digests import file_sha256
+from tests.support.judge_server import JudgeServer, good_verdict
+from tests.support.samples import write_outputs, write_task
+
+DARKNESS_PROMPT = "A hand tips the jug; the lights go off. After a pause, the lights come back on."
+TASKS = {
+    "ice_cardboard": {"level": 1, "end_state": "Show a puddle."},
+    "ice_curtain": {"level": 1},
+    "jug_lightoff": {"level": 2, "prompt": DARKNESS_PROMPT, "trigger": "A hand tips the jug."},
+}
+# With agreeing votes: two each for occlusion, artifact and state and one for coherence, on three tasks;
+# two for the one trigger; and a prediction for each of the two scenes.
+CALLS = 3 * 7 + 2 + 2
+_QUICK_START = ("-pno:hypothesispytest", "-pno:anyio", "-pno:huggingface_hub")
+
+
+class Project:
+    def __init__(self, pytester, server):
+        self.pytester, self.server, self.path = pytester, server, pytester.path
+        self.tasks, self.outputs = self.path / "benchmark/tasks", self.path / "outputs/run"
+        self.run_folder = self.path / "runs/output_map"
+        self.use_tasks(TASKS)
+
+    def use_tasks(self, tasks):
+        for task_id, content in tasks.items():
+            write_task(self.tasks, task_id, **content)
+        write_outputs(self.outputs, sorted(folder.name for folder in self.tasks.iterdir()))
+
+    def judge(self, *options, outputs="outputs/run"):
+        """In this process. `calls` then holds this run's calls."""
+        before = len(self.server.calls)
+        result = self.pytester.runpytest_inprocess(f"--stevo-outputs={outputs}", *_QUICK_START, *options)
+        self.calls = self.server.calls[before:]
+        result.text = f"{result.stdout}\n{result.stderr}"
+        return result
+
+    def start(self, *options):
+        """In a process group of its own, to be interrupted or killed."""
+        command = [sys.executable, "-m", "pytest", "--stevo-outputs=outputs/run", *_QUICK_START, *options]
+        return subprocess.Popen(
+            command,
+            cwd=self.path,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def answer(self, **by_task):
+        """For example `ice_curtain={"state_evol": False}`. Every other answer is the good one."""
+        by_video = {file_sha256(self.outputs / f"{task_id}.mp4"): each for task_id, each in by_task.items()}
+        self.server.respond = lambda call: by_video.get(call.media_sha256, {}).get(
+            call.question, good_verdict(call)
+        )
+
+    def edit_map(self, **entries):
+        """An entry of None is removed."""
+        path = self.outputs / "output_map.json"
+        content = json.loads(path.read_text()) | entries
+        path.write_text(json.dumps({key: value for key, value in content.items() if value is not None}))
+
+    def summary(self, name="output_map"):
+        return json.loads((self.path / "runs" / name / "summary.json").read_text())
+
+    def entry(self, task_id):
+        return next(entry for entry in self.summary()["tasks"] if entry["task_id"] == task_id)
+
+    def report(self, task_id, name):
+        return json.loads((self.run_folder / "per_task" / task_id / f"{name}.json").read_text())
+
+    def stored_votes(self):
+        store = self.path / "runs/.votes/v1"
+        return [*store.glob("votes/*/[!.]*.json"), *store.glob("predictions/*/[!.]*.json")]
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    # pytester would forget every module that a run imports, and the SDKs are slow and unsafe to import twice.
+    monkeypatch.setattr(SysModulesSnapshot, "restore", lambda self: sys.modules.pop("conftest", None))
+    with JudgeServer() as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        yield Project(pytester, server)
+        assert server.rejected == []
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+ALONE_AND_DISTRIBUTED = pytest.mark.parametrize("workers", ["-n0", "-n2"])

@@ -1,0 +1,46 @@
+import os
+
+import pytest
+
+from stevo_plugin.errors import VideoError
+from stevo_plugin.video import check
+from stevo_plugin.voting import media
+from stevo_plugin.voting.media import Media
+from stevo_plugin.voting.store import Vote, VoteStore
+from tests.support.samples import write_video
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+def test_the_first_writer_wins(tmp_path, monkeypatch, hard_links):
+    def refuse(*paths):
+        raise PermissionError
+
+    if not hard_links:
+        monkeypatch.setattr(os, "link", refuse)
+    first, second = (Vote({"expected_process": text}, "", "a:judge") for text in ("It melts.", "It boils."))
+    shelf = VoteStore(tmp_path).predictions
+    assert [shelf.publish("key", vote, "expected_process") for vote in (first, second)] == [first, first]
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["key.json"]
+
+
+def test_a_video_is_decoded_once_ever_whether_whole_or_damaged(tmp_path, monkeypatch):
+    whole, damaged, decoded = write_video(tmp_path / "whole.mp4"), tmp_path / "damaged.mp4", []
+    damaged.write_bytes(whole.read_bytes()[:2000])
+    real = check.check_video
+    monkeypatch.setattr(check, "check_video", lambda path, **more: decoded.append(path) or real(path, **more))
+    for _ in range(2):
+        assert Media(tmp_path / "store").video(whole).info.frames == 12
+        with pytest.raises(VideoError, match=r"damaged\.mp4"):
+            Media(tmp_path / "store").video(damaged)
+    assert decoded == [whole, damaged]
+
+
+def test_a_remembered_hash_is_not_fooled_by_the_same_size_and_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(media, "_SETTLED_SECONDS", -1)
+    file = tmp_path / "video"
+    file.write_bytes(b"one")
+    first, status = Media(tmp_path / "store").digest(file), file.stat()
+    while file.stat().st_ctime_ns == status.st_ctime_ns:
+        file.write_bytes(b"two")
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert Media(tmp_path / "store").digest(file) != first
