@@ -116,9 +116,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         if finish == "length":
             raise failures.cut_short(self.name, tokens)
         parts = (text_at(part, "text") for part in list_at(message, "content"))
-        # Without a reasoning parser, a server leaves the model's thoughts in front of its answer.
         text = text_at(message, "content") or "".join(parts)
-        text = text if text.lstrip().startswith("{") else text.rpartition("</think>")[2]
         if finish == "error" or not text.strip():
             raise failures.no_answer(self.name, finish, tokens)
         return Reply(text=text, model_version=text_at(body, "model") or None, tokens=tokens)

@@ -57,7 +57,7 @@ class ServiceJudge(Judge, Generic[Client]):
         if fps is not None and not (isinstance(fps, int | float) and 0 < fps <= _MOST_FPS):
             raise SetupError(f"--stevo-fps must be above 0 and at most {_MOST_FPS}, not {fps!r}.")
         if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
-            raise SetupError(f"A judge's timeout must be a number of seconds above 0, not {timeout!r}.")
+            raise SetupError(f"--stevo-timeout must be a number of seconds above 0, not {timeout!r}.")
         choices = {"resolution": _RESOLUTIONS, "thinking": self.thinking_levels, "tier": self.tiers}
         for option, allowed in choices.items():
             value = getattr(self.settings, option)

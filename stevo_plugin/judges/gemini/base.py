@@ -17,7 +17,7 @@ from stevo_plugin.video.info import VideoInfo
 
 if TYPE_CHECKING:
     import httpx2
-    from google.genai import types
+    from google.genai import Client, types  # noqa: F401 (named in the base class)
 
     from stevo_plugin.judges.transport import Media
 
@@ -33,7 +33,7 @@ _AUDIO_TOKENS_A_SECOND = 25
 _IMAGE_TOKENS = 1120
 
 
-class GeminiBase(ServiceJudge["genai.Client"]):
+class GeminiBase(ServiceJudge["Client"]):
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     thinking_levels = ("minimal", "low", "medium", "high", "xhigh")
     # Thoughts count against this limit, and a reply that reaches it has no verdict.
@@ -108,7 +108,8 @@ class GeminiBase(ServiceJudge["genai.Client"]):
         client = await self.client()
         from google.genai import types
 
-        content = types.Content(role="user", parts=[types.Part(**media), types.Part(text=request.prompt)])
+        parts = [types.Part.model_validate(media), types.Part(text=request.prompt)]
+        content = types.Content(role="user", parts=parts)
         response = await client.aio.models.generate_content(
             model=self.model, contents=content, config=self._config(request)
         )

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 PROCESSING_SECONDS = 600.0
 
 _MOST_BYTES = 2_000_000_000
-# Each transfer holds one chunk of 8 MiB.
-_TRANSFERS = 6
+# Each transfer holds a few copies of an 8 MiB chunk.
+_TRANSFERS = 4
 _FIRST_POLL, _SLOWEST_POLL = 0.02, 3.0
 _DELETE_WAITS = (0, 0.1, 0.5)
 _DELETE_TIMEOUT_MS = 5000
