@@ -17,6 +17,7 @@ _MARKDOWN = re.compile(
     r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]", re.IGNORECASE
 )
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 _SIGNED_NUMBER = re.compile(r"[-+]\d+\.\d+")
 
 
@@ -71,7 +72,7 @@ def as_lines(blocks: Iterable[Block]) -> list[str]:
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
-    return "\n".join(_piped(b) if isinstance(b, Table) else f"{markdown_text(b)}\n" for b in blocks)
+    return "\n".join(_piped(b) if isinstance(b, Table) else _paragraph(b) for b in blocks)
 
 
 def markdown_text(text: str) -> str:
@@ -129,6 +130,10 @@ def _padded(column: Sequence[str]) -> list[str]:
 
 def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def _paragraph(text: str) -> str:
+    return _LIST_NUMBER.sub(r"\g<0>\\", markdown_text(text)) + "\n"
 
 
 def _piped(table: Table) -> str:

@@ -1,0 +1,41 @@
+import pytest
+
+from stevo_plugin.cli.main import main
+from stevo_plugin.results.gate.checks import check_gate
+from stevo_plugin.results.gate.decision import evaluate_gate
+from stevo_plugin.results.gate.spec import parse_gate
+from tests.support.simulated_runs import save
+
+
+@pytest.fixture
+def spec_of(tmp_path):
+    """Gate options with their defaults. A baseline is a path, or a run that is saved first."""
+
+    def parse(*, baselines=(), **options):
+        defaults = {"minimums": [], "metrics": None, "margins": [], "allow_missing": 0}
+        paths = [save(each, tmp_path) if hasattr(each, "judgings") else each for each in baselines]
+        return parse_gate(baselines=paths, **{**defaults, "allow_protocol_change": False, **options})
+
+    return parse
+
+
+@pytest.fixture
+def gate(spec_of):
+    """Check and decide, as every caller does."""
+
+    def decide(*runs, selection=None, unfinished=None, **options):
+        spec = spec_of(**options)
+        check_gate(spec, runs, selection)
+        return evaluate_gate(spec, runs, selection, unfinished=unfinished)
+
+    return decide
+
+
+@pytest.fixture
+def stevo(capsys):
+    """The exit code, standard output and standard error of a command."""
+
+    def run(*arguments):
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run
