@@ -1,6 +1,5 @@
 """Where runners hand in their videos and failures."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from generation.stevo_generation.orders import Order
@@ -40,9 +39,11 @@ class Desk:
         """Take in what an earlier run left for a claimed order. True if a runner has more to do."""
         record = self.folder.record(order.id)
         if record.job is None and self.plan.incoming(order).exists():
-            with suppress(VideoError):
-                self.accept(order, outcome="recovered from an earlier run")
-            self.cleared_incoming(order)
+            try:
+                self.accept(order, interrupted=True, outcome="recovered from an earlier run")
+                self.plan.incoming(order).unlink()
+            except VideoError:
+                self.set_aside(order)
             record = self.folder.record(order.id)
         found = self.plan.whole_video(record)
         if found != record.video or (found is None and order.id in self.folder.read_map()):
@@ -62,17 +63,30 @@ class Desk:
             )
         return order.id not in self._finished
 
-    def accept(self, order: Order, job: Job | None = None, *, outcome: str = "done") -> None:
+    def accept(
+        self, order: Order, job: Job | None = None, *, interrupted: bool = False, outcome: str = "done"
+    ) -> None:
         """Publish the incoming video, or raise VideoError if judging would not take it."""
         if not self.plan.incoming(order).is_file():
             raise VideoError("No video was written.")
-        video = self.folder.install(order.id, self.plan.incoming(order))
+        # An encoder whose input stops still closes a valid file, which would lack the reveal.
+        fewest_frames = self._usual_frames(order) if interrupted else 0
+        video = self.folder.install(order.id, self.plan.incoming(order), fewest_frames=fewest_frames)
         video.recipe, video.job_id = (job.recipe, job.id) if job else (order.recipe, None)
         video.overwrite = self.plan.overwrite_of(order)
         with self.folder.changing(order.id) as record:
             record.video, record.job = video, None
         self.folder.publish()
         self._finish(order, outcome, made=outcome == "done")
+
+    def set_aside(self, order: Order) -> str:
+        """Keep a doubtful incoming file unscored, and give a sentence about it, if there is one."""
+        incoming, kept = self.plan.incoming(order), self.folder.path / "rejected" / f"{order.id}.mp4"
+        if not incoming.exists():
+            return ""
+        with staged(kept):
+            incoming.replace(kept)
+        return f"Its file is kept as {kept}: if it is right, move it up one folder and run again."
 
     def note_failure(self, order: Order, reason: str, *, drop_job: bool = False) -> None:
         with self.folder.changing(order.id) as record:
@@ -93,6 +107,13 @@ class Desk:
 
     def clean(self, text: str) -> str:
         return one_line(self.redactor.text(text), _LONGEST_REASON)
+
+    def _usual_frames(self, order: Order) -> int:
+        """The length of the shortest video that was made with the same settings and pose."""
+        kind = (order.recipe.settings, order.recipe.pose)
+        videos = [record.video for record in self.folder.records() if record.video]
+        alike = [each for each in videos if each.recipe and (each.recipe.settings, each.recipe.pose) == kind]
+        return min((video.frames for video in alike), default=0)
 
     def _finish(self, order: Order, outcome: str, *, made: bool = False) -> None:
         if order.id not in self._finished:

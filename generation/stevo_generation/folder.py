@@ -17,7 +17,7 @@ from stevo_plugin import __version__
 from stevo_plugin.benchmark.manifest import write_manifest
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.documents import read_json
-from stevo_plugin.errors import SetupError, StorageError
+from stevo_plugin.errors import SetupError, StorageError, VideoError
 from stevo_plugin.names import file_name
 from stevo_plugin.storage import json_bytes, staged, write_bytes
 from stevo_plugin.video.check import check_video
@@ -76,11 +76,15 @@ class OutputsFolder:
         yield record
         record.write(self._record_path(order_id))
 
-    def install(self, order_id: str, source: Path) -> Video:
+    def install(self, order_id: str, source: Path, *, fewest_frames: int = 0) -> Video:
         """Put a checked copy of `source` in place. A model may still hold the original open."""
         with staged(self.incoming / "copy.mp4") as copy:
             shutil.copyfile(source, copy)
             video = inspect_video(copy)
+            if video.frames < fewest_frames:
+                raise VideoError(
+                    f"It seems cut short: {video.frames} frames, where the others have {fewest_frames}."
+                )
             with copy.open("rb+") as file:
                 os.fsync(file.fileno())
             copy.replace(self.video_path(order_id))

@@ -51,7 +51,7 @@ class _Daemon:
                 self._seen[order.id] = signature
                 if still and self._checked.get(order.id) != signature:
                     self._checked[order.id] = signature
-                    self._publish(order)
+                    self._publish(order, interrupted=self.process.has_ended() and not self.process.succeeded)
 
     def collect(self) -> None:
         """After the process has ended."""
@@ -68,15 +68,14 @@ class _Daemon:
         missing = [order for order in self._orders if order.id not in self._published]
         for order in missing:
             problem = self._problems.get(order.id, "No video was written.")
+            reason = f"{cause} {problem} {self._desk.set_aside(order)} See {self.process.log}"
             # Of those that a dead daemon left, it was at work only on the first.
             tried = self.process.succeeded or order is missing[0] or order.id in self._problems
-            (self._desk.fail if tried else self._desk.give_up)(
-                order, f"{cause} {problem} See {self.process.log}"
-            )
+            (self._desk.fail if tried else self._desk.give_up)(order, reason)
 
-    def _publish(self, order: Order) -> None:
+    def _publish(self, order: Order, *, interrupted: bool) -> None:
         try:
-            self._desk.accept(order)
+            self._desk.accept(order, interrupted=interrupted)
         except VideoError as error:
             self._problems[order.id] = str(error)
         else:

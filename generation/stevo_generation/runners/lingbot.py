@@ -38,7 +38,7 @@ def camera_to_world(pose: Pose, scale: Scale = "published") -> NDArray[np.float3
 
 
 def write_arrays(pose: Pose, folder: Path, scale: Scale = "published") -> None:
-    intrinsics = np.tile(np.float32(_INTRINSICS), (pose.frames, 1))
+    intrinsics = np.tile(np.array(_INTRINSICS, dtype=np.float32), (pose.frames, 1))
     for name, array in zip(_FILES, (camera_to_world(pose, scale), intrinsics), strict=True):
         data = io.BytesIO()
         np.save(data, array)

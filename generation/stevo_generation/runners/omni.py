@@ -67,7 +67,6 @@ class Omni(Service):
                 "resolution": self._model.resolution,
                 "delivery": "uri",
             },
-            automatic_continuation=False,
             # A service that ignores `background` answers only when the video is made.
             timeout=max(self._model.timeout, REQUEST_TIMEOUT),
         )

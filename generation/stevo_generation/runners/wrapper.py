@@ -1,7 +1,6 @@
 """The wrapper protocol: one bash script, started once for each video."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from generation.stevo_generation.desk import Desk
@@ -12,7 +11,6 @@ from generation.stevo_generation.runners import lingbot
 from generation.stevo_generation.runners.local import seed_arguments
 from generation.stevo_generation.runners.processes import ModelProcess, end_all
 from stevo_plugin.errors import VideoError
-from stevo_plugin.storage import staged
 
 
 class WrapperRunner:
@@ -25,7 +23,7 @@ class WrapperRunner:
             self._limit.wait_for_turn()
             log = desk.folder.logs / f"{order.id}.log"
             if problem := self._make(order, desk, log):
-                desk.fail(order, f"{problem} {_set_aside(order, desk)}See {log}")
+                desk.fail(order, f"{problem} {desk.set_aside(order)} See {log}")
 
     def _make(self, order: Order, desk: Desk, log: Path) -> str | None:
         output = desk.cleared_incoming(order)
@@ -59,14 +57,3 @@ class WrapperRunner:
         if model.n_gpu:
             command += ["--n_gpu", str(model.n_gpu)]
         return [*command, *model.extra_args, *seed_arguments(model, order)]
-
-
-def _set_aside(order: Order, desk: Desk) -> str:
-    """A failed wrapper's file may be a draft, so it is not scored. It may be whole, so it is not deleted."""
-    kept = desk.folder.path / "rejected" / f"{order.id}.mp4"
-    with suppress(FileNotFoundError):
-        if desk.plan.incoming(order).stat().st_size:
-            with staged(kept):
-                desk.plan.incoming(order).replace(kept)
-            return f"Its file is kept as {kept}: if it is right, move it up one folder and run again. "
-    return ""

@@ -1,0 +1,114 @@
+"""A user's working folder, with tasks and one model called `m`."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from generation.run_world_models import main
+from generation.stevo_generation.pacing import Clock
+from tests.support.samples import CHECKOUT, write_task
+
+
+class FakeClock(Clock):
+    """Sleeping takes no time. For one worker."""
+
+    time = 0.0
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds):
+        super().sleep(0)
+        self.time += max(seconds, 0)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def is_running(pid):
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
+    ).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+class Project:
+    def __init__(self, root: Path, capsys):
+        self.root = root
+        self.tasks = root / "tasks"
+        self.folder = root / "outputs" / "m_r"
+        self.said = ""
+        self._capsys = capsys
+
+    def set_up(self, entry, *task_ids, **task_fields):
+        self.configure(m=entry)
+        for task_id in task_ids:
+            write_task(self.tasks, task_id, **{"prompt": f"Show {task_id}.", **task_fields})
+
+    def configure(self, **models):
+        (self.root / "models.yaml").write_text(yaml.safe_dump({"models": models}))
+
+    def arguments(self, *extra):
+        return [
+            "--models",
+            "m",
+            "--run_name",
+            "r",
+            "--config",
+            "models.yaml",
+            "--tasks_root",
+            "tasks",
+            *extra,
+        ]
+
+    def run(self, *extra):
+        return self.main(*self.arguments(*extra))
+
+    def main(self, *arguments):
+        code = main(arguments)
+        self.said = "".join(self._capsys.readouterr())
+        return code
+
+    @contextmanager
+    def started(self, *extra):
+        """The published command in a process of its own."""
+        command = [sys.executable, "-m", "generation.run_world_models", *self.arguments(*extra)]
+        environment = {**os.environ, "PYTHONPATH": str(CHECKOUT)}
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    @property
+    def map(self):
+        [path] = self.folder.glob("[!.]*.json")
+        return json.loads(path.read_text())
+
+    def mapped(self):
+        return set(self.map) if any(self.folder.glob("[!.]*.json")) else set()
+
+    @property
+    def manifest(self):
+        """The header under None, and each video's line under its id."""
+        lines = map(json.loads, (self.folder / "stevo_manifest.jsonl").read_text().splitlines())
+        return {line.get("id"): line for line in lines}
+
+    def video(self, order_id):
+        return (self.folder / self.map[order_id]).read_bytes()
+
+    def written(self):
+        """Every byte under outputs/, and what the last command printed."""
+        files = [path for path in (self.root / "outputs").rglob("*") if path.is_file()]
+        return b"".join(path.read_bytes() for path in files) + self.said.encode()

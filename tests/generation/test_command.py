@@ -1,0 +1,142 @@
+import io
+import json
+
+import pytest
+
+from generation.stevo_generation.pipeline import generate
+from generation.stevo_generation.progress import Progress
+from stevo_plugin.cli.main import main as stevo
+from stevo_plugin.probes.simulated import write_simulated_tasks
+from stevo_plugin.probes.stage import SCENES
+from tests.support.samples import write_video
+
+SIMULATED = {"type": "simulated", "behaviour": "faithful"}
+
+
+def test_the_shortest_prefixes_of_the_references_flags_still_work(project, repository):
+    project.set_up(repository.wrapper(), "cup", "ice")
+    flags = "--m m --r r --t tasks --ou outputs --p c* --w 2 --ov --n 1 --v --c models.yaml"
+    assert (project.main(*flags.split()), project.mapped()) == (0, {"cup"})
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--models", "nope"], "no model 'nope'. Choose from: m"),
+        (["--config", "absent.yaml"], "absent.yaml does not exist"),
+        (["--pattern", "z*"], "No task's id matches"),
+        (["--tasks_root", "absent"], "does not exist"),
+        (["--run_name", "../up"], "cannot be part of a folder's name"),
+        (["--output_root", "models.yaml"], "Cannot write to"),
+        (["--sbatch", "partition=gpu"], "--slurm N"),
+    ],
+)
+def test_the_published_command_exits_with_1_on_a_wrong_set_up(project, repository, flags, complaint):
+    project.set_up(repository.wrapper(), "cup")
+    assert (project.run(*flags), repository.calls()) == (1, [])
+    assert complaint in project.said
+
+
+def test_stevo_generate_tells_failed_videos_from_a_wrong_set_up(project, repository):
+    project.set_up(repository.wrapper(), "cup", "ice")
+    repository.on("ice", "exit 1")
+    flags = (["--pattern", "cup"], [], ["--models", "nope"])
+    assert [stevo(["generate", *project.arguments(*each)]) for each in flags] == [0, 1, 4]
+
+
+def test_a_missing_key_is_found_before_any_model_runs(project, repository, server):
+    project.set_up({}, "cup")
+    project.configure(m=repository.wrapper(), paid=server.entry("google_omni", api_key_env="UNSET_KEY"))
+    assert (project.run("--models", "m", "paid"), repository.calls()) == (1, [])
+    assert "Set UNSET_KEY" in project.said
+
+
+def test_an_unknown_prompt_field_is_refused(project, repository):
+    project.set_up(repository.wrapper(prompt_field="video_wm"), "cup")
+    assert project.run() == 1
+    assert "no `prompts.video_wm`. Choose from: camera_WM, video_WM" in project.said
+
+
+def test_list_says_what_each_shipped_model_lacks(project, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "any")
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    assert project.main("--list") == 0
+    lines = dict(line.strip().split(": ", 1) for line in project.said.splitlines()[1:])
+    assert [name for name, state in lines.items() if state == "ready"] == ["omni"]
+    for name, fix in {"veo": "GOOGLE_CLOUD_PROJECT", "sora": "base_url", "wan22": "repo_path"}.items():
+        assert fix in lines[name]
+
+
+def test_a_registry_at_the_references_path_comes_before_the_shipped_one(project, repository):
+    project.set_up(repository.wrapper())
+    (project.root / "generation/configs").mkdir(parents=True)
+    (project.root / "models.yaml").rename(project.root / "generation/configs/models.yaml")
+    assert project.main("--list") == 0
+    assert project.said.splitlines()[1:] == ["  m: ready"]
+
+
+def test_all_runs_the_ready_models_and_names_the_rest(project, repository):
+    project.set_up({}, "cup")
+    project.configure(m=repository.wrapper(), sim=SIMULATED, broken=repository.wrapper(script="absent.sh"))
+    assert project.run("--models", "all") == 0
+    assert [path.name for path in (project.root / "outputs").iterdir()] == ["m_r"]
+    assert "Skipping sim: It draws only simulated tasks" in project.said
+    assert "Skipping broken:" in project.said
+    project.configure(sim=SIMULATED)
+    assert project.run("--models", "all") == 1
+
+
+def test_a_dry_run_prices_what_is_missing_and_needs_no_key(project, server, monkeypatch):
+    monkeypatch.delenv("VIDEO_KEY")
+    project.set_up(server.entry("google_veo"), "cup", "ice", "jar")
+    write_video(project.folder / "jar.mp4")
+    assert project.run("--dry-run") == 0
+    assert "1 adopt, 2 generate. About $1.60.\n  generate cup\n  generate ice\n  adopt jar\n" in project.said
+    assert (server.steps, [path.name for path in project.folder.iterdir()]) == ([], ["jar.mp4"])
+    project.set_up(server.entry("openai_sora"))
+    assert project.run("--dry-run") == 0
+    assert "Price unknown" in project.said
+
+
+def test_each_seed_has_a_folder_and_a_map_of_its_own(project, repository):
+    project.set_up(repository.wrapper(seed_flag="--base_seed"), "cup")
+    assert project.run("--seeds", "0", "1") == 0
+    maps = sorted(str(path.relative_to(project.root)) for path in project.root.glob("outputs/*/*.json"))
+    assert maps == [f"outputs/m_r_seed{seed}/m_output_map_r_seed{seed}.json" for seed in "01"]
+    assert sorted(call.split("\0")[-3:-1] for call in repository.calls()) == [
+        ["--base_seed", "0"],
+        ["--base_seed", "1"],
+    ]
+
+
+def test_the_flat_list_is_exported_for_a_text_or_a_camera_model(project):
+    project.set_up({}, "cup_curtain", "cup_lightoff", pose="left-2", trigger="Pour.")
+    assert project.main("--tasks_root", "tasks", "--export", "text.jsonl") == 0
+    rows = [json.loads(line) for line in (project.root / "text.jsonl").read_text().splitlines()]
+    assert [(row["prompt"], row["pose"]) for row in rows] == [
+        ("Show cup_curtain.", None),
+        ("Show cup_lightoff.", None),
+    ]
+    assert project.main("--tasks_root", "tasks", "--models", "gen3c", "--export", "camera.json") == 0
+    image = str(project.tasks / "cup_curtain" / "cup_curtain_init_frame.png")
+    row = {"id": "cup", "prompt": "Pour.", "image": image, "pose": "left-2", "num_frames": 9}
+    assert json.loads((project.root / "camera.json").read_text()) == [row]
+
+
+def test_the_time_left_goes_by_the_videos_made_not_the_failures():
+    output = io.StringIO()
+    progress = Progress(output, clock=iter([0, 0, 600]).__next__)
+    progress.start(12)
+    progress.finished("a", "FAILED")
+    progress.finished("b", "done", made=True)
+    assert output.getvalue() == "[1/12] a: FAILED\n[2/12] b: done (about 1 h 40 min left)\n"
+
+
+def test_the_simulated_models_go_through_the_same_pipeline(project):
+    write_simulated_tasks(project.tasks, only=[(next(iter(SCENES)), "darkness")])
+    project.folder = generate(
+        "sim_forgetful", tasks_root=project.tasks, output_root=project.root, run_name="r"
+    )
+    [task] = project.tasks.iterdir()
+    assert (project.folder.name, project.mapped()) == ("sim_forgetful_r", {task.name})
+    assert project.manifest[task.name]["settings"] == {"behaviour": "forgetful"}

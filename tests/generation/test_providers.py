@@ -1,0 +1,172 @@
+"""What each real SDK sends, and what is made of the replies."""
+
+import io
+import json
+
+import google.auth
+import pytest
+from google.auth.exceptions import DefaultCredentialsError
+from google.oauth2.credentials import Credentials
+from PIL import Image
+
+from tests.support.video_server import KEY, PROVIDERS, http_error
+
+each_provider = pytest.mark.parametrize("provider", PROVIDERS)
+
+
+@each_provider
+def test_a_run_leaves_videos_a_map_and_a_manifest_but_no_key(project, server, video, provider):
+    server.job_seconds = 25
+    project.set_up(server.entry(provider), "cup", "ice")
+    assert project.run() == 0
+    assert project.map == {"cup": "cup.mp4", "ice": "ice.mp4"}
+    assert (project.folder / "m_output_map_r.json").is_file()
+    assert project.video("cup") == video
+    assert [job.polls for job in server.jobs] == [4, 4]
+    assert project.manifest[None]["settings"]["provider"] == provider
+    assert project.manifest["ice"]["prompt"] == "Show ice."
+    assert project.manifest["ice"]["job_id"].endswith("job1")
+    assert server.keys == {KEY}
+    assert KEY.encode() not in project.written()
+
+
+def test_veo_is_sent_the_frame_unchanged_with_the_published_settings(project, server):
+    project.set_up(server.entry("google_veo", seconds=6), "cup")
+    assert project.run("--seeds", "7") == 0
+    [job] = server.jobs
+    assert job.prompt == "Show cup."
+    assert job.image == (project.tasks / "cup" / "cup_init_frame.png").read_bytes()
+    expected = {
+        "sampleCount": 1,
+        "durationSeconds": 6,
+        "aspectRatio": "16:9",
+        "resolution": "720p",
+        "seed": 7,
+    }
+    assert job.request["parameters"] == expected
+
+
+def test_veo_with_only_an_api_key_points_to_omni(project, server):
+    project.set_up(server.entry("google_veo", project=None, api_key_env="VIDEO_KEY"), "cup")
+    assert project.run() == 1
+    assert "Veo now needs Vertex" in project.said
+    assert "`omni`" in project.said
+    assert server.steps == []
+
+
+def test_veo_uses_default_credentials_and_explains_their_absence(project, server, monkeypatch):
+    def absent(scopes):
+        raise DefaultCredentialsError
+
+    project.set_up(server.entry("google_veo", access_token_env=None), "cup")
+    monkeypatch.setattr(google.auth, "default", absent)
+    assert project.run() == 1
+    assert "gcloud auth application-default login" in project.said
+    monkeypatch.setattr(google.auth, "default", lambda scopes: (Credentials(KEY), "p"))
+    assert project.run() == 0
+
+
+def test_omni_is_asked_for_one_shot_and_the_added_words_are_recorded(project, server):
+    project.set_up(server.entry("google_omni"), "cup")
+    assert project.run("--seeds", "3") == 0
+    [job] = server.jobs
+    project.folder = project.folder.with_name("m_r_seed3")
+    added = project.manifest["cup"]["added_words"]
+    assert "one continuous shot" in added
+    assert job.prompt == f"Show cup. {added}"
+    assert job.request["background"] is True
+    assert job.request["generation_config"] == {"seed": 3, "video_config": {"task": "image_to_video"}}
+    assert job.request["response_format"]["duration"] == "8s"
+
+
+def test_a_blank_suffix_sends_the_prompt_alone(project, server):
+    project.set_up(server.entry("google_omni", prompt_suffix=""), "cup")
+    assert project.run() == 0
+    assert server.jobs[0].prompt == "Show cup."
+
+
+def test_omni_downloads_a_file_once_it_is_active(project, server, video):
+    server.omni_by_uri = True
+    project.set_up(server.entry("google_omni"), "cup")
+    assert project.run() == 0
+    assert server.steps == ["create", "poll", "file", "poll", "file", "download"]
+    assert project.video("cup") == video
+
+
+def test_a_frame_is_typed_by_its_content_and_a_missing_one_is_noted(project, server):
+    project.set_up(server.entry("google_omni"), "cup", "ice")
+    Image.new("RGB", (8, 8)).save(project.tasks / "cup" / "cup_init_frame.png", "JPEG")
+    (project.tasks / "ice" / "ice_init_frame.png").unlink()
+    assert project.run() == 0
+    assert server.jobs[0].request["input"][0]["content"][0]["mime_type"] == "image/jpeg"
+    assert server.jobs[1].image is None
+    assert "No initial frame, which judging needs, for: ice" in project.said
+
+
+def test_sora_gets_the_frame_padded_to_its_size_not_stretched(project, server):
+    project.set_up(server.entry("openai_sora", extra_body={"fps": 16, "lora": {"scale": 1}}), "cup")
+    Image.new("RGB", (50, 50), "white").save(project.tasks / "cup" / "cup_init_frame.png")
+    assert project.run("--seeds", "5") == 0
+    [job] = server.jobs
+    sent = Image.open(io.BytesIO(job.image))
+    assert (sent.size, sent.getbbox()) == ((128, 72), (28, 0, 100, 72))
+    assert json.loads(job.request.pop("lora")) == {"scale": 1}
+    expected = {"prompt": "Show cup.", "model": "served", "seconds": "8", "size": "128x72"}
+    assert job.request == {**expected, "fps": "16", "seed": "5"}
+
+
+def test_a_keyless_video_server_never_sees_the_judges_key(project, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-judges-own-key")
+    project.set_up(server.entry("openai_sora", api_key_env=None, prompt_field="camera_WM"), "cup")
+    assert project.run() == 0
+    assert server.keys == {"none"}
+    assert server.jobs[0].prompt == project.manifest["cup"]["added_words"] != ""
+
+
+@pytest.mark.parametrize(
+    ("provider", "advice"),
+    [
+        ("google_veo", "-preview"),
+        ("google_omni", "current Omni model"),
+        ("openai_sora", "vLLM-Omni or SGLang"),
+    ],
+)
+def test_a_404_is_explained_and_stops_the_run(project, server, provider, advice):
+    server.fault = lambda step: http_error(404)
+    project.set_up(server.entry(provider), "cup", "ice")
+    assert project.run() == 1
+    assert advice in project.said
+    assert server.steps == ["create"]
+
+
+@each_provider
+def test_a_bad_key_stops_the_run_and_its_echo_is_hidden(project, server, monkeypatch, provider):
+    monkeypatch.setenv("VIDEO_KEY", "a-mistyped-key-0123")
+    project.set_up(server.entry(provider), "cup", "ice")
+    assert project.run() == 1
+    assert server.steps == ["create"]
+    assert "Incorrect API key provided: [key]" in project.said
+    assert b"a-mistyped-key" not in project.written()
+
+
+@each_provider
+def test_a_job_without_a_video_is_recorded_with_its_reason(project, server, provider):
+    server.outcomes = ["filtered", "failed", "empty"]
+    project.set_up(server.entry(provider), "a", "b", "c", "d")
+    assert project.run() == 1
+    assert project.mapped() == {"d"}
+    summary = project.said.partition("3 of 4 videos FAILED")[2]
+    for task_id, reason in {"a": "unsafe words", "b": "out of luck", "c": "no video"}.items():
+        assert reason in project.manifest[task_id]["failures"][0]["reason"]
+        assert reason in summary
+    assert project.run() == 0
+    assert len(server.jobs) == 7
+
+
+def test_retries_of_a_filtered_job_are_limited_and_recorded(project, server):
+    server.outcomes = ["filtered", "video", "filtered", "filtered"]
+    project.set_up(server.entry("google_veo", retries=1), "a", "b")
+    assert project.run() == 1
+    assert project.mapped() == {"a"}
+    assert [len(project.manifest[each]["failures"]) for each in "ab"] == [1, 2]
+    assert len(server.jobs) == 4

@@ -1,0 +1,90 @@
+import signal
+
+import pytest
+
+from generation.stevo_generation.runners import processes
+from tests.generation.project import is_running, wait_until
+from tests.support.video_models import HANG
+
+
+def test_the_wrapper_gets_the_published_arguments_and_the_prompt_as_plain_text(project, repository):
+    prompt = "-n $(touch oops) `touch oops`; \"é\" 'q'\n* $HOME"
+    project.set_up(repository.wrapper(n_gpu=8, extra_args=["--fast", True, 4]), "cup", prompt=prompt)
+    assert project.run("--n_gpu", "2", "--seeds", "9") == 0
+    arguments = repository.arguments("cup")
+    frame = str(project.tasks / "cup" / "cup_init_frame.png")
+    assert arguments[:3] == ["--prompt", prompt, "--output"]
+    assert arguments[4:] == ["--init_frame", frame, "--n_gpu", "2", "--fast", "true", "4", "--seed", "9"]
+    assert not list(project.root.rglob("oops"))
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("echo CUDA out of memory >&2; exit 3", "exited with code 3 (last output: CUDA out of memory)"),
+        ("true", "No video was written"),
+        ('head -c 900 video.mp4 > "$output"', "left no usable video"),
+        ("kill -9 $$", "killed by signal 9"),
+    ],
+)
+def test_a_failed_task_is_listed_with_its_log_and_the_others_go_on(project, repository, script, reason):
+    repository.on("cup", script)
+    project.set_up(repository.wrapper(), "cup", "ice")
+    assert project.run() == 1
+    summary = project.said.partition("1 of 2 videos FAILED")[2]
+    assert reason in summary
+    assert str(project.folder / "logs" / "cup.log") in summary
+    assert project.mapped() == {"ice"}
+    assert [path.name for path in project.folder.glob("*.mp4")] == ["ice.mp4"]
+
+
+def test_a_failed_wrappers_video_is_kept_but_not_scored(project, repository):
+    repository.on("cup", 'cp video.mp4 "$output"; exit 1')
+    project.set_up(repository.wrapper(), "cup")
+    assert (project.run(), project.map) == (1, {})
+    (project.folder / "rejected" / "cup.mp4").rename(project.folder / "cup.mp4")
+    assert (project.run(), project.mapped(), len(repository.calls())) == (0, {"cup"}, 1)
+
+
+def test_logs_hold_the_output_but_no_key(project, repository, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_from_the_environment")
+    repository.on("cup", 'echo "using $HF_TOKEN" "$@"; cp video.mp4 "$output"')
+    project.set_up(repository.wrapper(extra_args="--api-key=from_a_flag --tokenizer some/tokenizer"), "cup")
+    assert project.run("--verbose") == 0
+    assert "using [key]" in (project.folder / "logs" / "cup.log").read_text()
+    assert "cup| using [key]" in project.said
+    assert b"some/tokenizer" in project.written()
+    assert b"hf_from_the" not in project.written()
+    assert b"from_a_flag" not in project.written()
+
+
+def test_a_timeout_kills_a_group_that_ignores_sigterm(project, repository, monkeypatch):
+    def time_out_once_it_hangs(process, within=0, real=processes.ModelProcess.has_ended):
+        wait_until((repository.path / "child.pid").exists)
+        return real(process, within)
+
+    monkeypatch.setattr(processes, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(processes.ModelProcess, "has_ended", time_out_once_it_hangs)
+    repository.on("cup", f"trap '' TERM; {HANG}")
+    project.set_up(repository.wrapper(timeout=0.05), "cup")
+    assert project.run() == 1
+    assert "`timeout` of 0.05 s" in project.said
+    wait_until(lambda: not is_running(int((repository.path / "child.pid").read_text())))
+
+
+@pytest.mark.parametrize(
+    ("kind", "number", "code"),
+    [("wrapper", signal.SIGINT, 130), ("daemon", signal.SIGTERM, 130), ("wrapper", signal.SIGKILL, -9)],
+)
+def test_the_models_processes_end_with_ours_and_its_videos_are_kept(project, repository, kind, number, code):
+    repository.on("ice", f'cp video.mp4 "$output"; {HANG}')
+    project.set_up(getattr(repository, kind)(), "cup", "ice")
+    with project.started() as process:
+        wait_until((repository.path / "child.pid").exists)
+        process.send_signal(number)
+        assert process.wait(90) == code
+    wait_until(lambda: not is_running(int((repository.path / "child.pid").read_text())))
+    calls = repository.calls()
+    assert project.run() == 0
+    assert (project.mapped(), repository.calls()) == ({"cup", "ice"}, calls)
+    assert not list((project.folder / ".generation" / "incoming").iterdir())
