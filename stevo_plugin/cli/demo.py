@@ -1,0 +1,156 @@
+"""`stevo demo`: generate, judge, gate and report on two simulated world models, with no key."""
+
+import argparse
+import io
+import os
+import shlex
+import shutil
+import sys
+from itertools import cycle
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from generation.stevo_generation.pipeline import generate
+from stevo_plugin.cli.isolated import log_lines, run_isolated
+from stevo_plugin.errors import ExitCode, SetupError, StevoError
+from stevo_plugin.probes.hiding import MEANS
+from stevo_plugin.probes.simulated import write_simulated_tasks
+from stevo_plugin.probes.stage import SCENES
+from stevo_plugin.results.folder import load_run
+from stevo_plugin.results.run import SCREENING_NOTICE, Run
+from stevo_plugin.results.scores import Scores
+from stevo_plugin.text import printable
+from stevo_plugin.web.report.build import build_report
+
+_FOLDER = Path("stevo-demo")
+_TASKS, _RUNS = _FOLDER / "tasks", _FOLDER / "runs"
+_MODELS = {
+    "faithful": "keeps the world running while it is hidden",
+    "forgetful": "pauses or resets whatever it cannot see",
+}
+_METRICS = {
+    "observation_control": "hid the scene",
+    "coherence": "no cut or reset",
+    "state_progress": "went on while hidden",
+}
+_GATED = "state_progress"
+_VERDICTS = {True: ("went on", "green"), False: ("did not", "red"), None: ("no verdict", "yellow")}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = f"It needs no network, and writes only under ./{_FOLDER}."
+
+
+def run(args: argparse.Namespace) -> int:
+    console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+    console.print("STEVO-Bench: does a world model keep the world running while it is hidden?", style="bold")
+
+    _step(console, f"1. Generate {len(SCENES)} videos with each of two simulated models")
+    write_simulated_tasks(_TASKS, only=zip(SCENES, cycle(MEANS)))
+    outputs = {}
+    for model, habit in _MODELS.items():
+        console.print(f"   {model:10} {habit}")
+        outputs[model] = _generate(model)
+
+    _step(console, "2. Judge both through pytest, with the free pixel judge")
+    faithful = _judge("faithful", outputs, "--stevo-allow-failures")
+    gate = [f"--stevo-baseline={_RUNS / 'faithful'}", f"--stevo-gate-metrics={_GATED}"]
+    forgetful = _judge("forgetful", outputs, *gate)
+    console.print(Padding(_comparison(faithful, forgetful), (0, 0, 0, 3), expand=False), soft_wrap=False)
+    console.print(f"   {SCREENING_NOTICE}", style="yellow")
+    console.print("   Judges err too: `stevo calibrate --judge screen` measures how often.")
+
+    _step(console, "3. Gate a release: forgetful as the candidate, faithful as the baseline")
+    blocked = _show_gate(console, forgetful)
+
+    _step(console, "4. Watch the videos, with each verdict's reason")
+    console.print(f"   {build_report(forgetful.folder, baseline=faithful.folder).as_uri()}")
+
+    _step(
+        console, "Now your own videos. First a free screening, then the benchmark's judge (GOOGLE_API_KEY):"
+    )
+    command = f"   {_pytest()} --stevo-outputs=path/to/videos"
+    console.print(f"{command} --stevo-judge=screen --stevo-run-name=screening\n{command}", style="cyan")
+    return ExitCode.OK if blocked else ExitCode.FAILED
+
+
+def _step(console: Console, title: str) -> None:
+    console.print(f"\n{title}", style="bold")
+
+
+def _generate(model: str) -> Path:
+    try:
+        return generate(
+            f"sim_{model}",
+            tasks_root=_TASKS,
+            output_root=_FOLDER / "outputs",
+            run_name="demo",
+            output=io.StringIO(),
+        )
+    except SetupError as error:
+        raise SetupError(
+            f"Delete {_FOLDER}, which the demo cannot reuse, and run it again. {error}"
+        ) from error
+
+
+def _judge(model: str, outputs: dict[str, Path], *options: str) -> Run:
+    log = _FOLDER / "logs" / f"{model}.log"
+    arguments = [
+        f"--stevo-outputs={outputs[model]}",
+        f"--stevo-tasks={_TASKS}",
+        f"--stevo-run-dir={_RUNS}",
+        f"--stevo-run-name={model}",
+        "--stevo-judge=screen",
+        "--stevo-criteria=control,coherence,state",
+    ]
+    code = run_isolated([*arguments, *options], log)
+    if code == ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
+    if code not in (ExitCode.OK, ExitCode.FAILED, ExitCode.INCONCLUSIVE):
+        ending = "".join(f"\n  {printable(line)}" for line in log_lines(log)[-6:])
+        raise StevoError(f"pytest exited with {code}. Delete {_FOLDER} to start afresh. {log} ends:{ending}")
+    return load_run(_RUNS / model)
+
+
+def _comparison(*runs: Run) -> Table:
+    table = Table(
+        "process", "hidden by", *(run.name for run in runs), box=None, pad_edge=False, padding=(0, 2)
+    )
+    progress = [run.values(_GATED) for run in runs]
+    for task in sorted(runs[0].tasks.values(), key=lambda task: (task.level, task.id)):
+        verdicts = (Text(*_VERDICTS[values.get(task.id)]) for values in progress)
+        table.add_row(task.scene.replace("_", " "), task.occlusion, *verdicts)
+    table.add_row()
+    scores = [Scores(run).overall() for run in runs]
+    for metric, title in _METRICS.items():
+        counts = ("{passed} of {judged}".format_map(each[metric]) for each in scores)
+        table.add_row(title, "", *counts, style="bold" if metric == _GATED else None)
+    return table
+
+
+def _show_gate(console: Console, candidate: Run) -> bool:
+    gate = candidate.gate
+    assert gate is not None
+    drop = next(each for each in gate["comparisons"] if each["metric"] == _GATED)
+    blocked: bool = gate["exit_code"] == ExitCode.FAILED
+    console.print(
+        f"   {_GATED} goes from {drop['baseline_rate']:.0%} to {drop['candidate_rate']:.0%} "
+        f"(screening estimates; p = {drop['p_adjusted']:.2g})."
+    )
+    outcome = "The gate blocks the release" if blocked else "The gate should have blocked this, and did not"
+    console.print(f"   {outcome}: pytest exits with {gate['exit_code']}.", style="bold red")
+    return blocked
+
+
+def _pytest() -> str:
+    """After `make demo` the environment is not activated, so a bare `pytest` would be another's, or none."""
+    ours = Path(sys.executable).with_name("pytest")
+    if not ours.exists():
+        return f"{shlex.quote(sys.executable)} -m pytest"
+    if shutil.which("pytest") == str(ours):
+        return "pytest"
+    return shlex.quote(os.path.relpath(ours) if ours.is_relative_to(Path.cwd()) else str(ours))
