@@ -5,9 +5,10 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any
 
-from stevo_plugin.judges.interface import Image, JudgeSettings, Reply, Request, Video
+from stevo_plugin.judges.interface import Image, JudgeError, JudgeSettings, Reply, Request, Video
 from stevo_plugin.judges.media import image_as_jpeg, unreadable
 from stevo_plugin.judges.service import Client, ServiceJudge
 from stevo_plugin.judges.shared_work import SharedWork
@@ -90,16 +91,21 @@ class FrameJudge(ServiceJudge[Client]):
         return await self._frames.get(video.sha256, sample)
 
     def _sample(self, video: Video) -> list[_Frame]:
-        from stevo_plugin.video.frames import frames_at, jpeg_bytes
+        """Each picture is encoded at once: holding all of them raw would take up to 500 MB."""
+        from stevo_plugin.video.frames import decode, jpeg_bytes, upright
 
         # Aim a little after each frame's start, which some containers round to the millisecond.
         margin = video.info.last_time / video.info.frames / 4
         first, *later = self.sample_times(video.info)
         times = [first, *(time + margin for time in later)]
+        frames = []
         with unreadable():
-            # A frame that is held for long is sent once.
-            pictures = dict(frames_at(video.path, times, longest_side=self._longest_side))
-        return [_Frame(time, jpeg_bytes(picture)) for time, picture in pictures.items()]
+            for (start, frame), (end, _) in pairwise(chain(decode(video.path), [(math.inf, None)])):
+                if frame is not None and any(start <= time < end for time in times):
+                    frames.append(_Frame(start, jpeg_bytes(upright(frame, longest_side=self._longest_side))))
+        if not frames:
+            raise JudgeError("The video has no frames any more. Run again when it is finished.")
+        return frames
 
     async def ask(self, request: Request) -> Reply:
         client = await self.client()

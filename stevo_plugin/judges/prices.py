@@ -73,7 +73,7 @@ class Prices:
 
 def _table(document: object, today: date) -> tuple[date | None, dict[str, _Price]]:
     version = document.get("version", _VERSION) if isinstance(document, dict) else _VERSION
-    if str(version).strip() != str(_VERSION):
+    if _number(version, "`version`") != _VERSION:
         raise ValueError(f"this release reads version {_VERSION}, not {version!r}; upgrade pytest-stevo")
     fields = _fields(document, "the file", required=("prices",), optional=("version", "as_of"))
     if not isinstance(fields["prices"], dict):

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import threading
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ _MOST_FPS = 24
 _RESOLUTIONS = ("low", "medium", "high")
 _TIMEOUT = 600.0
 _FLEX_TIMEOUT = 1200.0
+# The SDKs share dependencies, and threads that import them at once can see half-made modules.
+_IMPORTING = threading.Lock()
 _CHOICES = {
     "gemini": "gemini:MODEL (GOOGLE_API_KEY)",
     "vertex": "vertex:MODEL (GOOGLE_CLOUD_PROJECT)",
@@ -107,10 +110,11 @@ class ServiceJudge(Judge, Generic[Client]):
         if problem := self.missing_setup():
             raise FatalError(problem)
         try:
-            from stevo_plugin.judges.transport import http_client
+            with _IMPORTING:
+                from stevo_plugin.judges.transport import http_client
 
-            http = http_client()
-            return self.connect(http), http
+                http = http_client()
+                return self.connect(http), http
         except (ImportError, OSError, ValueError) as error:
             message = f"The client for {self.name} could not be set up: {type(error).__name__}: {error}"
             raise FatalError(self._without_secrets(message)) from None
