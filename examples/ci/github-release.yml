@@ -62,7 +62,7 @@ jobs:
 
       - name: Write the report
         if: always() && hashFiles('runs/candidate/summary.json') != ''
-        run: stevo report runs/candidate
+        run: stevo report runs/candidate --baseline=baselines/release.json --copy-videos
 
       - name: Publish the results
         if: always()

@@ -153,6 +153,13 @@ def test_too_few_scenes_are_inconclusive_whatever_happened(gate, failing):
     assert "covers 5 scenes" in result.reasons[0]
 
 
+def test_a_subset_that_no_result_could_fail_is_inconclusive(gate):
+    baseline, selection = run("old", failing=IDS[6:20]), dict.fromkeys(IDS[:20], ALL)
+    result = gate(run(failing=IDS), baselines=[baseline], selection=selection)
+    assert (result.exit_code, result.comparisons[0].scenes) == (11, 10)
+    assert gate(run(failing=IDS), baselines=[baseline]).exit_code == 1
+
+
 def test_a_failure_wins_over_an_inconclusive_metric(gate):
     result = gate(run(failing=IDS), baselines=[run("old")], margins=["coherence=0.01"])
     assert result.exit_code == 1
@@ -163,6 +170,12 @@ def test_default_metrics_follow_the_selected_criteria(gate):
     result = gate(run(criteria=["state"]), baselines=[run("old")], selection=selection)
     assert ([each.metric for each in result.comparisons], result.partial) == (["state_progress"], True)
     assert "task_success is not gated" in text_of(result)
+
+
+def test_a_finished_folder_that_lacks_a_criterion_is_partial_and_drops_no_default_metric(gate):
+    result = gate(run(criteria=["state"]), minimums=["state_progress=1"])
+    assert (result.exit_code, result.partial) == (0, True)
+    assert gate(run(criteria=["state"]), baselines=[run("old")]).exit_code == 10
 
 
 def test_a_smaller_tasks_folder_than_the_baselines_is_partial(gate):

@@ -88,7 +88,7 @@ def _lacking(scope: Scope, gaps: Sequence[Gap], changes: Sequence[str]) -> Itera
         seeds = (scope.candidate, scope.baseline) if target in scope.compared else (scope.candidate,)
         tasks = scope.tasks_for(target)
         if not all(each.rate(target.metric, tasks).judged for each in seeds):
-            yield f"No task has a verdict for {target}, so there is nothing to gate on."
+            yield f"No task has a verdict for {target}. Judge it, or gate on another metric."
 
 
 def _shortfalls(floors: Sequence[Floor], comparisons: Sequence[Comparison]) -> Iterator[str]:

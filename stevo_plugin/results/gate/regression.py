@@ -19,6 +19,8 @@ def compare_with_baseline(scope: Scope) -> list[Comparison]:
         _tested(target, paired, p_adjusted, ALPHA / len(tests), scope.spec.margins.get(target))
         for (target, paired), p_adjusted in zip(tests.items(), adjusted, strict=True)
     ]
+    if _is_blind_subset(scope, gated):
+        gated = [replace(c, status="inconclusive", reason=f"{c.reason} Select more tasks.") for c in gated]
     others = [target for target in map(Target, METRICS) if target not in tests]
     return gated + [
         _shown(target, Paired(pairs))
@@ -26,6 +28,12 @@ def compare_with_baseline(scope: Scope) -> list[Comparison]:
         if (pairs := shared_pairs(scope.candidate, scope.baseline, target.metric, scope.tasks_for(target)))
         and (scope.spec.allow_protocol_change or not scope.protocol_changes([target]))
     ]
+
+
+def _is_blind_subset(scope: Scope, gated: list[Comparison]) -> bool:
+    """Whether tasks were left out, and no result on the others could have failed the gate."""
+    blind = all(c.status == "passed" and c.detectable_drop is None and c.margin is None for c in gated)
+    return blind and any(not scope.selection.get(task_id) for task_id in scope.tasks)
 
 
 def _worst_case(scope: Scope, target: Target) -> list[Pair]:

@@ -38,11 +38,12 @@ class Scope:
 
     @property
     def partial(self) -> bool:
-        criteria = set(self.candidate.runs[0].protocol.criteria)
+        runs = self.candidate.runs
+        criteria = frozenset(runs[0].protocol.criteria)
         expected = self.tasks.keys() | self.baseline.tasks.keys()
-        return not self.expected_is_known or any(
-            not criteria.issubset(self.selection.get(task_id, ())) for task_id in expected
-        )
+        selected = all(criteria <= self.selection.get(task_id, frozenset()) for task_id in expected)
+        tried = all(t.missing or criteria <= run.results(t.id).keys() for run in runs for t in run.expected)
+        return not (self.expected_is_known and selected and tried)
 
     def candidate_gaps(self) -> dict[str, str]:
         """Each selected task that lacks a verdict in some seed, with the reason."""
