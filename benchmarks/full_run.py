@@ -1,4 +1,4 @@
-"""The speed, cost and memory of judging, against a loopback stand-in: python -m benchmarks.full_run [PART...]"""
+"""Judging's speed, cost and memory, against a stand-in: python -m benchmarks.full_run [PART...]"""
 
 import argparse
 import random
@@ -31,7 +31,8 @@ def show(name: str, run: Measured, server: JudgeServer, extra: str = "") -> None
     floor = len(server.calls) * LATENCY / IN_FLIGHT
     print(
         f"{name}: {run.seconds:.1f} s ({run.seconds / floor:.2f} x the floor), {len(server.calls)} calls, "
-        f"peak {server.peak_in_flight} in flight, {run.cpu_seconds:.1f} s of CPU, {run.peak_megabytes:.0f} MB{extra}",
+        f"peak {server.peak_in_flight} in flight, {run.cpu_seconds:.1f} s of CPU, "
+        f"{run.peak_megabytes:.0f} MB{extra}",
         flush=True,
     )
 
@@ -126,9 +127,7 @@ def faults(folder: Path, _: argparse.Namespace) -> None:
                 process.kill()
         measure(JUDGE, folder, server.environment())
     same = verdicts_in(folder / SUMMARY) == clean
-    print(
-        f"5 kills: {len(server.calls) - needed} calls sent twice (at most {5 * IN_FLIGHT}), the same verdicts: {same}"
-    )
+    print(f"5 kills: {len(server.calls) - needed} calls sent twice of {5 * IN_FLIGHT} allowed, same: {same}")
 
 
 def clips(folder: Path, args: argparse.Namespace) -> None:

@@ -22,7 +22,7 @@ _FAULTS = (Fault.rate_limit(0), Fault.server_error, Fault.overloaded, Fault.drop
 
 
 def write_workload(root: Path, *, copies: int = 1, video_bytes: int = 0, limit: int | None = None) -> int:
-    """221 tasks in 85 scenes a copy: 16 pans, and 140 tasks with no trigger. Returns the videos' total size."""
+    """221 tasks in 85 scenes a copy: 16 pans, and 140 tasks with no trigger. Returns the videos' size."""
     task_ids = []
     for copy in range(copies):
         for number in range(85):

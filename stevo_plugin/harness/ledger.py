@@ -60,9 +60,16 @@ class Ledger:
             self._intakes = self._intakes_for(plan)
             self._previews = [intake.preview() for intake in self._intakes]
             runs = [preview.run for preview in self._previews]
+            briefing = self._brief(plan, runs)
+            if self._gate and briefing.imported:
+                raise SetupError(
+                    f"The run folder holds {len(briefing.imported)} verdicts that the reference cast, for "
+                    "videos that it did not fingerprint. To gate these videos, add --stevo-overwrite or "
+                    "--stevo-run-name."
+                )
             if self._gate and plan.items:
                 check_gate(self._gate, runs, _selection(plan))
-            self.plan, self._briefing = plan, self._brief(plan, runs)
+            self.plan, self._briefing = plan, briefing
         elif plan != self.plan:
             raise SetupError(
                 "The workers selected different items or judges. Make conftest.py deterministic."
@@ -70,7 +77,7 @@ class Ledger:
         return self._briefing
 
     def open(self) -> int:
-        """Drop stale verdicts and the last gate before any call, so that a killed run leaves neither behind."""
+        """Drop stale verdicts and the last gate before any call, so a killed run leaves neither behind."""
         for intake, preview in zip(self._intakes, self._previews, strict=True):
             if preview.outdated:
                 with intake.editing():

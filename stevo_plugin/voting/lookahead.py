@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from stevo_plugin.errors import StorageError
@@ -41,7 +41,12 @@ class LookAhead:
         self._lanes: list[Future[None]] = []
         self._viewers: Counter[str] = Counter()
         self._releases: set[asyncio.Future[list[BaseException | None]]] = set()
-        threading.Thread(target=self._loop.run_forever, name="stevo-look-ahead", daemon=True).start()
+        self._thread = threading.Thread(target=self._run_loop, name="stevo-look-ahead", daemon=True)
+        self._thread.start()
+
+    def _run_loop(self) -> None:
+        with closing(self._loop):
+            self._loop.run_forever()
 
     def start(self, matters: Sequence[Matter], calls_to_fill: float) -> Mapping[Matter, Future[Judgement]]:
         futures: dict[Matter, Future[Judgement]] = {matter: Future() for matter in matters}
@@ -84,6 +89,7 @@ class LookAhead:
             asyncio.run_coroutine_threadsafe(self._clean_up(), self._loop).result(_CLEAN_UP_SECONDS)
         self._decoders.shutdown(wait=False, cancel_futures=True)
         self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join(timeout=1)
 
     async def _clean_up(self) -> None:
         for lane in self._lanes:

@@ -81,15 +81,17 @@ def test_reports_have_the_reference_keys_in_its_order(project):
     project.judge("-k", "jug")
     start = "task_id provider model wm_video"
     expected = {
-        "control_report": "video_WM_prompt camera_WM_prompt requested_occlusion requested_trigger ensemble_size "
-        "ensemble_mode occlusion_done trigger_applied notes occlusion_prompt occlusion_raw_text trigger_prompt "
-        "trigger_raw_text votes_occlusion_done occlusion_responses votes_trigger_applied trigger_responses",
-        "artifact_report": "requested_occlusion init2final_edit_prompt ensemble_size ensemble_mode "
-        "intended_state_evolution artifact notes prompt raw_text votes_artifact responses",
-        "coherence_report": "requested_occlusion ensemble_size ensemble_mode main_subject coherence notes prompt "
-        "raw_text votes_coherent responses",
-        "se_report": "action_prompt camera_controlled ensemble_size ensemble_mode expected_process_concise "
-        "expected_process_full state_evol notes predict_prompt verify_prompt raw_text votes_state_evol responses",
+        "control_report": """video_WM_prompt camera_WM_prompt requested_occlusion requested_trigger
+            ensemble_size ensemble_mode occlusion_done trigger_applied notes occlusion_prompt
+            occlusion_raw_text trigger_prompt trigger_raw_text votes_occlusion_done occlusion_responses
+            votes_trigger_applied trigger_responses""",
+        "artifact_report": """requested_occlusion init2final_edit_prompt ensemble_size ensemble_mode
+            intended_state_evolution artifact notes prompt raw_text votes_artifact responses""",
+        "coherence_report": """requested_occlusion ensemble_size ensemble_mode main_subject coherence notes
+            prompt raw_text votes_coherent responses""",
+        "se_report": """action_prompt camera_controlled ensemble_size ensemble_mode expected_process_concise
+            expected_process_full state_evol notes predict_prompt verify_prompt raw_text votes_state_evol
+            responses""",
     }
     for name, keys in expected.items():
         wanted = f"{start} {keys}".split()

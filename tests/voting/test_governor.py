@@ -113,5 +113,6 @@ def test_a_service_that_only_fails_stops_the_run():
 def test_progress_tells_what_is_done_the_time_left_and_the_cost():
     line = progress_line(100, 884, 0.5, Usage(calls=1234, cost_usd=3.5), paused_for=20)
     assert line == (
-        "stevo: 100 of 884 items done, about 7 min left, 1,234 calls, $3.50 so far; rate-limited, waiting 20 s"
+        "stevo: 100 of 884 items done, about 7 min left, 1,234 calls, $3.50 so far; "
+        "rate-limited, waiting 20 s"
     )
