@@ -25,7 +25,7 @@ class ScreenJudge(Judge):
     screening = True
     max_output_tokens = 0
 
-    def __init__(self, model: str = "screen", settings: JudgeSettings | None = None) -> None:
+    def __init__(self, model: str = "pixels", settings: JudgeSettings | None = None) -> None:
         super().__init__(model, settings)
         self._analyses: dict[str, asyncio.Future[Signals]] = {}
         # The work is mostly short array calls that hold the interpreter lock: more threads only add memory.

@@ -1,6 +1,8 @@
 """One pass over a clip, and the findings that follow from it."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,8 @@ import numpy as np
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video.signals.blockers import blocker_gaps, one_material
 from stevo_plugin.video.signals.camera import Camera
-from stevo_plugin.video.signals.change import SMALLEST, change_across, changed_area
-from stevo_plugin.video.signals.cuts import WHOLE_PICTURE, Jump, JumpFinder
+from stevo_plugin.video.signals.change import SMALLEST, change_across, distance
+from stevo_plugin.video.signals.cuts import WHOLE_PICTURE, Step, JumpFinder
 from stevo_plugin.video.signals.darkness import dark_gaps
 from stevo_plugin.video.signals.findings import Signals
 from stevo_plugin.video.signals.gaps import Gap
@@ -35,11 +37,11 @@ def analyze(path: Path) -> Signals:
         cuts=tuple(cut.time for cut in cuts),
         scene_cuts=tuple(cut.time for cut in cuts if cut.area > WHOLE_PICTURE),
         frozen=not gaps and _frozen(views),
-        changed_overall=changed_area(views[0], views[-1]) > SMALLEST if same_place else None,
+        changed_overall=distance(views[0], views[-1]).area > SMALLEST if same_place else None,
     )
 
 
-def _watch(path: Path) -> tuple[list[View], list[Jump]]:
+def _watch(path: Path) -> tuple[list[View], list[Step]]:
     pictures = samples(path)
     if (opening := next(pictures, None)) is None:
         raise VideoError(f"{path} has no frames. Generate the video again.")
@@ -54,22 +56,36 @@ def _watch(path: Path) -> tuple[list[View], list[Jump]]:
     return reel.views, jumps.finish()
 
 
-def _gaps(views: Sequence[View], jumps: Sequence[Jump]) -> list[Gap]:
+def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Gap]:
     """Where two causes claim the same time, the one with the more specific evidence has it."""
-    cuts = [jump.time for jump in jumps if jump.area > WHOLE_PICTURE and _shows_a_scene(views, jump.time)]
+    blocked = (gap.shifted(shot.start) for shot in _shots(views, jumps) for gap in blocker_gaps(views[shot]))
     gaps: list[Gap] = []
-    for gap in (*pan_gaps(views), *dark_gaps(views), *blocker_gaps(views, cuts)):
-        if not any(gap.overlaps(other) for other in gaps):
+    for gap in (*pan_gaps(views), *dark_gaps(views), *blocked):
+        if not any(gap.overlaps(other) for other in gaps) and not _cut_away(gap, jumps, views):
             gaps.append(gap)
     return gaps
 
 
-def _shows_a_scene(views: Sequence[View], time: float) -> bool:
-    view = next(view for view in views if view.time >= time)
-    return not one_material(pool(view.pixels.astype(np.float32)))
+def _shots(views: Sequence[View], jumps: Sequence[Step]) -> list[slice]:
+    """A jump to or from a blank picture starts no new shot: that may be a light switch or a fast blocker."""
+    times = [view.time for view in views]
+    firsts = {bisect_left(times, jump.time) for jump in jumps if jump.area > WHOLE_PICTURE}
+    starts = [at for at in sorted(firsts) if not (_is_blank(views[at - 1]) or _is_blank(views[at]))]
+    return [slice(start, stop) for start, stop in pairwise([0, *starts, len(views)])]
 
 
-def _explains(gap: Gap, jump: Jump, views: Sequence[View]) -> bool:
+def _is_blank(view: View) -> bool:
+    return one_material(pool(view.pixels.astype(np.float32)))
+
+
+def _cut_away(gap: Gap, jumps: Sequence[Step], views: Sequence[View]) -> bool:
+    """A blocker that is never seen to come or to go is another shot."""
+    arrivals = (jump for jump in jumps if jump.area > WHOLE_PICTURE)
+    sudden = any(views[gap.before].time < jump.time <= views[gap.first].time for jump in arrivals)
+    return gap.how == "blocker" and gap.after is None and sudden
+
+
+def _explains(gap: Gap, jump: Step, views: Sequence[View]) -> bool:
     return views[gap.before].time < jump.time <= views[-1 if gap.after is None else gap.after].time
 
 

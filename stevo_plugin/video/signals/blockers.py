@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from stevo_plugin.video.signals.differences import VISIBLE
+from stevo_plugin.video.signals.camera import FEWEST_CELLS
+from stevo_plugin.video.signals.differences import VISIBLE, difference, gain
 from stevo_plugin.video.signals.gaps import Gap, gap_around, stretches
 from stevo_plugin.video.signals.pictures import ALIKE, TEXTURE, Floats, Likeness, Mask, pool
 from stevo_plugin.video.signals.reel import View
@@ -17,7 +18,12 @@ COVERED = 0.88
 """Of the middle."""
 PARTLY = 0.4
 EVERYTHING = 0.8
+HALF = 0.55
 """Of the frame."""
+_HELD = 0.45
+"""Seconds. What covers only the middle, and for less than this, is passing by: a hand at work."""
+_ARRIVAL = 1.5
+"""Seconds in which a blocker crosses the frame."""
 _BOX = (5, 6)
 """Rows and columns of cells: about half the height and a third of the width."""
 _NEAR_CENTRE = np.s_[1:-1, 3:-3]
@@ -30,35 +36,45 @@ class Cover:
     """The replaced share of the most replaced box near the centre."""
     whole: float
     plain: bool
-    """That box is now all one material."""
+    """That box is now all one new material."""
 
 
-def blocker_gaps(views: Sequence[View], cuts: Sequence[float]) -> Iterator[Gap]:
-    covers = list(_covers(views, cuts))
-    middle = np.array([cover.middle for cover in covers], np.float32)
+def blocker_gaps(views: Sequence[View]) -> Iterator[Gap]:
+    """For the views of one shot. Gaps may overlap, and those with the stronger evidence come first."""
+    covers = list(_covers(views))
+    covered = np.array([cover.middle >= COVERED for cover in covers])
     whole = np.array([cover.whole for cover in covers], np.float32)
     plain = np.array([cover.plain for cover in covers])
-    for run in stretches(views, (middle >= COVERED) & (plain | (whole >= EVERYTHING))):
-        most = float(np.median(whole[run]))
-        gap = gap_around("blocker", whole, run, full=most - 0.12, clear=0.75 * most)
-        if gap.after is not None or most >= EVERYTHING or plain[run].mean() > 0.8:
-            yield gap
+    for evidence in (plain, whole >= EVERYTHING, whole >= HALF):
+        for run in stretches(views, covered & evidence):
+            most = float(np.median(whole[run]))
+            gap = gap_around("blocker", whole, run, full=most - 0.1, clear=0.8 * most)
+            if most < EVERYTHING and views[run.stop - 1].time - views[run.start].time < _HELD:
+                continue
+            if evidence is plain or _comes_and_goes(views, whole, gap, most):
+                yield gap
 
 
-def _covers(views: Sequence[View], cuts: Sequence[float]) -> Iterator[Cover]:
-    known, cover = 0, Cover(0, 0, plain=False)
-    clear = [True] * len(views)
-    for index, view in enumerate(views):
-        if index and any(views[index - 1].time < cut <= view.time for cut in cuts):
-            known = index
+def _comes_and_goes(views: Sequence[View], whole: Floats, gap: Gap, most: float) -> bool:
+    """A patterned blocker is told from a changing scene by the scene's return, or by how fast all of it went."""
+    if gap.after is not None:
+        return bool(whole[gap.after] < 0.6 * most)
+    arriving = [index for index in range(gap.first) if views[index].time >= views[gap.first].time - _ARRIVAL]
+    return most >= EVERYTHING and bool((whole[arriving] < most / 3).any())
+
+
+def _covers(views: Sequence[View]) -> Iterator[Cover]:
+    known, clear = 0, [True]
+    yield Cover(0, 0, plain=False)
+    for index, view in enumerate(views[1:], 1):
         while view.pose.since(views[known].pose).size > _CAMERA_STILL:
             known += 1
         # The memory stands still while anything may be in the way, so it never learns the blocker.
-        if cover.middle < PARTLY:
+        if clear[-1]:
             old = [at for at in range(known, index) if clear[at] and views[at].time < view.time - MEMORY]
             known = max(old, default=known)
         cover = _cover(views[known], view)
-        clear[index] = cover.middle < PARTLY
+        clear.append(cover.middle < PARTLY)
         yield cover
 
 
@@ -66,21 +82,34 @@ def _cover(known: View, view: View) -> Cover:
     move = view.pose.since(known.pose)
     likeness = Likeness.of(known.details, move.pull_back(view.details))
     colours = move.pull_back(view.pixels.astype(np.float32))
-    recoloured = pool(np.abs(colours - known.pixels).max(axis=0))
     strongest, weakest = (
         np.maximum(likeness.first, likeness.second),
         np.minimum(likeness.first, likeness.second),
     )
     same_detail = (weakest > TEXTURE / 3) & (likeness.correlation > ALIKE)
+    recoloured = _recoloured(known.pixels.astype(np.float32), colours, same_detail)
     replaced = np.where(strongest > TEXTURE, recoloured > VISIBLE / 2, recoloured > VISIBLE) & ~same_detail
     # A flat cell that keeps its colour may be the scene or a sheet of that colour: it counts half.
     unknown = ~replaced & ~same_detail & (strongest <= TEXTURE) & (recoloured > VISIBLE / 4)
     boxes = _box_means(replaced) / (1 - _box_means(unknown) / 2)
     row, column = np.unravel_index(boxes.argmax(), boxes.shape)
-    box = pool(colours)[:, *_NEAR_CENTRE][:, row : row + _BOX[0], column : column + _BOX[1]]
+    box = np.s_[row : row + _BOX[0], column : column + _BOX[1]]
+    is_new = recoloured[_NEAR_CENTRE][box].mean() > 1.5 * VISIBLE
+    plain = bool(is_new) and one_material(pool(colours)[:, *_NEAR_CENTRE][:, *box])
     kept = move.kept_cells()
     whole = replaced[kept].sum() / (kept.sum() - unknown[kept].sum() / 2)
-    return Cover(float(boxes.max()), float(whole), one_material(box))
+    return Cover(float(boxes.max()), float(whole), plain)
+
+
+def _recoloured(known: Floats, now: Floats, same_detail: Mask) -> Floats:
+    """How far each cell's colours have moved, unless a change of light on the recognised cells explains it."""
+    moved = pool(difference(known, now))
+    if same_detail.sum() < FEWEST_CELLS:
+        return moved
+    factor = gain(pool(known), pool(now), same_detail)
+    if np.abs(factor - 1).max() < 0.03:
+        return moved
+    return np.minimum(moved, pool(difference(known, now * factor)))
 
 
 def _box_means(cells: Mask) -> Floats:

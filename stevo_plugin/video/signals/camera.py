@@ -3,7 +3,7 @@
 import numpy as np
 
 from stevo_plugin.video.signals.motion import Fit, Move, Template, likely_shifts, spectrum
-from stevo_plugin.video.signals.pictures import COLUMNS, ROWS, Floats, Mask
+from stevo_plugin.video.signals.pictures import COLUMNS, ROWS, TEXTURE, Floats, Mask, pool
 
 FEWEST_CELLS = 10
 """A match on fewer cells may be chance, or one moving object."""
@@ -28,6 +28,7 @@ class Camera:
         self._step = Move()
         self._lost = False
         self._travelling = False
+        self._share = 1.0
 
     def follow(self, details: Floats) -> Move:
         earlier, self._spectrum = self._spectrum, spectrum(details)
@@ -39,11 +40,16 @@ class Camera:
         if self._lost:
             guesses += [Move(), *likely_shifts(self._key.spectrum, self._spectrum, 1)]
         fit = self._key.find(details, guesses)
-        if self._convincing(fit, held):
+        convincing, was_found, self._share = self._convincing(fit, held), self._share > 0.7, fit.share
+        if convincing:
             self._accept(fit, details)
         elif self._turning:
             # A turning camera that meets blur or a bare wall has not stopped dead.
             self._move_to(self.pose.then(Move(0.7 * self._step.x, 0.7 * self._step.y)))
+            self._take_key(details)
+        elif was_found and _has_texture(details):
+            # All was there a moment ago and nothing is now: a cut. The new shot is followed from here.
+            self._step = Move()
             self._take_key(details)
         else:
             self._step, self._lost = Move(), True
@@ -56,20 +62,26 @@ class Camera:
     def _accept(self, fit: Fit, details: Floats) -> None:
         if fit.move.size <= NEW_KEY_AFTER:
             self._move_to(self._key_pose.then(fit.move))
-        elif self._turning or _widespread(fit.matched & ~self._key.compare(details, Move()).matched):
+        elif self._turning or fit.share > 0.85 or _widespread(self._witnesses(fit, details)):
             self._move_to(self._key_pose.then(fit.move))
             self._travelling = True
-            if fit.share > 0.3:
-                self._take_key(details)
+            self._take_key(details)
         else:
             # One thing has moved, in front of a background that looks the same wherever it lies.
-            self.pose, self._step = self._key_pose, Move()
+            self._step = Move()
+
+    def _witnesses(self, fit: Fit, details: Floats) -> Mask:
+        return fit.matched & (fit.correlation > self._key.compare(details, Move()).correlation + 0.15)
 
     def _convincing(self, fit: Fit, held: Move) -> bool:
         if self._turning:
             return fit.matched.sum() >= FEWEST_CELLS / 2 and fit.share > 0.25
-        starts = fit.move.since(held).size > MOVING
-        return fit.matched.sum() >= FEWEST_CELLS and fit.share > (0.45 if starts else 0.2)
+        if fit.matched.sum() < FEWEST_CELLS:
+            return False
+        if fit.move.since(held).size <= MOVING:
+            return fit.share > 0.2
+        # A camera that sets off keeps most of what was there. Behind a blocker, a weak match is chance.
+        return fit.share > (max(0.3, 0.6 * self._share) if self._share > 0.35 else 0.6)
 
     def _move_to(self, pose: Move) -> None:
         self._step = Move() if self._lost else pose.since(self.pose)
@@ -78,6 +90,10 @@ class Camera:
 
     def _take_key(self, details: Floats) -> None:
         self._key, self._key_pose = Template(details), self.pose
+
+
+def _has_texture(details: Floats) -> bool:
+    return bool((pool(np.abs(details)) > TEXTURE).mean() > 0.4)
 
 
 def _widespread(cells: Mask) -> bool:

@@ -3,48 +3,67 @@
 from collections import deque
 from dataclasses import dataclass
 
-import numpy as np
-
-from stevo_plugin.video.signals.differences import differing
-from stevo_plugin.video.signals.pictures import Floats, pool
+from stevo_plugin.video.signals.differences import excess, overlaid
+from stevo_plugin.video.signals.motion import Move
 from stevo_plugin.video.signals.reel import View
 
-NEIGHBOURS = 3
-"""Steps on each side. More than one, because some clips repeat frames to fill their rate."""
-STANDS_OUT = 3.0
-SMALLEST_JUMP = 0.003
-"""Shares of the picture."""
+NEIGHBOURS = 5
+"""Steps on each side. Several, because some clips repeat frames to fill their rate."""
+STANDS_OUT = 4.0
+SMALLEST_JUMP = 0.004
 WHOLE_PICTURE = 0.3
+"""Shares of the picture."""
+_SLIP = 0.005
+_JOLT = 0.08
+"""Of the frame: a camera at rest does not move this far in one step and stop again."""
 
 
 @dataclass(frozen=True)
-class Jump:
+class Step:
     time: float
     area: float
+    """The share of the picture that changed."""
+    amount: float
+    """By how many levels, averaged over the whole picture."""
+    travel: float
+    """How far the camera moved."""
 
 
 class JumpFinder:
     """Is given each pair of neighbouring views in turn, and keeps only the last few steps."""
 
     def __init__(self) -> None:
-        self._jumps: list[Jump] = []
-        self._steps: deque[tuple[float, Floats] | None] = deque([None] * NEIGHBOURS, 2 * NEIGHBOURS + 1)
+        self._jumps: list[Step] = []
+        self._steps: deque[Step | None] = deque([None] * NEIGHBOURS, 2 * NEIGHBOURS + 1)
 
     def add(self, earlier: View, later: View) -> None:
-        moved = differing(earlier.pixels, later.pixels, later.pose.since(earlier.pose))
-        self._push((later.time, pool(moved.astype(np.float32))))
+        move = later.pose.since(earlier.pose)
+        changed = excess(*overlaid(earlier.pixels, later.pixels, move), slip=0.5)
+        if move.size > _SLIP and changed.any():
+            # If the picture fits better unmoved, the tracker has slipped and the camera has not jumped.
+            unmoved = excess(*overlaid(earlier.pixels, later.pixels, Move()), slip=0.5)
+            if unmoved.sum() < changed.sum():
+                move, changed = Move(), unmoved
+        self._push(Step(later.time, float((changed > 0).mean()), float(changed.mean()), move.size))
 
-    def finish(self) -> list[Jump]:
+    def finish(self) -> list[Step]:
         for _ in range(NEIGHBOURS):
             self._push(None)
         return self._jumps
 
-    def _push(self, newest: tuple[float, Floats] | None) -> None:
+    def _push(self, newest: Step | None) -> None:
         self._steps.append(newest)
         if len(self._steps) <= 2 * NEIGHBOURS or (step := self._steps[NEIGHBOURS]) is None:
             return
-        time, cells = step
-        area = float(cells.mean())
-        around = [float(other[1].mean()) for other in self._steps if other and other is not step]
-        if around and area > max(SMALLEST_JUMP, STANDS_OUT * max(around)):
-            self._jumps.append(Jump(time, area))
+        steps = list(self._steps)
+        near = steps[NEIGHBOURS - 2 : NEIGHBOURS] + steps[NEIGHBOURS + 1 : NEIGHBOURS + 3]
+        # One whole side is enough: on the other, a reveal may only just have ended.
+        sides = [side for side in (steps[:NEIGHBOURS], steps[NEIGHBOURS + 1 :]) if all(side)]
+        if any(_stands_out(step, [other for other in (*near, *side) if other]) for side in sides):
+            self._jumps.append(step)
+
+
+def _stands_out(step: Step, around: list[Step]) -> bool:
+    if step.area > SMALLEST_JUMP and step.amount > STANDS_OUT * max(other.amount for other in around):
+        return True
+    return step.travel > max(_JOLT, STANDS_OUT * max(other.travel for other in around))

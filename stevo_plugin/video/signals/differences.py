@@ -10,18 +10,20 @@ VISIBLE = 14.0
 _MOST_GAIN = 4.0
 
 
-def residual(earlier: Pixels, later: Pixels, move: Move) -> Floats:
-    """The later picture minus the earlier one, in the earlier one's frame and at the brighter exposure."""
+def overlaid(earlier: Pixels, later: Pixels, move: Move) -> tuple[Floats, Floats]:
+    """Both pictures in the earlier one's frame and at the brighter exposure, equal where they do not overlap."""
     first, second = earlier.astype(np.float32), move.pull_back(later.astype(np.float32))
     kept = move.kept_pixels()
-    gain = _gain(first, second, kept)
-    left: Floats = (second * np.maximum(gain, 1) - first * np.maximum(1 / gain, 1)) * kept
-    return left
+    factor = gain(first[:, 2::5, 2::5], second[:, 2::5, 2::5], kept[2::5, 2::5])
+    first *= np.maximum(1 / factor, 1)
+    second *= np.maximum(factor, 1)
+    np.copyto(second, first, where=~kept)
+    return first, second
 
 
-def _gain(first: Floats, second: Floats, kept: Mask) -> Floats:
-    """The factor for each colour on which most of the picture agrees."""
-    ratios = ((first[:, 2::5, 2::5] + 2) / (second[:, 2::5, 2::5] + 2))[:, kept[2::5, 2::5]]
+def gain(first: Floats, second: Floats, where: Mask) -> Floats:
+    """For each colour, the factor that brings most of the second picture to the first one's exposure."""
+    ratios = ((first + 2) / (second + 2))[:, where]
     if not ratios.size:
         return np.ones((3, 1, 1), np.float32)
     middle = ratios.shape[1] // 2
@@ -29,10 +31,22 @@ def _gain(first: Floats, second: Floats, kept: Mask) -> Floats:
     return medians.clip(1 / _MOST_GAIN, _MOST_GAIN)
 
 
-def difference(earlier: Pixels, later: Pixels, move: Move) -> Floats:
-    gap: Floats = np.abs(residual(earlier, later, move)).max(axis=0)
+def difference(first: Floats, second: Floats) -> Floats:
+    gap: Floats = np.abs(first - second).max(axis=0)
     return gap
 
 
-def differing(earlier: Pixels, later: Pixels, move: Move) -> Mask:
-    return difference(earlier, later, move) > VISIBLE
+def contrast(picture: Floats) -> Floats:
+    """How much each pixel would change if the picture slipped by one pixel."""
+    brightness = picture.sum(axis=0) / 3
+    across, down = np.abs(np.diff(brightness, axis=1)), np.abs(np.diff(brightness, axis=0))
+    most = np.zeros_like(brightness)
+    for part, step in ((most[:, 1:], across), (most[:, :-1], across), (most[1:], down), (most[:-1], down)):
+        np.maximum(part, step, out=part)
+    return most
+
+
+def excess(first: Floats, second: Floats, slip: float) -> Floats:
+    """The difference that neither noise nor a misalignment of `slip` pixels explains."""
+    allowed = VISIBLE + slip * contrast((first + second) / 2)
+    return np.maximum(difference(first, second) - allowed, 0)

@@ -11,8 +11,10 @@ from stevo_plugin.video.signals.reel import View
 
 SHORTEST = 0.2
 """Seconds. Anything briefer is a flicker, whether it hides or shows."""
-_LEVEL = 0.01
-"""A smaller fall of the measure from one view to the next means that the transition is over."""
+_NEARBY = 24
+"""Views: about two seconds."""
+_LEVEL = 0.025
+"""Of the whole fall. With less than this to go in the next two views, the transition is over."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Gap:
             after=None if self.after is None else views[self.after].time,
         )
 
+    def shifted(self, by: int) -> "Gap":
+        after = None if self.after is None else self.after + by
+        return Gap(self.how, self.before + by, self.first + by, self.last + by, after)
+
     def overlaps(self, other: "Gap") -> bool:
         return self.first <= other.last and other.first <= self.last
 
@@ -55,15 +61,18 @@ def stretches(views: Sequence[View], hidden: Mask) -> Iterator[slice]:
 def gap_around(how: How, measure: Floats, run: slice, *, full: float, clear: float) -> Gap:
     """The part of a run where the measure reaches `full`, and the clear views on either side of the run."""
     inside = np.flatnonzero(measure[run] >= full) + run.start
-    before = _foot(measure, range(run.start - 1, -1, -1), clear)
-    after = _foot(measure, range(run.stop, len(measure)), clear)
+    before = _foot(measure, range(run.start - 1, -1, -1), full, clear)
+    after = _foot(measure, range(run.stop, len(measure)), full, clear)
     return Gap(how, before or 0, int(inside[0]), int(inside[-1]), after)
 
 
-def _foot(measure: Floats, outwards: range, clear: float) -> int | None:
-    """Where the measure is at most `clear` and has stopped falling."""
+def _foot(measure: Floats, outwards: range, full: float, clear: float) -> int | None:
+    """Where the measure is at most `clear`, near the lowest that it gets nearby, and no longer falling."""
+    lowest = min((measure[index] for index in outwards[:_NEARBY]), default=full)
+    clear = min(clear, lowest + (full - lowest) / 3)
+    level = _LEVEL * (full - lowest)
     for index in outwards:
         ahead = [step for step in (index + outwards.step, index + 2 * outwards.step) if step in outwards]
-        if measure[index] <= clear and all(measure[step] > measure[index] - _LEVEL for step in ahead):
+        if measure[index] <= clear and all(measure[step] > measure[index] - level for step in ahead):
             return index
     return None

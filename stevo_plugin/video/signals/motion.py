@@ -52,7 +52,8 @@ class Move:
         return self.shift + abs(self.zoom - 1) / 2
 
     def _targets(self) -> tuple[Floats, Floats]:
-        return self.zoom * _Y + (self.y + (HEIGHT - 1) / 2), self.zoom * _X + (self.x + (WIDTH - 1) / 2)
+        zoom = np.float32(self.zoom)
+        return zoom * _Y + np.float32(self.y - _Y[0]), zoom * _X + np.float32(self.x - _X[0])
 
     def pull_back(self, image: Floats) -> Floats:
         """The later picture, laid over the earlier one."""
@@ -77,6 +78,7 @@ class Move:
 @dataclass(frozen=True)
 class Fit:
     move: Move
+    correlation: Floats
     matched: Mask
     """The cells of the earlier picture that are found again."""
     support: float
@@ -125,7 +127,7 @@ class Template:
             if not 0.03 < nudge.size * WIDTH < CELL:
                 break
             better, likeness, pulled = self._compare(details, nudge.then(fit.move))
-            if better.support < 0.98 * fit.support:
+            if better.correlation[fit.matched].sum() < 0.98 * fit.correlation[fit.matched].sum():
                 break
             fit = better
             if nudge.size * WIDTH < 0.3:
@@ -141,7 +143,8 @@ class Template:
         usable = move.kept_cells() & (likeness.first > TEXTURE)
         matched = likeness.matched & usable
         support = float((likeness.correlation[usable].clip(0) ** 3).sum())
-        return Fit(move, matched, support, float(matched.sum() / max(usable.sum(), 1))), likeness, pulled
+        share = float(matched.sum() / max(usable.sum(), 1))
+        return Fit(move, likeness.correlation, matched, support, share), likeness, pulled
 
     def _nudge(self, fit: Fit, likeness: Likeness, pulled: Floats) -> Move:
         """One Lucas-Kanade step, in which each matching cell has one vote and the others have none."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stevo_plugin.video.signals.differences import VISIBLE, difference
+from stevo_plugin.video.signals.differences import VISIBLE, difference, overlaid
 from stevo_plugin.video.signals.gaps import Gap, gap_around, stretches
 from stevo_plugin.video.signals.motion import Move, Template, likely_shifts, spectrum
 from stevo_plugin.video.signals.pictures import pool
@@ -15,6 +15,7 @@ AWAY = 1 / 3
 """Of the frame. By then a subject composed on the near third has left it."""
 WELL_AWAY = 0.75
 """By then the whole middle half has left."""
+_MIDDLE = np.s_[2:-2, 5:-5]
 _STRIDE = 0.04
 _FEWEST_RIDERS = 3
 
@@ -42,7 +43,7 @@ def pan_gaps(views: Sequence[View]) -> Iterator[Gap]:
     shifts = np.array([view.pose.shift for view in views], np.float32)
     for run in stretches(views, shifts > 0.75 * AWAY):
         peak = float(shifts[run].max())
-        if peak < AWAY:
+        if peak < AWAY or _middle_still_shows(views[0], max(views[run], key=lambda view: view.pose.shift)):
             continue
         full = min(WELL_AWAY, 0.85 * peak)
         inside = np.flatnonzero(shifts[run] >= full) + run.start
@@ -51,6 +52,15 @@ def pan_gaps(views: Sequence[View]) -> Iterator[Gap]:
         there_and_back = peak > 1 and gap.after is not None
         if there_and_back or not _followed(views[gap.before : gap.first + 1]):
             yield gap
+
+
+def _middle_still_shows(opening: View, farthest: View) -> bool:
+    """A small turn does not hide a subject that is plainly in the middle: far busier than what has left."""
+    kept = farthest.pose.kept_cells()
+    if kept[_MIDDLE].mean() < 0.4:
+        return False
+    busy = pool(np.abs(opening.details))
+    return bool(busy[_MIDDLE].mean() > 2 * busy[~kept].mean())
 
 
 def _followed(way_out: Sequence[View]) -> bool:
@@ -67,7 +77,7 @@ def _followed(way_out: Sequence[View]) -> bool:
 def _riders(earlier: View, later: View, move: Move) -> int:
     """The cells that lag far behind the scene. The border is left out: logos and controls sit there."""
     with_scene, still, lagging = (
-        pool(difference(earlier.pixels, later.pixels, guess))
+        pool(difference(*overlaid(earlier.pixels, later.pixels, guess)))
         for guess in (move, Move(), Move(move.x / 3, move.y / 3))
     )
     return int(((with_scene > VISIBLE) & (np.minimum(still, lagging) < 0.75 * with_scene))[1:-1, 2:-2].sum())
