@@ -75,6 +75,15 @@ def test_a_screening_run_says_so_above_the_page_and_above_each_task(tmp_path):
     assert SCREENING_NOTICE not in text_of(build_report(save(simulated_run("judged", ["ice"]), tmp_path)))
 
 
+def test_an_abstention_gives_its_own_reason(tmp_path):
+    run = simulated_run("model", ["ice"], criteria=["control"])
+    run.active["control"].results["ice"] = Result({"occlusion_done": None, "trigger_applied": None})
+    page = build_report(
+        save_with_reports(run, tmp_path, lambda *_: "Occlusion: Too dark. Trigger: No hands.")
+    )
+    assert "Hidden Abstained Too dark. Triggered Abstained No hands." in text_of(page)
+
+
 def test_a_run_with_no_tasks_has_a_report(tmp_path):
     assert "No task has a verdict yet" in text_of(build_report(save(Run(tmp_path, "empty"), tmp_path)))
 
@@ -88,7 +97,7 @@ def test_agreement_and_corrected_scores_appear_once_there_are_labels(tmp_path):
         save_label(run, task, Label("simulated", {"state_evol": task.id in ids[2:]}, queue=RANDOM, seed=0))
     page = build_report(folder)
     agreement = text_of(page, "agreement")
-    assert "4 of 4 labelled, a small sample · the judge alone gives 75.0% 50.0%" in agreement
+    assert "4 of 4 labelled · judge alone 75.0% 50.0%" in agreement
     assert "state_evol 4 75.0% 100.0% 50.0% 75.0% 0.50" in agreement
     assert text_of(page).count("simulated Fail") == 2
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from stevo_plugin.criteria.protocols import CRITERION_OF, PROTOCOLS
 from stevo_plugin.results.run import Result
+from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.report.funnel import funnel_of
 from stevo_plugin.web.report.outcomes import metric_outcome
 from tests.report.runs import cast
@@ -43,6 +44,14 @@ def test_a_stage_that_was_never_judged_stops_nobody():
     funnel = funnel_of(simulated_run("model", ["bad", "good"], failing=["bad"], criteria=["state"]))
     assert [stage.metric for stage in funnel.judged] == ["state_progress"]
     assert funnel.exits() == {"bad": "state_progress", "good": "passed"}
+
+
+def test_passes_that_needed_no_vote_do_not_make_a_stage_of_a_question_that_the_judge_abstains_on():
+    run = simulated_run("model", ["untriggered", "triggered"], failing=["triggered"])
+    control = run.active["control"].results
+    control["untriggered"].tallies["trigger_applied"] = Tally(0, 0, 0)
+    control["triggered"].verdicts["trigger_applied"] = None
+    assert funnel_of(run).exits() == {"untriggered": "passed", "triggered": "state_progress"}
 
 
 def test_nothing_passes_a_run_without_verdicts():

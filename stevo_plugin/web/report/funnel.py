@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from stevo_plugin.criteria.protocols import CRITERION_OF
 from stevo_plugin.results.run import Run
-from stevo_plugin.web.report.outcomes import has_verdict, question_outcome
+from stevo_plugin.web.report.outcomes import VERDICTS, Outcome, question_outcome
 
 STAGES = ("observation_control", "action_control", "state_progress", "physical_plausibility", "coherence")
 
@@ -13,7 +14,7 @@ class Stage:
     metric: str
     question: str
     judged: bool
-    """False where no task has a verdict. Such a stage stops nobody."""
+    """False where the judge gave no verdict. Such a stage stops nobody."""
     passed: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
@@ -52,9 +53,19 @@ def funnel_of(run: Run) -> Funnel:
 
 def _stage(run: Run, metric: str, question: str, entering: list[str]) -> Stage:
     outcomes = {task.id: question_outcome(run, task, question) for task in run.tasks.values()}
-    stage = Stage(metric, question, judged=has_verdict(outcomes.values()))
+    stage = Stage(metric, question, judged=_is_judged(run, question, outcomes))
     if stage.judged:
         groups = {"passed": stage.passed, "failed": stage.lost}
         for task_id in entering:
             groups.get(outcomes[task_id], stage.undecided).append(task_id)
     return stage
+
+
+def _is_judged(run: Run, question: str, outcomes: dict[str, Outcome]) -> bool:
+    """A judge that always abstains still leaves the passes that need no vote. Those alone do not count."""
+    decided = [task_id for task_id, outcome in outcomes.items() if outcome in VERDICTS]
+    if "abstained" not in outcomes.values():
+        return bool(decided)
+    results = run.active[CRITERION_OF[question]].results
+    tallies = [results[task_id].tallies.get(question) for task_id in decided]
+    return any(tally is None or tally.planned for tally in tallies)

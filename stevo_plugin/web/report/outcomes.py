@@ -1,6 +1,5 @@
 """What became of each task. Only a judge's verdict is a pass or a failure."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 from stevo_plugin.criteria.protocols import CRITERION_OF, QUESTIONS
@@ -30,7 +29,3 @@ def metric_outcome(run: Run, task: TaskEntry, metric: str) -> Outcome:
     """As in the scores, a metric has no verdict until all of its questions have one."""
     outcomes = {question_outcome(run, task, question) for question in run.protocol.metrics[metric]}
     return next((each for each in (*_NO_VERDICT, "failed") if each in outcomes), "passed")
-
-
-def has_verdict(outcomes: Iterable[Outcome]) -> bool:
-    return any(outcome in VERDICTS for outcome in outcomes)

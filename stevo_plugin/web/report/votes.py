@@ -62,7 +62,7 @@ def finding_of(run: Run, task: TaskEntry, question: str) -> Finding:
         return Finding(question, outcome, None, [], (result and result.error) or "")
     report = _report_behind(run, task, question)
     if outcome == "abstained":
-        return Finding(question, outcome, None, [], _text(report.get("notes")))
+        return Finding(question, outcome, None, [], _abstention(report, question))
     tally = result.tallies.get(question)
     votes = _votes(report, question)
     if tally and len(votes) != tally.cast:
@@ -91,6 +91,13 @@ def _report_behind(run: Run, task: TaskEntry, question: str) -> dict[str, Any]:
     report = read_report(run, CRITERION_OF[question], task.id) or {}
     same_video = report.get("video_sha256") in (None, task.video_sha256)
     return report if same_video and report.get(question) == run.verdicts(task.id).get(question) else {}
+
+
+def _abstention(report: Mapping[str, Any], question: str) -> str:
+    """A control report has one note for both of its questions."""
+    notes = _text(report.get("notes"))
+    occlusion, _, trigger = notes.removeprefix("Occlusion: ").rpartition(" Trigger: ")
+    return {"occlusion_done": occlusion, "trigger_applied": trigger}.get(question) or notes
 
 
 def _votes(report: Mapping[str, Any], question: str) -> list[Vote]:
