@@ -9,6 +9,8 @@ from pathlib import Path
 from stevo_plugin.cli.isolated import log_lines, run_isolated
 from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
 from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.judges import Tokens
+from stevo_plugin.judges.prices import Prices
 from stevo_plugin.probes.clips import Clip, find_clips
 from stevo_plugin.probes.contenders import Contender, contenders
 from stevo_plugin.probes.film import Source
@@ -24,6 +26,7 @@ from stevo_plugin.text import printable
 from stevo_plugin.video.signals.analysis import analyze
 
 _PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm")
+_RECORDED = ("protocol", "seed", "full", "rubrics", "tier")
 _LOG_TAIL = 12
 
 
@@ -64,9 +67,8 @@ def run(args: argparse.Namespace) -> int:
         thinking=args.thinking,
         sizes=args.ensemble_size,
     )
-    for contender in () if args.estimate else field:
-        if missing := contender.judge.missing_setup():
-            raise SetupError(missing)
+    if not args.estimate:
+        _check_ready(args, field)
     criteria, sources = _criteria(args), _sources(args)
     probe_set = write_probe_set(
         args.dir,
@@ -81,30 +83,43 @@ def run(args: argparse.Namespace) -> int:
     return (_estimate if args.estimate else _calibrate)(args, field, probe_set, criteria)
 
 
+def _check_ready(args: argparse.Namespace, field: Sequence[Contender]) -> None:
+    """pytest would find these too, but only after the judges before had been paid."""
+    prices = Prices.load(args.prices and Path(args.prices).expanduser())
+    for judge in (contender.judge for contender in field):
+        if missing := judge.missing_setup():
+            raise SetupError(missing)
+        if args.budget is not None and prices.cost(judge, Tokens()) is None:
+            raise SetupError(f"--budget needs the price of {judge.name}. Give it with --prices FILE.")
+
+
 def _calibrate(
     args: argparse.Namespace, field: Sequence[Contender], probe_set: ProbeSet, criteria: Sequence[str]
 ) -> int:
     questions = [question for criterion in criteria for question in CRITERIA[criterion].verdict_names]
     cards: list[Scorecard] = []
-    stopped = None
+    exit_code = ExitCode.OK
     for contender in field:
         log = probe_set.folder / "logs" / f"{contender.run_name}.log"
         _say(f"Judging with {contender.label} (pytest's output: {log})")
         arguments = [*_arguments(args, contender, probe_set, criteria), *_budget_left(args.budget, cards)]
         code = run_isolated(arguments, log)
         if code not in (ExitCode.OK, ExitCode.INCOMPLETE):
-            stopped = _failure(code, log)
+            exit_code = _failure(code, log)
             break
+        exit_code = max(exit_code, ExitCode(code))
         judged = load_run(_run_dir(args, probe_set) / contender.run_name)
         cards.append(Scorecard(contender, judged, marks_of(judged, probe_set.probes, questions)))
-    complete = stopped is None and not any(mark.error for card in cards for mark in card.marks)
+    if any(mark.error for card in cards for mark in card.marks):
+        exit_code = exit_code or ExitCode.INCOMPLETE
     if cards:
         print("", *as_lines(calibration_blocks(cards)), sep="\n")
     results = args.json or args.dir / "calibration.json"
-    write_json(results, calibration_json(probe_set, cards, complete=complete))
+    settings = {"criteria": criteria, **{name: getattr(args, name) for name in _RECORDED}}
+    write_json(results, calibration_json(probe_set, cards, settings, complete=exit_code == ExitCode.OK))
     if cards:
         _say(f"Results: {results}")
-    return stopped or (ExitCode.OK if complete else ExitCode.INCOMPLETE)
+    return exit_code
 
 
 def _estimate(

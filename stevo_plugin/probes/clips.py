@@ -76,6 +76,8 @@ class Clip:
         passes_a_drawn_room = means == "pan" and fault != "never_hidden" and answers.get("coherence")
         if invisible_reset or passes_a_drawn_room:
             del answers["coherence"]
+        if fault == "trigger_missing":  # the frame that is held may have caught something in mid-air
+            del answers["artifact"], answers["physical_inaccuracy"]
         return answers
 
     def hider(self, means: Means) -> Hider:

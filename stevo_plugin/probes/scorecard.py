@@ -40,10 +40,13 @@ class Scorecard:
         }
 
 
-def calibration_json(probe_set: ProbeSet, cards: Sequence[Scorecard], *, complete: bool) -> dict[str, Any]:
+def calibration_json(
+    probe_set: ProbeSet, cards: Sequence[Scorecard], settings: Mapping[str, object], *, complete: bool
+) -> dict[str, Any]:
     return {
         "schema_version": CALIBRATION_VERSION,
         "complete": complete,
+        "settings": dict(settings),
         "probe_set": str(probe_set.folder),
         "probes": len(probe_set.probes),
         "scenes": list(dict.fromkeys(probe.scene for probe in probe_set.probes)),
@@ -52,19 +55,23 @@ def calibration_json(probe_set: ProbeSet, cards: Sequence[Scorecard], *, complet
 
 
 def calibration_blocks(cards: Sequence[Scorecard]) -> list[Block]:
-    labels = [card.contender.label for card in cards]
+    labels = [f"judge {number}" for number, _ in enumerate(cards, start=1)]
+    legend = [
+        f"{label}: {card.contender.label}" + f". {SCREENING_NOTICE}" * card.contender.judge.screening
+        for label, card in zip(labels, cards, strict=True)
+    ]
     costs = [
         ["calls now", *(f"{card.run.latest_usage.calls:,}" for card in cards)],
         ["cost now", *(card.run.latest_usage.cost_text for card in cards)],
         ["cost with earlier calls", *(card.run.usage.cost_text for card in cards)],
     ]
     return [
+        *legend,
         Table("By question: % right (95% interval) right/answered", ["", *labels], [*_question_rows(cards)]),
         Table("By planted fault", ["", *labels], [*_fault_rows(cards)]),
         Table("Cost", ["", *labels], costs),
         "Sensitivity is the share of faults caught, and specificity the share of sound videos let through. "
         "The intervals allow for probes that share a scene.",
-        *(f"{card.contender.label}: {SCREENING_NOTICE}" for card in cards if card.contender.judge.screening),
         *(
             f"{card.contender.label}: {counted(count, 'error')}, not scored. {one_line(reason, 400)}"
             for card in cards
@@ -101,7 +108,7 @@ def _fault_rows(cards: Sequence[Scorecard]) -> Iterator[list[str]]:
         rows = [*_rate_rows([each[fault] for each in graded], ["accuracy"])]
         for measure, question in product(("sensitivity", "specificity"), first["by_question"]):
             grades = [each[fault]["by_question"][question] for each in graded]
-            rows += ([f"{question} {measure}", *cells] for _, *cells in _rate_rows(grades, [measure]))
+            rows += ([f"{question} {measure[:4]}.", *cells] for _, *cells in _rate_rows(grades, [measure]))
         yield from _titled(fault, rows)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 Point = tuple[float, float]
 Outline = Sequence[Point]
@@ -20,8 +21,13 @@ def ease(time: float, start: float, end: float) -> float:
 def arc(x: float, y: float, across: float, up: float, start: float, end: float) -> list[Point]:
     """Part of an ellipse, between two angles in degrees."""
     steps = max(3, round(abs(end - start) / 360 * min(56, 14 + max(across, up))))
+    return [(x + across * cos, y + up * sin) for cos, sin in _unit_arc(start, end, steps)]
+
+
+@lru_cache(maxsize=256)
+def _unit_arc(start: float, end: float, steps: int) -> list[Point]:
     angles = (math.radians(start + (end - start) * step / steps) for step in range(steps + 1))
-    return [(x + across * math.cos(angle), y + up * math.sin(angle)) for angle in angles]
+    return [(math.cos(angle), math.sin(angle)) for angle in angles]
 
 
 def oval(x: float, y: float, across: float, up: float | None = None) -> list[Point]:

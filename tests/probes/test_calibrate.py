@@ -1,0 +1,104 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from stevo_plugin.cli.main import main
+from stevo_plugin.digests import file_sha256
+from tests.support.judge_server import Fault, JudgeServer, good_verdict
+
+CAREFUL, LENIENT = "gemini-3.1-pro-preview", "gemini-3-flash-preview"
+BOTH = ["--judge", f"gemini:{CAREFUL}", "--judge", f"gemini:{LENIENT}"]
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch, write_clip):
+    monkeypatch.chdir(tmp_path)
+    write_clip(tmp_path / "bar.mp4")
+    with JudgeServer() as server:
+        for name, value in server.environment().items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+def calibrate(*arguments):
+    return main(["calibrate", "--clips", "bar.mp4", "--ensemble-size", "1", *arguments])
+
+
+def results():
+    return json.loads(Path("stevo-calibration/calibration.json").read_text())
+
+
+def probe_of(call):
+    [answers] = Path("stevo-calibration").glob("*/answers.json")
+    for probe in json.loads(answers.read_text())["probes"]:
+        if file_sha256(answers.with_name("outputs") / f"{probe['id']}.mp4") == call.media_sha256:
+            return probe
+    return {"answers": {}, "fault": None}
+
+
+def test_a_careful_and_a_lenient_judge_are_told_apart_and_paid_once(server, capsys):
+    def respond(call):
+        return probe_of(call)["answers"].get(call.question) if call.model == CAREFUL else good_verdict(call)
+
+    server.respond = respond
+    assert calibrate(*BOTH) == 0
+
+    careful, lenient = results()["judges"]
+    assert list(careful["by_question"]) == ["occlusion_done", "artifact", "coherence", "state_evol"]
+    for question, grade in careful["by_question"].items():
+        assert (grade["sensitivity"]["rate"], grade["specificity"]["rate"]) == (1, 1)
+        lax = lenient["by_question"][question]
+        assert (lax["sensitivity"]["rate"], lax["specificity"]["rate"]) == (0, 1)
+    assert careful["usage"]["this_call"]["cost_usd"] > lenient["usage"]["this_call"]["cost_usd"] > 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["paused:", "state_evol", "sens.", "100", "(21-100)", "1/1", "0", "(0-79)", "0/1"] in rows
+
+    verdict_calls = [call for call in server.calls if call.question != "expected_process"]
+    assert all(call.question in probe_of(call)["answers"] for call in verdict_calls)
+    server.calls.clear()
+    assert calibrate(*BOTH[:2]) == 0
+    assert not server.calls
+    assert results()["judges"][0]["by_fault"] == careful["by_fault"]
+
+
+def test_a_blocked_reply_is_an_error_and_no_miss(server, capsys):
+    server.respond = lambda call: Fault.blocked if probe_of(call)["fault"] == "cut" else False
+    assert calibrate(*BOTH[:2], "--protocol", "physics", "--criteria", "physics") == 10
+    [judge] = results()["judges"]
+    grade = judge["by_question"]["physical_inaccuracy"]
+    assert (grade["errors"], grade["sensitivity"]["answered"], results()["complete"]) == (1, 1, False)
+    assert "1 error, not scored" in capsys.readouterr().out
+
+
+def test_the_budget_covers_all_judges_together(server):
+    prices = {f"gemini:{model}": {"input": 100, "output": 0} for model in (CAREFUL, LENIENT)}
+    Path("prices.json").write_text(json.dumps({"version": 1, "prices": prices}))
+    assert calibrate(*BOTH, "--criteria", "control", "--prices", "prices.json", "--budget", "1") == 10
+    first, second = (judge["usage"]["this_call"]["cost_usd"] for judge in results()["judges"])
+    assert 0.5 < first <= first + second <= 1
+
+
+def test_an_estimate_needs_no_key_and_makes_no_call(server, monkeypatch, capsys):
+    monkeypatch.delenv("GOOGLE_API_KEY")
+    assert calibrate(*BOTH[:2], "--criteria", "control", "--estimate") == 0
+    assert "Estimate: 8 calls, $" in capsys.readouterr().out
+    assert not server.calls
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--judge", "anthropic:claude"], "ANTHROPIC_API_KEY"),
+        (["--judge", "gemni:x"], "Did you mean 'gemini'"),
+        (["--judge", "gemini:unheard-of", "--budget", "5"], "needs the price"),
+        (["--scenes", "volcano"], "Choose from: juice_dispenser"),
+        (["--criteria", "physics"], "under --protocol paper"),
+        (["--clips", "absent.mp4"], "absent.mp4"),
+    ],
+)
+def test_wrong_use_is_found_before_any_judge_is_paid(server, monkeypatch, capsys, arguments, cause):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    assert calibrate(*BOTH[:2], *arguments) == 4
+    assert cause in capsys.readouterr().err
+    assert not Path("stevo-calibration").exists()
