@@ -53,9 +53,11 @@ def run(args: argparse.Namespace) -> int:
     paragraphs = list(_narrow_view(args, runs, figures) or _full_view(figures))
     if args.print_human:
         paragraphs += [tables.majority_text(each.run.name, human_majority(each.run)) for each in runs]
-    print("\n\n".join(paragraphs))
+    if len({each.run.protocol_name for each in runs}) > 1:
+        paragraphs.append("Note: these runs' protocols differ, so task_success is not one rule across them.")
     if args.json:
         write_json(args.json, figures)
+    print("\n\n".join(paragraphs))
     return ExitCode.OK
 
 

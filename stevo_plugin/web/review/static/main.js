@@ -3,18 +3,17 @@
 import { request } from "./api.js";
 import * as player from "./player.js";
 import { Session } from "./session.js";
-import { $, showAlert, showHeader } from "./view.js";
+import { $, reveal, showAlert, showHeader } from "./view.js";
 
 function listenToKeys(session) {
   const answer = (value) => {
     session.answer(value);
-    reveal();
+    reveal(session);
   };
   const choose = (by) => {
     session.choose(session.cursor + by);
-    reveal();
+    reveal(session);
   };
-  const reveal = () => $("questions").children[session.cursor]?.scrollIntoView({ block: "nearest" });
   const repeatable = {
     arrowleft: (event) => player.step(event.shiftKey ? -10 : -1),
     arrowright: (event) => player.step(event.shiftKey ? 10 : 1),

@@ -87,6 +87,7 @@ export class Session {
     if (position !== this.position) await this.open(position);
     if (this.item?.version !== version) return view.draw(this);
     this.cursor = cursor;
+    view.reveal(this);
     this.#save({ [name]: before });
   }
 
@@ -112,6 +113,7 @@ export class Session {
       this.#fetch(position + 1).catch(() => null);
     }
     view.draw(this);
+    if (this.cursor) view.reveal(this);
   }
 
   async #fetch(position) {

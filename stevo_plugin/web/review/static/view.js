@@ -35,6 +35,10 @@ export function showItem(item) {
   for (const scroller of [window, $("questions"), $("prompt").closest("section")]) scroller.scrollTo(0, 0);
 }
 
+export function reveal({ cursor }) {
+  $("questions").children[cursor]?.scrollIntoView({ block: "nearest" });
+}
+
 export function draw(session) {
   const total = session.entries.length;
   const done = session.entries.filter((entry) => entry.done).length;
