@@ -1,6 +1,8 @@
 """Finds the subcommand and loads only that one. Each module has `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -37,6 +39,9 @@ def exit_code_of(command: Callable[[], int]) -> int:
     except StevoError as error:
         print(f"ERROR: {error}", file=sys.stderr)
         return ExitCode.INCOMPLETE if isinstance(error, StorageError) else ExitCode.USAGE
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return ExitCode.INTERRUPTED

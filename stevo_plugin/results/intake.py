@@ -156,14 +156,22 @@ class _Reconciler:
             # Our verdicts come back from the votes when the video does. The reference's could not.
             new.video_sha256 = old.video_sha256
             self._drop(old.id, lambda result: not result.imported and (bool(result.verdicts) or new.missing))
-        elif (old.video_sha256 and new.video_sha256 != old.video_sha256) or (
-            old.video_sha256 is None and old.video and new.video and self._differ(old.video, new.video)
-        ):
+        elif earlier := self._replaced_video(old, new):
             self._drop(old.id, lambda _: True)
+            for labels in new.annotations.values():
+                labels.setdefault("video_sha256", earlier)
         elif new.digest != old.digest or new.missing or new.video_sha256 != old.video_sha256:
             self._drop(old.id, lambda result: not result.imported)
         new.video = new.video or (old.video if old.digest is None else None)
         return new
+
+    def _replaced_video(self, old: TaskEntry, new: TaskEntry) -> str | None:
+        """The hash of the video that the folder's results are about, if the map now has another."""
+        if old.video_sha256:
+            return old.video_sha256 if old.video_sha256 != new.video_sha256 else None
+        if old.digest is None and old.video and new.video and self._differ(old.video, new.video):
+            return self._intake.digest(old.video) or "unknown"
+        return None
 
     def _adopt_predictions(self) -> None:
         run = self._run

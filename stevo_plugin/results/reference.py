@@ -17,8 +17,14 @@ from stevo_plugin.voting.tally import Tally
 def adopt_reference_reports(run: Run) -> None:
     """Fill in the judge, the tallies, the videos and the kind of hiding."""
     judges: dict[str, Counter[str]] = {name: Counter() for name in CRITERIA}
+    reports = {task_id: list(_reports(run, task_id)) for task_id in run.tasks}
+    # Before its first verdict, a version B summary looks like version A's.
+    if not run.judgings and any(
+        slug or name == "physics" for each in reports.values() for name, slug, _ in each
+    ):
+        run.by_judge, run.protocol_name = True, "physics"
     for task in run.tasks.values():
-        for criterion, slug, report in _reports(run, task.id):
+        for criterion, slug, report in reports[task.id]:
             _describe_task(run, task, report)
             if run.by_judge != (slug is not None):
                 continue

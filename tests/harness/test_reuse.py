@@ -95,7 +95,7 @@ def test_a_changed_video_or_task_loses_its_verdicts_even_unselected_but_never_it
     with editing(project.run_folder) as run:
         run.tasks["ice_curtain"].annotations["simulated"] = {"state_evol": False}
     video = project.outputs / "ice_curtain.mp4"
-    times = video.stat()
+    times, labelled = video.stat(), project.entry("ice_curtain")["video_sha256"]
     write_video(video, seed="next checkpoint")
     os.utime(video, ns=(times.st_atime_ns, times.st_mtime_ns))
     write_task(project.tasks, "ice_cardboard", end_state="Show steam.")
@@ -103,7 +103,9 @@ def test_a_changed_video_or_task_loses_its_verdicts_even_unselected_but_never_it
     result = project.judge("-k", "jug")
     result.stdout.fnmatch_lines(["stevo: dropped 8 earlier results*"])
     assert project.summary()["metrics"]["coherence"]["judged"] == 1
-    assert project.entry("ice_curtain")["annotations"] == {"simulated": {"state_evol": False}}
+    assert project.entry("ice_curtain")["annotations"] == {
+        "simulated": {"state_evol": False, "video_sha256": labelled}
+    }
     assert not list(project.run_folder.glob("per_task/ice_*/*_report.json"))
 
 

@@ -69,3 +69,9 @@ def test_no_task_id_leaves_the_run_folder_or_shares_a_folder(tmp_path):
     folders = {task_folder(tmp_path, task_id).resolve() for task_id in ids}
     assert len(folders) == len(ids)
     assert {folder.parent for folder in folders} == {tmp_path / "per_task"}
+
+
+def test_a_version_b_folder_with_only_stubs_is_known_by_them(tmp_path):
+    write_reference_run(tmp_path, {"ice": {}})
+    (tmp_path / "per_task/ice/physics_report.json").write_text('{"physical_inaccuracy": null}')
+    assert load_run(tmp_path).protocol_name == "physics"
