@@ -32,7 +32,7 @@ def check_gate(spec: GateSpec, runs: Sequence[Run], selection: Selection | None)
         raise SetupError(
             f"The baseline has no verdict for {' or '.join(dict.fromkeys(gaps.values()))} on "
             f"{counted(len(gaps), 'gated task')}: {printable(some(list(gaps)))}. Finish judging it, "
-            f"gate on what it has, or tolerate this with --stevo-allow-missing={len(gaps)}."
+            f"name other --stevo-gate-metrics, or tolerate this with --stevo-allow-missing={len(gaps)}."
         )
 
 
