@@ -51,8 +51,10 @@ def _held(claims: Path, *, now: float) -> set[str]:
     for path in claims.glob("[!.]*.json"):
         # Reading first makes NFS refresh the time of the file, which it would otherwise take from its cache.
         claim = _Claim.read(path)
-        with suppress(FileNotFoundError):
-            if claim and now - path.stat().st_mtime < _ABANDONED_AFTER and not _has_died(claim):
+        with suppress(OSError):
+            if claim and _has_died(claim):
+                path.unlink()
+            elif claim and now - path.stat().st_mtime < _ABANDONED_AFTER:
                 held.update(claim.ids)
     return held
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from generation.stevo_generation import previews
@@ -82,7 +82,9 @@ def _tasks(args: argparse.Namespace) -> list[Task]:
 
 
 def _list(registry: Registry, args: argparse.Namespace, options: Options, progress: Progress) -> int:
-    tasks = list(load_tasks(args.tasks_root).values()) if args.tasks_root.exists() else []
+    tasks: list[Task] = []
+    with suppress(SetupError):  # only the simulated models' readiness depends on the tasks
+        tasks = list(load_tasks(args.tasks_root).values())
     progress.say(f"Models in {registry.path}:")
     for name, model in registry.models.items():
         lack = what_lacks(overridden(model, args), tasks, options)

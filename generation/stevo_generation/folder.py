@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -100,7 +100,7 @@ class OutputsFolder:
                     entries[record.id] = name
                 elif entries.get(record.id) == name:
                     del entries[record.id]
-            write_manifest(self.path, self._header(), map(self._manifest_line, records))
+            write_manifest(self.path, self._header(records), map(self._manifest_line, records))
             write_bytes(self.map_path, json_bytes(dict(sorted(entries.items())), indent=4))
 
     def read_map(self) -> dict[str, Any]:
@@ -137,7 +137,9 @@ class OutputsFolder:
     def _record_path(self, order_id: str) -> Path:
         return self.state / "records" / f"{order_id}.json"
 
-    def _header(self) -> Mapping[str, object]:
+    def _header(self, records: Sequence[Record]) -> Mapping[str, object]:
+        overwrite = self.overwrite() or Overwrite(started="", ids=[])
+        old = [each.id for each in records if each.video and each.video.overwrite != overwrite.started]
         return {
             "generator": f"pytest-stevo {__version__}",
             "model": self.model.name,
@@ -145,6 +147,7 @@ class OutputsFolder:
             "seed": self.seed,
             "camera": self.model.camera,
             "settings": Redactor(self.model).value(self.model.settings()),
+            "not_yet_replaced": [order_id for order_id in old if order_id in overwrite.ids],
         }
 
     def _manifest_line(self, record: Record) -> Mapping[str, object]:

@@ -49,11 +49,7 @@ def open_folder(plan: Plan) -> list[Order]:
     if plan.options.overwrite and plan.overwrite:
         plan.overwrite.write(plan.folder.overwrite_path)
     plan.folder.publish()
-    return [
-        order
-        for order in plan.orders
-        if plan.steps[order.id] is not Step.KEEP or plan.incoming(order).exists()
-    ]
+    return [order for order in plan.orders if plan.steps[order.id] is not Step.KEEP]
 
 
 def carry_out(plan: Plan, runner: Runner, progress: Progress) -> Mapping[str, str]:

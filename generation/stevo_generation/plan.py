@@ -43,6 +43,8 @@ class Plan:
         video = self.whole_video(record)
         if record.job:
             return Step.RESUME if record.job.id else Step.UNCONFIRMED
+        if self.incoming(order).exists():
+            return Step.RESUME
         if video is None:
             return Step.GENERATE
         if (started := self.overwrite_of(order)) and video.overwrite != started:

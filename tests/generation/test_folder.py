@@ -53,6 +53,7 @@ def test_an_unfinished_overwrite_keeps_old_videos_and_continues_where_it_stopped
     repository.on("ice", 'head -c 900 video.mp4 > "$output"')
     assert project.run("--overwrite") == 1
     assert (project.video("cup"), project.video("ice")) == (repository.video, old)
+    assert project.manifest[None]["not_yet_replaced"] == ["ice"]
     repository.on("ice", None)
 
     assert project.run() == 1

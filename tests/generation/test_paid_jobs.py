@@ -68,8 +68,9 @@ def test_an_unconfirmed_jobs_video_can_be_fetched_by_hand(project, server, video
     assert (project.mapped(), server.steps) == ({"cup"}, ["create"])
 
 
-def test_a_service_that_loses_every_reply_is_not_sent_the_whole_run(project, server):
-    server.fault = lambda step: DROP
+@pytest.mark.parametrize(("broken", "fault"), [("create", DROP), ("poll", http_error(404))])
+def test_a_service_that_never_delivers_is_not_sent_the_whole_run(project, server, broken, fault):
+    server.fault = lambda step: fault if step == broken else None
     project.set_up(server.entry("openai_sora"), *"abcde")
     assert project.run() == 1
     assert len(server.jobs) == 3
@@ -174,6 +175,18 @@ def test_a_disk_that_fills_at_any_write_never_costs_a_second_job(project, server
     assert project.run() == (1 if id_was_lost else 0)
     assert len(server.jobs) == 1
     assert project.mapped() == (set() if id_was_lost else {"cup"})
+
+
+def test_a_run_whose_claim_lapsed_does_not_buy_what_another_has_made(project, server):
+    def take_over(step):
+        if len(server.jobs) == 1 and step == "create":
+            (records / "jar.json").write_text((records / "cup.json").read_text().replace('"cup"', '"jar"'))
+
+    records = project.folder / ".generation" / "records"
+    server.fault = take_over
+    project.set_up(server.entry("openai_sora"), "cup", "ice", "jar")
+    assert (project.run(), len(server.jobs)) == (1, 2)
+    assert "another run has taken it over" in project.said
 
 
 def test_no_minute_has_more_starts_than_the_limit_even_across_seeds(project, server):

@@ -1,5 +1,6 @@
 """What each real SDK sends, and what is made of the replies."""
 
+import base64
 import io
 import json
 
@@ -9,6 +10,7 @@ from google.auth.exceptions import DefaultCredentialsError
 from google.oauth2.credentials import Credentials
 from PIL import Image
 
+from tests.support.judge_services.http import HttpResponse
 from tests.support.video_server import KEY, PROVIDERS, http_error
 
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
@@ -91,6 +93,14 @@ def test_omni_downloads_a_file_once_it_is_active(project, server, video):
     assert project.run() == 0
     assert server.steps == ["create", "poll", "file", "poll", "file", "download"]
     assert project.video("cup") == video
+
+
+def test_omni_may_answer_the_create_with_the_video_itself(project, server, video):
+    content = [{"type": "video", "mime_type": "video/mp4", "data": base64.b64encode(video).decode()}]
+    reply = {"id": "i1", "status": "completed", "steps": [{"type": "model_output", "content": content}]}
+    server.fail("create", HttpResponse(200, reply))
+    project.set_up(server.entry("google_omni"), "cup")
+    assert (project.run(), project.video("cup"), server.steps) == (0, video, ["create"])
 
 
 def test_a_frame_is_typed_by_its_content_and_a_missing_one_is_noted(project, server):

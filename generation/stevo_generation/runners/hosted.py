@@ -5,7 +5,6 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from itertools import count
 
 from generation.stevo_generation.desk import Desk
 from generation.stevo_generation.models import ApiModel
@@ -16,10 +15,11 @@ from generation.stevo_generation.runners.service import CallFailed, JobFailed, S
 from stevo_plugin.errors import StorageError, VideoError
 from stevo_plugin.storage import write_bytes
 
-_SEND_ATTEMPTS = 6
+_BUSY_ATTEMPTS = 10
+_CONNECT_ATTEMPTS = 4
 _DOWNLOAD_ATTEMPTS = 3
 _LONGEST_BACKOFF = 60
-_LOST_REPLIES_IN_A_ROW = 3
+_UNCOLLECTED_IN_A_ROW = 3
 _RESUME = "Run the same command again to resume the job, or add --send-again to give it up and buy another."
 _UNCONFIRMED = (
     "The service may have started, and billed, this job, so it is not sent again. If the video is in the "
@@ -43,7 +43,7 @@ class HostedRunner:
         self._limit = RateLimit(model.rpm_limit, clock)
         self._halted = ""
         """Why no more jobs are started. Those in flight are still collected."""
-        self._lost_replies = 0
+        self._uncollected = 0
 
     def run(self, orders: Sequence[Order], desk: Desk) -> None:
         self._desk = desk
@@ -85,17 +85,21 @@ class HostedRunner:
         earlier = self._earlier_job(order)
         for retries_left in range(self._model.retries + bool(earlier), -1, -1):
             try:
-                return self._collect(order, earlier or self._send(order))
+                self._collect(order, earlier or self._send(order))
+                self._uncollected = 0
+                return
             except _Refused as error:
-                return desk.give_up(order, str(error))
+                desk.give_up(order, str(error))
+                return
             except _Unresolved as error:
                 if not (earlier and desk.plan.options.send_again):
-                    return desk.fail(order, str(error))
+                    self._uncollected += earlier is None
+                    desk.fail(order, str(error))
+                    return
                 desk.note_failure(order, f"Given up with --send-again. {error}", drop_job=True)
             except JobFailed as error:
                 (desk.note_failure if retries_left else desk.fail)(order, str(error), drop_job=True)
             earlier = None
-        return None
 
     def _earlier_job(self, order: Order) -> Job | None:
         job = self._desk.folder.record(order.id).job
@@ -105,30 +109,39 @@ class HostedRunner:
         return job
 
     def _send(self, order: Order) -> Job:
-        for attempt in count(1):
-            self._refuse_if_halted()
+        attempts = 0
+        while True:
+            self._check_still_wanted(order)
             self._limit.wait_for_turn()
-            self._refuse_if_halted()
+            self._check_still_wanted(order)
+            attempts += 1
             try:
                 return self._send_once(order)
             except CallFailed as error:
                 if not error.refused:
-                    raise self._lost_reply(order, error) from error
-                if not error.passing or attempt == _SEND_ATTEMPTS:
+                    raise _Unresolved(f"{error.message} {self._unconfirmed(order)}") from error
+                if not error.passing or attempts >= (_BUSY_ATTEMPTS if error.sent else _CONNECT_ATTEMPTS):
                     raise self._refusal(order, error) from error
                 self._remember(order, None)
-                backoff = min(2**attempt, _LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
-                self._clock.sleep(max(backoff, error.wait or 0))
-        raise AssertionError
+                wait = max(min(2**attempts, _LONGEST_BACKOFF) * random.uniform(0.75, 1.25), error.wait or 0)
+                self._desk.progress.say(
+                    f"{order.id}: again in {wait:.0f} s. {self._desk.clean(error.message)}"
+                )
+                self._clock.sleep(wait)
 
     def _send_once(self, order: Order) -> Job:
+        try:
+            submit = self._service.prepare(order)
+        except OSError as error:
+            raise _Refused(
+                f"Cannot read {order.task.frame} ({error}). Restore that initial frame."
+            ) from error
         job = Job(recipe=order.recipe, sent=now())
         self._remember(order, job)
         with self._service.calling():
-            job.id = self._service.submit(order)
+            job.id = submit()
         if not job.id:
             raise CallFailed("The reply has no job id.")
-        self._lost_replies = 0
         try:
             self._remember(order, job)
         except StorageError as error:
@@ -141,15 +154,14 @@ class HostedRunner:
         with self._desk.folder.changing(order.id) as record:
             record.job = job
 
-    def _refuse_if_halted(self) -> None:
+    def _check_still_wanted(self, order: Order) -> None:
+        if self._uncollected >= _UNCOLLECTED_IN_A_ROW:
+            self._halted = f"{_UNCOLLECTED_IN_A_ROW} jobs in a row could not be confirmed or collected."
         if self._halted:
             raise _Refused(f"Not sent, after an earlier failure. {self._halted}")
-
-    def _lost_reply(self, order: Order, error: CallFailed) -> _Unresolved:
-        self._lost_replies += 1
-        if self._lost_replies >= _LOST_REPLIES_IN_A_ROW:
-            self._halted = f"The service confirmed none of the last {_LOST_REPLIES_IN_A_ROW} requests."
-        return _Unresolved(f"{error.message} {self._unconfirmed(order)}")
+        # A claim lapses while its process is suspended.
+        if self._desk.folder.record(order.id).job or self._desk.plan.is_delivered(order):
+            raise _Refused("Not sent, because another run has taken it over. Run again to check on it.")
 
     def _unconfirmed(self, order: Order) -> str:
         return _UNCONFIRMED.format(path=self._desk.folder.video_path(order.id))
@@ -175,7 +187,7 @@ class HostedRunner:
                 if not attempts_left:
                     raise _Unresolved(f"Job {job.id} gave an unusable video: {error} {_RESUME}") from error
             finally:
-                incoming.unlink()
+                incoming.unlink(missing_ok=True)
 
     def _poll(self, job_id: str) -> bytes:
         deadline = self._clock.now() + self._model.timeout

@@ -2,6 +2,8 @@
 
 import base64
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from generation.stevo_generation.models import ApiModel
@@ -40,12 +42,13 @@ class Omni(Service):
         )
         self._client = genai.Client(vertexai=False, api_key=_key(model), http_options=options)
         self._interactions: Any = self._client.interactions
+        self._answered_at_once: dict[str, Any] = {}
 
     @staticmethod
     def lacks(model: ApiModel) -> str | None:
         return None if _key(model) else f"Set {model.api_key_env or _KEY_VARIABLES[0]} to a Gemini API key."
 
-    def submit(self, order: Order) -> str | None:
+    def prepare(self, order: Order) -> Callable[[], str | None]:
         content = [{"type": "text", "text": order.recipe.full_prompt}]
         config: dict[str, object] = {} if order.recipe.seed is None else {"seed": order.recipe.seed}
         if order.task.frame:
@@ -55,7 +58,8 @@ class Omni(Service):
             )
             # Otherwise the model may take the frame as a mere reference.
             config["video_config"] = {"task": "image_to_video"}
-        interaction = self._interactions.create(
+        create = partial(
+            self._interactions.create,
             model=self._model.model_id,
             input=content,
             background=True,
@@ -70,10 +74,17 @@ class Omni(Service):
             # A service that ignores `background` answers only when the video is made.
             timeout=max(self._model.timeout, REQUEST_TIMEOUT),
         )
+        return lambda: self._id_of(create())
+
+    def _id_of(self, interaction: Any) -> str | None:
+        if interaction.output_video:
+            self._answered_at_once[interaction.id] = interaction
         return str(interaction.id) if interaction.id else None
 
     def fetch(self, job_id: str) -> bytes | None:
-        interaction = self._interactions.get(job_id, timeout=REQUEST_TIMEOUT)
+        interaction = self._answered_at_once.pop(job_id, None) or self._interactions.get(
+            job_id, timeout=REQUEST_TIMEOUT
+        )
         if interaction.status not in _ENDED:
             return None
         video = interaction.output_video

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,8 +52,8 @@ class Service(ABC):
     def lacks(model: ApiModel) -> str | None: ...
 
     @abstractmethod
-    def submit(self, order: Order) -> str | None:
-        """Start a job and give its id."""
+    def prepare(self, order: Order) -> Callable[[], str | None]:
+        """The call that starts a job and gives its id. A kill during it leaves doubt, so it is kept short."""
 
     @abstractmethod
     def fetch(self, job_id: str) -> bytes | None:

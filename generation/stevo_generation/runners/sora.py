@@ -3,6 +3,8 @@
 import io
 import json
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +58,7 @@ class Sora(Service):
             return f"Set {model.api_key_env} to the server's key, or remove `api_key_env` if it needs none."
         return None
 
-    def submit(self, order: Order) -> str | None:
+    def prepare(self, order: Order) -> Callable[[], str | None]:
         # These become form fields, and servers read a nested value as JSON text.
         extra = {
             name: json.dumps(value) if isinstance(value, dict | list) else value
@@ -70,7 +72,8 @@ class Sora(Service):
             if frame
             else {}
         )
-        video = self._videos.create(
+        create = partial(
+            self._videos.create,
             model=self._model.model_id,
             prompt=order.recipe.full_prompt,
             seconds=str(self._model.seconds),
@@ -78,7 +81,7 @@ class Sora(Service):
             extra_body=extra,
             **image,
         )
-        return str(video.id) if video.id else None
+        return lambda: create().id
 
     def fetch(self, job_id: str) -> bytes | None:
         video = self._videos.retrieve(job_id)

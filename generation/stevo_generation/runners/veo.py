@@ -1,5 +1,6 @@
 """Veo, which Google now serves only on Vertex."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from generation.stevo_generation.models import ApiModel
@@ -67,7 +68,7 @@ class Veo(Service):
             return f"Set {model.access_token_env} to an access token."
         return None
 
-    def submit(self, order: Order) -> str | None:
+    def prepare(self, order: Order) -> Callable[[], str | None]:
         from google.genai import types
 
         source = types.GenerateVideosSource(prompt=order.recipe.full_prompt)
@@ -81,9 +82,8 @@ class Veo(Service):
             resolution=self._model.resolution,
             seed=order.recipe.seed,
         )
-        return self._client.models.generate_videos(
-            model=self._model.model_id, source=source, config=config
-        ).name
+        generate = self._client.models.generate_videos
+        return lambda: generate(model=self._model.model_id, source=source, config=config).name
 
     def fetch(self, job_id: str) -> bytes | None:
         from google.genai import types
