@@ -1,6 +1,7 @@
 """Finds the subcommand and loads only that one. Each module has `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -34,6 +35,8 @@ class _Parser(argparse.ArgumentParser):
 
 def exit_code_of(command: Callable[[], int]) -> int:
     """Run a command, and turn the errors that are meant for the user into a message and an exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot show must not crash a gate
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(command())
     except StevoError as error:

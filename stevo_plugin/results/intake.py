@@ -139,9 +139,9 @@ class _Reconciler:
             self._drop(old.id, lambda result: not result.imported)
             if old.annotations or any(old.id in judging.results for judging in run.judgings):
                 tasks[old.id] = replace(old, digest=None, missing=False)
-        # Listed tasks keep their places, and the others follow in the map's order.
-        listed = {task_id: task for task_id, task in tasks.items() if task.listed}
-        run.tasks = listed | current | tasks
+        # Until a task is listed, the map sets the order. Then new tasks go at the end.
+        settled = any(task.listed for task in tasks.values())
+        run.tasks = (tasks if settled else {}) | current | tasks
         in_map = {case.id for case in self._intake.submission.cases}
         for task_id in (
             {task_id for judging in run.judgings for task_id in judging.results} - in_map - tasks.keys()

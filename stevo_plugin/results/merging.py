@@ -1,10 +1,7 @@
 """Joining the shards of a run into the folder that one machine would have written."""
 
-import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
-from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +23,9 @@ def merge_runs(parts: Sequence[Run], out: Path) -> Run:
     parts = sorted(parts, key=lambda part: part.shards)
     merged = replace(
         parts[0],
-        tasks={task_id: _task(parts, task_id) for task_id in _task_order(parts)},
+        tasks={
+            task_id: _task(parts, task_id) for task_id in dict.fromkeys(t for p in parts for t in p.tasks)
+        },
         judgings=_judgings(parts),
         predictions=_predictions(parts),
         usage=sum((part.usage for part in parts), Usage()),
@@ -49,27 +48,6 @@ def _conflict(what: str) -> SetupError:
         f"The shards conflict: they hold different {what}. Judge each shard into a folder of its own that "
         "holds nothing else; stored votes are not paid for twice."
     )
-
-
-def _task_order(parts: Sequence[Run]) -> list[str]:
-    """Each part lists its own tasks, then the others, both in the map's order. Ids settle the rest."""
-    sorter: TopologicalSorter[str] = TopologicalSorter({t: () for part in parts for t in part.tasks})
-    for part in parts:
-        for listed in (True, False):
-            for earlier, later in pairwise(t.id for t in part.tasks.values() if t.listed == listed):
-                sorter.add(later, earlier)
-    try:
-        sorter.prepare()
-    except CycleError:
-        return sorted({task_id for part in parts for task_id in part.tasks})
-    order: list[str] = []
-    ready: list[str] = []
-    while sorter.is_active():
-        for task_id in sorter.get_ready():
-            heapq.heappush(ready, task_id)
-        order.append(heapq.heappop(ready))
-        sorter.done(order[-1])
-    return order
 
 
 def _holders(parts: Sequence[Run], task_id: str) -> list[Run]:

@@ -69,6 +69,8 @@ def _run(content: dict[str, Any], path: Path) -> Run:
             _add_verdicts(run, entry.id, None, stored)
             for slug, verdicts in (stored.get("llm_evals") or {}).items():
                 _add_verdicts(run, entry.id, slug, verdicts)
+    # The protocol lists judged and unjudged tasks together, in the map's order.
+    run.tasks = {t: run.tasks[t] for t in protocol.get("tasks", ()) if t in run.tasks} | run.tasks
     run.protocol_name = PROTOCOLS[protocol["name"]].name if protocol else _implied_protocol(run)
     ours = summary_of(Run(folder, run.name))
     run.extra = {key: value for key, value in content.items() if key not in ours}

@@ -58,7 +58,7 @@ def protocol_of(run: Run) -> dict[str, Any]:
         "imported": [
             name for name, judging in active.items() if any(r.imported for r in judging.results.values())
         ],
-        "tasks": dict(sorted((task.id, task.digest) for task in run.expected)),
+        "tasks": {task.id: task.digest for task in run.expected},
     }
 
 

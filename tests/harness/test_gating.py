@@ -116,6 +116,7 @@ def test_several_outputs_folders_are_seeds_of_one_result(project):
 
 
 def test_merged_shards_give_the_summary_of_one_run(project):
+    write_outputs(project.outputs, ["ice_curtain", "jug_lightoff", "ice_cardboard"])
     project.answer(ice_curtain={"state_evol": False})
     for part, tasks in ((1, 2), (2, 1)):
         project.judge(
