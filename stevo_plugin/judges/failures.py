@@ -72,7 +72,8 @@ def blocked(judge: str, reason: str, tokens: Tokens | None) -> JudgeError:
 
 def cut_short(judge: str, tokens: Tokens | None) -> UnusableReply:
     return UnusableReply(
-        f"{judge} ran out of output tokens before its verdict. A lower --stevo-thinking leaves more room.",
+        f"{judge} ran out of output tokens before its verdict. If it thinks at length, lower "
+        "--stevo-thinking; if it repeats itself, use a larger model.",
         tokens=tokens,
     )
 
