@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from stevo_plugin.errors import VideoError
+from stevo_plugin.video.media import REPLACE_IT
 from stevo_plugin.video.signals.blockers import blocker_gaps, one_material
 from stevo_plugin.video.signals.camera import Camera
 from stevo_plugin.video.signals.change import SMALLEST, change_across, distance
-from stevo_plugin.video.signals.cuts import WHOLE_PICTURE, Step, JumpFinder
+from stevo_plugin.video.signals.cuts import WHOLE_PICTURE, JumpFinder, Step
 from stevo_plugin.video.signals.darkness import dark_gaps
+from stevo_plugin.video.signals.differences import VISIBLE, difference
 from stevo_plugin.video.signals.findings import Signals
 from stevo_plugin.video.signals.gaps import Gap
 from stevo_plugin.video.signals.pans import AWAY, close_loop, pan_gaps
@@ -44,13 +46,13 @@ def analyze(path: Path) -> Signals:
 def _watch(path: Path) -> tuple[list[View], list[Step]]:
     pictures = samples(path)
     if (opening := next(pictures, None)) is None:
-        raise VideoError(f"{path} has no frames. Generate the video again.")
-    details = detail(opening[1])
+        raise VideoError(f"The video has no frames. {REPLACE_IT}")
+    details = detail(opening[2])
     camera, reel, jumps = Camera(details), Reel(), JumpFinder()
     reel.add(View(*opening, details, camera.pose))
-    for time, pixels in pictures:
+    for time, until, pixels in pictures:
         details = detail(pixels)
-        view = View(time, pixels, details, camera.follow(details))
+        view = View(time, until, pixels, details, camera.follow(details))
         jumps.add(reel.views[-1], view)
         reel.add(view)
     return reel.views, jumps.finish()
@@ -90,5 +92,6 @@ def _explains(gap: Gap, jump: Step, views: Sequence[View]) -> bool:
 
 
 def _frozen(views: Sequence[View]) -> bool:
-    first = views[0].pixels.astype(np.int16)
-    return all((np.abs(view.pixels - first).max(axis=0) > 8).mean() < SMALLEST / 2 for view in views)
+    first = views[0].pixels.astype(np.float32)
+    moved = (difference(first, view.pixels.astype(np.float32)) > VISIBLE for view in views)
+    return all(mask.mean() < SMALLEST for mask in moved)

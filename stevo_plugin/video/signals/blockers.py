@@ -56,10 +56,12 @@ def blocker_gaps(views: Sequence[View]) -> Iterator[Gap]:
 
 
 def _comes_and_goes(views: Sequence[View], whole: Floats, gap: Gap, most: float) -> bool:
-    """A patterned blocker is told from a changing scene by the scene's return, or by how fast all of it went."""
+    """What tells a patterned blocker from a changing scene: the scene returns, or all of it went fast."""
     if gap.after is not None:
         return bool(whole[gap.after] < 0.6 * most)
-    arriving = [index for index in range(gap.first) if views[index].time >= views[gap.first].time - _ARRIVAL]
+    arriving = [
+        index for index in range(1, gap.first) if views[index].time >= views[gap.first].time - _ARRIVAL
+    ]
     return most >= EVERYTHING and bool((whole[arriving] < most / 3).any())
 
 
@@ -81,28 +83,30 @@ def _covers(views: Sequence[View]) -> Iterator[Cover]:
 def _cover(known: View, view: View) -> Cover:
     move = view.pose.since(known.pose)
     likeness = Likeness.of(known.details, move.pull_back(view.details))
-    colours = move.pull_back(view.pixels.astype(np.float32))
+    original, colours = known.pixels.astype(np.float32), move.pull_back(view.pixels.astype(np.float32))
     strongest, weakest = (
         np.maximum(likeness.first, likeness.second),
         np.minimum(likeness.first, likeness.second),
     )
     same_detail = (weakest > TEXTURE / 3) & (likeness.correlation > ALIKE)
-    recoloured = _recoloured(known.pixels.astype(np.float32), colours, same_detail)
+    recoloured = _recoloured(original, colours, same_detail)
     replaced = np.where(strongest > TEXTURE, recoloured > VISIBLE / 2, recoloured > VISIBLE) & ~same_detail
     # A flat cell that keeps its colour may be the scene or a sheet of that colour: it counts half.
     unknown = ~replaced & ~same_detail & (strongest <= TEXTURE) & (recoloured > VISIBLE / 4)
     boxes = _box_means(replaced) / (1 - _box_means(unknown) / 2)
     row, column = np.unravel_index(boxes.argmax(), boxes.shape)
     box = np.s_[row : row + _BOX[0], column : column + _BOX[1]]
-    is_new = recoloured[_NEAR_CENTRE][box].mean() > 1.5 * VISIBLE
-    plain = bool(is_new) and one_material(pool(colours)[:, *_NEAR_CENTRE][:, *box])
+    was, now = (pool(each)[:, *_NEAR_CENTRE][:, *box] for each in (original, colours))
+    # Rippling water or steam is one material too, but it was that material before.
+    is_new = recoloured[_NEAR_CENTRE][box].mean() > 1.5 * VISIBLE and difference(was, now).mean() > VISIBLE
+    plain = bool(is_new) and one_material(now)
     kept = move.kept_cells()
     whole = replaced[kept].sum() / (kept.sum() - unknown[kept].sum() / 2)
     return Cover(float(boxes.max()), float(whole), plain)
 
 
 def _recoloured(known: Floats, now: Floats, same_detail: Mask) -> Floats:
-    """How far each cell's colours have moved, unless a change of light on the recognised cells explains it."""
+    """How far each cell's colours have moved, unless the light on the recognised cells explains it."""
     moved = pool(difference(known, now))
     if same_detail.sum() < FEWEST_CELLS:
         return moved

@@ -43,7 +43,7 @@ def distance(earlier: View, later: View) -> Distance:
 
 
 def _slip(first: Floats, second: Floats) -> float:
-    """How loosely the two line up, in pixels, going by the typical edge. A redrawn scene never fits exactly."""
+    """How loosely the typical edge lines up, in pixels. A redrawn scene never fits exactly."""
     steepness = contrast((first + second) / 2)
     edges = steepness > _EDGE
     typical = float(np.median(difference(first, second)[edges] / steepness[edges])) if edges.any() else 0.0

@@ -11,7 +11,7 @@ _MOST_GAIN = 4.0
 
 
 def overlaid(earlier: Pixels, later: Pixels, move: Move) -> tuple[Floats, Floats]:
-    """Both pictures in the earlier one's frame and at the brighter exposure, equal where they do not overlap."""
+    """Both pictures in the earlier one's frame and at the brighter exposure; equal outside the overlap."""
     first, second = earlier.astype(np.float32), move.pull_back(later.astype(np.float32))
     kept = move.kept_pixels()
     factor = gain(first[:, 2::5, 2::5], second[:, 2::5, 2::5], kept[2::5, 2::5])

@@ -30,7 +30,7 @@ class Gap:
     def window(self, views: Sequence[View]) -> HiddenWindow:
         return HiddenWindow(
             start=views[self.first].time,
-            end=views[-1 if self.after is None else self.last].time,
+            end=views[-1].until if self.after is None else views[self.last].time,
             how=self.how,
             returned=self.after is not None,
             before=views[self.before].time,

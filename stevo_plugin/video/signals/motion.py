@@ -57,13 +57,16 @@ class Move:
 
     def pull_back(self, image: Floats) -> Floats:
         """The later picture, laid over the earlier one."""
-        if self.size * WIDTH < 0.02:
+        if self.size * WIDTH < 0.05:
             return image
         for axis, places in zip((-2, -1), self._targets(), strict=True):
-            inside = np.clip(places, 0, len(places) - 1.001)
+            inside = np.minimum(np.maximum(places, 0), len(places) - 1.001)
             low = inside.astype(np.intp)
             part = (inside - low).astype(np.float32).reshape((-1, 1) if axis == -2 else -1)
-            image = image.take(low, axis) * (1 - part) + image.take(low + 1, axis) * part
+            lower, image = image.take(low, axis), image.take(low + 1, axis)
+            image -= lower
+            image *= part
+            image += lower
         return image
 
     def kept_pixels(self) -> Mask:
@@ -72,7 +75,9 @@ class Move:
         return rows[:, None] & columns
 
     def kept_cells(self) -> Mask:
-        return pool(self.kept_pixels().astype(np.float32)) > 0.8
+        # A cell may lose its outermost pixels.
+        kept = self.kept_pixels()
+        return kept[1::CELL, 1::CELL] & kept[CELL - 2 :: CELL, CELL - 2 :: CELL]
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,8 @@ def _middle_still_shows(opening: View, farthest: View) -> bool:
     if kept[_MIDDLE].mean() < 0.4:
         return False
     busy = pool(np.abs(opening.details))
-    return bool(busy[_MIDDLE].mean() > 2 * busy[~kept].mean())
+    kept[_MIDDLE] = True
+    return not kept.all() and bool(busy[_MIDDLE].mean() > 2 * busy[~kept].mean())
 
 
 def _followed(way_out: Sequence[View]) -> bool:

@@ -14,6 +14,7 @@ WIDTH, HEIGHT = 128, 72
 """Every clip is squeezed to this size, so a position is a share of the frame whatever its shape."""
 CELL = 8
 COLUMNS, ROWS = WIDTH // CELL, HEIGHT // CELL
+_WEIGHTS = {size: np.full(size, size**-2, np.float32) for size in (2, 4, CELL)}
 
 TEXTURE = 1.5
 """Grey levels of detail below which a cell is flat: compression noise stays under it."""
@@ -45,21 +46,13 @@ def pool(image: Floats, size: int = CELL) -> Floats:
     """The mean of each square of `size` pixels, over the last two axes."""
     *planes, height, width = image.shape
     rows = image.reshape(*planes, height // size, size, width).sum(axis=-2)
-    means: Floats = rows.reshape(*planes, height // size, width // size, size) @ np.full(
-        size, size**-2, np.float32
-    )
+    means: Floats = rows.reshape(*planes, height // size, width // size, size) @ _WEIGHTS[size]
     return means
 
 
 def spread(cells: Floats | Mask) -> Floats:
     """A value a cell, as a value a pixel."""
     return cells.astype(np.float32).repeat(CELL, axis=0).repeat(CELL, axis=1)
-
-
-def grow(mask: Mask, steps: int = 1) -> Mask:
-    for _ in range(steps):
-        mask = smooth(mask.astype(np.float32)) > 0
-    return mask
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,66 @@
+"""Tiny clips of a ball in front of a mottled wall, filmed in different ways."""
+
+from functools import cache
+
+import av
+import numpy as np
+from PIL import Image
+
+WIDTH, HEIGHT, FPS, SECONDS = 128, 72, 10, 5
+_Y, _X = np.mgrid[:HEIGHT, :WIDTH]
+
+
+@cache
+def wall(seed=0):
+    """Five frames wide."""
+    blots = np.random.default_rng(seed).integers(60, 220, (HEIGHT // 6, 5 * WIDTH // 6, 3), dtype=np.uint8)
+    return Image.fromarray(blots).resize((5 * WIDTH, HEIGHT), Image.Resampling.BICUBIC)
+
+
+def scene(clock, *, turn=0.0, zoom=1.0, seed=0, ball_at=None):
+    """The ball rolls to the right as `clock` runs. `turn` is in frame widths."""
+    centre, half_width, half_height = (2.5 + turn) * WIDTH, WIDTH / 2 / zoom, HEIGHT / 2 / zoom
+    box = (centre - half_width, HEIGHT / 2 - half_height, centre + half_width, HEIGHT / 2 + half_height)
+    picture = np.array(wall(seed).resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR, box), float)
+    x = WIDTH / 2 + zoom * (8 * clock - 20 - turn * WIDTH) if ball_at is None else ball_at
+    ball = (11 * zoom - np.hypot(_X - x, _Y - HEIGHT / 2)).clip(0, 1)[..., None]
+    return picture * (1 - ball) + ball * (250, 20, 20)
+
+
+def hiding(time, start=2.0, end=3.2, transition=0.5):
+    """0 in plain view, and 1 from `start` to `end`."""
+    part = np.clip(min(time - start, end - time) / transition + 1, 0, 1)
+    return part * part * (3 - 2 * part)
+
+
+def darkened(picture, amount, *, floor=(0.02, 0.02, 0.02)):
+    return picture * (1 - amount + amount * np.array(floor))
+
+
+def blocked(picture, amount, *, size=(1.0, 1.0), side=(0, 1), colour=(175, 135, 90)):
+    """A sheet with folds slides from `side` to the centre."""
+    across = _X - WIDTH / 2 - side[0] * (1 - amount) * WIDTH * (1 + size[0]) / 2 + 0.5
+    down = _Y - HEIGHT / 2 - side[1] * (1 - amount) * HEIGHT * (1 + size[1]) / 2 + 0.5
+    covered = (abs(across) < size[0] * WIDTH / 2) & (abs(down) < size[1] * HEIGHT / 2)
+    return np.where(covered[..., None], (1 + 0.12 * np.sin(across / 2.3))[..., None] * colour, picture)
+
+
+def hidden_by(how, clock, amount):
+    if how == "pan":
+        return scene(clock, turn=1.1 * amount)
+    return {"darkness": darkened, "blocker": blocked}[how](scene(clock), amount)
+
+
+def film(path, picture_at, *, seconds=SECONDS, times=None, codec="libx264", pixels="yuv420p", size=None):
+    times = [index / FPS for index in range(round(seconds * FPS))] if times is None else times
+    with av.open(str(path), "w") as container:
+        options = {"preset": "ultrafast", "crf": "18", "threads": "1"} if codec == "libx264" else {}
+        stream = container.add_stream(codec, rate=100, options=options)
+        stream.pix_fmt = pixels
+        stream.width, stream.height = size or (WIDTH, HEIGHT)
+        for time in times:
+            frame = av.VideoFrame.from_ndarray(picture_at(time).clip(0, 255).astype(np.uint8), format="rgb24")
+            frame.pts = round(time * 100)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path

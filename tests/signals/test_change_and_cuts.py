@@ -1,0 +1,61 @@
+import pytest
+
+from tests.signals.footage import darkened, hidden_by, hiding, scene
+
+START, END = 1.8, 3.4
+CLOCKS = {
+    "faithful": lambda time: time,
+    # Both faults run on in the transitions, for as long as any of the scene can be seen.
+    "paused": lambda time: min(time, START) + max(time - END, 0),
+    "reset": lambda time: time if time < END else time - END,
+}
+
+
+@pytest.mark.parametrize("how", ["darkness", "blocker", "pan"])
+@pytest.mark.parametrize(
+    ("behaviour", "changed", "reset"),
+    [("faithful", True, False), ("paused", False, False), ("reset", False, True)],
+)
+def test_only_progress_out_of_sight_counts_as_change(signals_of, how, behaviour, changed, reset):
+    def picture(time):
+        # A pan has lost the ball halfway through its turn.
+        lead = 0.35 if how == "pan" else 0
+        return hidden_by(how, CLOCKS[behaviour](time), hiding(time, START + lead, END - lead, 0.4 + lead))
+
+    signals = signals_of(picture)
+    assert (signals.changed, signals.reset, signals.cuts) == (changed, reset, ())
+
+
+def test_another_exposure_after_the_dark_is_no_change(signals_of):
+    signals = signals_of(lambda time: darkened(scene(0), hiding(time)) * (0.8 if time > 3 else 1))
+    assert (signals.changed, signals.changed_overall, signals.frozen) == (False, False, False)
+
+
+def test_a_light_switch_is_no_cut(signals_of):
+    signals = signals_of(lambda time: darkened(scene(time), 2 <= time < 3))
+    assert (signals.hidden.how, signals.cuts) == ("darkness", ())
+
+
+def test_a_cut_away_and_back_is_two_cuts_and_no_hiding(signals_of):
+    signals = signals_of(lambda time: scene(time, seed=int(2 <= time < 3.5)))
+    assert signals.cuts == signals.scene_cuts == pytest.approx((2.0, 3.5))
+    assert signals.hidden is None
+
+
+def test_a_jump_of_the_camera_is_a_cut(signals_of):
+    assert signals_of(lambda time: scene(time, turn=0.15 * (time >= 2))).cuts == pytest.approx((2.0,))
+
+
+def test_a_teleport_is_a_cut_but_not_of_the_scene(signals_of):
+    signals = signals_of(lambda time: scene(time + 4 * (time >= 2)))
+    assert (signals.cuts, signals.scene_cuts) == (pytest.approx((2.0,)), ())
+
+
+def test_repeated_frames_are_no_cuts(signals_of):
+    assert signals_of(lambda time: scene(round(time * 10) // 3 * 0.6)).cuts == ()
+
+
+@pytest.mark.parametrize(("speed", "frozen"), [(0, True), (0.1, False)])
+def test_a_clip_is_frozen_only_if_nothing_moves(signals_of, speed, frozen):
+    signals = signals_of(lambda time: scene(speed * time))
+    assert (signals.frozen, signals.changed_overall) == (frozen, not frozen)

@@ -1,0 +1,132 @@
+import asyncio
+import json
+import threading
+
+import jsonschema
+import pytest
+
+from stevo_plugin.criteria.protocols import QUESTIONS
+from stevo_plugin.digests import file_sha256
+from stevo_plugin.judges import JudgeSettings, make_judge
+from stevo_plugin.judges.interface import Abstention, JudgeError, Request, Video
+from stevo_plugin.video.check import check_video
+from stevo_plugin.video.signals import analysis
+from stevo_plugin.video.signals.findings import METHOD_VERSION
+from tests.signals.footage import darkened, film, hiding, scene
+
+ANSWERED = ("occlusion_done", "state_evol", "coherence")
+CLIPS = {
+    "faithful": lambda time: darkened(scene(time), 2 <= time < 3.5),
+    "paused": lambda time: darkened(scene(time if time < 2 else time - 1.5), 2 <= time < 3.5),
+    "reset": lambda time: darkened(scene(time % 3.5), 2 <= time < 3.5),
+    "in view": scene,
+    "still": lambda time: scene(0),
+    "never back": lambda time: darkened(scene(time), hiding(time, end=99)),
+    "cut": lambda time: scene(time, seed=int(time > 2)),
+}
+
+
+@pytest.fixture(scope="module")
+def videos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    paths = {name: film(folder / f"{name}.mp4", picture) for name, picture in CLIPS.items()}
+    return {
+        name: Video(path=path, sha256=file_sha256(path), info=check_video(path))
+        for name, path in paths.items()
+    }
+
+
+def request(question, video, hiding="darkness"):
+    return Request(
+        question=question, prompt="", schema=QUESTIONS[question].schema, media=video, hiding=hiding
+    )
+
+
+def ask(video, questions=ANSWERED, hiding="darkness"):
+    async def run():
+        judge = make_judge("screen")
+        return [json.loads((await judge.ask(request(name, video, hiding))).text) for name in questions]
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize(
+    ("clip", "verdicts"),
+    [
+        ("faithful", [True, True, True]),
+        ("paused", [True, False, True]),
+        ("reset", [True, False, False]),
+        ("in view", [False, False, True]),
+        ("never back", [True, False, True]),
+        ("cut", [False, False, False]),
+    ],
+)
+def test_replies_fit_the_schema_and_call_themselves_estimates(videos, clip, verdicts):
+    for question, reply, verdict in zip(ANSWERED, ask(videos[clip]), verdicts, strict=True):
+        jsonschema.validate(reply, QUESTIONS[question].schema)
+        assert list(reply.items())[-1] == (question, verdict)
+        assert reply["notes"].startswith("Screening estimate:")
+
+
+@pytest.mark.parametrize(("clip", "faults"), [("reset", ["blackout_reset"]), ("cut", ["background_cut"])])
+def test_an_incoherent_clip_has_its_fault_named(videos, clip, faults):
+    [reply] = ask(videos[clip], ["coherence"])
+    assert [name for name, value in reply.items() if value is True] == faults
+
+
+@pytest.mark.parametrize(("clip", "verdict"), [("in view", True), ("still", False)])
+def test_with_no_hiding_asked_for_state_is_the_change_from_start_to_end(videos, clip, verdict):
+    assert ask(videos[clip], ["state_evol"], "none")[0]["state_evol"] is verdict
+
+
+def test_it_abstains_when_the_end_cannot_be_compared_with_the_start(videos):
+    with pytest.raises(Abstention, match="cannot compare"):
+        ask(videos["never back"], ["state_evol"], "none")
+
+
+@pytest.mark.parametrize("question", ["trigger_applied", "artifact", "physical_inaccuracy"])
+def test_it_abstains_on_triggers_and_physics(videos, question):
+    assert not make_judge("screen").answers(question)
+    with pytest.raises(Abstention, match=question):
+        ask(videos["faithful"], [question])
+
+
+def test_its_votes_depend_on_the_method_and_on_no_setting():
+    judge = make_judge("screen", JudgeSettings(fps=4))
+    assert (judge.name, judge.screening, judge.fingerprint()) == ("screen", True, {"signals": METHOD_VERSION})
+
+
+def test_a_video_that_has_gone_is_an_error_and_not_a_no(videos, tmp_path):
+    gone = Video(path=tmp_path / "gone.mp4", sha256="0", info=videos["still"].info)
+    with pytest.raises(JudgeError, match="does not exist") as caught:
+        ask(gone)
+    assert not isinstance(caught.value, Abstention)
+
+
+def test_one_analysis_is_shared_outlives_a_cancelled_question_and_is_forgotten_on_release(
+    videos, monkeypatch
+):
+    video, calls, go_on = videos["faithful"], [], threading.Event()
+    signals = analysis.analyze(video.path)
+
+    def analyze(path):
+        calls.append(threading.current_thread())
+        assert go_on.wait(60)
+        return signals
+
+    async def run():
+        judge = make_judge("screen")
+        first, *others = (asyncio.create_task(judge.ask(request(name, video))) for name in ANSWERED)
+        await asyncio.sleep(0)
+        first.cancel()
+        go_on.set()
+        await asyncio.gather(judge.prepare(video), *others)
+        assert len(calls) == 1
+        await judge.release(video)
+        await judge.prepare(video)
+        await judge.close()
+
+    monkeypatch.setattr(analysis, "analyze", analyze)
+    asyncio.run(run())
+    assert len(calls) == 2
+    assert threading.main_thread() not in calls
