@@ -47,6 +47,8 @@ def blocker_gaps(views: Sequence[View]) -> Iterator[Gap]:
     plain = np.array([cover.plain for cover in covers])
     for evidence in (plain, whole >= EVERYTHING, whole >= HALF):
         for run in stretches(views, covered & evidence):
+            if run.start < 2:
+                continue  # no scene held still long enough to be covered
             most = float(np.median(whole[run]))
             gap = gap_around("blocker", whole, run, full=most - 0.1, clear=0.8 * most)
             if most < EVERYTHING and views[run.stop - 1].time - views[run.start].time < _HELD:

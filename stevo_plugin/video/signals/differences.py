@@ -49,4 +49,5 @@ def contrast(picture: Floats) -> Floats:
 def excess(first: Floats, second: Floats, slip: float) -> Floats:
     """The difference that neither noise nor a misalignment of `slip` pixels explains."""
     allowed = VISIBLE + slip * contrast((first + second) / 2)
-    return np.maximum(difference(first, second) - allowed, 0)
+    beyond: Floats = np.maximum(difference(first, second) - allowed, 0)
+    return beyond
