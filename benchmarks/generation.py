@@ -80,10 +80,12 @@ def main() -> int:
             write_task(folder / "tasks", f"task_{index}")
         video = sample_video(folder / "sample.mp4")
         for provider, rpm_limit in RUNS:
+            cpu = os.times().children_user
             seconds, ideal = measure(folder, video, provider, rpm_limit), ideal_seconds(rpm_limit)
             ratios.append(seconds / ideal)
             print(
-                f"{provider}, rpm_limit {rpm_limit}: {seconds:.1f} s, ideal {ideal:.1f} s, {ratios[-1]:.2f}x"
+                f"{provider}, rpm_limit {rpm_limit}: {seconds:.1f} s, ideal {ideal:.1f} s, {ratios[-1]:.2f}x "
+                f"({os.times().children_user - cpu:.0f} s of CPU)"
             )
     return int(max(ratios) > TARGET)
 

@@ -66,7 +66,8 @@ def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> Mapping[st
     progress.start(len(orders))
     if orders and array.executor == "slurm" and _is_queued(name):
         progress.say(f"The job array {name} is already working on this folder. Waiting for it.")
-        orders = _watch(orders, desk, array, lambda: _is_queued(name))
+        _watch(orders, desk, array, lambda: _is_queued(name))
+        progress.start(len(orders))
     # What is already on disk needs no GPU.
     with claimed(plan.folder, [order.id for order in orders]) as mine:
         orders = [order for order in orders if order.id not in mine or desk.settle(order)]

@@ -112,6 +112,7 @@ class Desk:
         """The length of the shortest video that was made with the same settings and pose."""
         kind = (order.recipe.settings, order.recipe.pose)
         videos = [record.video for record in self.folder.records() if record.video]
+        videos = [video for video in videos if self.plan.overwrite_of(order) in ("", video.overwrite)]
         alike = [each for each in videos if each.recipe and (each.recipe.settings, each.recipe.pose) == kind]
         return min((video.frames for video in alike), default=0)
 

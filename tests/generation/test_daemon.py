@@ -74,14 +74,14 @@ def test_a_task_that_brought_the_daemon_down_goes_last_next_time(project, reposi
     assert (project.run(), project.mapped()) == (1, {"b", "c"})
 
 
-def test_a_valid_but_short_video_from_a_dying_daemon_is_not_scored(project, repository):
+@pytest.mark.parametrize(("code", "mapped"), [(1, {"a", "c"}), (0, {"a", "b", "c"})])
+def test_a_valid_but_short_video_counts_only_if_its_daemon_ends_well(project, repository, code, mapped):
     write_video(repository.path / "short.mp4", frames=5)
-    # Renamed by a child that outlives the daemon, as its encoder would.
-    late = "trap '' TERM; while kill -0 $PPID; do sleep 0.01; done; cp short.mp4 \"$output\""
-    repository.on("b", f"trap '' TERM; ({late}) & exit 1")
-    project.set_up(repository.daemon(), "a", "b")
-    assert (project.run(), project.mapped()) == (1, {"a"})
-    assert "5 frames, where the others have 12" in project.said
+    repository.on("b", f'{until_mapped("a.mp4")}; cp short.mp4 "$output"')
+    repository.on("c", f'cp video.mp4 "$output"; {until_mapped("c.mp4")}; exit {code}')
+    project.set_up(repository.daemon(timeout=90), *"abc")
+    assert (project.run(), project.mapped()) == (code, mapped)
+    assert ("5 frames, where the others have 12" in project.said) == bool(code)
 
 
 def test_videos_enter_the_map_while_the_daemon_runs_and_a_later_rewrite_wins(project, repository):

@@ -49,9 +49,10 @@ class _Daemon:
                     self._last_progress = time.monotonic()
                 still = ended or self._seen.get(order.id) == signature
                 self._seen[order.id] = signature
-                if still and self._checked.get(order.id) != signature:
+                last_chance = ended and order.id in self._problems
+                if last_chance or (still and self._checked.get(order.id) != signature):
                     self._checked[order.id] = signature
-                    self._publish(order, interrupted=self.process.has_ended() and not self.process.succeeded)
+                    self._publish(order)
 
     def collect(self) -> None:
         """After the process has ended."""
@@ -73,12 +74,14 @@ class _Daemon:
             tried = self.process.succeeded or order is missing[0] or order.id in self._problems
             (self._desk.fail if tried else self._desk.give_up)(order, reason)
 
-    def _publish(self, order: Order, *, interrupted: bool) -> None:
+    def _publish(self, order: Order) -> None:
         try:
-            self._desk.accept(order, interrupted=interrupted)
+            # torchrun outlives a worker that has crashed, so only a clean exit vouches for a file.
+            self._desk.accept(order, interrupted=not self.process.succeeded)
         except VideoError as error:
             self._problems[order.id] = str(error)
         else:
+            self._problems.pop(order.id, None)
             self._published.add(order.id)
             self._last_progress = time.monotonic()
 

@@ -4,7 +4,7 @@ import random
 import threading
 from collections import deque
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 from generation.stevo_generation.desk import Desk
 from generation.stevo_generation.models import ApiModel
@@ -49,7 +49,9 @@ class HostedRunner:
         self._desk = desk
         queue = deque(orders)
         errors: list[Exception] = []
-        finished = [threading.Event() for _ in range(min(desk.plan.options.workers, len(orders)))]
+        # A slot is a job in flight. The spare threads start new jobs while finished videos are checked.
+        self._slots = threading.Semaphore(desk.plan.options.workers)
+        finished = [threading.Event() for _ in range(min(2 * desk.plan.options.workers, len(orders)))]
         with closing(self._service_type(self._model)) as self._service:
             try:
                 for event in finished:
@@ -69,9 +71,12 @@ class HostedRunner:
 
     def _work(self, queue: deque[Order], errors: list[Exception], finished: threading.Event) -> None:
         try:
-            while order := _next_of(queue):
-                self._clock.sleep(0)
-                self._obtain(order)
+            while queue:
+                with ExitStack() as slot:
+                    slot.enter_context(self._slots)
+                    self._clock.sleep(0)
+                    if order := _next_of(queue):
+                        self._obtain(order, slot)
         except Stopped:
             pass
         except Exception as error:
@@ -80,12 +85,16 @@ class HostedRunner:
         finally:
             finished.set()
 
-    def _obtain(self, order: Order) -> None:
+    def _obtain(self, order: Order, slot: ExitStack) -> None:
         desk = self._desk
         earlier = self._earlier_job(order)
         for retries_left in range(self._model.retries + bool(earlier), -1, -1):
             try:
-                self._collect(order, earlier or self._send(order))
+                job = earlier or self._send(order)
+                video = self._download(order, job)
+                if not earlier:  # an earlier job may yet be given up, and its successor needs the slot
+                    slot.close()
+                self._hand_in(order, job, video)
                 self._uncollected = 0
                 return
             except _Refused as error:
@@ -174,12 +183,10 @@ class HostedRunner:
         self._desk.note_failure(order, reason, drop_job=True)
         return _Refused(reason)
 
-    def _collect(self, order: Order, job: Job) -> None:
-        if job.id is None:
-            raise _Unresolved(f"The request of {job.sent} was never confirmed. {self._unconfirmed(order)}")
+    def _hand_in(self, order: Order, job: Job, video: bytes) -> None:
         incoming = self._desk.plan.incoming(order)
         for attempts_left in reversed(range(_DOWNLOAD_ATTEMPTS)):
-            write_bytes(incoming, self._poll(job.id))
+            write_bytes(incoming, video)
             try:
                 self._desk.accept(order, job)
                 return
@@ -188,6 +195,12 @@ class HostedRunner:
                     raise _Unresolved(f"Job {job.id} gave an unusable video: {error} {_RESUME}") from error
             finally:
                 incoming.unlink(missing_ok=True)
+            video = self._download(order, job)
+
+    def _download(self, order: Order, job: Job) -> bytes:
+        if job.id is None:
+            raise _Unresolved(f"The request of {job.sent} was never confirmed. {self._unconfirmed(order)}")
+        return self._poll(job.id)
 
     def _poll(self, job_id: str) -> bytes:
         deadline = self._clock.now() + self._model.timeout
