@@ -3,7 +3,7 @@
 python -m benchmarks.report_page [--clips FOLDER]
 
 Every task has a 720p video of its own in each of two runs, and all its votes, with simulated reasons.
-The videos are cut from the clips in FOLDER, or else from a noisy pattern that is harder to compress.
+The videos are cut from the clips in FOLDER, or else from a noisy pattern.
 They have few frames, since a video's length changes the first build's time but not the page.
 """
 
@@ -23,7 +23,7 @@ from stevo_plugin.video.frames import frames_at
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.filmstrip import make_filmstrip
 from tests.report.runs import cast, save_with_reports, show
-from tests.support.browser import Tab, chromium
+from tests.support.browser import LAPTOP, chromium
 from tests.support.samples import noise
 from tests.support.simulated_runs import simulated_run, task_ids
 
@@ -104,26 +104,33 @@ def timed_build(title, folder, baseline=None):
     return page
 
 
+def load_once(context, page):
+    """In milliseconds: until the script has run, the page's thread's CPU until then, and a first search."""
+    tab = context.new_page()
+    devtools = context.new_cdp_session(tab)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+    tab.goto(page.as_uri(), timeout=120_000)
+    metrics = {each["name"]: each["value"] for each in devtools.send("Performance.getMetrics")["metrics"]}
+    assert tab.inner_text("#count") == f"{TASKS} of {TASKS} shown"
+    loaded = tab.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
+    searched = tab.evaluate(SEARCH)
+    assert tab.inner_text("#count") == f"3 of {TASKS} shown"
+    tab.close()
+    return loaded, 1000 * metrics["TaskDuration"], searched
+
+
 def time_in_browser(page):
-    loads, searches = [], []
     with chromium() as browser:
-        for _ in range(5):
-            tab = Tab(browser, page.as_uri())
-            assert tab.page.inner_text("#count") == f"{TASKS} of {TASKS} shown"
-            loads.append(tab.page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart"))
-            searches.append(tab.page.evaluate(SEARCH))
-            assert tab.page.inner_text("#count") == f"3 of {TASKS} shown"
-            assert not tab.errors
-            tab.context.close()
-    print(
-        f"Usable after {statistics.median(loads):.0f} ms; first search {statistics.median(searches):.0f} ms"
-    )
+        context = browser.new_context(viewport=LAPTOP)
+        loads = [load_once(context, page) for _ in range(5)]
+    wall, cpu, search = map(statistics.median, zip(*loads, strict=True))
+    print(f"Usable after {wall:.0f} ms ({cpu:.0f} ms of its thread's CPU); first search {search:.0f} ms")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clips", type=Path, help="a folder of .mp4 files")
-    parser.add_argument("--keep", type=Path, help="a folder to work in, to keep the videos and the page")
+    parser.add_argument("--keep", type=Path, help="a folder to work in; its videos and filmstrips are reused")
     args = parser.parse_args()
     reels = footage(sorted(args.clips.glob("*.mp4")) if args.clips else [])
     with tempfile.TemporaryDirectory() as scratch:

@@ -60,7 +60,7 @@ def test_reasons_from_another_judging_are_not_shown(tmp_path, stale):
     report.write_text(json.dumps(json.loads(report.read_text()) | stale))
     text = text_of(build_report(folder))
     assert "Simulated notes 0" not in text
-    assert "no report with the reasons" in text
+    assert "no readable report with the reasons" in text
 
 
 def test_an_id_that_names_no_task_is_listed_with_the_errors(tmp_path):

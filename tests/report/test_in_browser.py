@@ -53,6 +53,12 @@ def wait_for_videos(page, condition):
     page.wait_for_function(f"() => {videos}.length && {videos}.every(video => {condition})")
 
 
+def wait_for_pictures(page):
+    page.wait_for_function(
+        "() => [...document.querySelectorAll('dialog img')].every(img => img.naturalWidth)"
+    )
+
+
 def test_each_filter_narrows_the_list(visit, url):
     page = visit(url).page
     for chosen, expected in [
@@ -118,9 +124,7 @@ def test_a_video_plays_and_seeks_and_its_hidden_window_is_marked(visit, url):
     page = visit(f"{url}#task=ice_lightoff").page
     expect(page.locator("dialog .filmstrip")).to_contain_text("(darkness). This is a pixel estimate")
     expect(page.locator("dialog .pair b")).to_have_text(["Just before hiding", "Just after the reveal"])
-    page.wait_for_function(
-        "() => [...document.querySelectorAll('dialog img')].every(image => image.naturalWidth)"
-    )
+    wait_for_pictures(page)
     page.keyboard.press("p")
     wait_for_videos(page, "video.currentTime > 0")
     covered = page.locator("dialog .covered").first
@@ -134,6 +138,7 @@ def test_a_flipped_task_plays_both_videos_side_by_side(visit, url):
     page.click("text=See the 1 flipped task side by side")
     page.click("text=Play both from the start")
     wait_for_videos(page, "video.currentTime > 0 && video.videoWidth > 0")
+    wait_for_pictures(page)
     left, right = (video.bounding_box() for video in page.locator("video").all())
     assert left["y"] == right["y"]
     assert left["x"] + left["width"] <= right["x"]

@@ -21,6 +21,7 @@ from stevo_plugin.web.report.funnel import funnel_of
 from stevo_plugin.web.report.gating import gate_baseline, stored_gate
 from stevo_plugin.web.report.judging import judging_rows
 from stevo_plugin.web.report.page import render
+from stevo_plugin.web.report.pictures import key_of
 from stevo_plugin.web.report.sources import described, known_tasks
 
 REPORT = "report.html"
@@ -60,6 +61,7 @@ def build_report(
         slugs=whole.slugs if whole.by_judge else [],
         funnel=funnel,
         cards=cards,
+        pictures={key_of(picture): picture for card in cards for picture in card.pictures()},
         agreement=run_agreement(chosen),
         notices=list(_notices(run, earlier, gate, cards)),
         url=library.url,

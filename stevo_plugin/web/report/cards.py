@@ -50,6 +50,15 @@ class Card:
     def tags(self) -> str:
         return " ".join(sorted(set(self._tags())))
 
+    def pictures(self) -> Iterator[str]:
+        """Of the baseline's video only the strip is shown, which keeps a page of flipped tasks small."""
+        if self.frame:
+            yield self.frame
+        if own := self.own.footage.filmstrip:
+            yield from (still.picture for still in (*own.tiles, own.before, own.after))
+        if self.earlier and (earlier := self.earlier.footage.filmstrip):
+            yield from (still.picture for still in earlier.tiles)
+
     def _tags(self) -> Iterator[str]:
         run, task, findings = self.own.run, self.own.task, self.own.findings
         yield from (f"category.{task.category}", f"occlusion.{task.occlusion}", f"stage.{self.exit}")

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from functools import cache
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
@@ -13,7 +14,7 @@ from stevo_plugin import __version__
 from stevo_plugin.results.tables import counted
 from stevo_plugin.web.report import wording
 from stevo_plugin.web.report.outcomes import outcome_of
-from stevo_plugin.web.report.pictures import Album
+from stevo_plugin.web.report.pictures import key_of
 
 _STYLES = ("theme.css", *(f"report/static/{name}.css" for name in ("page", "charts", "list", "task")))
 _SCRIPTS = tuple(f"report/static/{name}.js" for name in ("address", "list", "player", "task", "main"))
@@ -33,6 +34,7 @@ def render(**context: Any) -> bytes:
     return text.encode(errors="replace")
 
 
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("stevo_plugin.web.report"),
@@ -41,7 +43,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": wording, "album": Album(), "link": _link, "outcome_of": outcome_of}
+    environment.globals |= {"words": wording, "key_of": key_of, "link": _link, "outcome_of": outcome_of}
     environment.filters |= {"percent": wording.percent, "points": wording.points, "counted": counted}
     return environment
 

@@ -1,6 +1,7 @@
 """Pictures small enough to embed by the thousand."""
 
 import base64
+import hashlib
 import io
 
 from PIL import Image
@@ -21,14 +22,6 @@ def embedded(image: Image.Image, *, longest_side: int, most_bytes: int) -> str:
         longest_side = max(image.size) * 4 // 5
 
 
-class Album:
-    """The page's pictures, each once however often it is shown."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
-
-    def number(self, picture: str) -> int:
-        return self._numbers.setdefault(picture, len(self._numbers))
-
-    def pictures(self) -> list[str]:
-        return list(self._numbers)
+def key_of(picture: str) -> str:
+    """The page holds each picture once, under this name, however often it is shown."""
+    return hashlib.sha256(picture.encode()).hexdigest()[:12]
