@@ -112,14 +112,27 @@ def _calibrate(
         cards.append(Scorecard(contender, judged, marks_of(judged, probe_set.probes, questions)))
     if any(mark.error for card in cards for mark in card.marks):
         exit_code = exit_code or ExitCode.INCOMPLETE
-    if cards:
-        print("", *as_lines(calibration_blocks(cards)), sep="\n")
+    _present(args, probe_set, criteria, cards, complete=exit_code == ExitCode.OK)
+    return exit_code
+
+
+def _present(
+    args: argparse.Namespace,
+    probe_set: ProbeSet,
+    criteria: Sequence[str],
+    cards: Sequence[Scorecard],
+    *,
+    complete: bool,
+) -> None:
     results = args.json or args.dir / "calibration.json"
     settings = {"criteria": criteria, **{name: getattr(args, name) for name in _RECORDED}}
-    write_json(results, calibration_json(probe_set, cards, settings, complete=exit_code == ExitCode.OK))
+    try:
+        if cards:
+            print("", *as_lines(calibration_blocks(cards)), sep="\n")
+    finally:  # even if the terminal is gone, so that an earlier result is not taken for this one
+        write_json(results, calibration_json(probe_set, cards, settings, complete=complete))
     if cards:
         _say(f"Results: {results}")
-    return exit_code
 
 
 def _estimate(

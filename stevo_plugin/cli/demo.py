@@ -57,9 +57,9 @@ def run(args: argparse.Namespace) -> int:
         outputs[model] = _generate(model)
 
     _step(console, "2. Judge both through pytest, with the free pixel judge")
-    faithful = _judge("faithful", outputs, "--stevo-allow-failures")
+    faithful = _judge("faithful", outputs, ["--stevo-allow-failures"], [ExitCode.OK])
     gate = [f"--stevo-baseline={_RUNS / 'faithful'}", f"--stevo-gate-metrics={_GATED}"]
-    forgetful = _judge("forgetful", outputs, *gate)
+    forgetful = _judge("forgetful", outputs, gate, [ExitCode.OK, ExitCode.FAILED, ExitCode.INCONCLUSIVE])
     console.print(Padding(_comparison(faithful, forgetful), (0, 0, 0, 3), expand=False), soft_wrap=False)
     console.print(f"   {SCREENING_NOTICE}", style="yellow")
     console.print("   Judges err too: `stevo calibrate --judge screen` measures how often.")
@@ -97,7 +97,7 @@ def _generate(model: str) -> Path:
         ) from error
 
 
-def _judge(model: str, outputs: dict[str, Path], *options: str) -> Run:
+def _judge(model: str, outputs: dict[str, Path], options: list[str], endings: list[ExitCode]) -> Run:
     log = _FOLDER / "logs" / f"{model}.log"
     arguments = [
         f"--stevo-outputs={outputs[model]}",
@@ -110,7 +110,7 @@ def _judge(model: str, outputs: dict[str, Path], *options: str) -> Run:
     code = run_isolated([*arguments, *options], log)
     if code == ExitCode.INTERRUPTED:
         raise KeyboardInterrupt
-    if code not in (ExitCode.OK, ExitCode.FAILED, ExitCode.INCONCLUSIVE):
+    if code not in endings:
         ending = "".join(f"\n  {printable(line)}" for line in log_lines(log)[-6:])
         raise StevoError(f"pytest exited with {code}. Delete {_FOLDER} to start afresh. {log} ends:{ending}")
     return load_run(_RUNS / model)
