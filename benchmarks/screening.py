@@ -3,7 +3,7 @@
 python -m benchmarks.screening [--clips DIR] [--seed N] [--work DIR] [--only PART]
 
 DIR holds real clips and a SOURCES.tsv with the columns file, subject_hidden, start_s, end_s and changed.
-The thresholds were tuned on those clips and on simulator seed 0, so use another seed.
+The thresholds were tuned on those clips and on simulator seed 0, and one rule for state on seed 101.
 """
 
 import argparse

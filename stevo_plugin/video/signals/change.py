@@ -73,7 +73,9 @@ def change_across(views: Sequence[View], gap: Gap) -> Change | None:
     # The process also runs while the blocker moves or the camera turns, and that much proves nothing.
     gone, back = _out_of_sight(views, gap, before, after)
     hiding, revealing = gone - before.time, after.time - back
-    expected = max(_pace(views, before, -(hiding + revealing)), _pace(views, after, revealing))
+    leaving, arriving = _pace(views, before, -hiding), _pace(views, after, revealing)
+    # The sum overstates a change that saturates, and one long look back may take in the trigger's hand.
+    expected = min(leaving + arriving, max(_pace(views, before, -(hiding + revealing)), arriving))
     return Change(across.area, advanced=across.amount > BEYOND_THE_VISIBLE * expected, reset=False)
 
 

@@ -40,7 +40,7 @@ def contrast(picture: Floats) -> Floats:
     """How much each pixel would change if the picture slipped by one pixel."""
     brightness = picture.sum(axis=0) / 3
     across, down = np.abs(np.diff(brightness, axis=1)), np.abs(np.diff(brightness, axis=0))
-    most = np.zeros_like(brightness)
+    most: Floats = np.zeros_like(brightness)
     for part, step in ((most[:, 1:], across), (most[:, :-1], across), (most[1:], down), (most[:-1], down)):
         np.maximum(part, step, out=part)
     return most
