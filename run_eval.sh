@@ -21,4 +21,4 @@ if [ -z "$python" ]; then
   python=$checkout/.venv/bin/python
 fi
 
-exec "$python" -m pytest "--stevo-outputs=$1" "--stevo-run-dir=${2:-runs}" --stevo-allow-failures
+exec "$python" -m pytest --maxfail=0 "--stevo-outputs=$1" "--stevo-run-dir=${2:-runs}" --stevo-allow-failures

@@ -47,15 +47,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _protocol(args: argparse.Namespace) -> str:
+def _protocol(args: argparse.Namespace) -> str | None:
     if args.physics or args.physics_judge_model or args.vlm_provider:
         return "physics"
     if args.artifact or args.coherence:
-        return "paper"
+        return None
     return folder_protocol(args.outputs, args.task_root, args.run_dir)
 
 
-def pytest_arguments(args: argparse.Namespace, protocol: str) -> list[str]:
+def pytest_arguments(args: argparse.Namespace, protocol: str | None) -> list[str]:
     size = max(1, args.ensemble_size)
     options = {
         "outputs": args.outputs,
@@ -78,6 +78,7 @@ def pytest_arguments(args: argparse.Namespace, protocol: str) -> list[str]:
     models = {criterion: getattr(args, flag) for criterion, flag in _MODEL_FLAGS.items()}
     provider = args.vlm_provider or _PROVIDER
     return [
+        "--maxfail=0",  # a project's own `addopts = -x` would stop at the first "no"
         *(f"--stevo-{name}={value}" for name, value in options.items() if value),
         *(f"--stevo-{name}" for name, on in switches.items() if on),
         *(f"--stevo-criterion-judge={name}={provider}:{model}" for name, model in models.items() if model),

@@ -1,5 +1,6 @@
 """Turning the rubric templates, built in or the user's own, into prompts."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
@@ -68,11 +69,11 @@ class Rubrics:
         return json_sha256([sources, [question.schema for question in questions]])[:16]
 
     def _try_out(self, criterion: Criterion) -> None:
-        for hiding in get_args(Hiding):
-            facts = criterion.facts(Case("", None, None, hiding=hiding))
+        for hiding, text in product(get_args(Hiding), ("", "some text")):
+            facts = dict.fromkeys(criterion.facts(Case("", None, None)), text) | {"hiding": hiding}
             if criterion.prediction:
                 self.prompt(criterion.prediction, prediction_facts(facts))
-                facts[criterion.prediction.name] = "a process"
+                facts[criterion.prediction.name] = text
             for question in criterion.questions:
                 self.prompt(question, facts)
 

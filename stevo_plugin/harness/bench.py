@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.criteria.prompts import Rubrics
@@ -34,9 +35,7 @@ class Bench:
         options = job.options
         self._job, self._ensembles = job, ensembles
         self._prices = Prices.load(options.prices)
-        self._chamber = Chamber(
-            VoteStore(options.store), media, Rubrics(options.rubrics), options.all_votes, options.overwrite
-        )
+        self._chamber = Chamber(VoteStore(options.store), media, Rubrics(options.rubrics), options.all_votes)
         self._matters = {
             address: Matter(
                 case, CRITERIA[address.criterion], ensembles[address.criterion], address.account, place
@@ -63,6 +62,7 @@ class Bench:
 
     def brief(self, briefing: Briefing) -> None:
         self._chamber.adopted, self._imported = briefing.predictions, briefing.imported
+        self._chamber.overwrite = briefing.overwrite
         self._matters = {a: matter for a, matter in self._matters.items() if a not in briefing.imported}
 
     def estimate(self) -> Estimate:
@@ -133,7 +133,11 @@ class Bench:
             return Outcome(Result(error=case.problem))
         if case.missing:
             return None
-        if address in self._imported:
+        if case.video and address in self._imported:
+            try:
+                self._chamber.media.video(case.video)
+            except VideoError as error:
+                return Outcome(replace(self._imported[address], error=str(error)))
             return Outcome(self._imported[address])
         judgement = self._stored.get(address) or self._coming[address].result()
         return Outcome.of(self._matters[address], judgement, self._job.options.started_in)

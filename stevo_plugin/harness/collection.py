@@ -11,6 +11,7 @@ import stevo_plugin
 from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.criteria.protocols import CRITERIA
 from stevo_plugin.harness.job import Address, Job
+from stevo_plugin.harness.resolving import prefer_overrides
 
 MODULE_ID = "benchmark_tests/test_criteria.py"
 _SOURCE = Path(stevo_plugin.__file__).parent.parent / MODULE_ID
@@ -18,8 +19,8 @@ _SOURCE = Path(stevo_plugin.__file__).parent.parent / MODULE_ID
 
 def address_of(item: pytest.Item) -> Address | None:
     callspec = getattr(item, "callspec", None)
-    address: Address | None = callspec.params.get("stevo_address") if callspec else None
-    return address
+    address = callspec.params.get("stevo_address") if callspec else None
+    return address if isinstance(address, Address) else None
 
 
 class Collection:
@@ -42,6 +43,7 @@ class Collection:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
         if not isinstance(collector, pytest.Session):
             return None
+        prefer_overrides(collector)
         root, here = collector.config.rootpath, collector.config.invocation_params.dir
         top = _Folder.from_parent(collector, path=root)
         top.module_path = (here if here.is_relative_to(root) else root) / MODULE_ID

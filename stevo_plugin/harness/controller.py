@@ -1,7 +1,5 @@
 """The side that keeps the run folder: the xdist controller, or the one process of a plain run."""
 
-import signal
-import threading
 from contextlib import suppress
 from typing import Any
 
@@ -54,10 +52,6 @@ class Controller:
             dropped = self.ledger.open()
         self.terminal.announce(plan, dropped)
         self._progress.start(len(plan.items))
-        if threading.current_thread() is threading.main_thread():
-            # A cancelled CI job gets what Ctrl-C gets: its votes, its summary, and no uploads left behind.
-            earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            self._config.add_cleanup(lambda: _restore_sigterm(earlier))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -89,7 +83,7 @@ class Controller:
         with suppress(KeyboardInterrupt):
             self.switchboard.wait_for_workers(_WORKERS_CLOSING_SECONDS)
         try:
-            closing = self.ledger.close(dict(self._governor.usage))
+            closing = self.ledger.close(dict(self._governor.usage), halted=bool(halted))
         except (StevoError, OSError) as error:
             closing = Closing(unfinished=f"the summary was not written, but the votes are kept. {error}")
         self._closing = closing
@@ -104,7 +98,3 @@ class Controller:
         if self._closing and self._closing.runs:
             first, *others = map(run_digest, self._closing.runs)
             json_report["stevo"] = first | ({"other_seeds": others} if others else {})
-
-
-def _restore_sigterm(earlier: Any) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_DFL if earlier is None else earlier)

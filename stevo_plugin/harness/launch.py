@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -18,8 +17,11 @@ def run_pytest(arguments: Sequence[str], *, cwd: Path | None = None, output: IO[
             earlier = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
         try:
             while process.returncode is None:
-                with suppress(KeyboardInterrupt):  # the terminal sends it to pytest too
+                try:
                     process.wait()
+                except KeyboardInterrupt:
+                    # A terminal sends it to pytest too, which then ignores this. `kill -INT` does not.
+                    process.terminate()
         finally:
             if in_main_thread:
                 signal.signal(signal.SIGTERM, earlier)

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from stevo_plugin.benchmark.dataset import dataset_revision
+from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.harness.job import Address, Job
 from stevo_plugin.harness.plan import Briefing, Plan
@@ -13,11 +14,13 @@ from stevo_plugin.results.gate.decision import evaluate_gate
 from stevo_plugin.results.gate.result import GateResult
 from stevo_plugin.results.gate.spec import GateSpec
 from stevo_plugin.results.intake import Intake, Preview
+from stevo_plugin.results.reconciling.judges import unseat_silent_judges
 from stevo_plugin.results.recording import Outcome, place_last_frames, record
 from stevo_plugin.results.rows import write_rows
 from stevo_plugin.results.run import Result, Run
 from stevo_plugin.voting.media import Media
-from stevo_plugin.voting.store import Vote
+from stevo_plugin.voting.overwrite import Overwrite
+from stevo_plugin.voting.store import Shelf, Vote
 from stevo_plugin.voting.usage import Usage
 
 
@@ -82,6 +85,8 @@ class Ledger:
             if preview.outdated:
                 with intake.editing():
                     pass
+        if self._briefing and self._briefing.overwrite:
+            self._briefing.overwrite.begin()
         self.opened = True
         return sum(preview.dropped for preview in self._previews)
 
@@ -97,12 +102,13 @@ class Ledger:
     def enter_lost(self, nodeid: str) -> None:
         self._lost.append(nodeid)
 
-    def close(self, usage: dict[int, Usage]) -> Closing:
+    def close(self, usage: dict[int, Usage], *, halted: bool) -> Closing:
         assert self.plan is not None
+        assert self._briefing is not None
         closing = Closing(unfinished=self._unfinished(self.plan))
         shard = self._job.options.shard
         with ExitStack() as held:
-            closing.runs = [held.enter_context(intake.editing()) for intake in self._intakes]
+            closing.runs = [held.enter_context(intake.editing(closing=True)) for intake in self._intakes]
             for nodeid, (account, task_id, criterion) in self.plan.items.items():
                 run = closing.runs[account]
                 if nodeid in self._outcomes and criterion in self.plan.settings:
@@ -119,8 +125,11 @@ class Ledger:
                 run.usage += run.latest_usage
                 run.shards = sorted({*run.shards, f"{shard[0]}/{shard[1]}"}) if shard else []
                 run.gate = closing.gate.to_json() if closing.gate else None
+                unseat_silent_judges(run)
                 place_last_frames(run, self._media)
                 write_rows(run)
+        if self._briefing.overwrite and not halted and not closing.unfinished:
+            self._briefing.overwrite.finish()
         return closing
 
     def _unfinished(self, plan: Plan) -> str | None:
@@ -137,7 +146,6 @@ class Ledger:
                 submission=account.submission,
                 digest=self._media.digest,
                 protocol=options.protocol,
-                by_judge=options.protocol == "physics",
                 settings=plan.settings,
                 predictions={
                     key: each for run in reversed(baselines) for key, each in run.predictions.items()
@@ -158,11 +166,20 @@ class Ledger:
             account: {key: Vote(**stored) for key, stored in run.predictions.items()}
             for account, run in enumerate(runs)
         }
-        return Briefing(predictions, imported)
+        return Briefing(predictions, imported, self._overwrite(plan))
+
+    def _overwrite(self, plan: Plan) -> Overwrite | None:
+        """Only the same items, settings and run folders resume an unfinished one."""
+        if not self._job.options.overwrite:
+            return None
+        folders = [str(account.folder) for account in self._job.accounts]
+        key = json_sha256([folders, sorted(plan.items), plan.settings])
+        return Overwrite(Shelf(self._job.options.store, "overwrites").path(key, ".unfinished"))
 
 
 def _selection(plan: Plan) -> dict[str, frozenset[str]]:
     criteria: dict[str, set[str]] = defaultdict(set)
-    for address in plan.items.values():
+    # A criterion whose every item is marked to be skipped has no judge, so older verdicts must not stand in.
+    for address in (address for address in plan.items.values() if address.criterion in plan.settings):
         criteria[address.task_id].add(address.criterion)
     return {task_id: frozenset(names) for task_id, names in criteria.items()}

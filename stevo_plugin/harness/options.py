@@ -31,7 +31,7 @@ class Options:
     download_tasks: bool
     run_dir: Path
     run_name: str | None
-    protocol: str
+    protocol: str | None
     criteria: tuple[str, ...]
     pattern: str | None
     exclude_baseline: bool
@@ -114,7 +114,7 @@ class Reader:
 
 def read_options(config: pytest.Config) -> Options:
     read, here = Reader(config), config.invocation_params.dir
-    protocol = read.choice("protocol", list(PROTOCOLS)) or "paper"
+    protocol = read.choice("protocol", list(PROTOCOLS))
     run_dir, tasks = read.path("run-dir") or here / "runs", read.path("tasks") or here / DEFAULT_TASKS
     if read.switch("overwrite") and read.switch("offline"):
         raise SetupError("--stevo-overwrite votes afresh and --stevo-offline casts no vote. Choose one.")
@@ -126,7 +126,7 @@ def read_options(config: pytest.Config) -> Options:
         run_dir=run_dir,
         run_name=_run_name(read.text("run-name")),
         protocol=protocol,
-        criteria=_criteria(read.text("criteria"), protocol),
+        criteria=_criteria(read.text("criteria"), protocol or "paper"),
         pattern=read.text("pattern"),
         exclude_baseline=read.switch("exclude-baseline"),
         shard=_shard(read.text("shard")),

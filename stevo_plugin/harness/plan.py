@@ -5,6 +5,7 @@ from typing import Any
 
 from stevo_plugin.harness.job import Address
 from stevo_plugin.results.run import Result
+from stevo_plugin.voting.overwrite import Overwrite
 from stevo_plugin.voting.store import Vote
 
 
@@ -25,3 +26,4 @@ class Briefing:
     predictions: dict[int, dict[str, Vote]]
     imported: dict[Address, Result]
     """The reference's verdicts, which stand unless the run overwrites."""
+    overwrite: Overwrite | None

@@ -13,6 +13,7 @@ from stevo_plugin.harness.plan import Plan
 from stevo_plugin.results.layout import SUMMARY
 from stevo_plugin.results.run import SCREENING_NOTICE
 from stevo_plugin.results.score_table import coverage_line, score_table
+from stevo_plugin.results.summary import model_versions
 from stevo_plugin.text import one_line, printable
 from stevo_plugin.voting.usage import Usage
 
@@ -149,6 +150,10 @@ def _warnings(closing: Closing) -> list[str]:
     results = closing.results.values()
     warnings = [result.warning for result in results if result.warning]
     lines = [f"{warnings.count(warning)} items: {warning}" for warning in dict.fromkeys(warnings)]
+    for run in closing.runs:
+        for criterion, versions in model_versions(run).items():
+            if len(versions) > len((run.active[criterion].settings or {}).get("judges", ())):
+                lines.append(f"{criterion} mixes votes of several model versions: {', '.join(versions)}.")
     if imported := sum(result.imported for result in results):
         lines.append(
             f"{imported} items keep the verdicts that the reference cast, under its own rubrics and for "

@@ -11,6 +11,7 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.harness import fixtures
 from stevo_plugin.harness.collection import Collection
 from stevo_plugin.harness.controller import Controller
+from stevo_plugin.harness.interrupts import Interrupts
 from stevo_plugin.harness.job import Job, load_job
 from stevo_plugin.harness.options import Options, Reader, read_options
 from stevo_plugin.harness.roles import Alone, Distributed, Distributing
@@ -24,7 +25,7 @@ def activate(config: pytest.Config) -> None:
     if handed_down:
         job = pickle.loads(handed_down["job"])
         remote = Distributed(job, Media(job.options.store), handed_down["channel"])
-        _register(config, remote, remote.worker)
+        _register(config, remote, remote.worker, Interrupts(config))
         _offer_items(config, job)
         return
     with as_usage_errors():
@@ -37,10 +38,10 @@ def activate(config: pytest.Config) -> None:
     controller = Controller(config, job, media, gate)
     _register(config, controller, controller.terminal)
     if distributed:
-        _register(config, Distributing(job, controller))
+        _register(config, Distributing(job, controller), Interrupts(config))
     else:
         alone = Alone(job, media, controller)
-        _register(config, alone, alone.worker)
+        _register(config, alone, alone.worker, Interrupts(config))
         _offer_items(config, job)
 
 

@@ -18,12 +18,12 @@ from stevo_plugin.text import printable
 from stevo_plugin.voting.media import Media
 
 
-def folder_protocol(outputs: Path, tasks: Path, run_dir: Path) -> str:
-    """The protocol of the run folder that these outputs go to, or the default for a new one."""
+def folder_protocol(outputs: Path, tasks: Path, run_dir: Path) -> str | None:
+    """The protocol of the run folder that these outputs go to, if there is one yet."""
     if not run_dir.is_dir():
-        return "paper"
+        return None
     _, folder = _locate(outputs, tasks, run_dir)
-    return load_run(folder).protocol_name if (folder / SUMMARY).exists() else "paper"
+    return load_run(folder).protocol_name if (folder / SUMMARY).exists() else None
 
 
 def open_for_labelling(
@@ -31,7 +31,7 @@ def open_for_labelling(
     tasks: Path,
     run_dir: Path,
     *,
-    protocol: str,
+    protocol: str | None,
     pattern: str | None,
     exclude_baseline: bool,
     download: bool,
@@ -43,14 +43,7 @@ def open_for_labelling(
     media = Media(run_dir.absolute() / STORE)
     cases = [case for case in submission.cases if case.id in wanted and not case.missing]
     digests = {case.id: media.digest(case.video) for case in cases if not case.problem}
-    intake = Intake(
-        folder,
-        submission,
-        media.digest,
-        protocol,
-        protocol == "physics",
-        dataset_revision=dataset_revision(tasks),
-    )
+    intake = Intake(folder, submission, media.digest, protocol, dataset_revision=dataset_revision(tasks))
     ready = [case for case in cases if digests.get(case.id)]
     with intake.editing() as run:
         for case in ready:

@@ -25,3 +25,12 @@ def report_path(run: Run, judging: Judging, task_id: str) -> Path:
     name = report_name(judging.criterion, judging.slug if run.by_judge else None)
     # A slug that was read from a summary is not trusted to be one path component.
     return task_folder(run.folder, task_id) / name.replace("/", "-").replace("\\", "-")
+
+
+def kept_aside(report: Path) -> Path:
+    """Where a report of the reference's goes when it is replaced."""
+    return report.with_name(f"{report.name}.reference")
+
+
+def final_frame_path(run_folder: Path, task_id: str) -> Path:
+    return task_folder(run_folder, task_id) / "final_frame.png"

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.errors import StorageError
-from stevo_plugin.results.layout import report_path, task_folder
-from stevo_plugin.results.report_files import kept_aside, write_report
+from stevo_plugin.results.layout import final_frame_path, kept_aside, report_path
+from stevo_plugin.results.report_files import write_report
 from stevo_plugin.results.reports import report_of
 from stevo_plugin.results.run import Result, Run
 from stevo_plugin.storage import staged, write_once
@@ -58,7 +58,10 @@ def record(run: Run, task_id: str, criterion: str, outcome: Outcome, media: Medi
     judging, task = run.active[criterion], run.tasks.get(task_id)
     earlier, result = judging.results.get(task_id), outcome.result
     if result.imported:
-        return earlier or Result(error="Its video or its imported verdict changed during the run. Run again.")
+        if earlier is None or not earlier.imported:
+            return Result(error="Its video or its imported verdict changed during the run. Run again.")
+        earlier.error = result.error
+        return earlier
     if task is not None:
         task.listed, task.video_sha256 = True, media.digest(task.video) or task.video_sha256
         if outcome.video_sha256 and outcome.video_sha256 != media.digest(task.video):
@@ -82,7 +85,7 @@ def place_last_frames(run: Run, media: Media) -> None:
     for task in run.tasks.values():
         if task.video_sha256 is None or not (source := media.last_frame(task.video_sha256)).exists():
             continue
-        target = task_folder(run.folder, task.id) / "final_frame.png"
+        target = final_frame_path(run.folder, task.id)
         if target.exists() and target.stat().st_size == source.stat().st_size:
             continue
         with suppress(StorageError), staged(target) as temporary:

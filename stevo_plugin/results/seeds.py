@@ -29,7 +29,8 @@ class Seeds:
         self.tasks = tasks_of(runs)
         self.name = " + ".join(run.name for run in runs)
         self._verdicts = [
-            {task.id: run.verdicts(task.id) for task in run.expected if not task.missing} for run in runs
+            {task.id: _settled_verdicts(run, task.id) for task in run.expected if not task.missing}
+            for run in runs
         ]
         self._values: dict[str, dict[str, Sequence[bool | None]]] = {}
 
@@ -54,6 +55,12 @@ class Seeds:
                 values = [v for v, met in zip(values, self.values(given, task.id), strict=True) if met]
             results.append((task.scene, [value for value in values if value is not None]))
         return pooled_rate(results)
+
+
+def _settled_verdicts(run: Run, task_id: str) -> dict[str, bool | None]:
+    """An item whose last try was an error may keep an earlier verdict, which must not pass for a new one."""
+    results = run.results(task_id).values()
+    return {name: value for result in results if not result.error for name, value in result.verdicts.items()}
 
 
 def pooled_rate(results: Iterable[tuple[str, Sequence[bool]]]) -> Rate:

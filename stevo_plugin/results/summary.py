@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.criteria.protocols import CRITERIA, QUESTIONS, Verdicts
+from stevo_plugin.criteria.protocols import CRITERIA, CRITERION_OF, QUESTIONS, Verdicts
 from stevo_plugin.results.run import SCREENING_NOTICE, Judging, Result, Run, TaskEntry
 from stevo_plugin.results.scores import Scores, coverage, is_complete, reference_averages
 
@@ -112,8 +112,9 @@ def _by_judge(run: Run, listed: list[TaskEntry]) -> _Layout:
 
 
 def _lends_success(run: Run, view: Run) -> bool:
-    has_plausibility = view.active.keys() - {"control", "state"}
-    return "state" in view.active and view.active["state"] is run.active["state"] and not has_plausibility
+    needed = {CRITERION_OF[name] for name in run.protocol.success}
+    whole = any(needed <= run.judged_by(slug).active.keys() for slug in run.slugs)
+    return not whole and "state" in view.active and view.active["state"] is run.active["state"]
 
 
 def _row(run: Run, task_id: str) -> dict[str, bool | None]:

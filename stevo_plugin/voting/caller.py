@@ -68,7 +68,10 @@ class Caller:
             return JudgeError(
                 f"{judge} gave {_ASKS} unusable replies: {_sentence(error)} Run again to retry."
             )
-        except Exception as error:  # also a bug in a third party's judge, which must cost only this item
+        except BaseException as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # Also a bug, an exit or a pytest.skip in a third party's judge, which must cost only this item.
             return JudgeError(failure_text(error))
 
     async def _ask_until_usable(self, ballot: Ballot, matter: Matter) -> Vote:
@@ -130,7 +133,7 @@ class Caller:
             refused = isinstance(failure, JudgeError) and not getattr(failure, "maybe_billed", False)
             cost, charge = 0.0, 0.0 if refused else likely
         billed = tokens or Tokens()
-        failed = failure is not None and not isinstance(failure, Abstention)
+        failed = isinstance(failure, Exception) and not isinstance(failure, Abstention)
         usage = Usage(1, int(failed), billed.input, billed.output, billed.cached, cost)
         outcome = "answered" if answered else "throttled" if isinstance(failure, RateLimited) else "failed"
         return asdict(usage), charge, outcome, getattr(failure, "retry_after", None)
@@ -155,12 +158,12 @@ def _billing_warning(ballot: Ballot, reply: Reply) -> str | None:
     )
 
 
-def failure_text(error: Exception) -> str:
+def failure_text(error: BaseException) -> str:
     ours = type(error).__module__.startswith("stevo_plugin.") or isinstance(error, JudgeError)
     return _sentence(error) if ours else f"{type(error).__name__}: {_sentence(error)}"
 
 
-def _sentence(error: Exception) -> str:
+def _sentence(error: BaseException) -> str:
     """A service may quote the key back in its error."""
     text = str(error).strip()
     for name, value in os.environ.items():

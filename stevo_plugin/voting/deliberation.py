@@ -10,6 +10,7 @@ from stevo_plugin.judges.interface import Abstention, Image, Request, Video
 from stevo_plugin.voting.ballot import Ballot
 from stevo_plugin.voting.judgement import Finding, Judgement, Matter, Prediction
 from stevo_plugin.voting.media import Media
+from stevo_plugin.voting.overwrite import Overwrite
 from stevo_plugin.voting.store import Vote, VoteStore
 from stevo_plugin.voting.tally import Tally
 
@@ -22,17 +23,16 @@ class Chamber:
     media: Media
     rubrics: Rubrics
     all_votes: bool = False
-    overwrite: bool = False
+    overwrite: Overwrite | None = None
     adopted: Mapping[int, Mapping[str, Vote]] = field(default_factory=dict)
     """By account, predictions from a baseline or the run folder. They come before the store's."""
-    _fresh: set[str] = field(default_factory=set)
 
     def stored(self, ballot: Ballot, account: int) -> Vote | None:
         name = ballot.question.name
         if ballot.predicts:
             adopted = self.adopted.get(account, {}).get(ballot.key)
             return adopted or self.store.predictions.vote(ballot.key, name, str)
-        if self.overwrite and ballot.key not in self._fresh:
+        if self._outdated(ballot):
             return None
         return self.store.votes.vote(ballot.key, name, bool)
 
@@ -42,14 +42,16 @@ class Chamber:
         if not self.overwrite:
             return self.store.votes.publish(ballot.key, vote, ballot.question.name)
         self.store.votes.replace(ballot.key, vote)
-        self._fresh.add(ballot.key)
         return vote
 
     def discard_outvoted(self, first: Ballot) -> None:
         """After voting afresh, an older vote must not come back when a later run wants more of them."""
         for ballot in map(first.numbered, count()):
-            if ballot.key not in self._fresh and not self.store.votes.discard(ballot.key):
+            if self._outdated(ballot) and not self.store.votes.discard(ballot.key):
                 return
+
+    def _outdated(self, ballot: Ballot) -> bool:
+        return self.overwrite is not None and not self.overwrite.is_fresh(self.store.votes.path(ballot.key))
 
 
 class _Poll:

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -40,7 +40,7 @@ class LookAhead:
         self._judges: list[Judge] = []
         self._lanes: list[Future[None]] = []
         self._viewers: Counter[str] = Counter()
-        self._releases: set[asyncio.Future[list[BaseException | None]]] = set()
+        self._releases: set[asyncio.Task[None]] = set()
         self._thread = threading.Thread(target=self._run_loop, name="stevo-look-ahead", daemon=True)
         self._thread.start()
 
@@ -95,11 +95,19 @@ class LookAhead:
         for lane in self._lanes:
             lane.cancel()
         await asyncio.gather(*self._releases, return_exceptions=True)
-        await asyncio.gather(*(judge.close() for judge in self._judges), return_exceptions=True)
+        await self._for_each_judge(lambda judge: judge.close())
         rest = asyncio.all_tasks() - {asyncio.current_task()}
         for task in rest:
             task.cancel()
         await asyncio.gather(*rest, return_exceptions=True)
+
+    async def _for_each_judge(self, clean_up: Callable[[Judge], Awaitable[None]]) -> None:
+        """A clean-up that fails costs no verdict."""
+
+        async def attempt(judge: Judge) -> None:
+            await clean_up(judge)
+
+        await asyncio.gather(*map(attempt, self._judges), return_exceptions=True)
 
     async def _judge_video(self, path: Path, futures: Mapping[Matter, Future[Judgement]]) -> None:
         try:
@@ -112,9 +120,7 @@ class LookAhead:
         await asyncio.gather(*(self._decide(matter, video, future) for matter, future in futures.items()))
         self._viewers[video.sha256] -= 1
         if not self._viewers[video.sha256]:
-            releasing = asyncio.gather(
-                *(judge.release(video) for judge in self._judges), return_exceptions=True
-            )
+            releasing = asyncio.create_task(self._for_each_judge(lambda judge: judge.release(video)))
             self._releases.add(releasing)
             releasing.add_done_callback(self._releases.discard)
 

@@ -11,6 +11,7 @@ from threading import Thread
 import pytest
 
 from eval import eval_cli
+from stevo_plugin.video.check import check_video
 from tests.support.judge_server import Fault
 from tests.support.project import CALLS, TASKS
 from tests.support.reference_runs import SLUG, write_reference_run
@@ -34,7 +35,11 @@ FAILING_B = {
 @pytest.fixture
 def evaluate(project, monkeypatch):
     """eval_cli, with its pytest run in this process."""
-    monkeypatch.setattr(eval_cli, "run_pytest", lambda arguments: project.judge(*arguments[1:]).ret)
+    monkeypatch.setattr(
+        eval_cli,
+        "run_pytest",
+        lambda arguments: project.judge(*(a for a in arguments if "-outputs=" not in a)).ret,
+    )
     return lambda *flags: eval_cli.main(["--outputs", "outputs/run", *flags])
 
 
@@ -193,3 +198,18 @@ def test_a_url_entry_is_an_error_unless_downloads_are_asked_for(project, evaluat
         == "runs/output_map/per_task/remote/wm_video.mp4"
     )
     assert "secret" not in json.dumps(project.summary())
+
+
+def test_a_video_made_again_in_place_does_not_inherit_the_references_verdicts(project, evaluate):
+    write_reference_run(project.run_folder, {"jug_lightoff": FAILING_A})
+    video, frame = (
+        project.outputs / "jug_lightoff.mp4",
+        project.run_folder / "per_task/jug_lightoff/final_frame.png",
+    )
+    check_video(video, last_frame=frame)
+    os.utime(frame, (0, 0))
+    assert project.judge("--stevo-estimate").ret == 0
+    write_video(video, seed="next checkpoint")
+    assert evaluate("--state") == 4
+    assert evaluate("--state", "--overwrite") == 0
+    assert "artifact" not in project.entry("jug_lightoff")

@@ -148,3 +148,18 @@ def test_a_socket_worker_judges_over_a_shared_folder(project):
     assert result.ret == 0
     assert len(project.calls) == CALLS
     assert json.loads((project.run_folder / "summary.json").read_text())["complete"]
+
+
+def test_an_earlier_verdict_does_not_stand_in_for_one_that_failed_now(project):
+    project.judge("-m", "coherence")
+    project.answer(ice_curtain={"coherence": Fault.blocked})
+    gate = ("--stevo-min=coherence=1", "--stevo-allow-missing=1")
+    assert project.judge("-m", "coherence", "--stevo-overwrite", *gate).ret == 1
+
+
+def test_a_gate_cannot_pass_on_old_verdicts_while_every_item_is_skipped(project):
+    project.judge("-m", "state")
+    project.pytester.makeconftest(
+        "import pytest\ndef pytest_itemcollected(item): item.add_marker(pytest.mark.skip('no key'))"
+    )
+    assert project.judge("-m", "state", "--stevo-min=state_progress=1", "--stevo-judge=openai:b").ret == 4

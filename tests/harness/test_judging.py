@@ -200,3 +200,7 @@ def test_a_judges_text_cannot_steer_the_terminal(project):
     result = project.judge("-k", "artifact and jug")
     result.stdout.fnmatch_lines(["  true: ?[[]2J ::error::forged ?"])
     assert project.report("jug_lightoff", "artifact_report")["responses"][0]["notes"] == notes
+
+
+def test_a_pattern_that_matches_nothing_is_exit_5(project):
+    assert project.judge("--stevo-pattern=nothing").ret == 5

@@ -134,7 +134,26 @@ def test_a_users_rubric_replaces_only_its_own_criterion(project):
     after = project.summary()["protocol"]["criteria"]
     assert [name for name in after if after[name] != before[name]] == ["coherence"]
 
-    (rubrics / "state.jinja").write_text("{{ model_name }}")
+    (rubrics / "state.jinja").write_text("{% if action_prompt %}{{ model_name }}{% endif %}")
     result = project.judge("--stevo-rubrics=rubrics")
     assert (result.ret, project.calls) == (4, [])
     assert "state.jinja" in result.text
+
+
+def test_an_override_in_a_plugin_module_applies_and_one_out_of_reach_is_refused(project):
+    project.pytester.makepyfile(team_judges=OWN_JUDGE)
+    project.pytester.syspathinsert()
+    assert project.judge("-p", "team_judges", "-m", "state").ret == 0
+    (project.path / "tests").mkdir()
+    (project.path / "tests/conftest.py").write_text(OWN_JUDGE)
+    result = project.judge()
+    assert (result.ret, project.server.calls) == (4, [])
+    assert "tests/conftest.py overrides stevo_judges" in result.text
+
+
+@pytest.mark.parametrize(
+    "bug", ["pytest.skip('no')", "raise SystemExit", "raise __import__('asyncio').CancelledError"]
+)
+def test_nothing_that_a_judge_raises_hangs_the_run(project, bug):
+    project.pytester.makeconftest(OWN_JUDGE.replace('raise KeyError("a bug")', bug))
+    project.judge("-k", "jug").assert_outcomes(passed=3, errors=1, deselected=8)

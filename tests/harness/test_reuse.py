@@ -6,7 +6,7 @@ import sys
 
 from stevo_plugin.results.folder import editing
 from tests.support.judge_server import Fault, reply_text
-from tests.support.project import CALLS, TASKS
+from tests.support.project import CALLS, TASKS, wait_until
 from tests.support.samples import write_outputs, write_task, write_video
 
 
@@ -159,3 +159,37 @@ def test_two_runs_at_once_share_a_store_and_a_folder_and_lose_nothing(project):
     assert project.summary()["complete"]
     assert project.summary()["usage"]["calls"] == len(project.server.calls)
     assert len(project.stored_votes()) == CALLS
+
+
+def test_a_stopped_overwrite_resumes_and_a_finished_one_starts_over(project):
+    project.judge("-m", "artifact")
+    command = ("-m", "artifact", "--stevo-overwrite", "--stevo-concurrency=1")
+    project.server.respond = lambda call: Fault.daily_quota if len(project.server.calls) == 10 else True
+    assert project.judge(*command).ret == 10
+    assert (project.judge(*command).ret, len(project.calls)) == (1, 3)
+    assert project.summary()["overall"]["avg_artifact"] == 1
+    assert (project.judge(*command).ret, len(project.calls)) == (1, 6)
+
+
+def test_a_run_that_ends_later_keeps_what_another_judged_from_a_later_map(project):
+    project.edit_map(jug_lightoff=None)
+    project.server.respond = lambda call: Fault.hang if call.question == "artifact" else True
+    slow = project.start("--stevo-criteria=artifact")
+    wait_until(lambda: project.server.calls)
+    project.edit_map(jug_lightoff="jug_lightoff.mp4")
+    assert project.judge("--stevo-criteria=state").ret == 0
+    slow.terminate()
+    slow.communicate()
+    summary = project.summary()
+    assert summary["usage"]["calls"] == len(project.server.calls)
+    assert (summary["metrics"]["state_progress"]["judged"], summary["coverage"]["missing"]) == (3, [])
+
+
+def test_small_or_failed_calls_leave_a_by_judge_folders_scores_alone(project):
+    project.judge("--stevo-protocol=physics")
+    success = project.summary()["metrics"]["task_success"]
+    project.judge("--stevo-criteria=artifact", "-k", "jug")
+    project.server.respond = lambda call: Fault.retired_model
+    assert project.judge("--stevo-protocol=physics", "--stevo-judge=gemini:gone").ret == 10
+    assert project.summary()["metrics"]["task_success"] == success
+    assert success["judged"] == 3

@@ -36,7 +36,7 @@ def test_exitfirst_stops_the_spending_and_still_writes_the_summary(project, work
 
 @pytest.mark.parametrize(
     ("workers", "stop", "number"),
-    [("-n0", os.kill, signal.SIGINT), ("-n2", os.killpg, signal.SIGINT), ("-n2", os.kill, signal.SIGTERM)],
+    [("-n0", os.kill, signal.SIGINT), ("-n2", os.kill, signal.SIGINT), ("-n2", os.killpg, signal.SIGTERM)],
 )
 def test_an_interrupt_keeps_the_finished_votes_and_writes_the_summary(project, workers, stop, number):
     project.use_tasks(MORE_TASKS)
