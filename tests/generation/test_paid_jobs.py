@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 
 from generation.stevo_generation import command
+from generation.stevo_generation.folder import inspect_video
 from generation.stevo_generation.pacing import Clock
+from generation.stevo_generation.records import Record
 from tests.generation.project import wait_until
 from tests.support.judge_services.http import HttpResponse
+from tests.support.samples import write_video
 from tests.support.video_server import DROP, PROVIDERS, http_error
 
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
@@ -179,13 +182,13 @@ def test_a_disk_that_fills_at_any_write_never_costs_a_second_job(project, server
 
 def test_a_run_whose_claim_lapsed_does_not_buy_what_another_has_made(project, server):
     def take_over(step):
-        if len(server.jobs) == 1 and step == "create":
-            (records / "jar.json").write_text((records / "cup.json").read_text().replace('"cup"', '"jar"'))
+        made = inspect_video(write_video(project.folder / "ice.mp4"))
+        Record(id="ice", video=made).write(project.folder / ".generation" / "records" / "ice.json")
+        server.fault = lambda step: None
 
-    records = project.folder / ".generation" / "records"
     server.fault = take_over
-    project.set_up(server.entry("openai_sora"), "cup", "ice", "jar")
-    assert (project.run(), len(server.jobs)) == (1, 2)
+    project.set_up(server.entry("openai_sora"), "cup", "ice")
+    assert (project.run(), len(server.jobs)) == (1, 1)
     assert "another run has taken it over" in project.said
 
 
