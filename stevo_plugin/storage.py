@@ -4,7 +4,7 @@ import errno
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from stevo_plugin.errors import StorageError
@@ -50,6 +50,28 @@ def write_once(path: Path, data: bytes) -> None:
         except OSError:  # this file system has no hard links
             if not path.exists():
                 temporary.replace(path)
+
+
+@contextmanager
+def leased(lock: Path, *, wait: float, flag: str) -> Iterator[None]:
+    """Hold `lock` against other processes. `flag` is the option that chooses another folder."""
+    # A lease needs no flock, which NFS and Lustre may lack, and outlives no holder that was killed.
+    from filelock import SoftFileLease, Timeout
+
+    with ExitStack() as held:
+        try:
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(SoftFileLease(lock, timeout=wait, poll_interval=0.01))
+        except Timeout as error:
+            raise StorageError(
+                f"Another process is still writing {lock.parent}. If none is, delete {lock}."
+            ) from error
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write to {lock.parent} ({error.strerror}). "
+                f"Free some disk space or make it writable, or choose another {flag}."
+            ) from error
+        yield
 
 
 def json_bytes(value: object, *, indent: int | None = 2) -> bytes:

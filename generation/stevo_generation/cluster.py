@@ -19,7 +19,7 @@ from generation.stevo_generation.models import LocalModel
 from generation.stevo_generation.options import ArrayOptions
 from generation.stevo_generation.orders import Order
 from generation.stevo_generation.pacing import Clock
-from generation.stevo_generation.pipeline import open_folder, work_through
+from generation.stevo_generation.pipeline import open_folder, withdraw_cut_short, work_through
 from generation.stevo_generation.plan import Plan
 from generation.stevo_generation.progress import Progress
 from generation.stevo_generation.records import now
@@ -77,6 +77,7 @@ def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> Mapping[st
     for order in orders:
         recent = [each.reason for each in plan.folder.record(order.id).failures if each.time >= started]
         desk.give_up(order, recent[-1] if recent else f"Its job ended without it. See {plan.folder.logs}")
+    withdraw_cut_short(desk)
     return desk.failures
 
 

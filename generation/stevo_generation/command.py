@@ -31,7 +31,8 @@ _INTERRUPTED = 130
 
 def run(args: argparse.Namespace) -> int:
     progress = Progress(sys.stdout)
-    registry = load_registry(args.config or default_config())
+    only = None if args.list or "all" in (args.models or ()) else args.models or ()
+    registry = load_registry(args.config or default_config(), only)
     options = options_of(args)
     for notice in registry.notices:
         progress.say(f"Note: {notice}")

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from generation.stevo_generation.folder import cut_short
 from generation.stevo_generation.orders import Order
 from generation.stevo_generation.plan import Plan, Step
 from generation.stevo_generation.progress import Progress
-from generation.stevo_generation.records import Failure, Job, Record, now
+from generation.stevo_generation.records import Failure, Job, Record, Video, now
 from generation.stevo_generation.redaction import Redactor
 from stevo_plugin.errors import VideoError
 from stevo_plugin.storage import staged
@@ -59,7 +60,7 @@ class Desk:
             self.give_up(
                 order,
                 "An --overwrite has not yet replaced this video. Add --overwrite to finish it, "
-                f"or delete {self.folder.overwrite_path} to keep the old videos.",
+                f"or delete {self.folder.overwrite_path} and run again to keep the old videos.",
             )
         return order.id not in self._finished
 
@@ -70,22 +71,43 @@ class Desk:
         if not self.plan.incoming(order).is_file():
             raise VideoError("No video was written.")
         # An encoder whose input stops still closes a valid file, which would lack the reveal.
-        fewest_frames = self._usual_frames(order) if interrupted else 0
+        fewest_frames = (
+            min((each.frames for each in self._videos_like(order)), default=0) if interrupted else 0
+        )
         video = self.folder.install(order.id, self.plan.incoming(order), fewest_frames=fewest_frames)
         video.recipe, video.job_id = (job.recipe, job.id) if job else (order.recipe, None)
-        video.overwrite = self.plan.overwrite_of(order)
+        video.overwrite, video.vouched = self.plan.overwrite_of(order), not interrupted
         with self.folder.changing(order.id) as record:
             record.video, record.job = video, None
         self.folder.publish()
         self._finish(order, outcome, made=outcome == "done")
 
-    def set_aside(self, order: Order) -> str:
-        """Keep a doubtful incoming file unscored, and give a sentence about it, if there is one."""
-        incoming, kept = self.plan.incoming(order), self.folder.path / "rejected" / f"{order.id}.mp4"
-        if not incoming.exists():
+    def vouch_for(self, order: Order) -> None:
+        with self.folder.changing(order.id) as record:
+            if record.video:
+                record.video.vouched = True
+
+    def withdraw_if_cut_short(self, order: Order) -> None:
+        """An interrupted first video had nothing to be compared with, until others were finished."""
+        video = self.folder.record(order.id).video
+        if video is None or video.vouched or video.recipe != order.recipe:
+            return
+        fewest_frames = min((each.frames for each in self._videos_like(order) if each.vouched), default=0)
+        if video.frames < fewest_frames:
+            kept = self.set_aside(order, self.folder.video_path(order.id))
+            with self.folder.changing(order.id) as record:
+                record.video = None
+            self._finished.add(order.id)  # it is not among this run's count of videos to make
+            self.fail(order, f"{cut_short(video.frames, fewest_frames)} {kept}")
+            self.folder.publish()
+
+    def set_aside(self, order: Order, path: Path | None = None) -> str:
+        """Keep a doubtful file, by default the incoming one, unscored. Gives a sentence about it, if any."""
+        doubtful, kept = path or self.plan.incoming(order), self.folder.path / "rejected" / f"{order.id}.mp4"
+        if not doubtful.exists():
             return ""
         with staged(kept):
-            incoming.replace(kept)
+            doubtful.replace(kept)
         return f"Its file is kept as {kept}: if it is right, move it up one folder and run again."
 
     def note_failure(self, order: Order, reason: str, *, drop_job: bool = False) -> None:
@@ -108,13 +130,12 @@ class Desk:
     def clean(self, text: str) -> str:
         return one_line(self.redactor.text(text), _LONGEST_REASON)
 
-    def _usual_frames(self, order: Order) -> int:
-        """The length of the shortest video that was made with the same settings and pose."""
+    def _videos_like(self, order: Order) -> list[Video]:
+        """Those that were made with the same settings and pose."""
         kind = (order.recipe.settings, order.recipe.pose)
         videos = [record.video for record in self.folder.records() if record.video]
         videos = [video for video in videos if self.plan.overwrite_of(order) in ("", video.overwrite)]
-        alike = [each for each in videos if each.recipe and (each.recipe.settings, each.recipe.pose) == kind]
-        return min((video.frames for video in alike), default=0)
+        return [each for each in videos if each.recipe and (each.recipe.settings, each.recipe.pose) == kind]
 
     def _finish(self, order: Order, outcome: str, *, made: bool = False) -> None:
         if order.id not in self._finished:

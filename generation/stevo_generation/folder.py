@@ -4,11 +4,9 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-from filelock import SoftFileLease, Timeout
 
 from generation.stevo_generation.models import Model
 from generation.stevo_generation.records import Overwrite, Record, Video
@@ -17,9 +15,9 @@ from stevo_plugin import __version__
 from stevo_plugin.benchmark.manifest import write_manifest
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.documents import read_json
-from stevo_plugin.errors import SetupError, StorageError, VideoError
+from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.names import file_name
-from stevo_plugin.storage import json_bytes, staged, write_bytes
+from stevo_plugin.storage import json_bytes, leased, staged, write_bytes
 from stevo_plugin.video.check import check_video
 
 _LOCK_WAIT = 300
@@ -37,6 +35,10 @@ def inspect_video(path: Path) -> Video:
         height=info.height,
         recipe=None,
     )
+
+
+def cut_short(frames: int, usual: int) -> str:
+    return f"It seems cut short: {frames} frames, where the others have {usual}."
 
 
 class OutputsFolder:
@@ -82,9 +84,7 @@ class OutputsFolder:
             shutil.copyfile(source, copy)
             video = inspect_video(copy)
             if video.frames < fewest_frames:
-                raise VideoError(
-                    f"It seems cut short: {video.frames} frames, where the others have {fewest_frames}."
-                )
+                raise VideoError(cut_short(video.frames, fewest_frames))
             with copy.open("rb+") as file:
                 os.fsync(file.fileno())
             copy.replace(self.video_path(order_id))
@@ -117,21 +117,7 @@ class OutputsFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        # A lease needs no flock, which NFS and Lustre may lack, and outlives no holder that was killed.
-        lock = self.state / "lock"
-        with _THREADS, ExitStack() as held:
-            try:
-                self.state.mkdir(parents=True, exist_ok=True)
-                held.enter_context(SoftFileLease(lock, timeout=_LOCK_WAIT, poll_interval=0.02))
-            except Timeout as error:
-                raise StorageError(
-                    f"Another process keeps {self.path} locked. If none does, delete {lock}."
-                ) from error
-            except OSError as error:
-                raise StorageError(
-                    f"Cannot write to {self.path} ({error.strerror}). Free some disk space or make it "
-                    "writable, or choose another --output_root."
-                ) from error
+        with _THREADS, leased(self.state / "lock", wait=_LOCK_WAIT, flag="--output_root"):
             yield
 
     def _record_path(self, order_id: str) -> Path:
@@ -154,6 +140,6 @@ class OutputsFolder:
         line: dict[str, object] = {"id": record.id, "file": None}
         if video := record.video:
             line |= {"file": self.video_path(record.id).name, "adopted": video.recipe is None}
-            line |= video.model_dump(exclude={"recipe", "overwrite"})
+            line |= video.model_dump(exclude={"recipe", "overwrite", "vouched"})
             line |= video.recipe.model_dump() if video.recipe else {}
         return line | record.model_dump(include={"failures"})

@@ -54,10 +54,23 @@ def open_folder(plan: Plan) -> list[Order]:
 
 def carry_out(plan: Plan, runner: Runner, progress: Progress) -> Mapping[str, str]:
     """Gives the reason for each video that is still missing."""
-    return work_through(open_folder(plan), Desk(plan, progress), runner)
+    desk = Desk(plan, progress)
+    work_through(open_folder(plan), desk, runner)
+    withdraw_cut_short(desk)
+    return desk.failures
 
 
-def work_through(orders: Sequence[Order], desk: Desk, runner: Runner) -> Mapping[str, str]:
+def withdraw_cut_short(desk: Desk) -> None:
+    """What another run holds is left alone: its daemon may yet end well."""
+    unvouched = {record.id for record in desk.folder.records() if record.video and not record.video.vouched}
+    if orders := [order for order in desk.plan.orders if order.id in unvouched]:
+        with claimed(desk.folder, [order.id for order in orders]) as mine:
+            for order in orders:
+                if order.id in mine:
+                    desk.withdraw_if_cut_short(order)
+
+
+def work_through(orders: Sequence[Order], desk: Desk, runner: Runner) -> None:
     desk.progress.start(len(orders))
     announced = False
     while orders:
@@ -69,7 +82,6 @@ def work_through(orders: Sequence[Order], desk: Desk, runner: Runner) -> Mapping
                 desk.progress.say(f"Waiting for another run, which is making {len(orders)} of these videos.")
             announced = True
             Clock().sleep(_CLAIM_RETRY)
-    return desk.failures
 
 
 def _work_on(orders: Sequence[Order], desk: Desk, runner: Runner) -> None:

@@ -79,6 +79,8 @@ class Video(BaseModel):
     overwrite: str = ""
     """The start of the --overwrite that made it."""
     job_id: str | None = None
+    vouched: bool = True
+    """False until the process that wrote it has ended well."""
 
 
 class Job(BaseModel):

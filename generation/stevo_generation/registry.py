@@ -1,7 +1,7 @@
 """Reads models.yaml. Every complaint names the model and the field."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -38,7 +38,8 @@ def default_config() -> Path:
     return next((path for path in own if path.exists()), SHIPPED_CONFIG)
 
 
-def load_registry(path: Path) -> Registry:
+def load_registry(path: Path, only: Collection[str] | None = None) -> Registry:
+    """A mistake in a model that is not among `only` is a notice: the reference reads only those it runs."""
     content = read_yaml(path)
     entries = _tidy_keys(content).get("models") if isinstance(content, dict) else None
     if not isinstance(entries, dict) or not entries:
@@ -48,12 +49,17 @@ def load_registry(path: Path) -> Registry:
     models, problems = {}, []
     notices: list[str] = []
     for name, entry in _tidy_keys(entries).items():
+        complaints = []
         try:
             models[name] = _with_paths(_model(name, entry, notices), path.parent)
         except ValidationError as error:
-            problems += [f"model {name!r}{_complaint(each)}" for each in error.errors()]
+            complaints = [f"model {name!r}{_complaint(each)}" for each in error.errors()]
         except ValueError as error:
-            problems.append(f"model {name!r}{error}")
+            complaints = [f"model {name!r}{error}"]
+        if only is None or name in only:
+            problems += complaints
+        else:
+            notices += [f"Not used now, but wrong in {path}: {each}" for each in complaints]
     if problems:
         raise SetupError("\n  ".join([f"Correct {path}:", *problems]))
     return Registry(path, models, tuple(notices))
@@ -85,7 +91,7 @@ def _model(name: str, entry: object, notices: list[str]) -> Model:
 
 def _is_set(field: str, value: object) -> bool:
     blank = isinstance(value, str) and value.strip().lower() in _NO_VALUE
-    return value is not None and (field == "prompt_suffix" or not blank)
+    return value not in (None, {}) and (field == "prompt_suffix" or not blank)
 
 
 def _complaint(error: Mapping[str, Any]) -> str:

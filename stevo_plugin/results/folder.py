@@ -3,17 +3,17 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.errors import SetupError, StorageError
+from stevo_plugin.errors import SetupError
 from stevo_plugin.results.layout import SUMMARY
 from stevo_plugin.results.parsing import parse_summary
 from stevo_plugin.results.reference import adopt_reference_reports
 from stevo_plugin.results.run import Run
 from stevo_plugin.results.summary import summary_of
-from stevo_plugin.storage import write_json, write_once
+from stevo_plugin.storage import leased, write_json, write_once
 
 REFERENCE_BACKUP = "summary.reference.json"
 _LOCK_WAIT = 120
@@ -38,7 +38,7 @@ def editing(folder: Path) -> Iterator[Run]:
     """
     folder = Path(os.path.abspath(folder))  # noqa: PTH100
     summary = folder / SUMMARY
-    with _locked(folder):
+    with leased(folder / ".summary.lock", wait=_LOCK_WAIT, flag="--stevo-run-dir"):
         content = _read(summary) if summary.exists() else None
         run = Run(folder, folder.name) if content is None else _parse(content, summary)
         yield run
@@ -65,25 +65,3 @@ def _read(summary: Path) -> Any:
             f"{summary} is not valid JSON ({error}). Restore it, or move it away and judge again: "
             "stored votes are not paid for twice."
         ) from error
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    # A lease needs no flock, which Lustre may lack, and outlives no holder that was killed.
-    from filelock import SoftFileLease, Timeout
-
-    lock = folder / ".summary.lock"
-    with ExitStack() as held:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            held.enter_context(SoftFileLease(lock, timeout=_LOCK_WAIT, poll_interval=0.01))
-        except Timeout as error:
-            raise StorageError(
-                f"Another process is still writing {folder}. If none is, delete {lock}."
-            ) from error
-        except OSError as error:
-            raise StorageError(
-                f"Cannot write to {folder} ({error.strerror}). Free some disk space or make it writable, "
-                "or choose another --stevo-run-dir."
-            ) from error
-        yield

@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -8,7 +11,7 @@ from generation.stevo_generation.progress import Progress
 from stevo_plugin.cli.main import main as stevo
 from stevo_plugin.probes.simulated import write_simulated_tasks
 from stevo_plugin.probes.stage import SCENES
-from tests.support.samples import write_video
+from tests.support.samples import CHECKOUT, write_video
 
 SIMULATED = {"type": "simulated", "behaviour": "faithful"}
 
@@ -49,6 +52,26 @@ def test_a_missing_key_is_found_before_any_model_runs(project, repository, serve
     project.configure(m=repository.wrapper(), paid=server.entry("google_omni", api_key_env="UNSET_KEY"))
     assert (project.run("--models", "m", "paid"), repository.calls()) == (1, [])
     assert "Set UNSET_KEY" in project.said
+
+
+def test_an_unfinished_entry_stops_only_a_run_that_needs_it(project, repository):
+    project.set_up({}, "cup")
+    project.configure(m=repository.wrapper(extra_args={}), later={"type": "local", "repo_path": ""})
+    for flags, code in [([], 0), (["--models", "later"], 1), (["--models", "all"], 1), (["--list"], 1)]:
+        assert project.run(*flags) == code
+        assert "model 'later', field 'repo_path': add it" in project.said
+
+
+def test_stevo_generate_works_with_the_users_own_generation_package_on_the_path(project, repository):
+    project.set_up(repository.wrapper(), "cup")
+    (project.root / "generation").mkdir()
+    (project.root / "generation" / "__init__.py").write_text("raise ImportError")
+    script = "import sys; from stevo_plugin.cli.main import main; sys.exit(main())"
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([".", str(CHECKOUT)])}
+    subprocess.run(
+        [sys.executable, "-c", script, "generate", *project.arguments()], env=environment, check=True
+    )
+    assert project.mapped() == {"cup"}
 
 
 def test_an_unknown_prompt_field_is_refused(project, repository):

@@ -84,6 +84,20 @@ def test_a_valid_but_short_video_counts_only_if_its_daemon_ends_well(project, re
     assert ("5 frames, where the others have 12" in project.said) == bool(code)
 
 
+@pytest.mark.parametrize(("code", "mapped"), [(1, {"b"}), (0, {"a", "b"})])
+def test_a_short_first_video_is_withdrawn_later_unless_its_daemon_ended_well(
+    project, repository, code, mapped
+):
+    write_video(repository.path / "short.mp4", frames=5)
+    repository.on("a", f'cp short.mp4 "$output"; {until_mapped("a.mp4")}; exit {code}')
+    project.set_up(repository.daemon(timeout=90), *"ab")
+    assert project.run("--pattern", "a") == 0
+    assert (project.run(), project.mapped()) == (code, mapped)
+    assert (project.folder / "rejected" / "a.mp4").exists() == bool(code)
+    repository.on("a", None)
+    assert (project.run(), project.video("a") == repository.video) == (0, bool(code))
+
+
 def test_videos_enter_the_map_while_the_daemon_runs_and_a_later_rewrite_wins(project, repository):
     final = write_video(repository.path / "final.mp4", seed="final").read_bytes()
     repository.on("cup", f'cp video.mp4 "$output"; {until_mapped("cup")}; cp final.mp4 "$output"')

@@ -18,6 +18,7 @@ from tests.support.samples import write_video
 from tests.support.video_server import DROP, PROVIDERS, http_error
 
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
+FROM_A_PROXY = HttpResponse(503, b"upstream reset", {"Content-Type": "text/plain"})
 
 
 @each_provider
@@ -51,7 +52,9 @@ def test_ctrl_c_during_a_create_waits_for_the_jobs_id(project, server):
 
 
 @each_provider
-@pytest.mark.parametrize("fault", [DROP, http_error(503), HttpResponse(200, "<html>"), HttpResponse(200, {})])
+@pytest.mark.parametrize(
+    "fault", [DROP, http_error(504), FROM_A_PROXY, HttpResponse(200, "<html>"), HttpResponse(200, {})]
+)
 def test_an_unconfirmed_create_is_sent_again_only_on_request(project, server, provider, fault):
     server.fail("create", fault)
     project.set_up(server.entry(provider), "cup")
@@ -60,6 +63,46 @@ def test_an_unconfirmed_create_is_sent_again_only_on_request(project, server, pr
     assert server.steps == ["create"]
     assert project.run("--send-again") == 0
     assert server.steps.count("create") == 2
+
+
+@each_provider
+@pytest.mark.parametrize("status", [500, 503])
+def test_a_create_that_the_service_says_failed_is_sent_by_the_next_run(project, server, provider, status):
+    server.fail("create", http_error(status))
+    project.set_up(server.entry(provider), "cup", "ice")
+    assert (project.run(), project.mapped(), server.steps.count("create")) == (1, {"ice"}, 2)
+    assert (project.run(), len(server.jobs)) == (0, 2)
+
+
+def test_a_service_that_fails_every_create_is_not_sent_the_whole_run(project, server):
+    server.fault = lambda step: http_error(500)
+    project.set_up(server.entry("openai_sora"), *"abcde")
+    assert (project.run(), server.steps) == (1, ["create"] * 3)
+
+
+@pytest.mark.parametrize("obstacle", ["key", "network"])
+def test_send_again_keeps_a_job_that_it_could_not_ask_about(project, server, refusing_url, obstacle):
+    server.job_seconds = 50
+    project.set_up(server.entry("openai_sora", timeout=20), "cup")
+    assert project.run() == 1
+    if obstacle == "key":
+        server.fault = lambda step: http_error(401)
+    else:
+        project.set_up(server.entry("openai_sora", timeout=20, base_url=refusing_url))
+    assert project.run("--send-again") == 1
+    server.fault = lambda step: None
+    project.set_up(server.entry("openai_sora"))
+    assert (project.run(), len(server.jobs)) == (0, 1)
+
+
+def test_an_expired_job_that_answers_403_does_not_hold_up_the_other_tasks(project, server):
+    server.fail("poll", http_error(403))
+    project.set_up(server.entry("google_omni"), "cup", "ice")
+    assert (project.run(), len(server.jobs)) == (1, 1)
+    server.fail("poll", http_error(403))
+    assert (project.run(), project.mapped()) == (1, {"ice"})
+    server.fail("poll", http_error(403))
+    assert project.run("--send-again") == 0
 
 
 def test_an_unconfirmed_jobs_video_can_be_fetched_by_hand(project, server, video):
@@ -92,6 +135,7 @@ def test_a_rate_limited_create_is_repeated_after_the_wait(project, server, provi
     [
         ("google_veo", {"details": [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]}),
         ("google_omni", {"code": "quota_exceeded"}),
+        ("google_omni", {"code": "rate_limit_exceeded", "message": "Quota exceeded, limit: 0, model: omni"}),
         ("openai_sora", {"code": "insufficient_quota"}),
     ],
 )

@@ -103,6 +103,14 @@ def test_omni_may_answer_the_create_with_the_video_itself(project, server, video
     assert (project.run(), project.video("cup"), server.steps) == (0, video, ["create"])
 
 
+@pytest.mark.parametrize("status", ["budget_exceeded", "requires_action"])
+def test_omni_is_polled_only_while_its_job_runs(project, server, status):
+    server.fail("poll", HttpResponse(200, {"id": "job0", "status": status}))
+    project.set_up(server.entry("google_omni"), "cup")
+    assert (project.run(), server.steps) == (1, ["create", "poll"])
+    assert status in project.manifest["cup"]["failures"][0]["reason"]
+
+
 def test_a_frame_is_typed_by_its_content_and_a_missing_one_is_noted(project, server):
     project.set_up(server.entry("google_omni"), "cup", "ice")
     Image.new("RGB", (8, 8)).save(project.tasks / "cup" / "cup_init_frame.png", "JPEG")

@@ -57,8 +57,11 @@ class _Daemon:
     def collect(self) -> None:
         """After the process has ended."""
         self.look(ended=True)
-        for order_id in self._published:
-            self._paths[order_id].unlink(missing_ok=True)
+        for order in self._orders:
+            if order.id in self._published:
+                if self.process.succeeded and order.id not in self._problems:
+                    self._desk.vouch_for(order)
+                self._paths[order.id].unlink(missing_ok=True)
 
     def conclude(self) -> None:
         stalled = not self.process.has_ended()

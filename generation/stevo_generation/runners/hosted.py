@@ -11,6 +11,7 @@ from generation.stevo_generation.models import ApiModel
 from generation.stevo_generation.orders import Order
 from generation.stevo_generation.pacing import Clock, RateLimit, Stopped
 from generation.stevo_generation.records import Job, now
+from generation.stevo_generation.runners.polling import RESUME, Unresolved, await_video
 from generation.stevo_generation.runners.service import CallFailed, JobFailed, Service
 from stevo_plugin.errors import StorageError, VideoError
 from stevo_plugin.storage import write_bytes
@@ -20,15 +21,10 @@ _CONNECT_ATTEMPTS = 4
 _DOWNLOAD_ATTEMPTS = 3
 _LONGEST_BACKOFF = 60
 _UNCOLLECTED_IN_A_ROW = 3
-_RESUME = "Run the same command again to resume the job, or add --send-again to give it up and buy another."
 _UNCONFIRMED = (
     "The service may have started, and billed, this job, so it is not sent again. If the video is in the "
     "service's console, save it as {path}. Otherwise add --send-again."
 )
-
-
-class _Unresolved(Exception):
-    """The job may still yield a video, so its record stays."""
 
 
 class _Refused(Exception):
@@ -100,9 +96,12 @@ class HostedRunner:
             except _Refused as error:
                 desk.give_up(order, str(error))
                 return
-            except _Unresolved as error:
-                if not (earlier and desk.plan.options.send_again):
-                    self._uncollected += earlier is None
+            except Unresolved as error:
+                call = error.last_call
+                if earlier is None:  # an old job that the service has forgotten says nothing about new ones
+                    self._uncollected += 1
+                    self._halted = call.message if call and call.hopeless else self._halted
+                if not (earlier and desk.plan.options.send_again) or (call and call.shut_out):
                     desk.fail(order, str(error))
                     return
                 desk.note_failure(order, f"Given up with --send-again. {error}", drop_job=True)
@@ -127,8 +126,15 @@ class HostedRunner:
             try:
                 return self._send_once(order)
             except CallFailed as error:
+                if error.errored:
+                    self._uncollected += 1
+                    reason = (
+                        f"{error.message} The service gave no job. Run the same command to send it again."
+                    )
+                    self._desk.note_failure(order, reason, drop_job=True)
+                    raise _Refused(reason) from error
                 if not error.refused:
-                    raise _Unresolved(f"{error.message} {self._unconfirmed(order)}") from error
+                    raise Unresolved(f"{error.message} {self._unconfirmed(order)}") from error
                 if not error.passing or attempts >= (_BUSY_ATTEMPTS if error.sent else _CONNECT_ATTEMPTS):
                     raise self._refusal(order, error) from error
                 self._remember(order, None)
@@ -165,7 +171,7 @@ class HostedRunner:
 
     def _check_still_wanted(self, order: Order) -> None:
         if self._uncollected >= _UNCOLLECTED_IN_A_ROW:
-            self._halted = f"{_UNCOLLECTED_IN_A_ROW} jobs in a row could not be confirmed or collected."
+            self._halted = f"{_UNCOLLECTED_IN_A_ROW} jobs in a row could not be started or collected."
         if self._halted:
             raise _Refused(f"Not sent, after an earlier failure. {self._halted}")
         # A claim lapses while its process is suspended.
@@ -192,37 +198,15 @@ class HostedRunner:
                 return
             except VideoError as error:
                 if not attempts_left:
-                    raise _Unresolved(f"Job {job.id} gave an unusable video: {error} {_RESUME}") from error
+                    raise Unresolved(f"Job {job.id} gave an unusable video: {error} {RESUME}") from error
             finally:
                 incoming.unlink(missing_ok=True)
             video = self._download(order, job)
 
     def _download(self, order: Order, job: Job) -> bytes:
         if job.id is None:
-            raise _Unresolved(f"The request of {job.sent} was never confirmed. {self._unconfirmed(order)}")
-        return self._poll(job.id)
-
-    def _poll(self, job_id: str) -> bytes:
-        deadline = self._clock.now() + self._model.timeout
-        while True:
-            asked, trouble, wait = self._clock.now(), "", 0.0
-            try:
-                with self._service.calling():
-                    if (video := self._service.fetch(job_id)) is not None:
-                        return video
-            except CallFailed as error:
-                if not error.passing:
-                    self._halted = error.message if error.hopeless else self._halted
-                    raise _Unresolved(
-                        f"Job {job_id} could not be fetched. {error.message} {_RESUME}"
-                    ) from error
-                trouble, wait = f" The last error: {error.message}", error.wait or 0
-            if self._clock.now() >= deadline:
-                raise _Unresolved(
-                    f"Job {job_id} gave no video in {self._model.timeout:g} s.{trouble} {_RESUME}"
-                )
-            due = max(asked + self._model.poll_interval, self._clock.now() + wait)
-            self._clock.sleep(min(due, deadline) - self._clock.now())
+            raise Unresolved(f"The request of {job.sent} was never confirmed. {self._unconfirmed(order)}")
+        return await_video(job.id, self._service, self._model, self._clock)
 
 
 def _next_of(queue: deque[Order]) -> Order | None:

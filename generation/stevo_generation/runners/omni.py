@@ -18,7 +18,7 @@ from generation.stevo_generation.runners.service import (
 )
 
 _KEY_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
-_ENDED = ("completed", "failed", "cancelled", "incomplete")
+_RUNNING = (None, "queued", "in_progress")
 
 
 def _key(model: ApiModel) -> str:
@@ -85,7 +85,7 @@ class Omni(Service):
         interaction = self._answered_at_once.pop(job_id, None) or self._interactions.get(
             job_id, timeout=REQUEST_TIMEOUT
         )
-        if interaction.status not in _ENDED:
+        if interaction.status in _RUNNING:
             return None
         video = interaction.output_video
         if video and video.data:

@@ -1,6 +1,7 @@
 """What a hosted video service must do, and what its failures mean for the money."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -27,11 +28,23 @@ class CallFailed(Exception):
     hopeless: bool = False
     """Every other task would meet the same, as with a bad key or a spent quota."""
     wait: float | None = None
+    explained: bool = False
+    """The reply is an error in the service's own format, and so not a proxy's."""
 
     @property
     def refused(self) -> bool:
         """The service certainly started no job."""
         return not self.sent or (self.status is not None and 400 <= self.status < 500 and self.status != 408)
+
+    @property
+    def errored(self) -> bool:
+        """The service itself says that it failed. A gateway's error leaves open what the service did."""
+        return self.explained and self.status in (500, 503)
+
+    @property
+    def shut_out(self) -> bool:
+        """We could not ask, so nothing was learnt about the job. An expired job can itself be a 403."""
+        return not self.sent or (self.hopeless and self.status not in (None, 403))
 
     @property
     def passing(self) -> bool:
@@ -69,8 +82,14 @@ class Service(ABC):
         status = getattr(response, "status_code", None)
         if isinstance(status, int) and status >= 300:
             headers: Mapping[str, str] = getattr(response, "headers", {})
-            hopeless = status in (401, 402, 403) or is_spent_or_invalid(error)
-            return CallFailed(f"HTTP {status}: {error}", status, hopeless=hopeless, wait=retry_after(headers))
+            body = getattr(error, "body", None) or getattr(error, "details", None)
+            return CallFailed(
+                f"HTTP {status}: {error}",
+                status,
+                hopeless=status in (401, 402, 403) or _is_spent_or_invalid(body),
+                wait=retry_after(headers),
+                explained="json" in headers.get("content-type", ""),
+            )
         unreached = (
             httpx2.ConnectError,
             httpx2.ConnectTimeout,
@@ -92,12 +111,13 @@ class Service(ABC):
             raise self.classify(error) from error
 
 
-def is_spent_or_invalid(error: Exception) -> bool:
-    """From the codes in the reply's body: these come with a 400 or 429 that would otherwise seem to pass."""
-    body = getattr(error, "body", None) or getattr(error, "details", None)
+def _is_spent_or_invalid(body: object) -> bool:
+    """These come with a 400 or 429 that would otherwise seem to pass."""
     codes = set(_codes(body))
     fatal = {"API_KEY_INVALID", "FAILED_PRECONDITION", "quota_exceeded", "insufficient_quota"}
-    return bool(codes & fatal) or any("PerDay" in code for code in codes)
+    # A key without billing has an allowance of zero, which only the message states.
+    no_allowance = re.search(r"\blimit: 0(?!\.?\d)", str(body))
+    return bool(codes & fatal or no_allowance) or any("PerDay" in code for code in codes)
 
 
 def _codes(body: object) -> Iterator[str]:
