@@ -28,7 +28,7 @@ class Measured:
 
 def environment(services: Mapping[str, str]) -> dict[str, str]:
     """With no key or address of the user's own, so that only the stand-in can be reached."""
-    own = ("GOOGLE_", "GEMINI_", "OPENAI_", "ANTHROPIC_")
+    own = ("GOOGLE_", "GEMINI_", "OPENAI_", "ANTHROPIC_", "PYTHONDONTWRITEBYTECODE")
     kept = {k: v for k, v in os.environ.items() if not k.startswith(own) and not k.lower().endswith("_proxy")}
     return {**kept, "PYTHONPATH": str(CHECKOUT), **services}
 

@@ -19,7 +19,7 @@ _SOURCE = Path(stevo_plugin.__file__).parent.parent / MODULE_ID
 
 def address_of(item: pytest.Item) -> Address | None:
     callspec = getattr(item, "callspec", None)
-    address = callspec.params.get("stevo_address") if callspec else None
+    address = callspec.params.get("stevo_ruling") if callspec else None
     return address if isinstance(address, Address) else None
 
 
@@ -51,16 +51,15 @@ class Collection:
         return pytest.CollectReport(collector.nodeid, "passed", None, [top])
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if "stevo_address" not in metafunc.fixturenames:
+        if "stevo_ruling" not in metafunc.fixturenames:
             return
         criterion, accounts = metafunc.function.__name__.removeprefix("test_"), self._job.accounts
         addresses = [
             Address(n, task_id, criterion) for n, each in enumerate(accounts) for task_id in each.cases
         ]
         seeds = [f"@{account.folder.name}" if len(accounts) > 1 else "" for account in accounts]
-        metafunc.parametrize(
-            "stevo_address", addresses, ids=[a.task_id + seeds[a.account] for a in addresses]
-        )
+        ids = [address.task_id + seeds[address.account] for address in addresses]
+        metafunc.parametrize("stevo_ruling", addresses, ids=ids, indirect=True)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:

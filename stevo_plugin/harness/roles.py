@@ -1,5 +1,6 @@
 """The three ways a process takes part: alone, as xdist's controller, or as one of its workers."""
 
+import gc
 import pickle
 import threading
 from collections.abc import Callable, Generator
@@ -42,6 +43,7 @@ class Alone:
             self._controller.terminal.say(bench.estimate().lines())
             return True
         self._controller.begin()
+        _spare_garbage_collection(session.config)
         self._deliver(("assign", [item.nodeid for item in session.items], self._job.options.concurrency))
         return None
 
@@ -49,6 +51,7 @@ class Alone:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         self.worker.close()
         self._controller.finish(session)
+        _spare_garbage_collection(session.config)
         return (yield)
 
 
@@ -126,6 +129,12 @@ class Distributed:
     def pytest_sessionfinish(self) -> Generator[None]:
         self.worker.close()
         return (yield)
+
+
+def _spare_garbage_collection(config: pytest.Config) -> None:
+    """What exists now lasts to the end, and searching it for garbage is a tenth of a repeated run."""
+    gc.freeze()
+    config.add_cleanup(gc.unfreeze)
 
 
 def _serialize_writes(gateway: Any) -> None:

@@ -25,8 +25,7 @@ from stevo_plugin.voting.media import Media
 Connect = Callable[[Callable[[Message | None], None]], Send]
 """Takes what receives the controller's messages (None when it is gone), and gives what sends to it."""
 
-_OUTCOME = pytest.StashKey[Outcome]()
-GRACE_SECONDS = 3.0
+_GRACE_SECONDS = 3.0
 
 
 class Worker:
@@ -41,6 +40,9 @@ class Worker:
         self._bench: Bench | None = None
         self._addresses: dict[str, Address] = {}
         self._started = False
+        self._running = ""
+        self._outcome: Outcome | None = None
+        """Of the item that is running."""
         self._send = connect(self._receive)
 
     def prepare(self, session: pytest.Session) -> Bench:
@@ -96,15 +98,17 @@ class Worker:
             return True
         return None
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._running, self._outcome = nodeid, None
+
     @pytest.fixture
-    def stevo_ruling(self, request: pytest.FixtureRequest, stevo_address: Address) -> Ruling:
+    def stevo_ruling(self) -> Ruling:
         """Internal: this item's verdicts. With none, the item is an error or is skipped, and never fails."""
         assert self._bench is not None
-        outcome = self._bench.outcome(stevo_address)
-        request.node.user_properties += junit_properties(self._job, stevo_address, outcome)
+        self._outcome = outcome = self._bench.outcome(self._addresses[self._running])
         if outcome is None:
             pytest.skip("the map has no video for this task")
-        request.node.stash[_OUTCOME] = outcome
         if outcome.result.error:
             pytest.fail(printable(outcome.result.error), pytrace=False)
         return Ruling(outcome)
@@ -115,12 +119,14 @@ class Worker:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         if call.excinfo and getattr(call.excinfo.value, "pytrace", True) is False:
             # No traceback is shown, and sifting one for each failed item is most of a repeated run's time.
-            call.excinfo.traceback = call.excinfo.traceback[-1:]
+            vars(item)["_traceback_filter"] = lambda excinfo: excinfo.traceback[-1:]
+        address = address_of(item) if call.when == "setup" else None
+        if address and item.config.getoption("xmlpath", None):
+            item.user_properties += junit_properties(self._job, address, self._outcome)
         report = yield
-        if call.when == "setup" and (outcome := item.stash.get(_OUTCOME, None)):
-            assert self._bench is not None
-            called = self._bench.coming(self._addresses[item.nodeid]) is not None
-            vars(report)["stevo"] = {"outcome": outcome.to_json(), "called": called}
+        if address and self._outcome and self._bench:
+            called = self._bench.coming(address) is not None
+            vars(report)["stevo"] = {"outcome": self._outcome.to_json(), "called": called}
         return report
 
     @pytest.hookimpl(optionalhook=True)
@@ -128,7 +134,7 @@ class Worker:
         address = address_of(item)
         if address is None or call.when != "setup":
             return {}
-        return item_properties(self._job, address, item.stash.get(_OUTCOME, None))
+        return item_properties(self._job, address, self._outcome)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> Generator[None]:
@@ -142,4 +148,4 @@ class Worker:
 
     def _close_bench(self) -> None:
         if self._bench:
-            self._bench.close(GRACE_SECONDS)
+            self._bench.close(_GRACE_SECONDS)

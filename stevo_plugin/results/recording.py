@@ -3,7 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ class Outcome:
             prediction=prediction.key if prediction else None,
         )
         report = report_of(matter, judgement, started_in) if findings else None
-        predictions = {prediction.key: asdict(prediction.vote)} if prediction else {}
+        predictions = {prediction.key: vars(prediction.vote).copy()} if prediction else {}
         return cls(result, judgement.video_sha256, report, predictions)
 
     def to_json(self) -> dict[str, Any]:

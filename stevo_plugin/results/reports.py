@@ -61,8 +61,7 @@ def stub_of(case: Case, criterion: str, started_in: Path) -> Report:
 
 def _video_path(case: Case, started_in: Path) -> str:
     assert case.video is not None
-    inside = case.video.is_relative_to(started_in)
-    return (case.video.relative_to(started_in) if inside else case.video).as_posix()
+    return case.video.as_posix().removeprefix(f"{started_in.as_posix().rstrip('/')}/")
 
 
 def _control(matter: Matter, _: Judgement, findings: dict[str, Finding]) -> Report:

@@ -22,16 +22,18 @@ class Rate:
 
 
 class Seeds:
-    """One model's runs. Make it once their verdicts are in."""
+    """One model's runs. Make it once their verdicts are in.
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    An item whose last try was an error, or whose video is gone, may keep an earlier verdict. The scores count
+    that one, as the summary does. With `strict` it is no verdict, so that it cannot pass for a new one.
+    """
+
+    def __init__(self, runs: Sequence[Run], *, strict: bool = False) -> None:
         self.runs = runs
         self.tasks = tasks_of(runs)
         self.name = " + ".join(run.name for run in runs)
-        self._verdicts = [
-            {task.id: _settled_verdicts(run, task.id) for task in run.expected if not task.missing}
-            for run in runs
-        ]
+        verdicts_of = _settled_verdicts if strict else Run.verdicts
+        self._verdicts = [{task.id: verdicts_of(run, task.id) for task in run.expected} for run in runs]
         self._values: dict[str, dict[str, Sequence[bool | None]]] = {}
 
     def values(self, metric: str, task_id: str) -> Sequence[bool | None]:
@@ -58,8 +60,7 @@ class Seeds:
 
 
 def _settled_verdicts(run: Run, task_id: str) -> dict[str, bool | None]:
-    """An item whose last try was an error may keep an earlier verdict, which must not pass for a new one."""
-    results = run.results(task_id).values()
+    results = () if run.tasks[task_id].missing else run.results(task_id).values()
     return {name: value for result in results if not result.error for name, value in result.verdicts.items()}
 
 
@@ -97,7 +98,7 @@ def check_seeds(
     for first, second in combinations(runs, 2):
         if is_same_run(first, second):
             raise SetupError(
-                f"{first.folder} and {second.folder} hold the same run, which is one seed and not two. "
+                f"{first.folder} and {second.folder} hold the same videos, which are one seed and not two. "
                 "Give each run once."
             )
         if found := differences(first, second, metrics, first.tasks if task_ids is None else task_ids):
@@ -108,11 +109,11 @@ def check_seeds(
 
 
 def is_same_run(first: Run, second: Run) -> bool:
-    """The same folder by any path, or a copy of it."""
+    """The same folder by any path, a copy of it, or the same videos judged again."""
     ours, theirs = video_digests(first), video_digests(second)
-    if ours != theirs or first.judgings != second.judgings:
-        return False
-    return bool(ours) or first.folder.resolve() == second.folder.resolve()
+    if shared := ours.keys() & theirs.keys():
+        return all(ours[task_id] == theirs[task_id] for task_id in shared)
+    return first.judgings == second.judgings and first.folder.resolve() == second.folder.resolve()
 
 
 def video_digests(run: Run) -> dict[str, str]:
