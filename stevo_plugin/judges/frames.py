@@ -5,10 +5,9 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
 from typing import Any
 
-from stevo_plugin.judges.interface import Image, JudgeError, JudgeSettings, Reply, Request, Video
+from stevo_plugin.judges.interface import Image, JudgeSettings, Reply, Request, Video
 from stevo_plugin.judges.media import image_as_jpeg, unreadable
 from stevo_plugin.judges.service import Client, ServiceJudge
 from stevo_plugin.judges.shared_work import SharedWork
@@ -92,20 +91,18 @@ class FrameJudge(ServiceJudge[Client]):
 
     def _sample(self, video: Video) -> list[_Frame]:
         """Each picture is encoded at once: holding all of them raw would take up to 500 MB."""
-        from stevo_plugin.video.frames import decode, jpeg_bytes, upright
+        from stevo_plugin.video.frames import jpeg_bytes, showings, upright
 
         # Aim a little after each frame's start, which some containers round to the millisecond.
         margin = video.info.last_time / video.info.frames / 4
         first, *later = self.sample_times(video.info)
         times = [first, *(time + margin for time in later)]
-        frames = []
         with unreadable():
-            for (start, frame), (end, _) in pairwise(chain(decode(video.path), [(math.inf, None)])):
-                if frame is not None and any(start <= time < end for time in times):
-                    frames.append(_Frame(start, jpeg_bytes(upright(frame, longest_side=self._longest_side))))
-        if not frames:
-            raise JudgeError("The video has no frames any more. Run again when it is finished.")
-        return frames
+            return [
+                _Frame(start, jpeg_bytes(upright(frame, longest_side=self._longest_side)))
+                for start, end, frame in showings(video.path)
+                if any(start <= time < end for time in times)
+            ]
 
     async def ask(self, request: Request) -> Reply:
         client = await self.client()

@@ -9,7 +9,7 @@ from av.video.reformatter import ColorRange, Colorspace
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.storage import staged
-from stevo_plugin.video.frames import Clock, displayed_size, rotation_of, upright
+from stevo_plugin.video.frames import displayed_size, is_mirrored, rotation_of, timed_frames, upright
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.video.media import REPLACE_IT, open_video
 
@@ -36,13 +36,15 @@ def convert_to_mp4(source: Path, target: Path, *, longest_side: int | None = Non
         with av.open(
             str(temporary.absolute()), "w", "mp4", container_options={"movflags": "+faststart"}
         ) as output:
-            clock, encoder, pts = Clock(stream), None, -1
+            encoder, askew, pts = None, False, -1
             lengths: dict[int | None, int] = {}
-            for frame in container.decode(stream):
-                encoder = encoder or _add_stream(output, stream, displayed_size(frame, longest_side))
-                pts = max(pts + 1, round(clock.tick(frame) * _TICKS))
-                lengths[pts] = max(1, round(clock.end * _TICKS) - pts)
-                _mux(output, encoder, _picture(frame, encoder, pts), lengths)
+            for time, until, frame in timed_frames(container, stream):
+                if encoder is None:
+                    encoder = _add_stream(output, stream, displayed_size(frame, longest_side))
+                    askew = bool(rotation_of(frame)) or is_mirrored(frame)
+                pts = max(pts + 1, round(time * _TICKS))
+                lengths[pts] = max(1, round(until * _TICKS) - pts)
+                _mux(output, encoder, _picture(frame, encoder, pts, askew=askew), lengths)
             if encoder is None:
                 raise VideoError(f"The video has no frames. {REPLACE_IT}")
             _mux(output, encoder, None, lengths)
@@ -60,8 +62,8 @@ def _add_stream(output: OutputContainer, source: av.VideoStream, size: tuple[int
     return encoder
 
 
-def _picture(frame: av.VideoFrame, encoder: av.VideoStream, pts: int) -> av.VideoFrame:
-    if rotation_of(frame):
+def _picture(frame: av.VideoFrame, encoder: av.VideoStream, pts: int, *, askew: bool) -> av.VideoFrame:
+    if askew:
         frame = av.VideoFrame.from_image(upright(frame))  # type: ignore[no-untyped-call]
     picture = frame.reformat(
         encoder.width,

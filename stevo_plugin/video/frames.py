@@ -1,10 +1,13 @@
 """A video's frames, by time, as a player would show them."""
 
 import io
+import math
+import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import av
+from av.container import InputContainer
 from PIL import Image
 
 from stevo_plugin.errors import VideoError
@@ -42,14 +45,31 @@ class Clock:
 def decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
     """Every frame as it is stored, with its time in seconds after the first."""
     with open_video(path) as (container, stream):
-        clock = Clock(stream)
-        for frame in container.decode(stream):
-            yield clock.tick(frame), frame
+        for time, _, frame in timed_frames(container, stream):
+            yield time, frame
+
+
+def timed_frames(
+    container: InputContainer, stream: av.VideoStream
+) -> Iterator[tuple[float, float, av.VideoFrame]]:
+    """Each frame of an open video, with its time and the end of its own declared length."""
+    clock = Clock(stream)
+    for frame in container.decode(stream):
+        yield clock.tick(frame), clock.end, frame
 
 
 def rotation_of(frame: av.VideoFrame) -> int:
     """How far a player turns the frame, counterclockwise: 0, 90, 180 or 270."""
     return round(frame.rotation / 90) * 90 % 360
+
+
+def is_mirrored(frame: av.VideoFrame) -> bool:
+    """Whether a player flips the frame from top to bottom before it turns it."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False
+    a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
+    return bool(a * d < b * c)
 
 
 def displayed_size(frame: av.VideoFrame, longest_side: int | None = None) -> tuple[int, int]:
@@ -60,7 +80,7 @@ def displayed_size(frame: av.VideoFrame, longest_side: int | None = None) -> tup
 
 
 def upright(frame: av.VideoFrame, *, longest_side: int | None = None) -> Image.Image:
-    """The frame in 8-bit RGB, turned as a player would turn it."""
+    """The frame in 8-bit RGB, turned and mirrored as a player would show it."""
     rotation = rotation_of(frame)
     width, height = displayed_size(frame, longest_side)
     if rotation % 180:
@@ -68,6 +88,8 @@ def upright(frame: av.VideoFrame, *, longest_side: int | None = None) -> Image.I
     rgb = frame.reformat(width, height, "rgb24", interpolation="AREA", threads=1)
     plane = rgb.planes[0]
     image = Image.frombytes("RGB", (width, height), bytes(plane), "raw", "RGB", plane.line_size)
+    if is_mirrored(frame):
+        image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     return image.transpose(_TURNS[rotation]) if rotation else image
 
 
@@ -75,9 +97,9 @@ def frames_at(path: Path, times: Sequence[float], *, longest_side: int) -> list[
     """For each of `times`, in their order, the frame then on screen, with that frame's own time."""
     waiting = sorted(set(times), reverse=True)
     found: dict[float, tuple[float, Image.Image]] = {}
-    for start, end, frame in _showings(path):
+    for start, end, frame in showings(path):
         due = []
-        while waiting and (end is None or waiting[-1] < end - _ROUNDING):
+        while waiting and (math.isinf(end) or waiting[-1] < end - _ROUNDING):
             due.append(waiting.pop())
         if due:
             found |= dict.fromkeys(due, (start, upright(frame, longest_side=longest_side)))
@@ -92,7 +114,7 @@ def jpeg_bytes(image: Image.Image, quality: int = 85) -> bytes:
     return buffer.getvalue()
 
 
-def _showings(path: Path) -> Iterator[tuple[float, float | None, av.VideoFrame]]:
+def showings(path: Path) -> Iterator[tuple[float, float, av.VideoFrame]]:
     """Each frame with when it appears and when the next one does. The last one stays."""
     frames = decode(path)
     first = next(frames, None)
@@ -102,4 +124,4 @@ def _showings(path: Path) -> Iterator[tuple[float, float | None, av.VideoFrame]]
     for time, frame in frames:
         yield start, time, shown
         start, shown = time, frame
-    yield start, None, shown
+    yield start, math.inf, shown

@@ -11,8 +11,7 @@ from stevo_plugin.video.structure import CUT_SHORT, ZERO_FILLED
 
 # In other codecs, raw video above all, a run of zeros is an ordinary picture.
 _ENTROPY_CODED = ("h264", "hevc", "av1", "vp8", "vp9", "mpeg4")
-# These escape every third zero byte, so only an encoder's padding can hold more in a row.
-_ESCAPED = ("h264", "hevc")
+# Even a black frame has only a few zeros in a row, unless an encoder pads its end.
 _HOLE = bytes(256)
 _CHANCE_ZEROS = 8
 _SLACK_SECONDS = 0.25
@@ -66,7 +65,7 @@ class PacketAudit:
 
     def _look_for_zeros(self, data: bytes) -> None:
         content = data.rstrip(b"\0")
-        if (not content and len(data) >= 4) or (self._codec in _ESCAPED and _HOLE in content):
+        if (not content and len(data) >= 4) or data.startswith(bytes(_CHANCE_ZEROS)) or _HOLE in content:
             raise VideoError(ZERO_FILLED)
         self._usual_zeros = max(self._usual_zeros, self._latest_zeros)
         self._latest_zeros = len(data) - len(content)

@@ -12,6 +12,7 @@ from stevo_plugin.video.media import REPLACE_IT
 
 ZERO_FILLED = f"The video is damaged: part of the file is filled with zeros. {REPLACE_IT}"
 CUT_SHORT = f"The video is cut short: the file ends before its declared length. {REPLACE_IT}"
+_BROKEN_CHAIN = f"The video is damaged: part of the file is filled with zeros or overwritten. {REPLACE_IT}"
 
 _MEDIA_BOXES = (b"mdat", b"moov", b"moof")
 _SEGMENT = 0x18538067
@@ -28,7 +29,7 @@ def check_structure(path: Path, container: str) -> None:
         elif container in ("mkv", "webm"):
             _check_elements(file, size)
         elif container == "gif":
-            _check_trailer(file, size)
+            _check_blocks(file)
         elif container == "avi" and 8 + int.from_bytes(_read(file, 4, 4), "little") > size:
             raise VideoError(CUT_SHORT)
 
@@ -82,8 +83,20 @@ def _check_elements(file: BinaryIO, size: int) -> None:
             position += length
 
 
-def _check_trailer(file: BinaryIO, size: int) -> None:
-    """GIF: an empty block and a semicolon close the file."""
-    tail = _read(file, max(0, size - 16), 16)
-    if not tail.rstrip().endswith(b"\0;"):
-        raise VideoError(CUT_SHORT if any(tail) else ZERO_FILLED)
+def _check_blocks(file: BinaryIO) -> None:
+    """GIF: pictures and extensions, each a chain of short blocks, up to a semicolon."""
+    file.seek(13 + _palette_size(_read(file, 10, 1)))
+    while (introducer := file.read(1)) != b";":
+        if introducer == b",":
+            file.seek(_palette_size(file.read(9)[8:]) + 1, os.SEEK_CUR)
+        elif introducer == b"!":
+            file.seek(1, os.SEEK_CUR)
+        else:
+            raise VideoError(_BROKEN_CHAIN if introducer else CUT_SHORT)
+        while length := int.from_bytes(file.read(1)):
+            file.seek(length, os.SEEK_CUR)
+
+
+def _palette_size(flags: bytes) -> int:
+    bits = int.from_bytes(flags)
+    return 3 * 2 ** (bits % 8 + 1) if bits & 0x80 else 0

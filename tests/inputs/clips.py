@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import av
 import numpy as np
+from PIL import Image
 
 from tests.support.samples import noise
 
@@ -36,6 +37,7 @@ def write_clip(
     size=(96, 64),
     times=None,
     rotation=0,
+    mirrored=False,
     sound=0,
     muxer=None,
     **flags,
@@ -47,8 +49,8 @@ def write_clip(
         video.pix_fmt = pixels
         if times:
             video.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            video.set_display_rotation(rotation)
+        if rotation or mirrored:
+            video.set_display_rotation(rotation, hflip=mirrored)
         if sound:
             add_sound(container, "libopus" if path.suffix == ".webm" else "aac", sound)
         for index, time in enumerate(range(0, 100 * FRAMES, 100) if times is None else times):
@@ -56,6 +58,12 @@ def write_clip(
             frame.pts, frame.time_base = time, Fraction(1, 1000)
             container.mux(video.encode(frame))
         container.mux(video.encode())
+    return path
+
+
+def write_gif(path):
+    first, *rest = (Image.fromarray(picture(index, (96, 64))) for index in range(FRAMES))
+    first.save(path, save_all=True, append_images=rest, duration=100)
     return path
 
 

@@ -5,7 +5,7 @@ from PIL import Image
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check, media
 from stevo_plugin.video.check import check_frame, check_video
-from tests.inputs.clips import add_sound, packet_spans, write_clip
+from tests.inputs.clips import add_sound, packet_spans, write_clip, write_gif
 from tests.support.samples import noise
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
@@ -54,7 +54,7 @@ def test_a_file_that_is_cut_or_zero_filled_anywhere_is_refused(tmp_path, name):
     assert passed == []
 
 
-@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx-vp9", "libsvtav1", "mpeg4"])
 def test_a_hole_inside_a_frame_is_refused(tmp_path, codec):
     path = write_clip(tmp_path / "a.mp4", codec, size=(192, 128))
     start, size = max(packet_spans(path), key=lambda span: span[1])
@@ -62,6 +62,24 @@ def test_a_hole_inside_a_frame_is_refused(tmp_path, codec):
         file.seek(start + size - 400)
         file.write(bytes(300))
     assert "zeros" in fault_of(path)
+
+
+def test_a_frame_whose_start_is_zeroed_is_not_skipped(tmp_path):
+    path = write_clip(tmp_path / "a.mp4", "libsvtav1")
+    with path.open("r+b") as file:
+        file.seek(max(packet_spans(path)[2:], key=lambda span: span[1])[0])
+        file.write(bytes(40))
+    assert "zeros" in fault_of(path)
+
+
+def test_a_gif_with_a_hole_is_not_taken_for_a_shorter_one(tmp_path):
+    path = write_gif(tmp_path / "a.gif")
+    data = path.read_bytes()
+    for start in range(len(data) // 9, len(data) - 2000, len(data) // 9):
+        path.write_bytes(data[:start] + bytes(2000) + data[start + 2000 :])
+        assert "zeros" in fault_of(path)
+    path.write_bytes(data + bytes(500))
+    assert check_video(path).frames == 12
 
 
 def test_bytes_after_a_whole_video_do_no_harm(tmp_path):

@@ -145,3 +145,12 @@ def test_a_failed_conversion_leaves_the_target_as_it_was(tmp_path):
 def test_real_clips_raise_no_false_alarm():
     smallest = sorted(real_data("clips").glob("*.mp4"), key=lambda path: path.stat().st_size)[:4]
     assert min(check_video(path).frames for path in smallest) > 10
+
+
+@pytest.mark.parametrize(("rotation", "red"), [(0, (90, 5)), (90, (58, 90)), (180, (5, 58)), (270, (5, 5))])
+def test_a_mirrored_video_is_shown_as_a_player_shows_it(tmp_path, rotation, red):
+    source = write_clip(tmp_path / "a.mp4", rotation=rotation, mirrored=True)
+    convert_to_mp4(source, tmp_path / "b.mp4")
+    for path in (source, tmp_path / "b.mp4"):
+        [(_, image)] = frames_at(path, [0], longest_side=96)
+        assert_red(image, red)

@@ -8,7 +8,7 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
-from stevo_plugin.video.frames import Clock
+from stevo_plugin.video.frames import timed_frames
 from stevo_plugin.video.media import open_video
 from stevo_plugin.video.signals.motion import Move
 from stevo_plugin.video.signals.pictures import HEIGHT, WIDTH, Floats, Pixels
@@ -54,9 +54,7 @@ def _frames(path: Path) -> Iterator[tuple[float, float, VideoFrame]]:
         timestamped = container.format.name.startswith(("mov", "matroska"))
         if timestamped and stream.width * stream.height >= _LARGE and (stream.average_rate or 0) >= _FAST:
             stream.codec_context.skip_frame = "NONREF"
-        clock = Clock(stream)
-        for frame in container.decode(stream):
-            yield clock.tick(frame), clock.end, frame
+        yield from timed_frames(container, stream)
 
 
 def samples(path: Path) -> Iterator[tuple[float, float, Pixels]]:
