@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stevo_plugin.benchmark.folders import entries_of, is_folder, tidy
-from stevo_plugin.documents import read_json, repeated_key
+from stevo_plugin.documents import read_json, read_text, repeated_key
 from stevo_plugin.errors import SetupError
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".gif", ".avi")
@@ -16,6 +16,7 @@ VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".gif", ".avi")
 _EXAMPLE = '{"task_id": "video.mp4"}'
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
 _MAP_NAME = re.compile(r"output.?map|(?<![a-z])map(?![a-z])", re.IGNORECASE)
+_PAIR = re.compile(r"""["']([^"'\n]{1,200})["']\s*:\s*["']([^"\n]{1,4096}?)["']\s*(?=[,}\n]|$)""")
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ def read_output_map(folder: Path, ids: Container[str]) -> OutputMap:
     files = [folder / entry.name for entry in entries_of(folder) if not is_folder(entry)]
     documents, unreadable = _read_all([file for file in files if file.suffix.lower() == ".json"])
     file = _choose(documents, ids)
-    # A file that cannot be read may be the real map, unless another one plainly is and it is not named so.
+    # A file that cannot be read may be the real map, unless another plainly is and it looks like none.
     for other, error in unreadable.items():
-        if file is None or _MAP_NAME.search(other.stem) or not _maps_tasks(documents[file], ids):
+        if file is None or _was_meant_as_map(other, ids) or not _maps_tasks(documents[file], ids):
             raise error
     if file is None:
         return _match_by_name(folder, files, ids, list(documents))
@@ -84,6 +85,15 @@ def _maps_tasks(content: object, ids: Container[str]) -> bool:
     return isinstance(content, dict) and any(
         tidy(key) in ids and _names_video(value) for key, value in content.items()
     )
+
+
+def _was_meant_as_map(unreadable: Path, ids: Container[str]) -> bool:
+    if _MAP_NAME.search(unreadable.stem):
+        return True
+    try:
+        return _maps_tasks(dict(_PAIR.findall(read_text(unreadable))), ids)
+    except SetupError:
+        return False
 
 
 def _resembles_map(file: Path, content: object, ids: Container[str]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from stevo_plugin.benchmark.folders import entries_of
+from stevo_plugin.benchmark.output_map import VIDEO_SUFFIXES
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.documents import read_text
 from stevo_plugin.errors import SetupError, VideoError
@@ -21,7 +22,6 @@ from stevo_plugin.video.check import check_video
 from stevo_plugin.video.frames import frames_at
 
 SHORTEST, LONGEST = 4.0, 12.0
-_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".gif")
 _SIDE = 640
 _LEAST_SIDE = 64
 # A change counts when this share of a thumbnail differs by more levels than noise and compression explain.
@@ -33,10 +33,10 @@ def find_clips(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         if not path.is_dir():
             yield path
-        elif inside := [entry for entry in entries_of(path) if entry.name.lower().endswith(_SUFFIXES)]:
+        elif inside := [each for each in entries_of(path) if each.name.lower().endswith(VIDEO_SUFFIXES)]:
             yield from map(Path, inside)
         else:
-            raise SetupError(f"There is no video ({', '.join(_SUFFIXES)}) directly inside {path}.")
+            raise SetupError(f"There is no video ({', '.join(VIDEO_SUFFIXES)}) directly inside {path}.")
 
 
 class Clip:

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.manifest import write_manifest
 from stevo_plugin.benchmark.submission import load_submission
 from stevo_plugin.benchmark.task import Task
 from stevo_plugin.errors import SetupError
-from tests.support.samples import BLOCKER_PROMPT
+from tests.support.samples import BLOCKER_PROMPT, write_outputs, write_task
 
 IDS = ["ice_lightoff", "ice_cardboard", "fuse_curtain", "switch"]
 TASKS = {key: Task(key, 1, Path(), None, BLOCKER_PROMPT, "Flip it." * (key == "switch")) for key in IDS}
@@ -186,3 +187,14 @@ def test_a_map_reads_the_same_however_it_was_saved(tmp_path_factory, ids, encodi
     untidy = load(folder, {"output_map.json": text.replace("\n", "\r\n").encode(encoding)})
     assert untidy == load_keys(folder, ids)
     assert sorted(case.id for case in untidy.cases) == sorted(IDS)
+
+
+@pytest.mark.parametrize(
+    "text", ['{"ice": "new.mp4",}', "{'ice': 'new.mp4'}", '{"ice": "a.mp4", "ice": "b.mp4"}']
+)
+def test_an_old_map_never_stands_in_for_a_malformed_one(tmp_path, text):
+    write_task(tmp_path / "tasks", "ice")
+    folder = write_outputs(tmp_path / "outputs", ["ice"], map_name="last_week.json")
+    (folder / "today.json").write_text(text)
+    with pytest.raises(SetupError, match=r"today\.json"):
+        load_submission(folder, load_tasks(tmp_path / "tasks"))
