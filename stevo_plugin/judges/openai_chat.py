@@ -132,9 +132,11 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             return failures.bad_key(self.name, self.key_variable)
         if codes.intersection(_NO_CREDIT):
             return failures.no_credit(self.name, quoted)
-        if codes.intersection(_BLOCKS):
+        # A gateway's moderation answers 403, which says nothing about the account.
+        if codes.intersection(_BLOCKS) or (status == 403 and at(error, "metadata", "flagged_input")):
             return failures.blocked(self.name, "content policy", None)
-        if codes.intersection(_TOO_LONG):
+        # One request above the limit on tokens a minute is a 429 that no wait would lift.
+        if codes.intersection(_TOO_LONG) or (status == 429 and said.startswith("Request too large")):
             return failures.too_large(self.name, quoted)
         if "model_not_found" in codes:
             return failures.status_failure(self.name, 404, said)

@@ -147,3 +147,10 @@ def test_a_file_that_is_not_active_yet_is_waited_for(server, video):
     )
     with pytest.raises(TransientError, match="not ready"):
         ask_once(GEMINI, video)
+
+
+def test_a_thinking_level_that_the_model_lacks_stops_the_run(server, image):
+    said = "Thinking level MINIMAL is not supported for this model."
+    server.respond = lambda call: error(400, "INVALID_ARGUMENT", said)
+    with pytest.raises(FatalError, match="--stevo-thinking"):
+        ask_once(GEMINI, image, thinking="minimal")

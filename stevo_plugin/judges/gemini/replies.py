@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 
 _BLOCKS = {"SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR"}
 _SETTING_FIELD = re.compile(r"generation_?config|service_?tier", re.IGNORECASE)
+# A level that the model lacks is refused in words alone, with no field named.
+_SETTING_IN_WORDS = re.compile(
+    r"thinking[ _]?(level|config)|media[ _]?resolution|service[ _]?tier", re.IGNORECASE
+)
 
 
 def read_reply(body: object, judge: str) -> Reply:
@@ -54,7 +58,8 @@ def api_failure(error: "APIError", judge: str, key_variable: str) -> JudgeError:
         return _spent_quota(details, said, judge) or failures.status_failure(judge, 429, said, delay)
     if error.code == 400 and error.status == "FAILED_PRECONDITION":
         return FatalError(f"{judge} is closed to this project. Check its billing and its region. {quoted}")
-    if error.code == 400 and any(map(_SETTING_FIELD.search, _each(details, "fieldViolations", "field"))):
+    fields = " ".join(_each(details, "fieldViolations", "field"))
+    if error.code == 400 and (_SETTING_FIELD.search(fields) or _SETTING_IN_WORDS.search(said)):
         return failures.bad_setting(judge, quoted)
     return failures.status_failure(judge, error.code, said)
 
