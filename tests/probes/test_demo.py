@@ -1,28 +1,31 @@
 import json
 from pathlib import Path
 
+from stevo_plugin.cli import demo
 from stevo_plugin.cli.main import main
 
 
-def test_the_demo_blocks_the_forgetful_model_whatever_the_users_pytest_set_up(tmp_path, monkeypatch, capsys):
+def test_the_demo_tells_its_models_apart_whatever_the_users_pytest_set_up(tmp_path, monkeypatch, capsys):
+    """One scene is too few for the gate. CI runs the whole demo, which exits 0 only if the gate blocks."""
+    monkeypatch.setattr(demo, "SCENES", ["juice_dispenser"])
     monkeypatch.chdir(tmp_path)
     Path("conftest.py").write_text("raise RuntimeError('the demo loaded this')")
     Path("pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
     monkeypatch.setenv("PYTEST_ADDOPTS", "-x")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "step.md"))
 
-    assert main(["demo"]) == 0
+    assert main(["demo"]) == 1
 
     assert sorted(path.name for path in tmp_path.iterdir()) == ["conftest.py", "pytest.ini", "stevo-demo"]
     faithful, forgetful = (
         json.loads(Path(f"stevo-demo/runs/{model}/summary.json").read_text())
         for model in ("faithful", "forgetful")
     )
-    assert faithful["metrics"]["state_progress"]["rate"] >= 0.8
-    assert forgetful["metrics"]["state_progress"]["rate"] <= 0.2
-    assert forgetful["gate"]["status"] == "failed"
+    assert faithful["metrics"]["state_progress"]["rate"] == 1
+    assert forgetful["metrics"]["state_progress"]["rate"] == 0
     output = capsys.readouterr().out
     assert "not a STEVO-Bench score" in output
-    assert "The gate blocks the release" in output
+    assert "state_progress goes from 100% to 0%" in output
+    assert "The gate should have blocked this, and did not" in output
     assert Path("stevo-demo/runs/forgetful/report.html").resolve(strict=True).as_uri() in output
     assert output.rstrip().endswith("--stevo-outputs=path/to/videos")
