@@ -50,7 +50,7 @@ class Desk:
         if found != record.video or (found is None and order.id in self.folder.read_map()):
             with self.folder.changing(order.id) as changed:
                 changed.video = found
-                if found and _is_stuck(changed):  # the user fetched it by hand, as the failure advised
+                if found and _advised_by_hand(changed, self.plan.overwrite_of(order)):
                     changed.video = found.model_copy(update={"overwrite": self.plan.overwrite_of(order)})
                     changed.job = None
         step = self.plan.step(order)
@@ -90,7 +90,12 @@ class Desk:
     def withdraw_if_cut_short(self, order: Order) -> None:
         """An interrupted first video had nothing to be compared with, until others were finished."""
         video = self.folder.record(order.id).video
-        if video is None or video.vouched or video.recipe != order.recipe:
+        if (
+            video is None
+            or video.vouched
+            or video.recipe != order.recipe
+            or not self.plan.is_delivered(order)
+        ):
             return
         fewest_frames = min((each.frames for each in self._videos_like(order) if each.vouched), default=0)
         if video.frames < fewest_frames:
@@ -131,11 +136,11 @@ class Desk:
         return one_line(self.redactor.text(text), _LONGEST_REASON)
 
     def _videos_like(self, order: Order) -> list[Video]:
-        """Those that were made with the same settings and pose."""
+        """Those of the same settings and pose. The old ones count until an --overwrite has made one."""
         kind = (order.recipe.settings, order.recipe.pose)
         videos = [record.video for record in self.folder.records() if record.video]
-        videos = [video for video in videos if self.plan.overwrite_of(order) in ("", video.overwrite)]
-        return [each for each in videos if each.recipe and (each.recipe.settings, each.recipe.pose) == kind]
+        alike = [each for each in videos if each.recipe and (each.recipe.settings, each.recipe.pose) == kind]
+        return [each for each in alike if each.overwrite == self.plan.overwrite_of(order) != ""] or alike
 
     def _finish(self, order: Order, outcome: str, *, made: bool = False) -> None:
         if order.id not in self._finished:
@@ -143,6 +148,9 @@ class Desk:
             self.progress.finished(order.id, outcome, made=made)
 
 
-def _is_stuck(record: Record) -> bool:
-    job = record.job
-    return job is not None and (job.id is None or any(each.job_id == job.id for each in record.failures))
+def _advised_by_hand(record: Record, overwrite_started: str) -> bool:
+    """A failure told the user to put a video in place, so a file that has appeared since is the new one."""
+    if job := record.job:
+        return job.id is None or any(each.job_id == job.id for each in record.failures)
+    started = overwrite_started.partition(".")[0]
+    return any(each.time >= started for each in record.failures)

@@ -98,6 +98,18 @@ def test_a_short_first_video_is_withdrawn_later_unless_its_daemon_ended_well(
     assert (project.run(), project.video("a") == repository.video) == (0, bool(code))
 
 
+def test_an_overwrite_keeps_the_old_video_if_the_first_new_one_is_cut_short(project, repository):
+    project.set_up(repository.daemon(), "cup")
+    assert project.run() == 0
+    short = write_video(repository.path / "short.mp4", frames=5).read_bytes()
+    repository.on("cup", 'cp short.mp4 "$output"; exit 1')
+    assert (project.run("--overwrite"), project.video("cup")) == (1, repository.video)
+
+    (project.folder / "rejected" / "cup.mp4").replace(project.folder / "cup.mp4")
+    assert (project.run(), project.video("cup"), len(repository.calls())) == (0, short, 2)
+    assert project.manifest[None]["not_yet_replaced"] == []
+
+
 def test_videos_enter_the_map_while_the_daemon_runs_and_a_later_rewrite_wins(project, repository):
     final = write_video(repository.path / "final.mp4", seed="final").read_bytes()
     repository.on("cup", f'cp video.mp4 "$output"; {until_mapped("cup")}; cp final.mp4 "$output"')
