@@ -46,9 +46,13 @@ gate:
   stage: gate
   script:
     - stevo merge runs/shard-* --out runs/candidate
-    - stevo summarize runs/candidate --format=markdown > runs/candidate/summary.md
     # Any exit code but 0 blocks: 1 failed, 10 incomplete, 11 inconclusive.
-    - stevo summarize runs/candidate --baseline=baselines/release.json --min=observation_control=0.5
+    - |
+      status=0
+      stevo summarize runs/candidate --baseline=baselines/release.json --min=observation_control=0.5 \
+        --format=markdown > runs/candidate/summary.md || status=$?
+      cat runs/candidate/summary.md
+      exit "$status"
   artifacts:
     when: always
     expose_as: STEVO-Bench results

@@ -77,10 +77,9 @@ def run(args: argparse.Namespace) -> int:
     print(_formatted(args.format, runs, gate), end="")
     if gate and args.format not in ("table", "markdown"):
         print(*gate.lines(), sep="\n", file=sys.stderr)
-    for path, each in zip(args.runs, loaded, strict=True):
-        # A summary under another name is a record that someone keeps, and stays as it is.
-        if gate and summary_file(path) == summary_file(each.folder / SUMMARY):
-            _store(gate, each)
+    for path, whole, gated in zip(args.runs, loaded, runs, strict=True):
+        if gate and _belongs_in_summary(path, whole, gated):
+            _store(gate, whole)
     append_step_summary(markdown_summary(runs, gate))
     return gate.exit_code if gate else ExitCode.OK
 
@@ -109,6 +108,11 @@ def _formatted(form: str, runs: Sequence[Run], gate: GateResult | None) -> str:
     if form == "csv":
         return as_csv(SCORE_COLUMNS, breakdown.rows())
     return "\n".join([*as_lines(breakdown.blocks()), *(["", *gate.lines()] if gate else []), ""])
+
+
+def _belongs_in_summary(path: Path, whole: Run, gated: Run) -> bool:
+    """Not beside another judge's scores, nor in a summary that someone keeps under another name."""
+    return gated.active == whole.active and summary_file(path) == summary_file(whole.folder / SUMMARY)
 
 
 def _store(gate: GateResult, gated: Run) -> None:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from stevo_plugin.errors import SetupError
 from stevo_plugin.results.gate.decision import evaluate_gate
 from stevo_plugin.results.run import SCREENING_NOTICE, Result
 from tests.support.simulated_runs import judge_settings, lose_video, simulated_run, task_ids
@@ -178,10 +179,26 @@ def test_a_finished_folder_that_lacks_a_criterion_is_partial_and_drops_no_defaul
     assert gate(run(criteria=["state"]), baselines=[run("old")]).exit_code == 10
 
 
-def test_a_smaller_tasks_folder_than_the_baselines_is_partial(gate):
-    result = gate(run(ids=IDS[:20]), baselines=[run("old")])
-    assert result.partial
-    assert "20 tasks that this run's tasks folder lacks" in text_of(result)
+def test_a_smaller_tasks_folder_than_the_baselines_is_refused_or_else_partial(gate):
+    with pytest.raises(SetupError, match="this run lacks 20 tasks of the baseline's"):
+        gate(run(ids=IDS[:20]), baselines=[run("old")])
+    result = gate(run(ids=IDS[:20]), baselines=[run("old")], allow_protocol_change=True)
+    assert (result.exit_code, result.partial) == (0, True)
+    assert "this run lacks 20 tasks" in text_of(result)
+
+
+def test_a_blind_subset_is_inconclusive_although_every_task_has_some_item_selected(gate):
+    selection = dict.fromkeys(IDS, frozenset({"control"})) | dict.fromkeys(IDS[:20], ALL)
+    result = gate(run(failing=IDS), baselines=[run("old", failing=IDS[6:20])], selection=selection)
+    assert result.exit_code == 11
+
+
+def test_a_floor_on_the_references_verdicts_says_so(gate):
+    candidate = run()
+    candidate.active["state"].results[IDS[0]].imported = True
+    assert "A floor rests on imported verdicts on 1 task" in text_of(
+        gate(candidate, minimums=["state_progress=1"])
+    )
 
 
 def test_a_baseline_that_leaves_no_room_to_fall_is_said_to(gate):

@@ -132,3 +132,11 @@ def test_a_metric_that_the_selection_cannot_give_is_refused(gate):
         gate(run(protocol="physics"), minimums=["coherence=0"])
     with pytest.raises(SetupError, match="none of the selected tasks is in that category"):
         gate(run(), minimums=["coherence@causal=0"])
+
+
+def test_the_same_videos_judged_again_are_not_two_seeds(gate, spec_of):
+    first, second = run("old"), run("old", failing=IDS[:1])
+    second.folder = second.folder.with_name("again")
+    with pytest.raises(SetupError, match="one seed and not two"):
+        gate(first, second, minimums=["coherence=0"])
+    assert evaluate_gate(spec_of(minimums=["coherence=0"]), [first, second], None).exit_code == 10

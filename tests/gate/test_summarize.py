@@ -5,9 +5,11 @@ import shutil
 
 import pytest
 
+from eval import eval_cli
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.results.run import SCREENING_NOTICE
 from tests.support.reference_runs import write_reference_run
+from tests.support.samples import write_outputs, write_task
 from tests.support.simulated_runs import judge_settings, save, simulated_run, task_ids
 
 IDS = task_ids(8)
@@ -76,6 +78,20 @@ def test_tasks_that_the_reference_left_out_do_not_drop_out_of_a_gate(stevo, tmp_
     assert stevo("summarize", new, "--baseline", old, "--allow-protocol-change")[0] == 10
 
 
+def test_a_floor_cannot_pass_on_the_tasks_that_the_reference_happened_to_finish(stevo, tmp_path):
+    code, out, _ = stevo("summarize", reference_run(tmp_path / "new", "A", IDS[:2]), "--min=task_success=0.5")
+    assert (code, "--init" in out) == (10, True)
+
+
+def test_a_verdict_that_outlasts_an_error_is_scored_as_in_the_summary_and_passes_no_gate(stevo, tmp_path):
+    run = simulated_run("new", IDS, failing=IDS[:1])
+    run.active["state"].results[IDS[0]].error = "The budget is spent."
+    folder = save(run, tmp_path)
+    code, out, _ = stevo("summarize", folder, "--format=json", "--min=state_progress=0")
+    assert json.loads(out)["metrics"] == json.loads((folder / "summary.json").read_text())["metrics"]
+    assert code == 10
+
+
 @pytest.mark.parametrize("prefix", ["--", "--stevo-"])
 def test_a_gate_decides_the_exit_code_and_is_stored(stevo, saved, prefix):
     old, new = saved("old"), saved("new", failing=IDS[:12])
@@ -118,6 +134,7 @@ def test_choosing_a_judge_gates_its_verdicts_and_loses_no_others(stevo, tmp_path
     assert (code, "also holds verdicts by gemini__judge-1" in out) == (1, True)
     assert stevo("summarize", folder, "--min=state_progress=1", "--judge=gemini__judge-1")[0] == 0
     assert load_run(folder).judgings == run.judgings
+    assert load_run(folder).gate["status"] == "failed"  # the decision on the scores that stand beside it
 
 
 @pytest.mark.parametrize("command", ["summarize", "compare"])
@@ -147,3 +164,14 @@ def test_a_run_with_no_verdict_says_so(stevo, tmp_path):
     folder = save(run, tmp_path)
     assert "Nothing has a verdict yet." in stevo("summarize", folder)[1]
     assert "-. empty" in stevo("compare", folder)[1]
+
+
+def test_recording_the_expected_tasks_lets_the_references_folder_be_gated(stevo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for task_id in IDS[:2]:
+        write_task(tmp_path / "tasks", task_id)
+    write_outputs(tmp_path / "outputs/run", IDS[:2])
+    folder = reference_run(tmp_path / "runs/output_map", "A", IDS[:1])
+    assert eval_cli.main(["--outputs", "outputs/run", "--task_root", "tasks", "--init"]) == 0
+    assert stevo("summarize", folder, "--min=task_success=0.5")[0] == 10
+    assert stevo("summarize", folder, "--min=task_success=0.5", "--allow-missing=1")[0] == 0

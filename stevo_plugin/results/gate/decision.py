@@ -1,10 +1,10 @@
 """From verdicts to one decision. A gate passes on evidence, never on the lack of it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import combinations, product
 
 from stevo_plugin.errors import ExitCode
-from stevo_plugin.results.comparability import drift
+from stevo_plugin.results.comparability import drift, imported_verdicts
 from stevo_plugin.results.gate.findings import Comparison, Floor, Gap, Status
 from stevo_plugin.results.gate.regression import compare_with_baseline
 from stevo_plugin.results.gate.result import GateResult, name_of
@@ -12,7 +12,7 @@ from stevo_plugin.results.gate.scope import Scope, Selection
 from stevo_plugin.results.gate.spec import DEFAULT_METRICS, GateSpec, Target
 from stevo_plugin.results.paired import ALPHA
 from stevo_plugin.results.run import Run
-from stevo_plugin.results.seeds import pooled_rate, video_digests
+from stevo_plugin.results.seeds import is_same_run, pooled_rate, video_digests
 from stevo_plugin.results.tables import counted
 
 _EXIT_CODES: dict[Status, ExitCode] = {
@@ -82,6 +82,15 @@ def _lacking(scope: Scope, gaps: Sequence[Gap], changes: Sequence[str]) -> Itera
                 f"The {side} has {counted(count, 'task')} without a verdict, and --stevo-allow-missing is "
                 f"{allowed}. Judge what is lacking, or raise that."
             )
+    if not scope.expected_is_known and not any(task.digest for task in scope.baseline.tasks.values()):
+        yield (
+            "The reference leaves out the tasks that it failed on, and does not record which were expected. "
+            "Record them with `python -m eval.eval_cli --outputs FOLDER --init`, then gate again."
+        )
+    # Before the first call the videos have no hashes yet, so `check_gate` could not tell.
+    for first, second in combinations(scope.candidate.runs, 2):
+        if is_same_run(first, second):
+            yield f"{first.name} and {second.name} hold the same videos, which are one seed. Give them once."
     if changes and not scope.spec.allow_protocol_change:
         yield "The baseline has no verdicts under this run's protocol."
     for target in scope.gated:
@@ -104,10 +113,10 @@ def _warnings(scope: Scope, comparisons: Sequence[Comparison]) -> Iterator[str]:
         for metric in DEFAULT_METRICS:
             if Target(metric) not in scope.compared:
                 yield f"{metric} is not gated, because the selected criteria cannot give it."
-    if not scope.expected_is_known:
-        yield "The reference does not record which tasks were expected, so some may be lacking unseen."
-    if absent := scope.baseline.tasks.keys() - scope.tasks.keys():
-        yield f"The baseline has {counted(len(absent), 'task')} that this run's tasks folder lacks."
+    floors = [target for target in scope.spec.floors if target not in scope.compared]
+    for run in scope.candidate.runs:
+        imported = imported_verdicts(run, [target.metric for target in floors], scope.task_ids(floors))
+        yield from (f"A floor rests on {text}." for text in imported)
     metrics, task_ids = [target.metric for target in scope.compared], scope.task_ids(scope.compared)
     for run, baseline in product(scope.candidate.runs, scope.baseline.runs):
         yield from drift(run, baseline, metrics, task_ids)

@@ -33,7 +33,7 @@ def compare_with_baseline(scope: Scope) -> list[Comparison]:
 def _is_blind_subset(scope: Scope, gated: list[Comparison]) -> bool:
     """Whether tasks were left out, and no result on the others could have failed the gate."""
     blind = all(c.status == "passed" and c.detectable_drop is None and c.margin is None for c in gated)
-    return blind and any(not scope.selection.get(task_id) for task_id in scope.tasks)
+    return blind and any(map(scope.leaves_out, scope.compared))
 
 
 def _worst_case(scope: Scope, target: Target) -> list[Pair]:

@@ -6,6 +6,7 @@ from stevo_plugin.results.comparability import criteria_of, differences, importe
 from stevo_plugin.results.gate.spec import DEFAULT_METRICS, GateSpec, Target
 from stevo_plugin.results.run import Run, TaskEntry
 from stevo_plugin.results.seeds import Seeds, tasks_of
+from stevo_plugin.results.tables import counted, some
 
 Selection = Mapping[str, frozenset[str]]
 """By task id, the criteria selected in this call."""
@@ -14,8 +15,8 @@ Selection = Mapping[str, frozenset[str]]
 class Scope:
     def __init__(self, spec: GateSpec, runs: Sequence[Run], selection: Selection | None) -> None:
         self.spec = spec
-        self.candidate = Seeds(runs)
-        self.baseline = Seeds([with_judges_of(baseline, runs[0]) for baseline in spec.baselines])
+        self.candidate = Seeds(runs, strict=True)
+        self.baseline = Seeds([with_judges_of(baseline, runs[0]) for baseline in spec.baselines], strict=True)
         self.expected_is_known = all(task.digest for task in self.candidate.tasks.values())
         # The reference leaves out the tasks that it failed on. They must not drop out of the gate with that.
         self.tasks = self.candidate.tasks if self.expected_is_known else tasks_of([*spec.baselines, *runs])
@@ -30,8 +31,13 @@ class Scope:
         if target not in self._covered:
             needed = frozenset(criteria_of(self.candidate.runs[0], [target.metric]))
             tasks = [t for t in self.tasks.values() if needed <= self.selection.get(t.id, frozenset())]
-            self._covered[target] = [t for t in tasks if not target.category or t.category == target.category]
+            self._covered[target] = list(filter(target.covers, tasks))
         return self._covered[target]
+
+    def leaves_out(self, target: Target) -> bool:
+        """Whether it covers fewer tasks than either side expects."""
+        expected = (self.baseline.tasks | self.tasks).values()
+        return len(self.tasks_for(target)) < sum(map(target.covers, expected))
 
     def task_ids(self, targets: Iterable[Target]) -> list[str]:
         return list(dict.fromkeys(task.id for target in targets for task in self.tasks_for(target)))
@@ -67,6 +73,12 @@ class Scope:
         runs, baselines = self.candidate.runs, self.baseline.runs
         found = [text for a in runs for b in baselines for text in differences(a, b, metrics, task_ids)]
         found += [text for run in (*runs, *baselines) for text in imported_verdicts(run, metrics, task_ids)]
+        # A tasks folder that is only partly there must not shrink the gate.
+        absent = [task for task in self.baseline.tasks.values() if task.id not in self.tasks]
+        if lacking := [task.id for task in absent if any(target.covers(task) for target in targets)]:
+            found.append(
+                f"tasks: this run lacks {counted(len(lacking), 'task')} of the baseline's: {some(lacking)}"
+            )
         return list(dict.fromkeys(found))
 
     def _unanswered(self, seeds: Seeds, targets: Iterable[Target]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.results.layout import SUMMARY
-from stevo_plugin.results.run import Run
+from stevo_plugin.results.run import Run, TaskEntry
 from stevo_plugin.results.scores import CATEGORY_ORDER
 
 DEFAULT_METRICS = ("task_success", "state_progress")
@@ -32,6 +32,9 @@ class Target:
 
     metric: str
     category: str | None = None
+
+    def covers(self, task: TaskEntry) -> bool:
+        return self.category in (None, task.category)
 
     def __str__(self) -> str:
         return f"{self.metric}@{self.category}" if self.category else self.metric
