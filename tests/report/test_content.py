@@ -7,6 +7,7 @@ from stevo_plugin.results.annotations import RANDOM, Label, save_label
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.results.run import SCREENING_NOTICE, Result, Run
 from stevo_plugin.web.report.build import build_report
+from stevo_plugin.web.report.votes import _vote
 from tests.report.reading import tags_of, text_of, videos_of
 from tests.report.runs import cast, save_with_reports
 from tests.support.judge_server import Fault
@@ -117,3 +118,27 @@ def test_wrong_use_names_the_cause_and_writes_nothing(tmp_path, monkeypatch, cap
     assert main(["report", *arguments]) == 4
     assert message in capsys.readouterr().err
     assert not (folder / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("reason", "shown"),
+    [
+        ("/home/ana/My new model/a.mp4: It is empty, and/or cut.", "a.mp4: It is empty, and/or cut."),
+        ("No such file: '/home/ana/a.mp4' (see /home/ana/log)", "No such file: 'a.mp4' (see log)"),
+        (r"C:\Users\ana\a.mp4 is absent.", "a.mp4 is absent."),
+        ("http://localhost:8000/v1/chat said 503.", "http://localhost:8000/v1/chat said 503."),
+    ],
+)
+def test_an_error_names_its_file_and_no_folder_of_this_machine(tmp_path, reason, shown):
+    run = simulated_run("model", ["ice", "jug"])
+    run.active["state"].results["ice"] = Result(error=reason)
+    run.active["state"].results["jug"].error = reason
+    text = text_of(build_report(save(run, tmp_path)))
+    assert f"The latest try ended in an error: {shown}" in text
+    assert text.count(shown) >= 4
+    assert "/home" not in text
+    assert "Users" not in text
+
+
+def test_a_listed_vote_without_an_answer_is_no_pass():
+    assert _vote({"raw_text": "I cannot help."}, "artifact", "judge").outcome == "error"

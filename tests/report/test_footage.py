@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from stevo_plugin.video.check import check_video
+from stevo_plugin.voting.media import Media
 from stevo_plugin.web.report import footage
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.filmstrip import make_filmstrip
@@ -28,7 +29,9 @@ def video(filmed):
 @pytest.fixture
 def decoded(monkeypatch):
     videos = []
-    monkeypatch.setattr(footage, "make_filmstrip", lambda path: videos.append(path) or make_filmstrip(path))
+    monkeypatch.setattr(
+        footage, "make_filmstrip", lambda path, info: videos.append(path) or make_filmstrip(path, info)
+    )
     return videos
 
 
@@ -36,6 +39,13 @@ def test_building_again_reuses_the_filmstrips(folder, video, decoded):
     first = build_report(folder).read_bytes()
     assert build_report(folder).read_bytes() == first
     assert decoded == [video]
+
+
+def test_a_video_that_judging_checked_is_not_checked_again(folder, video, monkeypatch):
+    monkeypatch.setattr("stevo_plugin.voting.media._SETTLED_SECONDS", -1)
+    Media(folder.parent / ".votes").video(video)
+    monkeypatch.delattr("stevo_plugin.web.report.filmstrip.check_video")
+    assert videos_of(build_report(folder)) == [video]
 
 
 def test_a_damaged_stored_filmstrip_is_made_again(folder, decoded):
@@ -55,7 +65,9 @@ def test_a_replaced_video_is_never_shown_as_the_judged_one(folder, video, decode
 
 
 def test_a_video_that_changes_during_the_build_is_not_shown_or_stored(folder, monkeypatch):
-    monkeypatch.setattr(footage, "make_filmstrip", lambda path: make_filmstrip(write_video(path, seed=1)))
+    monkeypatch.setattr(
+        footage, "make_filmstrip", lambda path, info: make_filmstrip(write_video(path, seed=1), info)
+    )
     assert "changed while the report was being built" in text_of(build_report(folder))
     assert list(folder.glob(".filmstrips/*/*")) == []
 

@@ -76,3 +76,9 @@ def test_the_funnel_counts_every_task_once_and_ends_in_strict_success(answers):
     left = [task_id for stage in funnel.stages for task_id in (*stage.lost, *stage.undecided)]
     assert Counter([*left, *funnel.survivors]) == Counter(list(run.tasks))
     assert funnel.survivors == [task_id for task_id, met in run.values("strict_success").items() if met]
+
+
+def test_a_criterion_on_which_the_judge_always_failed_lets_no_task_pass():
+    run = simulated_run("model", ["ice", "jug"])
+    run.active["state"].results = {task_id: Result(error="quota") for task_id in run.tasks}
+    assert funnel_of(run).exits() == {"ice": "undecided", "jug": "undecided"}

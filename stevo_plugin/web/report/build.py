@@ -22,6 +22,7 @@ from stevo_plugin.web.report.gating import gate_baseline, stored_gate
 from stevo_plugin.web.report.judging import judging_rows
 from stevo_plugin.web.report.page import render
 from stevo_plugin.web.report.pictures import key_of
+from stevo_plugin.web.report.privacy import without_local_paths
 from stevo_plugin.web.report.sources import described, known_tasks
 
 REPORT = "report.html"
@@ -42,7 +43,7 @@ def build_report(
     # The gate was decided on the active judges' verdicts, so it says nothing of another's.
     gate = stored_gate(whole) if chosen.active == whole.active else None
     known = known_tasks(chosen, tasks)
-    run, earlier = described(chosen, known), _baseline(chosen, baseline, gate, known)
+    run, earlier = _shown(chosen, known), _baseline(chosen, baseline, gate, known)
 
     library = FootageLibrary(
         run.folder, copy_videos=copy_videos, baseline_folder=earlier.folder if earlier else None
@@ -76,9 +77,13 @@ def build_report(
 
 def _baseline(run: Run, named: Path | None, gate: GateResult | None, known: dict[str, Task]) -> Run | None:
     if named:
-        return described(with_judges_of(load_run(named), run), known)
+        return _shown(with_judges_of(load_run(named), run), known)
     found = gate_baseline(run, gate) if gate else None
-    return described(found, known) if found else None
+    return _shown(found, known) if found else None
+
+
+def _shown(run: Run, known: dict[str, Task]) -> Run:
+    return without_local_paths(described(run, known))
 
 
 def _figures(run: Run) -> dict[str, Any]:

@@ -51,9 +51,9 @@ class Filmstrip:
 _FILMSTRIP, _STILL = TypeAdapter(Filmstrip), TypeAdapter(Still)
 
 
-def make_filmstrip(video: Path) -> Filmstrip:
-    """Raises VideoError for a damaged video."""
-    info = check_video(video)
+def make_filmstrip(video: Path, info: VideoInfo | None = None) -> Filmstrip:
+    """Raises VideoError for a damaged video. `info`, from an earlier check of it, saves one full decode."""
+    info = info or check_video(video)
     hidden = analyze(video).hidden
     pair = [
         hidden.before if hidden else 0.0,

@@ -11,10 +11,12 @@ from urllib.parse import quote_from_bytes
 from stevo_plugin.errors import VideoError
 from stevo_plugin.names import file_name
 from stevo_plugin.results.annotations import sha256_on_disk
+from stevo_plugin.results.layout import STORE
 from stevo_plugin.results.run import TaskEntry
 from stevo_plugin.storage import staged
 from stevo_plugin.video.convert import convert_to_mp4, plays_in_browser
 from stevo_plugin.video.info import VideoInfo
+from stevo_plugin.voting.media import Media
 from stevo_plugin.web.report.filmstrip import (
     Filmstrip,
     initial_frame,
@@ -44,6 +46,7 @@ class FootageLibrary:
         self._folder = folder
         self._copy_videos = copy_videos
         self._stores = [folder, baseline_folder] if baseline_folder else [folder]
+        self._judged = Media(folder.parent / STORE)
         self._lost_track = False
         """A video is gone and its hash is unknown, so any copy may be the last one of it."""
 
@@ -96,10 +99,18 @@ class FootageLibrary:
 
     def _filmstrip(self, video: Path, sha256: str) -> Filmstrip:
         if (filmstrip := stored_filmstrip(self._stores, sha256)) is None:
-            filmstrip = make_filmstrip(video)
+            filmstrip = make_filmstrip(video, self._known_info(video, sha256))
             _check_unchanged(video, sha256)
             store_filmstrip(self._folder, sha256, filmstrip)
         return filmstrip
+
+    def _known_info(self, video: Path, sha256: str) -> VideoInfo | None:
+        """Judging has decoded it in full already, and the vote store beside the run may remember that."""
+        try:
+            known = self._judged.known_video(video)
+        except OSError:  # someone else's store
+            return None
+        return known.info if known and known.sha256 == sha256 else None
 
     def _playable(self, video: Path, sha256: str, info: VideoInfo) -> Path:
         plays = plays_in_browser(info)

@@ -14,7 +14,7 @@ class Stage:
     metric: str
     question: str
     judged: bool
-    """False where the judge gave no verdict. Such a stage stops nobody."""
+    """False where the judge was not asked, or always abstains. Such a stage stops nobody."""
     passed: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
@@ -65,7 +65,7 @@ def _is_judged(run: Run, question: str, outcomes: dict[str, Outcome]) -> bool:
     """A judge that always abstains still leaves the passes that need no vote. Those alone do not count."""
     decided = [task_id for task_id, outcome in outcomes.items() if outcome in VERDICTS]
     if "abstained" not in outcomes.values():
-        return bool(decided)
+        return bool(decided) or "error" in outcomes.values()
     results = run.active[CRITERION_OF[question]].results
     tallies = [results[task_id].tallies.get(question) for task_id in decided]
     return any(tally is None or tally.planned for tally in tallies)

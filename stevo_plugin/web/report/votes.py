@@ -74,7 +74,11 @@ def finding_of(run: Run, task: TaskEntry, question: str) -> Finding:
         outcome,
         tally,
         votes,
-        remark=result.warning or "",
+        remark=" ".join(
+            filter(
+                None, [result.warning, result.error and f"The latest try ended in an error: {result.error}"]
+            )
+        ),
         request="" if request == "none" else request,
         decisive=None if decisive is None else outcome_of(question, decisive),
     )
@@ -112,8 +116,9 @@ def _votes(report: Mapping[str, Any], question: str) -> list[Vote]:
 
 def _vote(stored: Mapping[str, Any], question: str, default_judge: str) -> Vote:
     evidence = {name: stored.get(name) for name in QUESTIONS[question].evidence if name != "notes"}
+    answer = stored.get(question)
     return Vote(
-        outcome=outcome_of(question, bool(stored.get(question))),
+        outcome="error" if answer is None else outcome_of(question, bool(answer)),
         judge=_text(stored.get("judge")) or default_judge,
         reason=_text(stored.get("notes")) or _text(stored.get("raw_text")),
         evidence={name: text for name, value in evidence.items() if (text := _text(value))},
