@@ -16,6 +16,7 @@ from stevo_plugin.results.agreement.picture import confusion_png
 from stevo_plugin.results.agreement.raters import RunRaters
 from stevo_plugin.results.annotations import human_majority
 from stevo_plugin.results.folder import load_run
+from stevo_plugin.results.gate.spec import summary_file
 from stevo_plugin.results.run import SCREENING_NOTICE
 from stevo_plugin.storage import write_bytes, write_json
 from stevo_plugin.text import printable
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if (args.png or args.title) and not args.confusion:
         raise SetupError(f"--png and --title need --confusion FIELD, one of: {', '.join(FIELDS)}.")
-    paths = {path.resolve(): path for path in args.runs}.values()
+    paths = {summary_file(path): path for path in args.runs}.values()
     runs = [_raters(path, args.judge, args.level) for path in paths]
     if args.ranking and len(runs) < 2:
         raise SetupError("Ranking agreement compares models, so it needs two different runs or more.")

@@ -11,6 +11,7 @@ from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task
 from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.results.annotations import sha256_on_disk
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.text import printable
 from stevo_plugin.web.review.app import create_app
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     access = Access.for_address(args.host, args.allow_host, _own_token())
     catalog = Catalog(args.runs, seed=args.seed, exclude_baseline=args.exclude_baseline)
     desk = Desk(catalog, _tasks(args.tasks))
-    warnings = _absent_videos(catalog)
+    warnings = [*_absent_videos(catalog), *_replaced_videos(catalog)]
     if not (items := catalog.items()):
         raise SetupError(" ".join(["There is no video to label.", *warnings]))
     if frameless := sum(desk.briefing(item).frame is None for item in items):
@@ -92,3 +93,19 @@ def _absent_videos(catalog: Catalog) -> list[str]:
                 f"{loaded.name} lacks {len(absent)} of its videos, such as {example}. Put them back."
             )
     return [printable(warning) for warning in warnings]
+
+
+def _replaced_videos(catalog: Catalog) -> list[str]:
+    replaced = [
+        item.video
+        for item in catalog.items()
+        if item.task.video_sha256 and item.task.video_sha256 != sha256_on_disk(item.video)
+    ]
+    if not replaced:
+        return []
+    return [
+        printable(
+            f"{len(replaced)} of the videos changed after judging, such as {replaced[0]}. Labels of them "
+            "count only once their run is judged again."
+        )
+    ]

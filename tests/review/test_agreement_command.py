@@ -101,3 +101,8 @@ def test_the_confusion_table_pools_runs_and_is_drawn_under_the_references_name(t
 def test_wrong_use_names_the_cause(tmp_path, capsys, arguments, message):
     assert main(["agreement", reference_run(tmp_path, ana="ab"), *arguments]) == 4
     assert message in capsys.readouterr().err
+
+
+def test_a_folder_and_its_summary_are_one_run(folder, capsys):
+    assert main(["agreement", "--ranking", str(folder), str(folder / "summary.json")]) == 4
+    assert "two different runs" in capsys.readouterr().err

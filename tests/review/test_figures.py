@@ -82,15 +82,26 @@ def test_judges_in_one_folder_meet_each_other_and_people():
     ]
 
 
-def test_a_panels_members_meet_each_other(tmp_path):
+def panel_run(tmp_path, **votes):
     settings = judge_settings()
     settings["judges"] += judge_settings("judge-2")["judges"]
     run = simulated_run("run", ["a"], settings=settings)
     save(run, tmp_path)
-    votes = {"one": [True, True, False], "two": [True, False, False]}
     responses = [{"judge": judge, "state_evol": vote} for judge in votes for vote in votes[judge]]
     write_json(report_path(run, run.active["state"], "a"), {"responses": responses})
+    return run
+
+
+def test_a_panels_members_meet_each_other_on_the_chosen_tasks(tmp_path):
+    run = panel_run(tmp_path, one=[True, True, False], two=[True, False, False])
     assert cells(figures_of(RunRaters(run))["judge_vs_judge"]) == (0, 1, 0, 0)
+    run.tasks.clear()
+    assert figures_of(RunRaters(run))["judge_vs_judge"] == []
+
+
+def test_a_member_whom_early_stopping_cut_short_has_no_verdict(tmp_path):
+    run = panel_run(tmp_path, one=[True, True, True], two=[True, False])
+    assert figures_of(RunRaters(run))["judge_vs_judge"] == []
 
 
 def test_ranking_scores_the_same_outcome_1_one_tie_a_half_and_the_opposite_0():

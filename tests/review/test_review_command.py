@@ -12,7 +12,7 @@ from stevo_plugin.results.agreement.figures import run_agreement
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.web.review.server import listen
 from tests.review.support import IDS, Annotator, app_of, label_file, video_of
-from tests.support.samples import CHECKOUT, write_outputs, write_task
+from tests.support.samples import CHECKOUT, write_outputs, write_task, write_video
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +22,7 @@ def empty_working_folder(tmp_path, monkeypatch):
 
 def test_the_published_command_serves_on_loopback_until_interrupted(tmp_path, folder):
     video_of(folder, IDS[0]).unlink()
+    write_video(video_of(folder, IDS[2]), seed="another checkpoint")
     flags = [
         "--runs_dir",
         folder.parent,
@@ -39,12 +40,13 @@ def test_the_published_command_serves_on_loopback_until_interrupted(tmp_path, fo
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as server:
         try:
-            warning, counts, opening = (server.stdout.readline() for _ in range(3))
+            warning, replaced, counts, opening = (server.stdout.readline() for _ in range(4))
             address = re.search(r"http://127\.0\.0\.1:\d+/(?= )", opening)[0]
             queues = httpx2.get(f"{address}api/queues?annotator=ana", timeout=60).json()["queues"]
         finally:
             server.send_signal(signal.SIGINT)
     assert "lacks 1 of its videos" in warning
+    assert "1 of the videos changed after judging" in replaced
     assert "Videos: 3, of which 1 have split votes" in counts
     assert (len(queues["random"]), server.returncode) == (3, 0)
 

@@ -12,6 +12,7 @@ from stevo_plugin.results.agreement.raters import Rater, RunRaters, confusion, p
 from stevo_plugin.results.agreement.sample import random_sample
 from stevo_plugin.results.annotations import RANDOM, SPLIT
 from stevo_plugin.results.run import SCREENING_NOTICE, Run
+from stevo_plugin.results.tables import counted
 
 FIELDS = (*QUESTIONS, *DERIVED)
 
@@ -96,16 +97,16 @@ def _notes(raters: RunRaters, figures: dict[str, Any]) -> list[str]:
     counts, corrected = figures["labels"], figures["corrected"].values()
     skipped = max((entry["skipped"] for entry in corrected), default=0)
     notes = {
-        f"Left out, because the video has changed since: {_count(counts['outdated'], 'label')}. "
+        f"Left out, because the video has changed since: {counted(counts['outdated'], 'label')}. "
         "`stevo review` offers those tasks again.": counts["outdated"],
-        f"Of unknown origin: {_count(counts['unknown'], 'label')}. They count for agreement, but correct "
+        f"Of unknown origin: {counted(counts['unknown'], 'label')}. They count for agreement, but correct "
         "no score until they are confirmed in the random queue.": counts["unknown"],
-        f"Skipped in the random queue: {_count(skipped, 'task')}. The intervals allow for any answer "
+        f"Skipped in the random queue: {counted(skipped, 'task')}. The intervals allow for any answer "
         "there, and narrow once they are labelled.": skipped,
         f"A sample of fewer than {SMALL_SAMPLE} tasks is small: trust the interval, not the point.": any(
             entry["small_sample"] for entry in corrected
         ),
-        f"Agreement on control includes {_count(unasked := _unasked(raters), 'answer')} that judge and "
+        f"Agreement on control includes {counted(unasked := _unasked(raters), 'answer')} that judge and "
         "people both gave by rule, because nothing was requested.": unasked,
     }
     return [note for note, applies in notes.items() if applies]
@@ -118,7 +119,3 @@ def _unasked(raters: RunRaters) -> int:
         for result in raters.run.results(task_id).values()
         for question, tally in result.tallies.items()
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from stevo_plugin.criteria.protocols import CRITERIA, Protocol, Verdicts
+from stevo_plugin.criteria.protocols import Protocol, Verdicts
 from stevo_plugin.results.agreement.measures import Confusion
 from stevo_plugin.results.annotations import SPLIT, Label, majority, read_labels
 from stevo_plugin.results.report_files import read_report, responses_key
@@ -77,27 +77,30 @@ def people_of(labels: Mapping[str, Sequence[Label]], protocol: Protocol) -> Peop
 
 
 def panel_members(run: Run) -> list[Rater]:
-    """The verdicts that each judge of a mixed panel would have reached alone."""
+    """The verdicts that each judge of a mixed panel would have reached alone, where its votes settle them."""
     answers: dict[str, dict[str, dict[str, bool | None]]] = defaultdict(lambda: defaultdict(dict))
     for criterion, judging in run.active.items():
         if not judging.settings or len(judging.settings["judges"]) < 2:
             continue
-        for task_id in judging.results:
+        size, mode = judging.settings["ensemble_size"], judging.settings["ensemble_mode"]
+        for task_id in judging.results.keys() & run.tasks.keys():
             report = read_report(run, criterion, task_id) or {}
-            for question in CRITERIA[criterion].verdict_names:
-                for member, tally in _tallies(report.get(responses_key(question)) or [], question).items():
-                    answers[member][task_id][question] = tally.verdict(judging.settings["ensemble_mode"])
+            for question in judging.results[task_id].verdicts:
+                for member, tally in _tallies(
+                    report.get(responses_key(question)) or [], question, size
+                ).items():
+                    answers[member][task_id][question] = tally.verdict(mode)
     return [
         Rater(name, {task: run.protocol.with_derived(row) for task, row in rows.items()}, is_judge=True)
         for name, rows in sorted(answers.items())
     ]
 
 
-def _tallies(votes: Iterable[Mapping[str, object]], question: str) -> dict[str, Tally]:
+def _tallies(votes: Iterable[Mapping[str, object]], question: str, planned: int) -> dict[str, Tally]:
     cast = defaultdict(list)
     for vote in votes:
         cast[str(vote.get("judge"))].append(vote.get(question) is True)
-    return {member: Tally(sum(own), len(own), len(own)) for member, own in cast.items()}
+    return {member: Tally(sum(own), len(own), planned) for member, own in cast.items()}
 
 
 def pooled(name: str, raters: Sequence[Rater]) -> Rater:
