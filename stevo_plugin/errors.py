@@ -8,7 +8,6 @@ class ExitCode(IntEnum):
     FAILED = 1
     INTERRUPTED = 2
     USAGE = 4
-    NOTHING_SELECTED = 5
     INCOMPLETE = 10
     INCONCLUSIVE = 11
 

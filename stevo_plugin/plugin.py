@@ -48,21 +48,18 @@ OPTIONS = (
 REPEATABLE = ("outputs", "judge", "criterion-judge", "min", "baseline", "margin")
 
 
-def key_of(option: str) -> str:
-    return f"stevo_{option.replace('-', '_')}"
-
-
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("stevo", "STEVO-Bench")
     for name, placeholder, purpose in OPTIONS:
+        key = f"stevo_{name}".replace("-", "_")
         if placeholder is None:
             group.addoption(f"--stevo-{name}", action="store_true", help=purpose)
-            parser.addini(key_of(name), purpose, type="bool")
+            parser.addini(key, purpose, type="bool")
         else:
             action = "append" if name in REPEATABLE else "store"
             group.addoption(f"--stevo-{name}", action=action, metavar=placeholder, help=purpose)
             kind: Literal["linelist", "string"] = "linelist" if name in REPEATABLE else "string"
-            parser.addini(key_of(name), purpose, type=kind)
+            parser.addini(key, purpose, type=kind)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -15,7 +15,6 @@ from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import DEFAULT_JUDGE, JudgeSettings
 from stevo_plugin.names import file_name
-from stevo_plugin.plugin import key_of
 from stevo_plugin.results.layout import STORE
 from stevo_plugin.voting.tally import MODES
 
@@ -57,6 +56,10 @@ class Options:
     allow_failures: bool
 
 
+def _key(option: str) -> str:
+    return f"stevo_{option}".replace("-", "_")
+
+
 class Reader:
     """An option on the command line replaces the ini key of the same name."""
 
@@ -64,11 +67,11 @@ class Reader:
         self._config = config
 
     def switch(self, name: str) -> bool:
-        return bool(self._config.getoption(key_of(name)) or self._config.getini(key_of(name)))
+        return bool(self._config.getoption(_key(name)) or self._config.getini(_key(name)))
 
     def texts(self, name: str) -> list[str]:
-        given = self._config.getoption(key_of(name))
-        values = (self._config.getini(key_of(name)) or []) if given is None else given
+        given = self._config.getoption(_key(name))
+        values = (self._config.getini(_key(name)) or []) if given is None else given
         texts = [str(value).strip() for value in (values if isinstance(values, list) else [values])]
         if not all(texts):  # most often a CI variable that is not set
             raise SetupError(f"--stevo-{name} is empty. Give it a value or leave it out.")
@@ -80,7 +83,7 @@ class Reader:
     def paths(self, name: str) -> list[Path]:
         """A path in the ini file is relative to that file."""
         config = self._config
-        from_ini = config.getoption(key_of(name)) is None and config.inipath
+        from_ini = config.getoption(_key(name)) is None and config.inipath
         base = config.inipath.parent if config.inipath and from_ini else config.invocation_params.dir
         return [Path(os.path.normpath(base / Path(text).expanduser())) for text in self.texts(name)]
 
