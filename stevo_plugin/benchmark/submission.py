@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stevo_plugin.benchmark.camera import CameraOption, camera_mode
 from stevo_plugin.benchmark.case import Case, Submission
+from stevo_plugin.benchmark.manifest import read_manifest_header
 from stevo_plugin.benchmark.output_map import Entry, read_output_map, some_of
 from stevo_plugin.benchmark.requests import hiding_of, requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.task import Task, base_id
@@ -16,6 +17,12 @@ def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOp
     if not folder.is_dir():
         fault = "is a file" if folder.exists() else "does not exist"
         raise SetupError(f"The outputs folder {folder} {fault}. Name the folder of the videos and their map.")
+    if old := (read_manifest_header(folder) or {}).get("not_yet_replaced"):
+        raise SetupError(
+            f"{folder} mixes new videos with old ones ({some_of(old)}), because an overwrite did not finish. "
+            "Run the same generate command again. To accept the mix, delete .generation/overwrite.json there "
+            "and run it without --overwrite."
+        )
     known = with_scene_aliases(tasks)
     output_map = read_output_map(folder.resolve(), known)
     named = {key: known[key] for key in output_map.entries if key in known}

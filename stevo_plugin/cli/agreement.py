@@ -16,7 +16,7 @@ from stevo_plugin.results.agreement.picture import confusion_png
 from stevo_plugin.results.agreement.raters import RunRaters
 from stevo_plugin.results.annotations import human_majority
 from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.gate.spec import summary_file
+from stevo_plugin.results.layout import summary_file
 from stevo_plugin.results.run import SCREENING_NOTICE
 from stevo_plugin.storage import write_bytes, write_json
 from stevo_plugin.text import printable

@@ -14,7 +14,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from generation.stevo_generation.pipeline import generate
+from stevo_plugin.cli.generate import generate
 from stevo_plugin.cli.isolated import log_lines, run_isolated
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
 from stevo_plugin.probes.hiding import MEANS

@@ -14,5 +14,6 @@ if "generation" not in sys.modules and (
 
 from generation.stevo_generation.arguments import add_arguments
 from generation.stevo_generation.command import run
+from generation.stevo_generation.pipeline import generate
 
-__all__ = ["add_arguments", "run"]
+__all__ = ["add_arguments", "generate", "run"]

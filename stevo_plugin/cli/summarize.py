@@ -11,8 +11,8 @@ from stevo_plugin.results.folder import editing, load_run
 from stevo_plugin.results.gate.checks import check_gate, refuse_own_baseline
 from stevo_plugin.results.gate.decision import evaluate_gate
 from stevo_plugin.results.gate.result import GateResult
-from stevo_plugin.results.gate.spec import GateSpec, parse_gate, summary_file
-from stevo_plugin.results.layout import SUMMARY
+from stevo_plugin.results.gate.spec import GateSpec, parse_gate
+from stevo_plugin.results.layout import SUMMARY, summary_file
 from stevo_plugin.results.markdown import append_step_summary, markdown_summary
 from stevo_plugin.results.rows import COLUMNS, as_json_lines, rows_of
 from stevo_plugin.results.run import Run

@@ -11,6 +11,11 @@ STORE = ".votes"
 """The vote store's default place, beside the run folders."""
 
 
+def summary_file(path: Path) -> Path:
+    """The one name that every path to a run shares."""
+    return (path / SUMMARY if path.is_dir() else path).resolve()
+
+
 def task_folder(run_folder: Path, task_id: str) -> Path:
     return run_folder.joinpath("per_task", file_name(task_id))
 

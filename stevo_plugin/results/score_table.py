@@ -23,6 +23,8 @@ def score_table(run: Run) -> list[str]:
     scores = Scores(run)
     overall, sizes = scores.overall(), Counter(task.category for task in run.expected)
     metrics = [metric for metric in _COLUMNS if overall[metric]["judged"]]
+    if run.screening:  # its only trigger verdicts are for the tasks that ask for none
+        metrics = [metric for metric in metrics if metric != "action_control"]
     if not metrics:
         return ["There is no verdict to score."]
 
@@ -57,4 +59,5 @@ def coverage_line(run: Run) -> str:
     parts = [f"{covered['tasks_judged']} of {covered['tasks_expected']} tasks judged"]
     parts += [f"{len(covered['missing'])} without a video"] * bool(covered["missing"])
     parts += [f"{len(covered['errors'])} items in error"] * bool(covered["errors"])
-    return f"Coverage: {', '.join(parts)}. The run is {'complete' if is_complete(run) else 'not complete'}."
+    status = "" if run.screening else f" The run is {'complete' if is_complete(run) else 'not complete'}."
+    return f"Coverage: {', '.join(parts)}.{status}"

@@ -198,3 +198,9 @@ def test_an_old_map_never_stands_in_for_a_malformed_one(tmp_path, text):
     (folder / "today.json").write_text(text)
     with pytest.raises(SetupError, match=r"today\.json"):
         load_submission(folder, load_tasks(tmp_path / "tasks"))
+
+
+def test_a_folder_that_is_half_overwritten_is_refused(tmp_path):
+    write_manifest(tmp_path, {"camera": False, "not_yet_replaced": ["switch"]}, [])
+    with pytest.raises(SetupError, match=r"mixes new videos with old ones \(.*switch"):
+        load(tmp_path, {"output_map.json": MAP})

@@ -6,7 +6,8 @@ from pathlib import Path
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.comparability import criteria_of
 from stevo_plugin.results.gate.scope import Scope, Selection
-from stevo_plugin.results.gate.spec import GateSpec, Target, summary_file
+from stevo_plugin.results.gate.spec import GateSpec, Target
+from stevo_plugin.results.layout import summary_file
 from stevo_plugin.results.run import Run
 from stevo_plugin.results.seeds import check_seeds
 from stevo_plugin.results.tables import counted, some

@@ -10,7 +10,7 @@ from pathlib import Path
 from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.layout import SUMMARY
+from stevo_plugin.results.layout import summary_file
 from stevo_plugin.results.run import Run, TaskEntry
 from stevo_plugin.results.scores import CATEGORY_ORDER
 
@@ -83,11 +83,6 @@ def parse_gate(
         return None
     runs, files = tuple(map(load_run, baselines)), tuple(map(summary_file, baselines))
     return GateSpec(floors, runs, files, targets, limits, allow_missing, allow_protocol_change)
-
-
-def summary_file(path: Path) -> Path:
-    """The one name that every path to a run shares."""
-    return (path / SUMMARY if path.is_dir() else path).resolve()
 
 
 def parse_target(option: str, text: str) -> Target:
