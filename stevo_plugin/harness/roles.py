@@ -1,5 +1,6 @@
 """The three ways a process takes part: alone, as xdist's controller, or as one of its workers."""
 
+import atexit
 import gc
 import pickle
 import threading
@@ -132,9 +133,10 @@ class Distributed:
 
 
 def _spare_garbage_collection(config: pytest.Config) -> None:
-    """What exists now lasts to the end, and searching it for garbage is a tenth of a repeated run."""
+    """What exists now lasts to the end, and searching it for garbage is a fifth of a repeated run."""
     gc.freeze()
-    config.add_cleanup(gc.unfreeze)
+    config.add_cleanup(gc.unfreeze)  # for a program that goes on after pytest.main()
+    atexit.register(gc.freeze)
 
 
 def _serialize_writes(gateway: Any) -> None:
