@@ -157,7 +157,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (schedule, repeat, scale, memory, faults, clips)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", help=f"any of {', '.join(parts)} (default: all, about 25 minutes)"
+        "parts", nargs="*", help=f"any of {', '.join(parts)} (default: all, about 30 minutes)"
     )
     parser.add_argument("--clips", type=Path, nargs="+")
     parser.add_argument(
