@@ -51,6 +51,8 @@ class Rubrics:
                     f"The rubric {self._files[question.rubric]} cannot be used: {error}. "
                     f"It is a Jinja template that may use: {', '.join(facts)}."
                 ) from error
+        if not self._rendered[key]:
+            raise SetupError(f"The rubric {self._files[question.rubric]} is empty. Fill it in or delete it.")
         return self._rendered[key]
 
     def digest(self, criterion: Criterion) -> str:

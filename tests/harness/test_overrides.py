@@ -138,6 +138,8 @@ def test_a_users_rubric_replaces_only_its_own_criterion(project):
     result = project.judge("--stevo-rubrics=rubrics")
     assert (result.ret, project.calls) == (4, [])
     assert "state.jinja" in result.text
+    (rubrics / "state.jinja").write_text("")
+    assert "state.jinja is empty" in project.judge("--stevo-rubrics=rubrics").text
 
 
 def test_an_override_in_a_plugin_module_applies_and_one_out_of_reach_is_refused(project):
