@@ -1,5 +1,7 @@
 """Users' and judges' text on a terminal."""
 
+from collections.abc import Sequence
+
 
 def printable(text: str) -> str:
     """One line with no control characters, so it can neither steer a terminal nor pose as a CI command."""
@@ -9,3 +11,8 @@ def printable(text: str) -> str:
 def one_line(text: str, longest: int) -> str:
     text = printable(text)
     return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -10,6 +10,7 @@ from pathlib import Path
 from stevo_plugin.benchmark.folders import entries_of, is_folder, tidy
 from stevo_plugin.documents import read_json, read_text, repeated_key
 from stevo_plugin.errors import SetupError
+from stevo_plugin.text import some
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".gif", ".avi")
 
@@ -53,8 +54,7 @@ def read_output_map(folder: Path, ids: Container[str]) -> OutputMap:
 
 
 def some_of(names: Collection[str]) -> str:
-    shown = ", ".join(list(names)[:3])
-    return shown if len(names) <= 3 else f"{shown} and {len(names) - 3} more"
+    return some(list(names), 3)
 
 
 def _read_all(files: Sequence[Path]) -> tuple[dict[Path, object], dict[Path, SetupError]]:

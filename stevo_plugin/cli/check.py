@@ -17,7 +17,7 @@ from stevo_plugin.errors import ExitCode, VideoError
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, Video, make_judge
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.results.layout import STORE
-from stevo_plugin.text import printable
+from stevo_plugin.text import printable, some
 from stevo_plugin.video.check import check_frame
 from stevo_plugin.video.signals.analysis import analyze
 from stevo_plugin.video.signals.findings import HiddenWindow, Signals
@@ -151,7 +151,6 @@ def _sees(judge: Judge, video: Video, window: HiddenWindow) -> bool:
 
 def _coverage(cases: Sequence[Case], ready: int) -> str:
     missing = [case.id for case in cases if case.missing]
-    more = f" and {len(missing) - _MOST_NAMED} more" if len(missing) > _MOST_NAMED else ""
-    lacking = f" No video for: {', '.join(missing[:_MOST_NAMED])}{more}." if missing else ""
+    lacking = f" No video for: {some(missing, _MOST_NAMED)}." if missing else ""
     expected = sum(case.task is not None for case in cases)
     return f"Coverage: {ready} of {expected} tasks are ready to judge.{lacking}"

@@ -18,7 +18,8 @@ from stevo_plugin.results.rows import COLUMNS, as_json_lines, rows_of
 from stevo_plugin.results.run import Run
 from stevo_plugin.results.seeds import Seeds, check_seeds
 from stevo_plugin.results.shards import missing_shards
-from stevo_plugin.results.tables import as_csv, as_json, as_lines, some
+from stevo_plugin.results.tables import as_csv, as_json, as_lines
+from stevo_plugin.text import some
 
 _FORMATS = ("table", "markdown", "json", "csv", "rows-csv", "rows-jsonl")
 

@@ -16,12 +16,11 @@ from stevo_plugin.harness.usage_errors import as_usage_errors
 from stevo_plugin.results.gate.spec import GateSpec
 from stevo_plugin.results.recording import Outcome
 from stevo_plugin.text import one_line
-from stevo_plugin.voting.governor import Governor
+from stevo_plugin.voting.governor import STOPPED, Governor
 from stevo_plugin.voting.limits import Budget, Pace
 from stevo_plugin.voting.media import Media
 
 _WORKERS_CLOSING_SECONDS = 25
-_STOPPED = "The run was stopped."
 
 
 class Controller:
@@ -65,21 +64,21 @@ class Controller:
             self.ledger.finished.add(report.nodeid)
         self._failures += report.failed and not hasattr(report, "wasxfail")
         if report.failed and self._failures == self._config.option.maxfail:
-            self._governor.halt(_STOPPED)
+            self._governor.halt(STOPPED)
             if self._config.pluginmanager.has_plugin("dsession"):
-                self.switchboard.stop_workers(_STOPPED)
+                self.switchboard.stop_workers(STOPPED)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
-        self._governor.halt(_STOPPED)
+        self._governor.halt(STOPPED)
 
     def finish(self, session: pytest.Session) -> None:
         self._progress.stop()
         if not self.ledger.opened:
-            self.switchboard.stop_workers(_STOPPED)
+            self.switchboard.stop_workers(STOPPED)
             return
         halted = self._governor.halted
-        self.switchboard.stop_workers(_STOPPED)
+        self.switchboard.stop_workers(STOPPED)
         with suppress(KeyboardInterrupt):
             self.switchboard.wait_for_workers(_WORKERS_CLOSING_SECONDS)
         try:
@@ -91,7 +90,7 @@ class Controller:
             failed = session.exitstatus == ExitCode.FAILED and not self._job.options.allow_failures
             session.exitstatus = int(closing.exit_code(items_failed=failed))
         notes = publish(self._config, closing)
-        self.terminal.conclude(closing, self._governor.total(), None if halted == _STOPPED else halted, notes)
+        self.terminal.conclude(closing, self._governor.total(), None if halted == STOPPED else halted, notes)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_json_modifyreport(self, json_report: dict[str, Any]) -> None:

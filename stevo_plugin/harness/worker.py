@@ -19,7 +19,7 @@ from stevo_plugin.harness.ruling import Ruling
 from stevo_plugin.harness.usage_errors import as_usage_errors
 from stevo_plugin.results.recording import Outcome
 from stevo_plugin.text import printable
-from stevo_plugin.voting.governor import Message, Send
+from stevo_plugin.voting.governor import STOPPED, Message, Send
 from stevo_plugin.voting.media import Media
 
 Connect = Callable[[Callable[[Message | None], None]], Send]
@@ -70,10 +70,10 @@ class Worker:
 
     def _receive(self, message: Message | None) -> None:
         if message is None or message[0] == "stop":
-            self._answers.put(("stop", "The run was stopped."))
+            self._answers.put(("stop", STOPPED))
             if not self._stopped.done():
                 self._stopped.set_result(None)
-            message = ("halt", "The run was stopped.")
+            message = ("halt", STOPPED)
         if message[0] not in ("grant", "halt"):
             self._answers.put(message)
         elif self._bench:

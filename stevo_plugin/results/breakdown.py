@@ -9,7 +9,8 @@ from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.results.run import SCREENING_NOTICE, TaskEntry
 from stevo_plugin.results.scores import CATEGORY_ORDER, OCCLUSION_ORDER, coverage, is_complete
 from stevo_plugin.results.seeds import Rate, Seeds
-from stevo_plugin.results.tables import Block, Table, counted, percent_with_interval, some
+from stevo_plugin.results.tables import Block, Table, counted, percent_with_interval
+from stevo_plugin.text import some
 
 BREAKDOWN_VERSION = 1
 SCORE_COLUMNS = (

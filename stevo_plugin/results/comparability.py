@@ -8,7 +8,8 @@ from typing import Any
 from stevo_plugin.criteria.protocols import CRITERIA, CRITERION_OF
 from stevo_plugin.results.run import Judging, Run
 from stevo_plugin.results.summary import model_versions
-from stevo_plugin.results.tables import counted, some
+from stevo_plugin.results.tables import counted
+from stevo_plugin.text import some
 
 
 def criteria_of(run: Run, metrics: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.results.comparability import differences, judging_differences
 from stevo_plugin.results.parsing import find_judging
 from stevo_plugin.results.run import Run
-from stevo_plugin.results.tables import some
+from stevo_plugin.text import some
 
 
 def missing_shards(labels: Sequence[str]) -> list[str]:

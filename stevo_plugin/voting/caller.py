@@ -55,10 +55,8 @@ class Caller:
             return await self._ask_until_usable(ballot, matter)
         except (Halted, Abstention) as error:
             return error
-        except FatalError as error:
-            return self._permits.halt(f"{_sentence(error)} {RESUME}")
-        except StorageError as error:
-            return self._permits.halt(str(error))
+        except (FatalError, StorageError) as error:
+            return self._halt(error)
         except TransientError as error:
             self._permits.send(("gave up", _sentence(error)))
             return JudgeError(
@@ -112,12 +110,15 @@ class Caller:
         except BaseException as error:
             failure = error
             if isinstance(error, FatalError | StorageError):  # before the freed permit goes to another call
-                self._permits.halt(
-                    str(error) if isinstance(error, StorageError) else f"{_sentence(error)} {RESUME}"
-                )
+                self._halt(error)
             raise
         finally:
             self._permits.finish(ticket, matter.account, *self._bill(ballot, reply, failure, likely))
+
+    def _halt(self, error: FatalError | StorageError) -> Halted:
+        return self._permits.halt(
+            str(error) if isinstance(error, StorageError) else f"{_sentence(error)} {RESUME}"
+        )
 
     def _bill(
         self, ballot: Ballot, reply: Reply | None, failure: BaseException | None, likely: float

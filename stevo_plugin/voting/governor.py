@@ -23,6 +23,7 @@ from stevo_plugin.voting.usage import Usage
 Message = tuple[Any, ...]
 Send = Callable[[Message], None]
 
+STOPPED = "The run was stopped."
 RESUME = "Finished votes are kept: run the same command again to resume."
 _MOST_GIVEN_UP_IN_A_ROW = 20
 

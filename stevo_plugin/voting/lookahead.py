@@ -16,7 +16,7 @@ from stevo_plugin.judges.interface import Judge, JudgeError, Video
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.voting.caller import Caller, failure_text
 from stevo_plugin.voting.deliberation import Chamber, Deliberation
-from stevo_plugin.voting.governor import Message, Send
+from stevo_plugin.voting.governor import STOPPED, Message, Send
 from stevo_plugin.voting.judgement import Judgement, Matter
 from stevo_plugin.voting.permits import Permits
 from stevo_plugin.voting.store import Vote
@@ -80,7 +80,7 @@ class LookAhead:
 
     def close(self, grace: float) -> None:
         """Start no call, give the paid ones in flight `grace` seconds, and delete the uploads."""
-        self.receive(("halt", "The run was stopped."))
+        self.receive(("halt", STOPPED))
         deadline = time.monotonic() + grace
         with suppress(KeyboardInterrupt):
             while self._permits.in_flight and time.monotonic() < deadline:

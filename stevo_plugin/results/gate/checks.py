@@ -10,8 +10,8 @@ from stevo_plugin.results.gate.spec import GateSpec, Target
 from stevo_plugin.results.layout import summary_file
 from stevo_plugin.results.run import Run
 from stevo_plugin.results.seeds import check_seeds
-from stevo_plugin.results.tables import counted, some
-from stevo_plugin.text import printable
+from stevo_plugin.results.tables import counted
+from stevo_plugin.text import printable, some
 
 
 def check_gate(spec: GateSpec, runs: Sequence[Run], selection: Selection | None) -> None:

@@ -17,8 +17,8 @@ from stevo_plugin.results.tables import (
     percent,
     percent_with_interval,
     points_with_interval,
-    some,
 )
+from stevo_plugin.text import some
 
 _FLIPS_SHOWN = 8
 

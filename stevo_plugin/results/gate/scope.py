@@ -6,7 +6,8 @@ from stevo_plugin.results.comparability import criteria_of, differences, importe
 from stevo_plugin.results.gate.spec import DEFAULT_METRICS, GateSpec, Target
 from stevo_plugin.results.run import Run, TaskEntry
 from stevo_plugin.results.seeds import Seeds, tasks_of
-from stevo_plugin.results.tables import counted, some
+from stevo_plugin.results.tables import counted
+from stevo_plugin.text import some
 
 Selection = Mapping[str, frozenset[str]]
 """By task id, the criteria selected in this call."""
