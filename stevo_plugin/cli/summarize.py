@@ -2,10 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
+from stevo_plugin.results.annotations import sha256_on_disk
 from stevo_plugin.results.breakdown import SCORE_COLUMNS, Breakdown
 from stevo_plugin.results.folder import editing, load_run
 from stevo_plugin.results.gate.checks import check_gate, refuse_own_baseline
@@ -18,7 +20,7 @@ from stevo_plugin.results.rows import COLUMNS, as_json_lines, rows_of
 from stevo_plugin.results.run import Run
 from stevo_plugin.results.seeds import Seeds, check_seeds
 from stevo_plugin.results.shards import missing_shards
-from stevo_plugin.results.tables import as_csv, as_json, as_lines
+from stevo_plugin.results.tables import as_csv, as_json, as_lines, counted
 from stevo_plugin.text import some
 
 _FORMATS = ("table", "markdown", "json", "csv", "rows-csv", "rows-jsonl")
@@ -94,7 +96,25 @@ def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateR
                 "with `stevo merge`, then gate the merged folder."
             )
     check_gate(spec, runs, None)
-    return evaluate_gate(spec, runs, None)
+    gate = evaluate_gate(spec, runs, None)
+    return replace(gate, warnings=[*gate.warnings, *_replaced_videos(runs)])
+
+
+def _replaced_videos(runs: Sequence[Run]) -> Iterator[str]:
+    """Judging rechecks every video. Here they may be absent, so only those at hand can be checked."""
+    for each in runs:
+        replaced = [
+            task.id
+            for task in each.expected
+            if task.video
+            and task.video_sha256
+            and sha256_on_disk(task.video) not in (None, task.video_sha256)
+        ]
+        if replaced:
+            yield (
+                f"{counted(len(replaced), 'video')} of {each.name} changed after judging: {some(replaced)}. "
+                "This decision is about the earlier videos; judge again to gate the present ones."
+            )
 
 
 def _formatted(form: str, runs: Sequence[Run], gate: GateResult | None) -> str:

@@ -14,6 +14,7 @@ from stevo_plugin.results.layout import SUMMARY
 from stevo_plugin.results.run import SCREENING_NOTICE
 from stevo_plugin.results.score_table import coverage_line, score_table
 from stevo_plugin.results.summary import model_versions
+from stevo_plugin.results.tables import counted
 from stevo_plugin.text import one_line, printable
 from stevo_plugin.voting.usage import Usage
 
@@ -149,7 +150,7 @@ def _name(nodeid: str) -> str:
 def _warnings(closing: Closing) -> list[str]:
     results = closing.results.values()
     warnings = [result.warning for result in results if result.warning]
-    lines = [f"{warnings.count(warning)} items: {warning}" for warning in dict.fromkeys(warnings)]
+    lines = [f"{counted(warnings.count(warning), 'item')}: {warning}" for warning in dict.fromkeys(warnings)]
     for run in closing.runs:
         for criterion, versions in model_versions(run).items():
             if len(versions) > len((run.active[criterion].settings or {}).get("judges", ())):

@@ -6,9 +6,11 @@ from typing import Any
 
 from stevo_plugin.benchmark.task import is_baseline
 from stevo_plugin.criteria.protocols import METRICS
+from stevo_plugin.results.comparability import doubtful_verdicts
 from stevo_plugin.results.run import SCREENING_NOTICE, TaskEntry
 from stevo_plugin.results.scores import CATEGORY_ORDER, OCCLUSION_ORDER, coverage, is_complete
 from stevo_plugin.results.seeds import Rate, Seeds
+from stevo_plugin.results.summary import warnings_of
 from stevo_plugin.results.tables import Block, Table, counted, percent_with_interval
 from stevo_plugin.text import some
 
@@ -60,7 +62,15 @@ class Breakdown:
         runs = self._seeds.runs
         return {
             "schema_version": BREAKDOWN_VERSION,
-            "runs": [{"name": r.name, "complete": is_complete(r), "coverage": coverage(r)} for r in runs],
+            "runs": [
+                {
+                    "name": r.name,
+                    "complete": is_complete(r),
+                    "coverage": coverage(r),
+                    "warnings": warnings_of(r),
+                }
+                for r in runs
+            ],
             "notice": SCREENING_NOTICE if self.screening else None,
             "metrics": _plain(self.overall),
             **{
@@ -118,6 +128,7 @@ def coverage_notes(seeds: Seeds) -> Iterator[str]:
             yield f"No video for {counted(len(covered['missing']), 'task')}: {some(covered['missing'])}"
         if errors := [f"{error['task_id']} ({error['criterion']})" for error in covered["errors"]]:
             yield f"{counted(len(errors), 'error')}, never counted as a no: {some(errors)}"
+        yield from (f"Warning: {text}" for text in doubtful_verdicts(run, METRICS, run.tasks))
     if len(seeds.runs) > 1:
         yield f"The {len(seeds.runs)} runs count as seeds of one model, averaged within each task."
 

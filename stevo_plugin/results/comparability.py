@@ -72,6 +72,19 @@ def imported_verdicts(run: Run, metrics: Iterable[str], task_ids: Collection[str
     return [f"imported verdicts on {counted(len(tasks), 'task')} of {run.name}: {reason}"] if tasks else []
 
 
+def doubtful_verdicts(run: Run, metrics: Iterable[str], task_ids: Collection[str]) -> list[str]:
+    """Those with a warning on a vote, such as a bill too small for the video."""
+    tasks_by_warning: dict[str, dict[str, None]] = {}
+    for name in filter(run.active.__contains__, criteria_of(run, metrics)):
+        for task_id, result in run.active[name].results.items():
+            if result.warning and task_id in task_ids:
+                tasks_by_warning.setdefault(result.warning, {})[task_id] = None
+    return [
+        f"On {counted(len(tasks), 'task')} of {run.name} ({some(list(tasks))}): {warning}"
+        for warning, tasks in tasks_by_warning.items()
+    ]
+
+
 def drift(first: Run, second: Run, metrics: Iterable[str], task_ids: Iterable[str]) -> list[str]:
     """Changes that no setting controls, and that can still move a score."""
     criteria = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from stevo_plugin.criteria.protocols import METRICS
-from stevo_plugin.results.comparability import differences, drift, imported_verdicts
+from stevo_plugin.results.comparability import differences, doubtful_verdicts, drift, imported_verdicts
 from stevo_plugin.results.paired import Paired, holm
 from stevo_plugin.results.scores import is_complete
 from stevo_plugin.results.seeds import Rate, Seeds, shared_pairs
@@ -126,8 +126,9 @@ class Leaderboard:
                     f"{', '.join(group)} have {self.metric} verdicts on different tasks. Go by the paired "
                     "differences, which use the tasks that both have, more than by the ranks."
                 )
-        for seeds in self._models.values():
-            yield from (f"There are {text}." for text in _imported(seeds))
+        for run in (run for seeds in self._models.values() for run in seeds.runs):
+            yield from (f"There are {text}." for text in imported_verdicts(run, METRICS, run.tasks))
+            yield from doubtful_verdicts(run, METRICS, run.tasks)
 
     def _judged_tasks(self, name: str) -> frozenset[str]:
         seeds = self._models[name]

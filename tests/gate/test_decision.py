@@ -237,6 +237,17 @@ def test_drift_that_no_setting_controls_is_a_warning(gate):
     ]
 
 
+def test_a_gated_verdict_that_may_have_missed_its_video_is_a_warning_on_either_side(gate):
+    candidate, baseline = run(), run("old")
+    candidate.active["state"].results[IDS[0]].warning = "Too few tokens."
+    candidate.active["control"].results[IDS[1]].warning = "Not gated."
+    baseline.active["artifact"].results[IDS[2]].warning = "Too few tokens."
+    assert gate(candidate, baselines=[baseline]).warnings == [
+        f"On 1 task of {candidate.name} ({IDS[0]}): Too few tokens.",
+        f"On 1 task of old ({IDS[2]}): Too few tokens.",
+    ]
+
+
 def test_gating_the_baselines_own_videos_is_a_warning(gate):
     baseline = run("new")
     baseline.name = "old"

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from eval import eval_cli
+from stevo_plugin.digests import file_sha256
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.results.run import SCREENING_NOTICE
 from tests.support.reference_runs import write_reference_run
@@ -156,6 +157,29 @@ def test_the_step_summary_is_appended_to(stevo, saved, tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path))
     code, _, err = stevo("summarize", saved("new"))
     assert (code, "Cannot append" in err) == (10, True)
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "json"])
+@pytest.mark.parametrize("command", ["summarize", "compare"])
+def test_a_warning_on_a_vote_reaches_the_reader(stevo, tmp_path, command, form):
+    run = simulated_run("m", IDS)
+    run.active["state"].results[IDS[0]].warning = "Underbilled"
+    assert "Underbilled" in stevo(command, save(run, tmp_path), f"--format={form}")[1]
+
+
+def test_a_gate_says_which_videos_were_replaced_after_judging(stevo, tmp_path):
+    run = simulated_run("m", IDS)
+    for task_id in IDS[:3]:
+        task = run.tasks[task_id]
+        task.video = tmp_path / f"{task_id}.mp4"
+        task.video.write_text(task_id)
+        task.video_sha256 = file_sha256(task.video)
+    folder = save(run, tmp_path)
+    run.tasks[IDS[0]].video.write_text("the next checkpoint's")
+    run.tasks[IDS[1]].video.unlink()
+    assert stevo("summarize", folder, "--min=state_progress=0.5")[0] == 0
+    (warning,) = load_run(folder).gate["warnings"]
+    assert warning.startswith(f"1 video of m changed after judging: {IDS[0]}.")
 
 
 def test_a_run_with_no_verdict_says_so(stevo, tmp_path):

@@ -117,7 +117,7 @@ def test_a_bill_without_the_video_is_warned_of_each_time(project):
     project.answer(jug_lightoff={"coherence": Fault.video_not_billed})
     for _ in range(2):
         result = project.judge("-m", "coherence", "--stevo-fps=6")
-        result.stdout.fnmatch_lines(["Warning: 1 items: *the video may not have arrived*"])
+        result.stdout.fnmatch_lines(["Warning: 1 item: *the video may not have arrived*"])
     assert [warning["task_id"] for warning in project.summary()["warnings"]] == ["jug_lightoff"]
 
 

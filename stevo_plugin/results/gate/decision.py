@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 from stevo_plugin.errors import ExitCode
-from stevo_plugin.results.comparability import drift, imported_verdicts
+from stevo_plugin.results.comparability import doubtful_verdicts, drift, imported_verdicts
 from stevo_plugin.results.gate.findings import Comparison, Floor, Gap, Status
 from stevo_plugin.results.gate.regression import compare_with_baseline
 from stevo_plugin.results.gate.result import GateResult, name_of
@@ -117,6 +117,9 @@ def _warnings(scope: Scope, comparisons: Sequence[Comparison]) -> Iterator[str]:
     for run in scope.candidate.runs:
         imported = imported_verdicts(run, [target.metric for target in floors], scope.task_ids(floors))
         yield from (f"A floor rests on {text}." for text in imported)
+    for seeds, targets in ((scope.candidate, scope.gated), (scope.baseline, scope.compared)):
+        for run in seeds.runs:
+            yield from doubtful_verdicts(run, [target.metric for target in targets], scope.task_ids(targets))
     metrics, task_ids = [target.metric for target in scope.compared], scope.task_ids(scope.compared)
     for run, baseline in product(scope.candidate.runs, scope.baseline.runs):
         yield from drift(run, baseline, metrics, task_ids)
