@@ -16,8 +16,8 @@ from generation.stevo_generation.models import LocalModel, Model, SimulatedModel
 from generation.stevo_generation.options import Options
 from generation.stevo_generation.orders import orders_for, select_tasks
 from generation.stevo_generation.pacing import Clock
-from generation.stevo_generation.pipeline import carry_out
-from generation.stevo_generation.plan import Plan, make_plan
+from generation.stevo_generation.pipeline import carry_out, record_overwrites
+from generation.stevo_generation.plan import Plan, make_plans
 from generation.stevo_generation.progress import Progress
 from generation.stevo_generation.registry import Registry, default_config, load_registry
 from generation.stevo_generation.runners.choice import require_ready, runner_for, what_lacks
@@ -48,15 +48,12 @@ def run(args: argparse.Namespace) -> int:
         if not args.dry_run and not isinstance(model, SimulatedModel):
             require_ready(model, [], options)
     tasks = _tasks(args)
-    plans = [
-        make_plan(
-            OutputsFolder(args.output_root, model, args.run_name, seed),
-            orders_for(model, tasks, seed),
-            options,
-        )
+    work = [
+        (OutputsFolder(args.output_root, model, args.run_name, seed), orders_for(model, tasks, seed))
         for model in _chosen(registry, named, tasks, args, progress)
         for seed in dict.fromkeys(args.seeds or [None])
     ]
+    plans = make_plans(work, options)
     if args.dry_run:
         for plan in plans:
             previews.describe(plan, progress, in_full=True)
@@ -133,17 +130,20 @@ def _chosen(
 def _carry_out_all(plans: Sequence[Plan], tasks_root: Path, progress: Progress) -> int:
     # A model's seeds share one runner, and with it one rate limit.
     runners = {plan.folder.model.name: runner_for(plan.folder.model, Clock()) for plan in plans}
+    record_overwrites(plans)
     outcomes = []
-    for plan in plans:
-        previews.describe(plan, progress, in_full=False)
-        if plan.options.array:
-            from generation.stevo_generation.cluster import run_array  # submitit is slow to import
+    try:
+        for plan in plans:
+            previews.describe(plan, progress, in_full=False)
+            if plan.options.array:
+                from generation.stevo_generation.cluster import run_array  # submitit is slow to import
 
-            outcomes.append(run_array(plan, plan.options.array, progress))
-        else:
-            outcomes.append(carry_out(plan, runners[plan.folder.model.name], progress))
-    for plan, failures in zip(plans, outcomes, strict=True):
-        _conclude(plan, failures, tasks_root, progress)
+                outcomes.append(run_array(plan, plan.options.array, progress))
+            else:
+                outcomes.append(carry_out(plan, runners[plan.folder.model.name], progress))
+    finally:  # an error in a later folder must not hide the failures of an earlier one
+        for plan, failures in zip(plans, outcomes, strict=False):
+            _conclude(plan, failures, tasks_root, progress)
     return ExitCode.FAILED if any(outcomes) else ExitCode.OK
 
 

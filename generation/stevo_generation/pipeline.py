@@ -11,7 +11,7 @@ from generation.stevo_generation.folder import OutputsFolder
 from generation.stevo_generation.options import Options
 from generation.stevo_generation.orders import Order, orders_for
 from generation.stevo_generation.pacing import Clock
-from generation.stevo_generation.plan import Plan, Step, make_plan
+from generation.stevo_generation.plan import Plan, Step, make_plans
 from generation.stevo_generation.progress import Progress
 from generation.stevo_generation.registry import SHIPPED_CONFIG, load_registry
 from generation.stevo_generation.runners.choice import Runner, require_ready, runner_for
@@ -35,7 +35,7 @@ def generate(
     tasks = list(load_tasks(tasks_root).values())
     require_ready(model, tasks, Options())
     folder = OutputsFolder(output_root, model, run_name, seed)
-    plan = make_plan(folder, orders_for(model, tasks, seed), Options())
+    [plan] = make_plans([(folder, orders_for(model, tasks, seed))], Options())
     failures = carry_out(plan, runner_for(model, Clock()), Progress(output or sys.stdout))
     if failures:
         raise StevoError(
@@ -44,10 +44,15 @@ def generate(
     return folder.path
 
 
+def record_overwrites(plans: Sequence[Plan]) -> None:
+    """In every folder before the first is worked on, so that a stop between two leaves it unfinished."""
+    for plan in plans:
+        if plan.options.overwrite and plan.overwrite:
+            plan.overwrite.write(plan.folder.overwrite_path)
+
+
 def open_folder(plan: Plan) -> list[Order]:
     """Record the run in its folder, and give the orders that need anything."""
-    if plan.options.overwrite and plan.overwrite:
-        plan.overwrite.write(plan.folder.overwrite_path)
     plan.folder.publish()
     return [order for order in plan.orders if plan.steps[order.id] is not Step.KEEP]
 

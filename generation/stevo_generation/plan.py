@@ -1,6 +1,6 @@
 """Compares the orders with what an outputs folder already holds. Nothing is written here."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum
@@ -86,16 +86,23 @@ class Plan:
         return [order for order in self.orders if self.steps[order.id] in steps]
 
 
-def make_plan(folder: OutputsFolder, orders: Sequence[Order], options: Options) -> Plan:
-    plan = Plan(folder, orders, options, folder.overwrite(), order_notices(folder.model, orders))
-    _check_folder(plan)
-    if options.overwrite:
-        plan.overwrite = _next_overwrite(plan)
-    if not options.keep_existing:
-        _refuse_mixing(plan)
-    plan.steps = {order.id: plan.step(order) for order in orders}
-    _check_frames(plan.with_step(Step.GENERATE, Step.REPLACE))
-    return plan
+def make_plans(work: Sequence[tuple[OutputsFolder, Sequence[Order]]], options: Options) -> list[Plan]:
+    """One for each folder of a command."""
+    plans = [
+        Plan(folder, orders, options, folder.overwrite(), order_notices(folder.model, orders))
+        for folder, orders in work
+    ]
+    unfinished = {plan.overwrite.batch for plan in plans if plan.overwrite and _awaits_overwrite(plan)}
+    batch = min(unfinished, default=datetime.now(UTC).isoformat())
+    for plan in plans:
+        _check_folder(plan)
+        if options.overwrite:
+            plan.overwrite = _next_overwrite(plan, batch, unfinished)
+        if not options.keep_existing:
+            _refuse_mixing(plan)
+        plan.steps = {order.id: plan.step(order) for order in plan.orders}
+        _check_frames(plan.with_step(Step.GENERATE, Step.REPLACE))
+    return plans
 
 
 def _check_folder(plan: Plan) -> None:
@@ -110,19 +117,24 @@ def _check_folder(plan: Plan) -> None:
         plan.notices.append(f"The folder should hold one .json file, the map. Move out: {some_of(others)}.")
 
 
-def _next_overwrite(plan: Plan) -> Overwrite:
-    """Repeating an unfinished --overwrite continues it, so that no video is bought twice."""
+def _awaits_overwrite(plan: Plan) -> bool:
+    return any(plan.overwrite_of(order) and not plan.is_delivered(order) for order in plan.orders)
+
+
+def _next_overwrite(plan: Plan, batch: str, unfinished: Container[str]) -> Overwrite:
+    """Repeating an --overwrite that is unfinished in any folder continues it, so nothing is bought twice."""
     ids = {order.id for order in plan.orders}
     last = plan.overwrite or Overwrite(started="", ids=[])
     left = {each for each in last.ids if not _made_by(last, plan.folder.record(each))}
     done = [order for order in plan.orders if order.id in last.ids and order.id not in left]
-    if left & ids and not any(_changes(order, plan.folder.record(order.id)) for order in done):
+    changed = any(_changes(order, plan.folder.record(order.id)) for order in done)
+    if plan.overwrite and last.batch in unfinished and not changed:
         plan.notices.append(
             f"Continuing the --overwrite of {last.started[:19]} UTC, whose {len(done)} new videos are kept. "
             f"To replace those too, delete {plan.folder.overwrite_path} first."
         )
-        return Overwrite(started=last.started, ids=sorted(ids.union(last.ids)))
-    return Overwrite(started=datetime.now(UTC).isoformat(), ids=sorted(ids | left))
+        return Overwrite(started=last.started, ids=sorted(ids.union(last.ids)), batch=batch)
+    return Overwrite(started=datetime.now(UTC).isoformat(), ids=sorted(ids | left), batch=batch)
 
 
 def _made_by(overwrite: Overwrite, record: Record) -> bool:

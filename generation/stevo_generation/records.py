@@ -108,3 +108,5 @@ class Overwrite(Stored):
 
     started: str
     ids: list[str]
+    batch: str = ""
+    """Shared by the folders of one command, which has a folder for each model and seed."""

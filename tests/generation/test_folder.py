@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from generation.stevo_generation import pipeline
+from generation.stevo_generation import command, pipeline
 from tests.generation.project import wait_until
 from tests.support.samples import write_video
 
@@ -64,6 +64,30 @@ def test_an_unfinished_overwrite_keeps_old_videos_and_continues_where_it_stopped
     assert (project.run("--overwrite"), len(repository.calls())) == (0, 7)
 
 
+def test_repeating_an_overwrite_of_several_folders_keeps_those_that_it_finished(project, server):
+    flags = ("--seeds", "1", "2", "--overwrite")
+    project.set_up(server.entry("openai_sora"), "cup")
+    server.outcomes = ["video", "failed"]
+    assert [project.run(*flags), project.run(*flags)] == [1, 0]
+    assert [job.request["seed"] for job in server.jobs] == ["1", "2", "2"]
+    assert (project.run(*flags), len(server.jobs)) == (0, 5)
+
+
+def test_an_overwrite_that_is_stopped_between_two_folders_is_continued(project, server, monkeypatch):
+    def stop_at_the_second(plan, *others):
+        if plan.folder.seed == 2:
+            raise KeyboardInterrupt
+        return pipeline.carry_out(plan, *others)
+
+    flags = ("--seeds", "1", "2", "--overwrite")
+    project.set_up(server.entry("openai_sora"), "cup")
+    with monkeypatch.context() as stopped:
+        stopped.setattr(command, "carry_out", stop_at_the_second)
+        assert project.run(*flags) == 130
+    assert "m_r_seed1: 1 of 1 videos are ready" in project.said
+    assert (project.run(*flags), [job.request["seed"] for job in server.jobs]) == (0, ["1", "2"])
+
+
 def test_other_settings_are_refused_even_for_other_tasks(project, repository):
     project.set_up(repository.wrapper(extra_args="--ckpt 1"), "cup", "ice")
     assert project.run("--pattern", "cup") == 0
@@ -102,7 +126,9 @@ def test_a_damaged_frame_is_found_before_anything_runs(project, repository):
     assert "ice_init_frame.png" in project.said
 
 
-@pytest.mark.parametrize("name", [".generation/records/cup.json", "stevo_manifest.jsonl"])
+@pytest.mark.parametrize(
+    "name", [".generation/records/cup.json", ".generation/overwrite.json", "stevo_manifest.jsonl"]
+)
 @pytest.mark.parametrize(("content", "advice"), [('{"schema_version": 2}', "Upgrade"), ("{", "Restore it")])
 def test_newer_or_damaged_state_is_refused_and_left_alone(project, repository, name, content, advice):
     project.set_up(repository.wrapper(), "cup")
