@@ -20,7 +20,7 @@ from generation.stevo_generation.pipeline import carry_out, record_overwrites
 from generation.stevo_generation.plan import Plan, make_plans
 from generation.stevo_generation.progress import Progress
 from generation.stevo_generation.registry import Registry, default_config, load_registry
-from generation.stevo_generation.runners.choice import require_ready, runner_for, what_lacks
+from generation.stevo_generation.runners.choice import require_ready, runner_for, what_lacks, what_may_lack
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.task import Task
@@ -85,8 +85,12 @@ def _list(registry: Registry, args: argparse.Namespace, options: Options, progre
         tasks = list(load_tasks(args.tasks_root).values())
     progress.say(f"Models in {registry.path}:")
     for name, model in registry.models.items():
-        lack = what_lacks(overridden(model, args), tasks, options)
-        progress.say(f"{name}: not ready. {lack}" if lack else f"{name}: ready", indent=2)
+        if lack := what_lacks(overridden(model, args), tasks, options):
+            progress.say(f"{name}: not ready. {lack}", indent=2)
+        elif doubt := what_may_lack(model):
+            progress.say(f"{name}: may not be ready. {doubt}", indent=2)
+        else:
+            progress.say(f"{name}: ready", indent=2)
     return ExitCode.OK
 
 
@@ -113,12 +117,14 @@ def _chosen(
     for model in named:
         if not args.dry_run:
             require_ready(model, tasks, options)
-        elif lack := what_lacks(model, tasks, options):
+        if lack := what_lacks(model, tasks, options):
             progress.say(f"Note: {model.name} is not ready. {lack}")
+        elif doubt := what_may_lack(model):
+            progress.say(f"Note: {model.name} may not be ready. {doubt}")
     chosen = list(named)
     others = [model for name, model in registry.models.items() if name not in args.models]
     for model in (overridden(other, args) for other in others if "all" in args.models):
-        if lack := what_lacks(model, tasks, options):
+        if lack := what_lacks(model, tasks, options) or what_may_lack(model):
             progress.say(f"Skipping {model.name}: {lack}")
         else:
             chosen.append(model)

@@ -40,7 +40,8 @@ def _pose(text: str) -> str:
 
 
 def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name) or name.startswith("AIza"):
+    # Messages show a variable's name, and some keys, such as the hub's, are valid names.
+    if not re.fullmatch(r"[A-Za-z_]\w*", name) or re.search(r"^AIza|[A-Za-z0-9]{30}", name):
         raise ValueError("give the name of an environment variable, never the key itself")
     return name
 
@@ -53,7 +54,7 @@ def _size(text: str) -> str:
 
 
 def _url(text: str) -> str:
-    if not re.match(r"https?://[^/\s]+", text):
+    if not re.fullmatch(r"https?://([^/\s]*@)?([\w.-]+|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?(/\S*)?", text):
         raise ValueError("write an http or https address, such as http://localhost:8000/v1")
     return text
 

@@ -74,6 +74,12 @@ def test_a_create_that_the_service_says_failed_is_sent_by_the_next_run(project, 
     assert (project.run(), len(server.jobs)) == (0, 2)
 
 
+def test_a_create_that_was_broken_off_is_not_taken_for_a_refusal(project, server):
+    server.fail("create", http_error(499, "cancelled"))
+    project.set_up(server.entry("openai_sora"), "cup")
+    assert [project.run(), project.run(), server.steps] == [1, 1, ["create"]]
+
+
 def test_a_service_that_fails_every_create_is_not_sent_the_whole_run(project, server):
     server.fault = lambda step: http_error(500)
     project.set_up(server.entry("openai_sora"), *"abcde")

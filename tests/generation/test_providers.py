@@ -68,6 +68,23 @@ def test_veo_uses_default_credentials_and_explains_their_absence(project, server
     assert project.run() == 0
 
 
+def test_veo_is_called_ready_only_with_credentials_in_sight(project, server, monkeypatch):
+    def listed():
+        assert project.run("--list") == 0
+        return project.said.splitlines()[-1].strip()
+
+    monkeypatch.setattr(google.auth, "default", lambda scopes: pytest.fail("credentials were looked up"))
+    monkeypatch.setenv("CLOUDSDK_CONFIG", str(project.root))
+    project.set_up(server.entry("google_veo", access_token_env=None), "cup")
+    assert listed().startswith("m: may not be ready. No Google Cloud credentials")
+    assert (project.run("--models", "all"), server.steps) == (1, [])
+    assert "Skipping m: No Google Cloud credentials" in project.said
+    (project.root / "application_default_credentials.json").touch()
+    assert listed() == "m: ready"
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", "absent.json")
+    assert listed().startswith("m: not ready. GOOGLE_APPLICATION_CREDENTIALS is not the path")
+
+
 def test_omni_is_asked_for_one_shot_and_the_added_words_are_recorded(project, server):
     project.set_up(server.entry("google_omni"), "cup")
     assert project.run("--seeds", "3") == 0
@@ -165,6 +182,29 @@ def test_a_bad_key_stops_the_run_and_its_echo_is_hidden(project, server, monkeyp
     assert server.steps == ["create"]
     assert "Incorrect API key provided: [key]" in project.said
     assert b"a-mistyped-key" not in project.written()
+
+
+@each_provider
+@pytest.mark.parametrize("key", [f"{KEY}\u200b", f"{KEY}\nmore"])
+def test_a_key_with_a_stray_character_is_refused_before_any_job(project, server, monkeypatch, provider, key):
+    monkeypatch.setenv("VIDEO_KEY", key)
+    project.set_up(server.entry(provider), "cup")
+    assert (project.run(), project.folder.exists()) == (1, False)
+    assert "VIDEO_KEY holds a character that no key has" in project.said
+
+
+def test_a_key_deep_in_the_extra_fields_is_sent_but_not_stored(project, server):
+    project.set_up(server.entry("openai_sora", extra_body={"loras": [{"hf_token": "hf_nested_0"}]}), "cup")
+    assert project.run() == 0
+    assert "hf_nested_0" in server.jobs[0].request["loras"]
+    assert b"hf_nested_0" not in project.written()
+
+
+def test_a_long_error_leaves_room_for_the_advice(project, server):
+    server.fail("create", http_error(502, "bad gateway " * 200))
+    project.set_up(server.entry("openai_sora"), "cup")
+    assert project.run() == 1
+    assert project.said.endswith("Otherwise add --send-again.\n")
 
 
 @each_provider

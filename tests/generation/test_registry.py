@@ -114,6 +114,7 @@ def test_ordinary_files_read_as_the_clean_one(tmp_path, text, encoding, name):
         ({**API, "timeout": float("nan")}, "field 'timeout'"),
         ({**API, "size": "big"}, "field 'size'.*1280x720"),
         ({**API, "base_url": "localhost:8000"}, "field 'base_url'"),
+        ({**API, "base_url": "http://HOST:PORT/v1"}, "field 'base_url'"),
         ({**API, "camera_control_field": "lingbot"}, "remove `camera_control_field`"),
         ({**LOCAL, "n_gpu": 0}, "field 'n_gpu'"),
         ({**LOCAL, "extra_args": "--name 'open"}, "field 'extra_args'"),
@@ -140,9 +141,10 @@ def test_a_file_of_the_wrong_shape_is_refused(tmp_path, text, complaint):
         load(tmp_path, text)
 
 
-def test_a_key_in_place_of_its_variable_is_refused_without_showing_it(tmp_path):
+@pytest.mark.parametrize("key", ["sk-0123456789", "hf_0123456789abcdefghijABCDEFGHIJklmn"])
+def test_a_key_in_place_of_its_variable_is_refused_without_showing_it(tmp_path, key):
     with pytest.raises(SetupError, match="never the key itself") as raised:
-        load(tmp_path, yaml.safe_dump({"models": {"mine": {**API, "api_key_env": "sk-0123456789"}}}))
+        load(tmp_path, yaml.safe_dump({"models": {"mine": {**API, "api_key_env": key}}}))
     assert "0123456789" not in str(raised.value)
 
 

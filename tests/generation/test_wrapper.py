@@ -58,6 +58,19 @@ def test_logs_hold_the_output_but_no_key(project, repository, monkeypatch):
     assert b"from_a_flag" not in project.written()
 
 
+def test_keys_are_hidden_inside_addresses_and_under_quotes(project, repository):
+    arguments = [
+        "https://me:in_an_address@host/ckpt",
+        "--password",
+        "it's_quoted",
+        "--hfToken",
+        "run_together",
+    ]
+    project.set_up(repository.wrapper(extra_args=arguments), "cup")
+    assert (project.run(), repository.arguments("cup")[-5:]) == (0, arguments)
+    assert [key for key in (b"in_an_address", b"s_quoted", b"run_together") if key in project.written()] == []
+
+
 def test_a_timeout_kills_a_group_that_ignores_sigterm(project, repository, monkeypatch):
     def time_out_once_it_hangs(process, within=0, real=processes.ModelProcess.has_ended):
         wait_until((repository.path / "child.pid").exists)

@@ -47,6 +47,11 @@ def what_lacks(model: Model, tasks: Sequence[Task], options: Options) -> str | N
     return simulated.lacks(tasks)
 
 
+def what_may_lack(model: Model) -> str | None:
+    """A doubt that keeps a model out of `all`, but does not stop a run that names it."""
+    return _SERVICES[model.provider].may_lack(model) if isinstance(model, ApiModel) else None
+
+
 def require_ready(model: Model, tasks: Sequence[Task], options: Options) -> None:
     if lack := what_lacks(model, tasks, options):
         raise SetupError(f"Model {model.name!r} cannot run: {lack}")

@@ -13,17 +13,18 @@ from generation.stevo_generation.runners.service import (
     CallFailed,
     JobFailed,
     Service,
+    key_lacks,
     read_frame,
-    variable,
 )
+from stevo_plugin.judges.service import variable
 
 _KEY_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
 _RUNNING = (None, "queued", "in_progress")
 
 
-def _key(model: ApiModel) -> str:
-    names = _KEY_VARIABLES if model.api_key_env in (None, *_KEY_VARIABLES) else ()
-    return next(filter(None, map(variable, (model.api_key_env, *names))), "")
+def _key_variable(model: ApiModel) -> str:
+    named = model.api_key_env or _KEY_VARIABLES[0]
+    return next(filter(variable, (named, *_KEY_VARIABLES)), named) if named in _KEY_VARIABLES else named
 
 
 class Omni(Service):
@@ -33,20 +34,22 @@ class Omni(Service):
         from google import genai
         from google.genai import types
 
-        self._model = model
+        super().__init__(model)
         options = types.HttpOptions(
             base_url=model.base_url,
             api_version="v1beta",
             timeout=int(REQUEST_TIMEOUT * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
         )
-        self._client = genai.Client(vertexai=False, api_key=_key(model), http_options=options)
+        self._client = genai.Client(
+            vertexai=False, api_key=variable(_key_variable(model)), http_options=options
+        )
         self._interactions: Any = self._client.interactions
         self._answered_at_once: dict[str, Any] = {}
 
     @staticmethod
     def lacks(model: ApiModel) -> str | None:
-        return None if _key(model) else f"Set {model.api_key_env or _KEY_VARIABLES[0]} to a Gemini API key."
+        return key_lacks(_key_variable(model), "a Gemini API key")
 
     def prepare(self, order: Order) -> Callable[[], str | None]:
         content = [{"type": "text", "text": order.recipe.full_prompt}]

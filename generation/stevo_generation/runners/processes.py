@@ -39,7 +39,8 @@ class ModelProcess:
         self._tail: deque[str] = deque(maxlen=1)
         with staged(log):
             self._file = log.open("a", encoding="utf-8", errors="backslashreplace", buffering=1)
-        self._write(f"--- {now()} {shlex.join(command)}\n")
+        # Quoting can change a key, so it is hidden first.
+        self._write(f"--- {now()} {shlex.join(map(desk.redactor.text, command))}\n")
         try:
             self._process = subprocess.Popen(
                 command,

@@ -1,6 +1,5 @@
 """What a hosted video service must do, and what its failures mean for the money."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +9,9 @@ from pathlib import Path
 
 from generation.stevo_generation.models import ApiModel
 from generation.stevo_generation.orders import Order
-from stevo_plugin.judges.failures import retry_after
+from generation.stevo_generation.redaction import Redactor
+from stevo_plugin.judges.failures import retry_after, without_secrets
+from stevo_plugin.judges.service import variable
 
 REQUEST_TIMEOUT = 120.0
 
@@ -34,7 +35,8 @@ class CallFailed(Exception):
     @property
     def refused(self) -> bool:
         """The service certainly started no job."""
-        return not self.sent or (self.status is not None and 400 <= self.status < 500 and self.status != 408)
+        # 408 and 499 say that the request was broken off, not how far it had got.
+        return not self.sent or (self.status in range(400, 499) and self.status != 408)
 
     @property
     def errored(self) -> bool:
@@ -48,7 +50,7 @@ class CallFailed(Exception):
 
     @property
     def passing(self) -> bool:
-        return not self.hopeless and (self.status is None or self.status in (408, 429) or self.status >= 500)
+        return not self.hopeless and (self.status is None or self.status in (408, 429) or self.status >= 499)
 
 
 class Service(ABC):
@@ -57,12 +59,17 @@ class Service(ABC):
     not_found: str
     """What a 404 on a new job means, and the fix."""
 
-    @abstractmethod
-    def __init__(self, model: ApiModel) -> None: ...
+    def __init__(self, model: ApiModel) -> None:
+        self._model = model
 
     @staticmethod
     @abstractmethod
     def lacks(model: ApiModel) -> str | None: ...
+
+    @staticmethod
+    def may_lack(model: ApiModel) -> str | None:
+        """What seems to be missing, where only a request could tell for certain."""
+        return None
 
     @abstractmethod
     def prepare(self, order: Order) -> Callable[[], str | None]:
@@ -108,7 +115,10 @@ class Service(ABC):
         except (CallFailed, JobFailed):
             raise
         except Exception as error:
-            raise self.classify(error) from error
+            failure = self.classify(error)
+            # A reply can echo the whole request, which would crowd out the advice that follows it.
+            failure.message = without_secrets(failure.message, Redactor(self._model).secrets)
+            raise failure from error
 
 
 def _is_spent_or_invalid(body: object) -> bool:
@@ -129,8 +139,12 @@ def _codes(body: object) -> Iterator[str]:
             yield from _codes(member)
 
 
-def variable(name: str | None) -> str:
-    return os.environ.get(name, "").strip() if name else ""
+def key_lacks(name: str, advice: str) -> str | None:
+    """A key that cannot be put in a header would fail like a request that may have been billed."""
+    key = variable(name)
+    if not (key.isascii() and key.isprintable()):
+        return f"{name} holds a character that no key has. Copy the key again."
+    return None if key else f"Set {name} to {advice}."
 
 
 def read_frame(frame: Path) -> tuple[bytes, str]:

@@ -12,7 +12,8 @@ from PIL import Image, ImageOps
 
 from generation.stevo_generation.models import ApiModel
 from generation.stevo_generation.orders import Order
-from generation.stevo_generation.runners.service import REQUEST_TIMEOUT, JobFailed, Service, variable
+from generation.stevo_generation.runners.service import REQUEST_TIMEOUT, JobFailed, Service, key_lacks
+from stevo_plugin.judges.service import variable
 
 _CLOSED = (
     "OpenAI closed its own video service on 2026-09-24. Set `base_url` to a server that has /v1/videos, "
@@ -42,9 +43,9 @@ class Sora(Service):
 
         # The routes live on in other servers. A filter is used because catch_warnings is not thread-safe.
         warnings.filterwarnings("ignore", "The Sora API", DeprecationWarning)
-        self._model = model
+        super().__init__(model)
         # The SDK would otherwise send the judge's OPENAI_API_KEY to this server.
-        key = variable(model.api_key_env) or "none"
+        key = variable(model.api_key_env) if model.api_key_env else "none"
         self._client = openai.OpenAI(
             api_key=key, base_url=_base_url(model), max_retries=0, timeout=REQUEST_TIMEOUT
         )
@@ -54,8 +55,8 @@ class Sora(Service):
     def lacks(model: ApiModel) -> str | None:
         if not _base_url(model):
             return _CLOSED
-        if model.api_key_env and not variable(model.api_key_env):
-            return f"Set {model.api_key_env} to the server's key, or remove `api_key_env` if it needs none."
+        if model.api_key_env:
+            return key_lacks(model.api_key_env, "the server's key, or remove `api_key_env` if it needs none")
         return None
 
     def prepare(self, order: Order) -> Callable[[], str | None]:

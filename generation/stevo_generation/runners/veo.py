@@ -1,6 +1,8 @@
 """Veo, which Google now serves only on Vertex."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from generation.stevo_generation.models import ApiModel
@@ -10,19 +12,28 @@ from generation.stevo_generation.runners.service import (
     CallFailed,
     JobFailed,
     Service,
+    key_lacks,
     read_frame,
-    variable,
 )
 from stevo_plugin.errors import SetupError
+from stevo_plugin.judges.service import variable
 
 if TYPE_CHECKING:
     from google.auth.credentials import Credentials
 
-_LOG_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
+_CREDENTIALS = "GOOGLE_APPLICATION_CREDENTIALS"
+_LOG_IN = f"Run `gcloud auth application-default login`, or set {_CREDENTIALS}."
 
 
 def _project(model: ApiModel) -> str:
     return model.project or variable("GOOGLE_CLOUD_PROJECT")
+
+
+def _has_logged_in() -> bool:
+    """Looks where google-auth does before it asks the network for a cloud machine's own account."""
+    own = Path(variable("APPDATA")) if os.name == "nt" else Path(os.path.expanduser("~/.config"))  # noqa: PTH111
+    folder = Path(variable("CLOUDSDK_CONFIG") or own / "gcloud")
+    return os.access(folder / "application_default_credentials.json", os.R_OK)
 
 
 def _credentials(model: ApiModel) -> "Credentials":
@@ -30,8 +41,8 @@ def _credentials(model: ApiModel) -> "Credentials":
     from google.auth.exceptions import GoogleAuthError
     from google.oauth2.credentials import Credentials as Token
 
-    if token := variable(model.access_token_env):
-        return Token(token)  # type: ignore[no-untyped-call]
+    if model.access_token_env:
+        return Token(variable(model.access_token_env))  # type: ignore[no-untyped-call]
     try:
         return google.auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])[0]
     except GoogleAuthError as error:
@@ -48,7 +59,7 @@ class Veo(Service):
         from google import genai
         from google.genai import types
 
-        self._model = model
+        super().__init__(model)
         self._client = genai.Client(
             vertexai=True,
             project=_project(model),
@@ -64,9 +75,21 @@ class Veo(Service):
                 "Veo now needs Vertex, and an API key no longer reaches it. Set GOOGLE_CLOUD_PROJECT and "
                 "log in with gcloud. With only an API key, use Gemini Omni: the model `omni`."
             )
-        if model.access_token_env and not variable(model.access_token_env):
-            return f"Set {model.access_token_env} to an access token."
+        if model.access_token_env:
+            return key_lacks(model.access_token_env, "an access token")
+        # Its value is not shown: it may be the credentials themselves.
+        if variable(_CREDENTIALS) and not os.access(variable(_CREDENTIALS), os.R_OK):
+            return f"{_CREDENTIALS} is not the path of a readable file. Correct or unset it."
         return None
+
+    @staticmethod
+    def may_lack(model: ApiModel) -> str | None:
+        if model.access_token_env or variable(_CREDENTIALS) or _has_logged_in():
+            return None
+        return (
+            f"No Google Cloud credentials were seen. {_LOG_IN} A Google Cloud machine may have its own, "
+            "which are looked for only when --models names this model."
+        )
 
     def prepare(self, order: Order) -> Callable[[], str | None]:
         from google.genai import types
