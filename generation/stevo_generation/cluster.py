@@ -31,6 +31,12 @@ from stevo_plugin.errors import SetupError
 LOOK_INTERVALS = {"slurm": 15.0, "local": 0.5}
 _DEFAULT_MINUTES = 4 * 60
 _MOST_TIME_LIMITS = 100
+# Starts a job as `stevo generate` is started, which no `generation` package of the user's own can hide.
+# submitit appends its own command, whose last word is the job's folder.
+_START_JOB = (
+    "import sys, stevo_plugin.cli.generate; "
+    "from submitit.core.submission import process_job; process_job(sys.argv[-1])"
+)
 
 
 @dataclass
@@ -110,9 +116,8 @@ def _submit_and_watch(orders: Sequence[Order], desk: Desk, array: ArrayOptions, 
 
 
 def _executor(plan: Plan, array: ArrayOptions, name: str) -> Any:
-    # -P keeps the working folder, which may have a `generation` package of its own, off the import path.
     arguments: dict[str, Any] = {
-        "python": f"{shlex.quote(sys.executable)} -P",
+        "python": shlex.join([sys.executable, "-Puc", _START_JOB]),
         "max_num_timeout": _MOST_TIME_LIMITS,
     }
     executor_type = submitit.LocalExecutor if array.executor == "local" else submitit.SlurmExecutor

@@ -35,7 +35,8 @@ def slurm(tmp_path, monkeypatch):
 def test_an_array_fills_one_folder_and_lists_its_failures(project, repository, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,6")
     (project.root / "generation").mkdir()
-    (project.root / "generation" / "__init__.py").touch()
+    (project.root / "generation" / "__init__.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(project.root), prepend=os.pathsep)
     repository.on("d", "echo no memory; exit 1")
     project.set_up(repository.daemon(n_gpu=2, gpu_per_task=2), *"abcde")
     write_video(project.folder / "e.mp4")
