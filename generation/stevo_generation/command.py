@@ -12,6 +12,7 @@ from pathlib import Path
 from generation.stevo_generation import previews
 from generation.stevo_generation.arguments import options_of, overridden
 from generation.stevo_generation.folder import OutputsFolder
+from generation.stevo_generation.lengths import short_videos
 from generation.stevo_generation.models import LocalModel, Model, SimulatedModel
 from generation.stevo_generation.options import Options
 from generation.stevo_generation.orders import orders_for, select_tasks
@@ -25,6 +26,7 @@ from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.task import Task
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
+from stevo_plugin.text import some
 
 _INTERRUPTED = 130
 
@@ -155,6 +157,11 @@ def _carry_out_all(plans: Sequence[Plan], tasks_root: Path, progress: Progress) 
 
 def _conclude(plan: Plan, failures: Mapping[str, str], tasks_root: Path, progress: Progress) -> None:
     path, total = plan.folder.path, len(plan.orders)
+    if short := short_videos(plan):
+        progress.say(
+            f"{path.name}: {len(short)} of {total} videos are SHORT, and may end before the reveal: "
+            f"{some(short)}. They are in the map. To have one made again, delete it and run again."
+        )
     if not failures:
         tasks = [] if tasks_root == DEFAULT_TASKS else [f"--stevo-tasks={tasks_root}"]
         progress.say(f"{path.name}: {total} of {total} videos are ready. To judge them:")

@@ -1,8 +1,9 @@
 """Where runners hand in their videos and failures."""
 
+import os
 from pathlib import Path
 
-from generation.stevo_generation.folder import cut_short
+from generation.stevo_generation.lengths import shortfall, why_cut_short
 from generation.stevo_generation.orders import Order
 from generation.stevo_generation.plan import Plan, Step
 from generation.stevo_generation.progress import Progress
@@ -68,6 +69,8 @@ class Desk:
         self, order: Order, job: Job | None = None, *, interrupted: bool = False, outcome: str = "done"
     ) -> None:
         """Publish the incoming video, or raise VideoError if judging would not take it."""
+        if self.plan.incoming(order).is_dir():
+            raise VideoError("It made a folder at the output path, which is to be the video file itself.")
         if not self.plan.incoming(order).is_file():
             raise VideoError("No video was written.")
         # An encoder whose input stops still closes a valid file, which would lack the reveal.
@@ -80,7 +83,8 @@ class Desk:
         with self.folder.changing(order.id) as record:
             record.video, record.job = video, None
         self.folder.publish()
-        self._finish(order, outcome, made=outcome == "done")
+        short = shortfall(video, order, self.folder.model)
+        self._finish(order, f"{outcome}, but SHORT: {short}" if short else outcome, made=outcome == "done")
 
     def vouch_for(self, order: Order) -> None:
         with self.folder.changing(order.id) as record:
@@ -88,7 +92,7 @@ class Desk:
                 record.video.vouched = True
 
     def withdraw_if_cut_short(self, order: Order) -> None:
-        """An interrupted first video had nothing to be compared with, until others were finished."""
+        """An interrupted first video had no others to be compared with when it was taken in."""
         video = self.folder.record(order.id).video
         if (
             video is None
@@ -97,13 +101,12 @@ class Desk:
             or not self.plan.is_delivered(order)
         ):
             return
-        fewest_frames = min((each.frames for each in self._videos_like(order) if each.vouched), default=0)
-        if video.frames < fewest_frames:
+        if reason := why_cut_short(video, order, self._videos_like(order)):
             kept = self.set_aside(order, self.folder.video_path(order.id))
             with self.folder.changing(order.id) as record:
                 record.video = None
             self._finished.add(order.id)  # it is not among this run's count of videos to make
-            self.fail(order, f"{cut_short(video.frames, fewest_frames)} {kept}")
+            self.fail(order, f"{reason} {kept}")
             self.folder.publish()
 
     def set_aside(self, order: Order, path: Path | None = None) -> str:
@@ -111,8 +114,14 @@ class Desk:
         doubtful, kept = path or self.plan.incoming(order), self.folder.path / "rejected" / f"{order.id}.mp4"
         if not doubtful.exists():
             return ""
+        if doubtful.is_dir():
+            kept = kept.with_suffix(f".{os.urandom(4).hex()}")  # one folder cannot replace another
         with staged(kept):
             doubtful.replace(kept)
+        if kept.is_dir():
+            return (
+                f"It is kept as {kept}: save its video as {self.folder.video_path(order.id)} and run again."
+            )
         return f"Its file is kept as {kept}: if it is right, move it up one folder and run again."
 
     def note_failure(self, order: Order, reason: str, *, drop_job: bool = False) -> None:

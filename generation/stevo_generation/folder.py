@@ -80,8 +80,13 @@ class OutputsFolder:
 
     def install(self, order_id: str, source: Path, *, fewest_frames: int = 0) -> Video:
         """Put a checked copy of `source` in place. A model may still hold the original open."""
-        with staged(self.incoming / "copy.mp4") as copy:
-            shutil.copyfile(source, copy)
+        try:
+            original = source.open("rb")
+        except OSError as error:  # the model's doing, which must not end the run as a full disk does
+            raise VideoError(f"Its file cannot be read ({error.strerror}).") from error
+        with original, staged(self.incoming / "copy.mp4") as copy:
+            with copy.open("wb") as file:
+                shutil.copyfileobj(original, file)
             video = inspect_video(copy)
             if video.frames < fewest_frames:
                 raise VideoError(cut_short(video.frames, fewest_frames))

@@ -123,6 +123,12 @@ class ApiModel(_Entry):
         return self
 
     @property
+    def frames(self) -> int | None:
+        """A server that takes `num_frames` goes by that, and not by `seconds`."""
+        count = str((self.extra_body or {}).get("num_frames"))
+        return int(count) if count.isdecimal() else None
+
+    @property
     def price(self) -> float | None:
         """US dollars for one video, where known."""
         listed = (rate for start, rate in _USD_PER_SECOND.items() if self.model_id.startswith(start))

@@ -1,4 +1,6 @@
+import errno
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -46,6 +48,27 @@ def test_a_failed_wrappers_video_is_kept_but_not_scored(project, repository):
     assert (project.run(), project.mapped(), len(repository.calls())) == (0, {"cup"}, 1)
 
 
+def test_a_folder_in_place_of_the_video_fails_only_its_task_however_often(project, repository):
+    repository.on("cup", 'mkdir "$output"; cp video.mp4 "$output/gen.mp4"')
+    project.set_up(repository.wrapper(), "cup")
+    for _ in range(2):
+        assert project.run() == 1
+        assert "It made a folder at the output path" in project.said.partition("videos FAILED")[2]
+    assert len(list(project.folder.glob("rejected/cup.*/gen.mp4"))) == 2
+
+
+def test_a_video_that_cannot_be_read_fails_only_its_task(project, repository, monkeypatch):
+    def open_unless_cup(path, *arguments, real=Path.open, **keywords):
+        if path.parent.name == "incoming" and path.name.startswith("cup."):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "open", open_unless_cup)
+    project.set_up(repository.wrapper(), "cup", "ice")
+    assert (project.run(), project.mapped()) == (1, {"ice"})
+    assert "Its file cannot be read (Permission denied)" in project.said
+
+
 def test_logs_hold_the_output_but_no_key(project, repository, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_from_the_environment")
     repository.on("cup", 'echo "using $HF_TOKEN" "$@"; cp video.mp4 "$output"')
@@ -71,14 +94,15 @@ def test_keys_are_hidden_inside_addresses_and_under_quotes(project, repository):
     assert [key for key in (b"in_an_address", b"s_quoted", b"run_together") if key in project.written()] == []
 
 
-def test_a_timeout_kills_a_group_that_ignores_sigterm(project, repository, monkeypatch):
+@pytest.mark.parametrize("own_groups", ["", "set -m;"], ids=["one group", "a group of its own"])
+def test_a_timeout_kills_a_child_that_ignores_sigterm(project, repository, monkeypatch, own_groups):
     def time_out_once_it_hangs(process, within=0, real=processes.ModelProcess.has_ended):
         wait_until((repository.path / "child.pid").exists)
         return real(process, within)
 
     monkeypatch.setattr(processes, "GRACE_SECONDS", 0)
     monkeypatch.setattr(processes.ModelProcess, "has_ended", time_out_once_it_hangs)
-    repository.on("cup", f"trap '' TERM; {HANG}")
+    repository.on("cup", f"{own_groups} trap '' TERM; {HANG}")
     project.set_up(repository.wrapper(timeout=0.05), "cup")
     assert project.run() == 1
     assert "`timeout` of 0.05 s" in project.said

@@ -15,6 +15,7 @@ from pathlib import Path
 from generation.stevo_generation.desk import Desk
 from generation.stevo_generation.models import LocalModel
 from generation.stevo_generation.records import now
+from generation.stevo_generation.runners.offspring import groups_under
 from stevo_plugin.errors import SetupError
 from stevo_plugin.storage import staged
 
@@ -54,6 +55,7 @@ class ModelProcess:
         except (OSError, ValueError) as error:
             self._file.close()
             raise SetupError(f"Model {model.name!r}: cannot start {command[0]} ({error}).") from error
+        self._groups = {self._process.pid}
         self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, "watchdog", str(self._process.pid), str(GRACE_SECONDS)],
             stdin=subprocess.PIPE,
@@ -80,9 +82,13 @@ class ModelProcess:
 
     def signal(self, number: int) -> None:
         # Once the group has been cleared away, its number may be another's.
-        if self._watchdog.returncode is None:
+        if self._watchdog.returncode is not None:
+            return
+        if not self.is_quiet(0):
+            self._groups |= groups_under(self._process.pid)
+        for group in self._groups:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, number)
+                os.killpg(group, number)
 
     def is_quiet(self, within: float) -> bool:
         """The process has ended, and so has every child that shared its output."""

@@ -1,0 +1,49 @@
+"""Videos that are valid, but may end before the reveal. The stand-ins make 12 frames in 2 s."""
+
+import pytest
+
+from tests.support.samples import write_video
+
+CAMERA = {"camera_control_field": "lingbot"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "length"),
+    [
+        ({"seconds": 8}, "2 of 8 s"),
+        ({"seconds": 3}, None),
+        ({"seconds": 2, "extra_body": {"num_frames": "81"}}, "12 of 81 frames"),
+        ({"seconds": 8, "extra_body": {"num_frames": 13}}, None),
+    ],
+)
+def test_a_paid_video_far_below_its_order_is_kept_and_named_in_every_run(project, server, fields, length):
+    project.set_up(server.entry("openai_sora", **fields), "cup")
+    assert project.run() == 0
+    assert (f"cup: done, but SHORT: {length}" if length else "cup: done\n") in project.said
+    assert (project.run(), project.mapped(), len(server.jobs)) == (0, {"cup"}, 1)
+    assert f"cup ({length})" in project.said if length else "SHORT" not in project.said
+
+
+def test_a_camera_models_video_is_held_against_its_pose(project, repository):
+    project.set_up(repository.wrapper(**CAMERA), "cup", pose="left-30")
+    assert (project.run(), project.mapped()) == (0, {"cup"})
+    assert "cup: done, but SHORT: 12 of 121 frames" in project.said
+
+
+def test_with_no_length_ordered_a_video_is_held_against_the_others(project, repository):
+    project.set_up(repository.wrapper(), "cup", "ice")
+    write_video(project.folder / "cup.mp4", frames=5)
+    assert project.run() == 0
+    assert "1 of 2 videos are SHORT" in project.said
+    assert "cup (5 of the usual 12 frames)" in project.said
+
+
+@pytest.mark.parametrize(
+    ("pose", "scenes", "mapped"), [("left-3", "a", ""), ("left-2", "a", "a"), ("left-3", "ab", "ab")]
+)
+def test_a_dead_daemons_video_needs_its_poses_frames_or_a_twin(project, repository, pose, scenes, mapped):
+    repository.on(scenes[-1], 'cp video.mp4 "$output"; exit 1')
+    project.set_up(repository.daemon(**CAMERA), *scenes, pose=pose)
+    assert (project.run(), project.mapped()) == (0 if mapped else 1, set(mapped))
+    assert ("12 frames, where its pose has 13" in project.said) == (not mapped)
+    assert (project.folder / "rejected" / "a.mp4").exists() == (not mapped)
