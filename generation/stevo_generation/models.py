@@ -27,9 +27,9 @@ _USD_PER_SECOND = {"veo-3.1-fast": 0.10, "veo-3.1-lite": 0.05, "veo-3.1": 0.40, 
 def _words(value: object) -> object:
     if isinstance(value, str):
         return shlex.split(value)
-    if not isinstance(value, list) or not all(isinstance(word, str | int | float) for word in value):
+    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
         raise ValueError("write a list of arguments, or one line of them")
-    return [str(word).lower() if isinstance(word, bool) else str(word) for word in value]
+    return value
 
 
 def _pose(text: str) -> str:
@@ -44,6 +44,12 @@ def _variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name) or re.search(r"^AIza|[A-Za-z0-9]{30}", name):
         raise ValueError("give the name of an environment variable, never the key itself")
     return name
+
+
+def _suffix(words: str) -> str:
+    if words.lower() in ("none", "null"):
+        raise ValueError('that word would be added to each prompt. Write "" to add nothing')
+    return words
 
 
 def _size(text: str) -> str:
@@ -98,7 +104,7 @@ class ApiModel(_Entry):
     size: Annotated[str, AfterValidator(_size)] = "1280x720"
     resolution: str = "720p"
     extra_body: dict[str, JsonValue] | None = None
-    prompt_suffix: str | None = None
+    prompt_suffix: Annotated[str, AfterValidator(_suffix)] | None = None
     project: str | None = None
     location: str | None = None
     access_token_env: Variable | None = None

@@ -18,7 +18,7 @@ class Redactor:
     """Knows the values of the variables, flags and fields whose names say that they are secret."""
 
     def __init__(self, model: Model) -> None:
-        secrets = set()
+        secrets: set[str] = set()
         for name, value in _named_values(model):
             secrets.update(
                 [value.strip()] if _SECRET_NAME.search(name) else _PASSWORD_IN_ADDRESS.findall(value)

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from generation.stevo_generation.models import MODEL_TYPES, LocalModel, Model
-from stevo_plugin.documents import read_yaml
+from generation.stevo_generation.registry_file import read_registry_file
 from stevo_plugin.errors import SetupError
 from stevo_plugin.names import file_name
 
@@ -40,7 +40,7 @@ def default_config() -> Path:
 
 def load_registry(path: Path, only: Collection[str] | None = None) -> Registry:
     """A mistake in a model that is not among `only` is a notice: the reference reads only those it runs."""
-    content = read_yaml(path)
+    content = read_registry_file(path)
     entries = _tidy_keys(content).get("models") if isinstance(content, dict) else None
     if not isinstance(entries, dict) or not entries:
         raise SetupError(
@@ -83,15 +83,17 @@ def _model(name: str, entry: object, notices: list[str]) -> Model:
             notices.append(f"Model {name!r} has the field {field!r}, which is unknown and ignored.")
         elif _is_set(field, value):
             fields[field] = value.strip() if isinstance(value, str) else value
-    kind = MODEL_TYPES.get(str(fields.get("type")))
+    kind = MODEL_TYPES.get(str(fields.get("type")).lower())
     if kind is None:
         raise ValueError(f", field 'type': write one of {', '.join(MODEL_TYPES)}")
+    if unused := [field for field in fields if field != "type" and field not in kind.model_fields]:
+        notices.append(f"Model {name!r} is of type {fields['type']}, which ignores: {', '.join(unused)}.")
     return kind.model_validate({**fields, "name": name})
 
 
 def _is_set(field: str, value: object) -> bool:
     blank = isinstance(value, str) and value.strip().lower() in _NO_VALUE
-    return value not in (None, {}) and (field == "prompt_suffix" or not blank)
+    return value not in (None, {}, []) and (field == "prompt_suffix" or not blank)
 
 
 def _complaint(error: Mapping[str, Any]) -> str:

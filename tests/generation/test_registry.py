@@ -115,6 +115,7 @@ def test_ordinary_files_read_as_the_clean_one(tmp_path, text, encoding, name):
         ({**API, "size": "big"}, "field 'size'.*1280x720"),
         ({**API, "base_url": "localhost:8000"}, "field 'base_url'"),
         ({**API, "base_url": "http://HOST:PORT/v1"}, "field 'base_url'"),
+        ({**API, "prompt_suffix": "None"}, "field 'prompt_suffix'.*to add nothing"),
         ({**API, "camera_control_field": "lingbot"}, "remove `camera_control_field`"),
         ({**LOCAL, "n_gpu": 0}, "field 'n_gpu'"),
         ({**LOCAL, "extra_args": "--name 'open"}, "field 'extra_args'"),
@@ -151,3 +152,24 @@ def test_a_key_in_place_of_its_variable_is_refused_without_showing_it(tmp_path, 
 def test_a_field_of_the_users_own_is_noted_and_ignored(tmp_path):
     registry = load(tmp_path, yaml.safe_dump({"models": {"mine": {**LOCAL, "owner": "me"}}}))
     assert registry.notices == ("Model 'mine' has the field 'owner', which is unknown and ignored.",)
+
+
+def test_a_field_of_another_type_of_model_is_noted(tmp_path):
+    registry = load(tmp_path, yaml.safe_dump({"models": {"mine": {**LOCAL, "prompt_suffix": "Slowly."}}}))
+    assert registry.notices == ("Model 'mine' is of type local, which ignores: prompt_suffix.",)
+
+
+def test_what_is_handed_on_to_a_model_stays_as_it_was_typed(tmp_path):
+    text = """
+    shared: &shared [--ratio, 16:9, --offload, off, --version, 1.10, --shard, 010, --day, 2026-01-02, True]
+    models:
+      local: {type: Local, repo_path: ., daemon_args: *shared, verbose: yes}
+      server:
+        {type: api, provider: openai_sora, model_id: x, project: 1234,
+         extra_body: {ratio: 16:9, audio: off, fps: 16, lora: {scale: 0.50, fuse: true}}}
+    """
+    local, server = load(tmp_path, text).models.values()
+    typed = "--ratio 16:9 --offload off --version 1.10 --shard 010 --day 2026-01-02 True"
+    assert (" ".join(local.daemon_args), local.verbose, server.project) == (typed, True, "1234")
+    lora = {"scale": 0.5, "fuse": True}
+    assert server.extra_body == {"ratio": "16:9", "audio": "off", "fps": 16, "lora": lora}
