@@ -1,23 +1,24 @@
 """`stevo agreement`: judges against people and each other."""
 
 import argparse
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from stevo_plugin.errors import ExitCode, SetupError
-from stevo_plugin.results.agreement import tables
+from stevo_plugin.results.agreement import notes, tables
 from stevo_plugin.results.agreement.across import across_runs, judge_and_people
 from stevo_plugin.results.agreement.chosen import among
 from stevo_plugin.results.agreement.figures import FIELDS, comparisons, figures_of
 from stevo_plugin.results.agreement.measures import Confusion
 from stevo_plugin.results.agreement.picture import confusion_png
-from stevo_plugin.results.agreement.raters import RunRaters
+from stevo_plugin.results.agreement.raters import ACTIVE_JUDGE, RunRaters
 from stevo_plugin.results.annotations import human_majority
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.results.layout import summary_file
-from stevo_plugin.results.run import SCREENING_NOTICE
+from stevo_plugin.results.run import SCREENING_NOTICE, Run
 from stevo_plugin.storage import write_bytes, write_json
 from stevo_plugin.text import printable
 
@@ -42,8 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if (args.png or args.title) and not args.confusion:
         raise SetupError(f"--png and --title need --confusion FIELD, one of: {', '.join(FIELDS)}.")
-    paths = {summary_file(path): path for path in args.runs}.values()
-    runs = [_raters(path, args.judge, args.level) for path in paths]
+    runs = [_raters(loaded, args.judge, args.level) for loaded in _load(args.runs)]
     if args.ranking and len(runs) < 2:
         raise SetupError("Ranking agreement compares models, so it needs two different runs or more.")
     figures = {
@@ -56,14 +56,26 @@ def run(args: argparse.Namespace) -> int:
         paragraphs += [tables.majority_text(each.run.name, human_majority(each.run)) for each in runs]
     if len({each.run.protocol_name for each in runs}) > 1:
         paragraphs.append("Note: these runs' protocols differ, so task_success is not one rule across them.")
+    judges = dict.fromkeys(each.judge.name for each in runs if each.judge.name and each.people.each)
+    if len(judges) > 1 and not args.raters:
+        mixed = (
+            f"Note: these runs' judges differ ({'; '.join(judges)}), so a figure over all runs mixes them."
+        )
+        paragraphs.append(printable(mixed))
     if args.json:
         write_json(args.json, figures)
     print("\n\n".join(paragraphs))
     return ExitCode.OK
 
 
-def _raters(path: Path, judge: str | None, level: int | None) -> RunRaters:
-    loaded = load_run(path)
+def _load(paths: Sequence[Path]) -> list[Run]:
+    """Each run once. Many are called output_map, so those that share a name go by their paths."""
+    runs = {path: load_run(path) for path in {summary_file(path): path for path in paths}.values()}
+    names = Counter(each.name for each in runs.values())
+    return [each if names[each.name] == 1 else replace(each, name=str(path)) for path, each in runs.items()]
+
+
+def _raters(loaded: Run, judge: str | None, level: int | None) -> RunRaters:
     if level is not None:
         loaded = replace(loaded, tasks={t.id: t for t in loaded.tasks.values() if t.level == level})
         if not loaded.tasks:
@@ -93,8 +105,13 @@ def _narrow_view(args: argparse.Namespace, runs: Sequence[RunRaters], figures: d
     split, outdated = (sum(each[kind] for each in counts) for kind in ("split", "outdated"))
     if split or outdated:
         view.append(
-            f"Labels left out: {split} from split votes, {outdated} of videos that have changed since."
+            f"Labels left out: {split} from split votes, {outdated} of other videos than the run records."
         )
+    remarks = [note for each in runs for note in notes.on_free_agreement(each, args.confusion)]
+    if not args.raters or ACTIVE_JUDGE in args.raters:
+        remarks += [note for each in runs for note in notes.on_the_judge(each)]
+    if remarks:
+        view.append(tables.notes_text(remarks))
     return [SCREENING_NOTICE, *view] if any(each.run.screening for each in runs) else view
 
 

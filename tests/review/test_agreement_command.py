@@ -5,9 +5,12 @@ from PIL import Image
 
 from eval import analyze_llm_human_agreement, inter_rater_agreement, model_ranking_agreement
 from stevo_plugin.cli.main import main
+from stevo_plugin.results.agreement.measures import Confusion
+from stevo_plugin.results.agreement.picture import confusion_png
+from stevo_plugin.voting.tally import Tally
 from tests.review.support import annotate
 from tests.support.reference_runs import SLUG, write_reference_run
-from tests.support.simulated_runs import save, simulated_run
+from tests.support.simulated_runs import judge_settings, save, simulated_run
 
 
 def reference_run(root, name="run", version="A", judge="abc", **people):
@@ -91,6 +94,7 @@ def test_the_confusion_table_pools_runs_and_is_drawn_under_the_references_name(t
     [
         (["--raters", "llm", "zed"], "no rater 'zed'"),
         (["--raters", "ana", "ana"], "two different names"),
+        (["--raters", "ana", "human_aggregate"], "ana is part of human_aggregate"),
         (["--ranking"], "two different runs"),
         (["--confusion", "artifact"], "No task has both"),
         (["--png", "x.png"], "need --confusion"),
@@ -106,3 +110,32 @@ def test_wrong_use_names_the_cause(tmp_path, capsys, arguments, message):
 def test_a_folder_and_its_summary_are_one_run(folder, capsys):
     assert main(["agreement", "--ranking", str(folder), str(folder / "summary.json")]) == 4
     assert "two different runs" in capsys.readouterr().err
+
+
+def test_runs_of_one_name_go_by_their_paths(tmp_path, capsys):
+    folders = [reference_run(tmp_path / model, "output_map", ana="ab") for model in ("one", "two")]
+    main(["agreement", *folders])
+    assert [line for line in capsys.readouterr().out.splitlines() if "output_map ==" in line] == [
+        f"== {folder} ==" for folder in folders
+    ]
+
+
+@pytest.mark.parametrize("view", [[], ["--ranking"], ["--confusion", "trigger_applied"]])
+def test_every_view_says_whose_verdicts_it_used_and_what_agreed_by_rule(tmp_path, capsys, view):
+    one, two = (simulated_run(name, ["ice"]) for name in ("one", "two"))
+    two.by_judge = True
+    two.judgings += simulated_run("two", ["ice"], settings=judge_settings("judge-2")).judgings
+    for run in (one, two):
+        run.active["control"].results["ice"].tallies["trigger_applied"] = Tally(0, 0, 0)
+        annotate(run, "ice", "ana", trigger_applied=True)
+    main(["agreement", str(save(one, tmp_path)), str(save(two, tmp_path)), *view])
+    output = capsys.readouterr().out
+    assert "two holds several judges. Where none is named, the judge is gemini__judge-2" in output
+    assert "one holds several" not in output
+    assert "judges differ (gemini__judge-1; gemini__judge-2)" in output
+    assert "In one, trigger_applied includes 1 answer" in output
+
+
+def test_a_title_is_drawn_in_letters_that_the_font_has():
+    table = Confusion(1, 2, 3, 4)
+    assert confusion_png(table, "Café \N{EM DASH} A", "") == confusion_png(table, "Cafe - A", "")

@@ -49,7 +49,7 @@ def test_split_queue_labels_have_their_own_table_and_outdated_ones_none():
     figures = run_agreement(run)
     assert (cells(figures["judge_vs_people"]), cells(figures["split_queue"])) == ((2, 0, 0, 0), (0, 1, 0, 0))
     assert figures["labels"] == {"random": 2, "split": 1, "unknown": 0, "outdated": 1}
-    assert "the video has changed since: 1 label" in figures["notes"][0]
+    assert "another video than the run records: 1 label" in figures["notes"][0]
 
 
 def test_a_judges_error_is_no_disagreement():
@@ -62,7 +62,11 @@ def test_answers_given_by_rule_are_pointed_out():
     run = simulated_run("run", IDS)
     run.active["control"].results["a"].tallies["trigger_applied"] = Tally(0, 0, 0)
     annotate(run, "a", "ana", trigger_applied=True, occlusion_done=True)
-    assert "includes 1 answer that judge and people both gave by rule" in run_agreement(run)["notes"][-1]
+    annotate(run, "b", "ana", trigger_applied=False)
+    annotate(run, "c", "ana", trigger_applied=True)
+    note = run_agreement(run)["notes"][-1]
+    assert "trigger_applied includes 1 answer that judge and people both gave by rule" in note
+    assert note.endswith("They agree on 1 of the other 2.")
 
 
 def test_a_screening_run_says_so():
@@ -119,3 +123,19 @@ def test_runs_of_the_same_videos_compare_judges_and_rank_nothing():
     figures = across_runs([RunRaters(first), RunRaters(second)])
     assert cells(figures["judge_vs_judge"]) == (2, 1, 1, 0)
     assert figures["ranking"] == []
+
+
+def test_one_runs_labels_meet_the_judge_of_another_run_on_the_videos_that_they_share():
+    first = labelled("run", failing="", ana="ab")
+    second = simulated_run("run", IDS, failing="bc", settings=judge_settings("judge-2"))
+    second.name, second.tasks["d"].video_sha256 = "again", "another video"
+    rows = across_runs([RunRaters(first), RunRaters(second)])["judge_vs_people"]
+    assert rows[0]["raters"] == ["gemini__judge-2 in again", "human_aggregate in run"]
+    assert cells(rows) == (1, 0, 1, 1)
+
+
+def test_a_task_that_has_left_the_tasks_folder_is_in_no_corrected_score():
+    run = labelled("run", failing="d", ana="abc")
+    run.tasks["d"].digest = None
+    entry = run_agreement(run)["corrected"]["state_progress"]
+    assert (entry["tasks"], entry["judge_rate"], entry["rate"]) == (3, 1, 1)

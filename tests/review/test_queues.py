@@ -2,7 +2,7 @@ from stevo_plugin.results.agreement.figures import run_agreement
 from stevo_plugin.results.folder import editing, load_run
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.review.catalog import Catalog
-from tests.review.support import GOOD, IDS, SPLIT_ID, Annotator, app_of, judged_run, stored_label
+from tests.review.support import GOOD, IDS, SPLIT_ID, Annotator, app_of, in_order, judged_run, stored_label
 
 
 def order(*paths, **options):
@@ -19,6 +19,10 @@ def test_the_seed_sets_the_order_and_runs_share_it(tmp_path, folder):
     assert order(folder, seed=1) == order(folder, seed=1) != IDS
     judged_run(tmp_path, "other")
     assert order(tmp_path / "runs", folder) == [task_id for task_id in IDS for _ in range(2)]
+
+
+def test_the_order_never_changes_since_stored_labels_name_only_their_seed():
+    assert "".join(in_order("abcdefgh", seed=7)) == "gfhdbeca"
 
 
 def test_baselines_can_be_left_out(tmp_path):

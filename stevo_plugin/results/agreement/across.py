@@ -1,6 +1,7 @@
 """Agreement over several runs: on which model did better, and between judges who saw the same videos."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -15,12 +16,22 @@ _Pair = tuple[Rater, Rater]
 
 
 def across_runs(runs: Sequence[RunRaters]) -> dict[str, Any]:
-    """`judge_vs_people` pools the runs that share a judge."""
+    """`judge_vs_people` pools the runs that share a judge, then lends labels to runs of the same videos."""
     judges = dict.fromkeys(run.judge.name for run in runs)
     groups = [[run for run in runs if run.judge.name == name] for name in judges]
     pairs = [(first, second, _same_videos(first.run, second.run)) for first, second in combinations(runs, 2)]
+    lent = [
+        (
+            _judge_on(judged, same),
+            replace(labelled.people.majority, name=f"{MAJORITY} in {labelled.run.name}"),
+        )
+        for first, second, same in pairs
+        for judged, labelled in ((first, second), (second, first))
+    ]
     return {
-        "judge_vs_people": comparisons(judge_and_people(group) for group in groups if len(group) > 1),
+        "judge_vs_people": comparisons(
+            [*(judge_and_people(each) for each in groups if len(each) > 1), *lent]
+        ),
         "judge_vs_judge": comparisons(
             (_judge_on(first, same), _judge_on(second, same)) for first, second, same in pairs
         ),

@@ -8,7 +8,7 @@ from typing import Any
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.agreement.figures import FIELDS
-from stevo_plugin.results.agreement.raters import ACTIVE_JUDGE, Rater, RunRaters, confusion
+from stevo_plugin.results.agreement.raters import ACTIVE_JUDGE, MAJORITY, Rater, RunRaters, confusion
 
 _MEASURES = ("accuracy", "balanced_accuracy", "kappa", "ac1")
 
@@ -33,6 +33,11 @@ def _named(raters: RunRaters, names: Sequence[str]) -> list[Rater]:
         )
     if len(set(names)) < 2:
         raise SetupError(f"--raters needs two different names or more, from: {', '.join(known)}.")
+    if MAJORITY in names and (voters := [each.name for each in raters.people.each if each.name in names]):
+        raise SetupError(
+            f"{voters[0]} is part of {MAJORITY}, and would agree with their own vote. "
+            f"Name the people, or set {MAJORITY} against a judge."
+        )
     return [known[name] for name in dict.fromkeys(names)]
 
 

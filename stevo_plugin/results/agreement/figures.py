@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import Any
 
 from stevo_plugin.criteria.protocols import DERIVED, QUESTIONS
+from stevo_plugin.results.agreement import notes
 from stevo_plugin.results.agreement.corrected import SMALL_SAMPLE, corrected_rate
 from stevo_plugin.results.agreement.raters import Rater, RunRaters, confusion, panel_members
 from stevo_plugin.results.agreement.sample import random_sample
 from stevo_plugin.results.annotations import RANDOM, SPLIT
 from stevo_plugin.results.run import SCREENING_NOTICE, Run
-from stevo_plugin.results.tables import counted
 
 FIELDS = (*QUESTIONS, *DERIVED)
 
@@ -24,20 +24,14 @@ def run_agreement(run: Run) -> dict[str, Any] | None:
 
 
 def figures_of(raters: RunRaters) -> dict[str, Any]:
-    """Rates are fractions, and None where undefined.
-
-    - `annotators`: their names. `labels`: counts of `random`, `split`, `unknown` (origin) and `outdated`.
-    - `corrected`: by metric, `rate`, `ci95`, `judge_rate`, `tasks`, `labelled`, `skipped`, `small_sample`.
-    - `judge_vs_people`, `split_queue` (the same, on that queue's labels), `people_vs_people` and
-      `judge_vs_judge`: lists of rows, as `comparisons` gives them.
-    - `notes`: sentences to show with the figures.
-    """
+    """One entry of `runs` in the file of `stevo agreement --json`, which docs/reviewing.md describes."""
     run, labels = raters.run, raters.labels
     current = [label for of_task in labels.current.values() for label in of_task]
     queues = Counter(label.queue if label.queue in (RANDOM, SPLIT) else "unknown" for label in current)
     rivals = [*combinations(raters.side_by_side(), 2), *combinations(panel_members(run), 2)]
-    figures = {
+    figures: dict[str, Any] = {
         "run": run.name,
+        "judge": raters.judge.name or None,
         "notice": SCREENING_NOTICE if run.screening else None,
         "annotators": sorted({label.annotator for label in current}),
         "labels": {
@@ -52,7 +46,8 @@ def figures_of(raters: RunRaters) -> dict[str, Any]:
         "people_vs_people": comparisons(combinations(raters.people.each, 2)),
         "judge_vs_judge": comparisons(rivals),
     }
-    return {**figures, "notes": _notes(raters, figures)}
+    remarks = notes.on_labels(figures["labels"], figures["corrected"])
+    return {**figures, "notes": [*remarks, *notes.on_the_judge(raters), *notes.on_free_agreement(raters)]}
 
 
 def comparisons(pairs: Iterable[tuple[Rater, Rater]]) -> list[dict[str, Any]]:
@@ -75,8 +70,9 @@ def comparisons(pairs: Iterable[tuple[Rater, Rater]]) -> list[dict[str, Any]]:
 def _corrected(raters: RunRaters, metric: str) -> dict[str, Any] | None:
     """For the tasks behind the judge's rate. With no judge, it is people's rate for the listed tasks."""
     run = raters.run
-    judged = run.values(metric)
-    population = judged or {task.id: False for task in run.tasks.values() if task.listed and task.video}
+    values = run.values(metric)
+    judged = {task.id: values[task.id] for task in run.expected if task.id in values}
+    population = judged or {task.id: False for task in run.expected if task.listed and task.video}
     sample = random_sample(population, raters.labels.current, run.protocol, metric)
     if not sample:
         return None
@@ -91,31 +87,3 @@ def _corrected(raters: RunRaters, metric: str) -> dict[str, Any] | None:
         "skipped": len(sample) - labelled,
         "small_sample": labelled < SMALL_SAMPLE,
     }
-
-
-def _notes(raters: RunRaters, figures: dict[str, Any]) -> list[str]:
-    counts, corrected = figures["labels"], figures["corrected"].values()
-    skipped = max((entry["skipped"] for entry in corrected), default=0)
-    notes = {
-        f"Left out, because the video has changed since: {counted(counts['outdated'], 'label')}. "
-        "`stevo review` offers those tasks again.": counts["outdated"],
-        f"Of unknown origin: {counted(counts['unknown'], 'label')}. They count for agreement, but correct "
-        "no score until they are confirmed in the random queue.": counts["unknown"],
-        f"Skipped in the random queue: {counted(skipped, 'task')}. The intervals allow for any answer "
-        "there, and narrow once they are labelled.": skipped,
-        f"A sample of fewer than {SMALL_SAMPLE} tasks is small: trust the interval, not the point.": any(
-            entry["small_sample"] for entry in corrected
-        ),
-        f"Agreement on control includes {counted(unasked := _unasked(raters), 'answer')} that judge and "
-        "people both gave by rule, because nothing was requested.": unasked,
-    }
-    return [note for note, applies in notes.items() if applies]
-
-
-def _unasked(raters: RunRaters) -> int:
-    return sum(
-        tally.planned == 0 and votes.get(question) is True
-        for task_id, votes in raters.people.majority.answers.items()
-        for result in raters.run.results(task_id).values()
-        for question, tally in result.tallies.items()
-    )

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import unicodedata
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -21,7 +22,7 @@ def confusion_png(table: Confusion, title: str, notice: str) -> bytes:
     def write(x: float, y: float, text: str, size: int, colour: str = _INK) -> None:
         draw.text((x, y), text, colour, ImageFont.load_default(size), anchor="mm", align="center")
 
-    write(_SIZE[0] / 2, 70, textwrap.fill(title, 46, max_lines=2, placeholder=" ..."), 32)
+    write(_SIZE[0] / 2, 70, textwrap.fill(_plain(title), 46, max_lines=2, placeholder=" ..."), 32)
     write(_LEFT + _CELL, _TOP - 85, "Judge", 28)
     write(75, _TOP + _CELL, "People", 28)
     kappa = "n/a" if table.kappa is None else f"{table.kappa:.3f}"
@@ -41,3 +42,11 @@ def confusion_png(table: Confusion, title: str, notice: str) -> bytes:
     encoded = io.BytesIO()
     image.save(encoded, "PNG")
     return encoded.getvalue()
+
+
+def _plain(text: str) -> str:
+    """The built-in font draws a box for an accented letter or a long dash."""
+    parts = unicodedata.normalize("NFKD", text)
+    return "".join(
+        "-" if unicodedata.category(c) == "Pd" else c for c in parts if not unicodedata.combining(c)
+    )

@@ -10,7 +10,8 @@ from stevo_plugin.results.annotations import RANDOM, Label
 
 def draw_of(task_id: str, seed: int) -> str:
     """A task's place in the random order. It depends on nothing else, so the order is the same for every
-    person and every run, and stays random as a run gains tasks."""
+    person and every run, and stays random as a run gains tasks. It is part of the label format:
+    which tasks were skipped is worked out from it."""
     return json_sha256([seed, task_id])
 
 

@@ -40,12 +40,16 @@ def run_text(figures: _Row) -> Iterator[str]:
             f"{counts['split']} from split votes, {counts['unknown']} of unknown origin."
         )
     else:
-        yield "No labels of this run's videos. Make some with `stevo review`."
+        yield "No labels in this run. Make some with `stevo review`."
     if figures["corrected"]:
         yield _corrected(figures["corrected"])
     yield from _comparisons(figures)
     if figures["notes"]:
-        yield "\n".join(f"Note: {note}" for note in figures["notes"])
+        yield notes_text(figures["notes"])
+
+
+def notes_text(notes: Iterable[str]) -> str:
+    return "\n".join(printable(f"Note: {note}") for note in notes)
 
 
 def across_text(figures: _Row) -> Iterator[str]:
