@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from stevo_plugin.benchmark.task import Task
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.results.annotations import sha256_on_disk
 from stevo_plugin.results.folder import load_run
+from stevo_plugin.results.tables import counted
 from stevo_plugin.text import printable
 from stevo_plugin.web.review.app import create_app
 from stevo_plugin.web.review.catalog import Catalog
@@ -50,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     access = Access.for_address(args.host, args.allow_host, _own_token())
     catalog = Catalog(args.runs, seed=args.seed, exclude_baseline=args.exclude_baseline)
     desk = Desk(catalog, _tasks(args.tasks))
-    warnings = [*_absent_videos(catalog), *_replaced_videos(catalog)]
+    warnings = [*_absent_videos(catalog), *_replaced_videos(catalog), *_shared_videos(catalog)]
     if not (items := catalog.items()):
         raise SetupError(" ".join(["There is no video to label.", *warnings]))
     if frameless := sum(desk.briefing(item).frame is None for item in items):
@@ -106,6 +108,21 @@ def _replaced_videos(catalog: Catalog) -> list[str]:
     return [
         printable(
             f"{len(replaced)} of the videos changed after judging, such as {replaced[0]}. Labels of them "
-            "count only once their run is judged again."
+            "count only once their run is judged, or opened with --init, again."
         )
+    ]
+
+
+def _shared_videos(catalog: Catalog) -> list[str]:
+    """Two judges' runs of one model hold the same videos, and a blind page cannot say so."""
+    holders = defaultdict(list)
+    for item in catalog.items():
+        holders[item.task.id, item.task.video_sha256 or item.video].append(item.run.folder.name)
+    shared = Counter(" and ".join(sorted(names)) for names in holders.values() if len(names) > 1)
+    return [
+        printable(
+            f"{names} share {counted(count, 'video')}, offered once for each run. Name only one of them: "
+            "`stevo agreement` with them all sets its labels against each judge."
+        )
+        for names, count in shared.items()
     ]

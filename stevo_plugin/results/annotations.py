@@ -37,10 +37,6 @@ class Label:
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Keys that another tool wrote, kept as they are."""
 
-    def is_of(self, video_sha256: str | None) -> bool:
-        """True unless it is known to be of another video."""
-        return None in (self.video_sha256, video_sha256) or self.video_sha256 == video_sha256
-
 
 @dataclass(frozen=True)
 class Labels:
@@ -70,7 +66,7 @@ def read_labels(run: Run) -> Labels:
     for task in run.tasks.values():
         for label in task_labels(run, task).values():
             if label.answers:
-                current = label.video_sha256 is None or label.is_of(video_sha256_of(task))
+                current = label.video_sha256 is None or video_sha256_of(task) in (None, label.video_sha256)
                 (labels.current if current else labels.outdated).setdefault(task.id, []).append(label)
     return labels
 

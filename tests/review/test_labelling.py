@@ -9,7 +9,7 @@ from stevo_plugin.results.agreement.figures import run_agreement
 from stevo_plugin.results.annotations import human_majority
 from stevo_plugin.results.folder import editing, load_run
 from stevo_plugin.results.run import Result
-from tests.review.support import GOOD, IDS, Annotator, app_of, judged_run, stored_label, video_of
+from tests.review.support import GOOD, IDS, Annotator, app_of, judged_run, label_file, stored_label, video_of
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task, write_video
 
@@ -129,3 +129,19 @@ def test_the_references_folders_are_labelled_without_losing_anything(tmp_path, v
     assert run.tasks["ice"].annotations["ben"] == {"state_evol": True}
     assert stored_label(folder, "ice").items() >= {"state_evol": False, plausibility: True}.items()
     assert [label["state_evol"] for label in earlier_labels(folder, "ice")] == [False]
+
+
+def test_an_answer_that_the_page_does_not_show_cannot_be_confirmed_into_the_sample(tmp_path):
+    folder = judged_run(tmp_path, trigger="none")
+    label_file(folder, IDS[0]).write_text(json.dumps(GOOD | {"trigger_applied": False}))
+    ana = Annotator(app_of(folder))
+    ana.answer(ana.open(0))
+    assert stored_label(folder, IDS[0])["trigger_applied"] is True
+    assert [label["trigger_applied"] for label in earlier_labels(folder, IDS[0])] == [False]
+
+
+def test_a_label_that_names_no_video_is_not_offered_for_one_that_replaced_the_runs(folder, ana):
+    label_file(folder, IDS[0]).write_text(json.dumps(GOOD))
+    assert ana.open(0)["answers"] == GOOD
+    write_video(video_of(folder, IDS[0]), seed="new")
+    assert ana.open(0)["answers"] == {}

@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +24,7 @@ def empty_working_folder(tmp_path, monkeypatch):
 def test_the_published_command_serves_on_loopback_until_interrupted(tmp_path, folder):
     video_of(folder, IDS[0]).unlink()
     write_video(video_of(folder, IDS[2]), seed="another checkpoint")
+    shutil.copytree(folder, folder.with_name("screened"))
     flags = [
         "--runs_dir",
         folder.parent,
@@ -40,24 +42,26 @@ def test_the_published_command_serves_on_loopback_until_interrupted(tmp_path, fo
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as server:
         try:
-            warning, replaced, counts, opening = (server.stdout.readline() for _ in range(4))
+            warning, _, replaced, shared, counts, opening = (server.stdout.readline() for _ in range(6))
             address = re.search(r"http://127\.0\.0\.1:\d+/(?= )", opening)[0]
             queues = httpx2.get(f"{address}api/queues?annotator=ana", timeout=60).json()["queues"]
         finally:
             server.send_signal(signal.SIGINT)
     assert "lacks 1 of its videos" in warning
-    assert "1 of the videos changed after judging" in replaced
-    assert "Videos: 3, of which 1 have split votes" in counts
-    assert (len(queues["random"]), server.returncode) == (3, 0)
+    assert "2 of the videos changed after judging" in replaced
+    assert "screened and secretmodel share 3 videos" in shared
+    assert "Videos: 6, of which 2 have split votes" in counts
+    assert (len(queues["random"]), server.returncode) == (6, 0)
 
 
 def test_a_run_is_labelled_and_scored_with_no_judge(tmp_path):
-    write_task(tmp_path / "tasks", "ice_curtain", trigger="A push.")
+    write_task(tmp_path / "tasks", "ice_curtain", trigger="A push.", end_state="A puddle.")
     write_outputs(tmp_path / "outputs", ["ice_curtain"])
     assert eval_cli.main(["--outputs", "outputs", "--task_root", "tasks", "--init"]) == 0
     ana = Annotator(app_of(tmp_path / "runs"))
     item = ana.open(0)
     assert (len(item["questions"]), item["questions"][1]["request"]) == (5, "A push.")
+    assert item["intended"] == "A puddle."
     ana.answer(item, state_evol=True)
     entry = run_agreement(load_run(tmp_path / "runs/output_map"))["corrected"]["state_progress"]
     assert (entry["rate"], entry["judge_rate"]) == (1, None)

@@ -84,6 +84,14 @@ def test_an_unplayable_or_tagged_video_is_converted_once(tmp_path, container, co
     assert copy.stat().st_ino == inode
 
 
+def test_a_content_credential_is_not_sent(folder, ana):
+    manifest = bytes(16) + b"manifest\0jumbc2pa claim_generator " + MODEL.encode()
+    with video_of(folder, IDS[0]).open("ab") as video:
+        video.write((8 + len(manifest)).to_bytes(4) + b"uuid" + manifest)
+    response = ana.http.get(ana.open(0)["video"])
+    assert (response.status_code, MODEL.encode() in response.content) == (200, False)
+
+
 def test_a_file_that_is_no_video_is_never_sent(tmp_path, capsys):
     folder = judged_run(tmp_path)
     video_of(folder, IDS[0]).write_text("private notes")

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.requests import requested_occlusion, requested_trigger
+from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task
 from stevo_plugin.criteria.protocols import CRITERIA, QUESTIONS
+from stevo_plugin.errors import SetupError
 from stevo_plugin.results.layout import report_name, task_folder
 from stevo_plugin.results.report_files import read_report_file
 from stevo_plugin.web.review.catalog import Item
@@ -42,8 +46,10 @@ class Briefing:
 
 
 def briefing_of(item: Item, tasks: Mapping[str, Task]) -> Briefing:
-    """The run folder's own record comes first. `tasks` fills in what it lacks."""
-    entry, task, camera = item.task, tasks.get(item.task.id), bool(item.run.camera)
+    """The run folder's own record comes first, then the task file beside its frame, then `tasks`."""
+    entry, camera = item.task, bool(item.run.camera)
+    own = _tasks_in(entry.frame.parent) if entry.frame and entry.frame.is_file() else {}
+    task = own.get(entry.id) or tasks.get(entry.id)
     prompt, facts = entry.prompt, _recorded_facts(item)
     if task:
         told = (requested_occlusion(task, camera=camera), requested_trigger(task), task.end_state)
@@ -52,6 +58,14 @@ def briefing_of(item: Item, tasks: Mapping[str, Task]) -> Briefing:
     frames = (entry.frame, task.frame if task else None)
     frame = next((path for path in frames if path and path.is_file()), None)
     return Briefing(prompt, frame, facts, item.run.protocol.questions)
+
+
+@cache
+def _tasks_in(folder: Path) -> dict[str, Task]:
+    try:
+        return with_scene_aliases(load_tasks(folder))
+    except SetupError:
+        return {}
 
 
 def _recorded_facts(item: Item) -> dict[str, str]:

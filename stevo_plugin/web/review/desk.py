@@ -70,7 +70,11 @@ class Desk:
     def label(self, item: Item, annotator: str) -> Label | None:
         """None unless it has answers, and about the video as it is now."""
         label = task_labels(item.run, item.task).get(annotator)
-        return label if label and label.answers and label.is_of(sha256_on_disk(item.video)) else None
+        if not (label and label.answers):
+            return None
+        # The reference's label names no video, so it is of the one that the run records.
+        seen = label.video_sha256 or item.task.video_sha256
+        return label if seen in (None, sha256_on_disk(item.video)) else None
 
     def answer(
         self, item: Item, sha256: str, annotator: str, queue: str, changes: Mapping[str, bool | None]
@@ -89,7 +93,7 @@ class Desk:
             if answers.keys() <= set(briefing.unasked):
                 answers = {}
             else:
-                answers = dict.fromkeys(briefing.unasked, True) | answers
+                answers |= dict.fromkeys(briefing.unasked, True)
             seed = self.catalog.seed if label.seed is None else label.seed
             label = replace(
                 label,

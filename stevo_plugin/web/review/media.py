@@ -1,5 +1,6 @@
 """Videos and frames in a form that a browser can show."""
 
+import mmap
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from stevo_plugin.web.review.catalog import Item
 
 _FRAME_SIDE = 1280
 _FORMAT_TAGS = {"major_brand", "minor_version", "compatible_brands", "language", "vendor_id", "duration"}
+# Content credentials and XMP, which lie in boxes that a demuxer passes over.
+_PROVENANCE_MARKS = (b"c2pa", b"xmpmeta")
 _STOCK_VALUES = ("Lavf", "Lavc", "VideoHandler", "SoundHandler")
 
 
@@ -53,7 +56,7 @@ def _prepare(item: Item, sha256: str) -> Playable:
     path, container = item.run.folder / ".review" / f"{sha256}.mp4", "mp4"
     if not path.is_file():
         info = check_video(item.video)
-        if plays_in_browser(info) and not _is_tagged(item.video):
+        if plays_in_browser(info) and not _is_tagged(item.video) and not _has_provenance(item.video):
             path, container = item.video, info.container
         else:
             convert_to_mp4(item.video, path)
@@ -65,3 +68,8 @@ def _is_tagged(video: Path) -> bool:
     with open_video(video) as (container, _):
         tags = [*container.metadata.items(), *(tag for s in container.streams for tag in s.metadata.items())]
     return any(key.lower() not in _FORMAT_TAGS and not value.startswith(_STOCK_VALUES) for key, value in tags)
+
+
+def _has_provenance(video: Path) -> bool:
+    with video.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return any(content.find(mark) >= 0 for mark in _PROVENANCE_MARKS)
