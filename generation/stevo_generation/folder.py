@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from generation.stevo_generation.manifest_lines import manifest_line, records_in_manifest
 from generation.stevo_generation.models import Model
 from generation.stevo_generation.records import Overwrite, Record, Video
 from generation.stevo_generation.redaction import Redactor
@@ -57,16 +58,20 @@ class OutputsFolder:
         self.state = self.path / ".generation"
         self.incoming = self.state / "incoming"
         self.overwrite_path = self.state / "overwrite.json"
+        # Copying or tidying a folder often drops the hidden records, but not how its videos were made.
+        self._in_manifest = records_in_manifest(self.path)
 
     def video_path(self, order_id: str) -> Path:
         return self.path / f"{order_id}.mp4"
 
     def record(self, order_id: str) -> Record:
-        return Record.read(self._record_path(order_id)) or Record(id=order_id)
+        stored = Record.read(self._record_path(order_id))
+        return stored or self._in_manifest.get(order_id, Record(id=order_id)).model_copy(deep=True)
 
     def records(self) -> list[Record]:
-        paths = sorted((self.state / "records").glob("[!.]*.json"))
-        return [record for record in map(Record.read, paths) if record]
+        stored = map(Record.read, (self.state / "records").glob("[!.]*.json"))
+        by_id = self._in_manifest | {record.id: record for record in stored if record}
+        return [by_id[order_id] for order_id in sorted(by_id)]
 
     def overwrite(self) -> Overwrite | None:
         return Overwrite.read(self.overwrite_path)
@@ -105,7 +110,8 @@ class OutputsFolder:
                     entries[record.id] = name
                 elif entries.get(record.id) == name:
                     del entries[record.id]
-            write_manifest(self.path, self._header(records), map(self._manifest_line, records))
+            lines = [manifest_line(record, self.video_path(record.id).name) for record in records]
+            write_manifest(self.path, self._header(records), lines)
             write_bytes(self.map_path, json_bytes(dict(sorted(entries.items())), indent=4))
 
     def read_map(self) -> dict[str, Any]:
@@ -140,11 +146,3 @@ class OutputsFolder:
             "settings": Redactor(self.model).value(self.model.settings()),
             "not_yet_replaced": [order_id for order_id in old if order_id in overwrite.ids],
         }
-
-    def _manifest_line(self, record: Record) -> Mapping[str, object]:
-        line: dict[str, object] = {"id": record.id, "file": None}
-        if video := record.video:
-            line |= {"file": self.video_path(record.id).name, "adopted": video.recipe is None}
-            line |= video.model_dump(exclude={"recipe", "overwrite", "vouched"})
-            line |= video.recipe.model_dump() if video.recipe else {}
-        return line | record.model_dump(include={"failures"})

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import json
 import os
+import shutil
 
 import pytest
 
@@ -99,6 +100,20 @@ def test_other_settings_are_refused_even_for_other_tasks(project, repository):
     assert project.run("--keep-existing") == 0
     assert [project.manifest[each]["settings"]["extra_args"][1] for each in ("cup", "ice")] == ["1", "2"]
     assert [project.run("--overwrite"), project.run()] == [0, 0]
+
+
+def test_a_folder_copied_without_its_hidden_state_still_knows_how_it_was_made(project, repository):
+    project.set_up(repository.wrapper(extra_args="--ckpt 1"), "cup", "found", "ice")
+    write_video(project.folder / "found.mp4")
+    assert project.run() == 0
+    before = project.manifest
+    shutil.rmtree(project.folder / ".generation")
+    (project.folder / "ice.mp4").unlink()
+    assert (project.run(), project.manifest, len(repository.calls())) == (0, before, 3)
+    (project.folder / "ice.mp4").unlink()
+    project.set_up(repository.wrapper(extra_args="--ckpt 2"))
+    assert project.run() == 1
+    assert "differ from this run in extra_args: cup" in project.said
 
 
 def test_a_changed_frame_is_refused_and_more_gpus_are_not(project, repository):

@@ -200,6 +200,13 @@ def test_a_key_deep_in_the_extra_fields_is_sent_but_not_stored(project, server):
     assert b"hf_nested_0" not in project.written()
 
 
+def test_an_address_that_the_sdk_cannot_take_is_a_message(project, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:PORT/v1")
+    project.set_up(server.entry("openai_sora", base_url=None), "cup")
+    assert project.run() == 1
+    assert "could not be set up (InvalidURL" in project.said
+
+
 def test_a_long_error_leaves_room_for_the_advice(project, server):
     server.fail("create", http_error(502, "bad gateway " * 200))
     project.set_up(server.entry("openai_sora"), "cup")

@@ -13,7 +13,7 @@ from generation.stevo_generation.pacing import Clock, RateLimit, Stopped
 from generation.stevo_generation.records import Job, now
 from generation.stevo_generation.runners.polling import RESUME, Unresolved, await_video
 from generation.stevo_generation.runners.service import CallFailed, JobFailed, Service
-from stevo_plugin.errors import StorageError, VideoError
+from stevo_plugin.errors import SetupError, StevoError, StorageError, VideoError
 from stevo_plugin.storage import write_bytes
 
 _BUSY_ATTEMPTS = 10
@@ -48,7 +48,7 @@ class HostedRunner:
         # A slot is a job in flight. The spare threads start new jobs while finished videos are checked.
         self._slots = threading.Semaphore(desk.plan.options.workers)
         finished = [threading.Event() for _ in range(min(2 * desk.plan.options.workers, len(orders)))]
-        with closing(self._service_type(self._model)) as self._service:
+        with closing(self._connect()) as self._service:
             try:
                 for event in finished:
                     threading.Thread(target=self._work, args=(queue, errors, event), daemon=True).start()
@@ -64,6 +64,18 @@ class HostedRunner:
                 raise
         if errors:
             raise errors[0]
+
+    def _connect(self) -> Service:
+        try:
+            return self._service_type(self._model)
+        except StevoError:
+            raise
+        except Exception as error:
+            cause = self._desk.clean(f"{type(error).__name__}: {error}")
+            raise SetupError(
+                f"The client for model {self._model.name!r} could not be set up ({cause}). "
+                "Check the variables that set its address, a proxy or certificates."
+            ) from error
 
     def _work(self, queue: deque[Order], errors: list[Exception], finished: threading.Event) -> None:
         try:
