@@ -8,6 +8,7 @@ from urllib.parse import unquote
 def text_of(page, element_id=None):
     """The words of the whole page, or from an element to the end of its section."""
     source = re.sub(r"<(style|script)\b.*?</\1>", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    source = source.replace("<wbr>", "")
     if element_id:
         source = re.search(rf'id="{element_id}"[^>]*>(.*?)</section>', source, flags=re.DOTALL)[1]
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", source)).split())

@@ -6,6 +6,7 @@ from stevo_plugin.cli.main import main
 from stevo_plugin.results.annotations import RANDOM, Label, save_label
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.results.run import SCREENING_NOTICE, Result, Run
+from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.votes import _vote
 from tests.report.reading import tags_of, text_of, videos_of
@@ -99,7 +100,7 @@ def test_agreement_and_corrected_scores_appear_once_there_are_labels(tmp_path):
     page = build_report(folder)
     agreement = text_of(page, "agreement")
     assert "4 of 4 labelled · judge alone 75.0% 50.0%" in agreement
-    assert "state_evol 4 75.0% 100.0% 50.0% 75.0% 0.50" in agreement
+    assert "Progress state_evol 4 75.0% 1 0 100.0% 50.0% 75.0% 0.50" in agreement
     assert text_of(page).count("simulated Fail") == 2
 
 
@@ -142,3 +143,22 @@ def test_an_error_names_its_file_and_no_folder_of_this_machine(tmp_path, reason,
 
 def test_a_listed_vote_without_an_answer_is_no_pass():
     assert _vote({"raw_text": "I cannot help."}, "artifact", "judge").outcome == "error"
+
+
+def test_action_control_says_how_many_passes_needed_no_trigger(tmp_path):
+    ids = task_ids(2)
+    run = simulated_run("model", ids)
+    control = run.active["control"].results
+    control[ids[0]].tallies["trigger_applied"] = Tally(0, 0, 0)
+    control[ids[1]].verdicts["trigger_applied"] = False
+    scores = text_of(build_report(save(run, tmp_path)), "scores")
+    assert "includes 1 task with no trigger to fail. Of the other 3, 2 passed." in scores
+
+
+def test_a_folder_of_several_judges_says_so_until_one_is_chosen(tmp_path):
+    run = simulated_run("model", ["ice"])
+    run.by_judge = True
+    run.judgings += simulated_run("model", ["ice"], settings=judge_settings("judge-2")).judgings
+    folder = save(run, tmp_path)
+    assert "several judges: gemini__judge-1, gemini__judge-2" in text_of(build_report(folder))
+    assert "several judges" not in text_of(build_report(folder, judge="gemini__judge-1"))

@@ -38,6 +38,12 @@ def root(tmp_path_factory):
     run.active["state"].results["jug_curtain"] = Result(error="The reply was blocked.")
     lose_video(run, "fuse_curtain")
     folder = save_with_reports(run, root / "runs")
+    for task_id, answers, queue in [
+        ("ice_lightoff", {"artifact": True, "state_evol": True}, "random"),
+        ("ice_curtain", {"artifact": False, "state_evol": True}, "random"),
+        ("ball_curtain", {"state_evol": True}, "split"),
+    ]:
+        save_label(run, run.tasks[task_id], Label("simulated", answers, queue=queue))
     build_report(folder, baseline=save_with_reports(baseline, root / "runs"), copy_videos=True)
     shutil.move(folder, root / "published")
     return root
@@ -75,6 +81,11 @@ def test_each_filter_narrows_the_list(visit, url):
         ({"criterion": "state_progress", "votes": "early"}, IDS[:2]),
         ({"occlusion": "darkness"}, ["ice_lightoff"]),
         ({"change": "worse"}, ["ice_curtain"]),
+        ({"labels": "disputed"}, IDS[:2]),
+        ({"labels": "lenient"}, ["ice_lightoff"]),
+        ({"criterion": "state_progress", "labels": "harsh"}, ["ice_curtain"]),
+        ({"criterion": "state_progress", "stage": "undecided"}, ["jug_curtain"]),
+        ({"criterion": "coherence", "stage": "undecided"}, []),
     ]:
         for name, value in chosen.items():
             page.select_option(f"[name={name}]", value)
@@ -107,6 +118,24 @@ def test_links_keep_the_filter_through_reloading_and_going_back(visit, url):
     expect(page.locator(ROWS)).to_have_text(IDS)
 
 
+def test_a_count_of_the_judges_errors_leads_to_its_tasks(visit, url):
+    page = visit(url).page
+    page.click("#judge_vs_people tr:has-text('artifact') a")
+    assert page.url.endswith("#criterion=physical_plausibility&labels=lenient")
+    expect(page.locator(ROWS)).to_have_text(["ice_lightoff"])
+
+
+def test_a_failed_task_opens_on_a_failing_votes_reason_and_jumps_to_the_votes(visit, url):
+    page = visit(f"{url}#task=ball_curtain", viewport=PHONE).page
+    expect(page.locator("dialog .why")).to_have_text(
+        "No progress. Simulated notes 1 on state_evol of ball_curtain."
+    )
+    votes = page.locator("dialog [data-question=coherence]")
+    expect(votes).not_to_be_in_viewport()
+    page.click("dialog .glance >> text=Coherent")
+    expect(votes).to_be_in_viewport()
+
+
 def test_the_keyboard_searches_opens_steps_and_closes(visit, url):
     page = visit(url).page
     page.keyboard.type("/ice_")
@@ -123,7 +152,9 @@ def test_the_keyboard_searches_opens_steps_and_closes(visit, url):
 def test_a_video_plays_and_seeks_and_its_hidden_window_is_marked(visit, url):
     page = visit(f"{url}#task=ice_lightoff").page
     expect(page.locator("dialog .filmstrip")).to_contain_text("(darkness). This is a pixel estimate")
-    expect(page.locator("dialog .pair b")).to_have_text(["Just before hiding", "Just after the reveal"])
+    expect(page.locator("dialog .pair b")).to_have_text(
+        ["Clear view before hiding", "Clear view after the reveal"]
+    )
     wait_for_pictures(page)
     page.keyboard.press("p")
     wait_for_videos(page, "video.currentTime > 0")
@@ -167,6 +198,7 @@ def test_markup_stays_text_and_no_other_script_can_run(visit, tmp_path):
     task.prompt = f"{MARKUP} \ud83d"
     show(run, MARKUP, write_video(tmp_path / "a #1? <b>%20é.mp4"))
     run.active["coherence"].results[MARKUP] = Result(error=MARKUP)
+    cast(run, MARKUP, "state_evol", False, False)
     folder = save_with_reports(run, tmp_path, lambda *_: MARKUP)
     save_label(run, task, Label(MARKUP, {"state_evol": True}))
     tab = visit(build_report(folder).as_uri())
@@ -174,7 +206,17 @@ def test_markup_stays_text_and_no_other_script_can_run(visit, tmp_path):
 
     page.click("text=1 error >> nth=0")
     page.click("#errors a")
-    for selector in ("#task-title", ".prompt", ".expected", ".remark", ".votes dd", ".label", "header", ROWS):
+    for selector in (
+        "#task-title",
+        ".prompt",
+        ".expected",
+        ".remark",
+        ".votes dd",
+        ".label",
+        "header",
+        ".why",
+        ROWS,
+    ):
         assert MARKUP in page.locator(selector).first.text_content()
     assert page.locator("img:not([data-picture])").count() == 0
     wait_for_videos(page, "video.videoWidth > 0")

@@ -10,7 +10,9 @@ from stevo_plugin.results.annotations import Label, read_labels
 from stevo_plugin.results.run import Run, TaskEntry
 from stevo_plugin.web.report import wording
 from stevo_plugin.web.report.changes import Change
+from stevo_plugin.web.report.disputes import Dispute, disputes_of, metric_of
 from stevo_plugin.web.report.footage import Footage, FootageLibrary
+from stevo_plugin.web.report.funnel import Funnel
 from stevo_plugin.web.report.outcomes import metric_outcome
 from stevo_plugin.web.report.votes import Finding, expected_process, finding_of
 
@@ -38,8 +40,11 @@ class Card:
     """By question and by metric."""
     frame: str | None
     labels: list[Label]
+    disputes: Mapping[str, Dispute]
     exit: str
     """Where it left the funnel."""
+    set_aside_at: str | None
+    """The stage at which it lacked a verdict."""
 
     @property
     def skipping(self) -> int:
@@ -70,6 +75,11 @@ class Card:
             yield f"{metric}.{metric_outcome(run, task, metric)}"
         for name, change in self.flips.items():
             yield from (f"{name}.{change}", f"{name}.flipped", f"{ANY}.{change}", f"{ANY}.flipped")
+        for field, dispute in self.disputes.items():
+            for scope in filter(None, (metric_of(field, run.protocol), field in findings and ANY)):
+                yield from (f"{scope}.{dispute}", f"{scope}.disputed")
+        if self.set_aside_at:
+            yield f"{self.set_aside_at}.undecided"
         # Under no one criterion, a pass means all of them and any other outcome means at least one.
         yield from (f"{ANY}.{each.outcome}" for each in findings.values() if each.outcome != "passed")
         if self.exit == "passed":
@@ -89,11 +99,12 @@ def make_cards(
     run: Run,
     baseline: Run | None,
     flips: Mapping[str, Mapping[str, Change]],
-    exits: Mapping[str, str],
+    funnel: Funnel,
     library: FootageLibrary,
 ) -> Iterator[Card]:
     """In the tasks' order, each as soon as it is ready."""
-    labels = read_labels(run).current
+    labels, exits = read_labels(run).current, funnel.exits()
+    set_aside = {task_id: stage.metric for stage in funnel.stages for task_id in stage.undecided}
 
     def card(task: TaskEntry) -> Card:
         flipped = flips.get(task.id, {})
@@ -103,7 +114,9 @@ def make_cards(
             flips=flipped,
             frame=library.initial_frame(task.frame),
             labels=labels.get(task.id, []),
+            disputes=disputes_of(run, task.id, labels.get(task.id, [])),
             exit=exits[task.id],
+            set_aside_at=set_aside.get(task.id),
         )
 
     # Decoding releases the interpreter's lock. After an error or Ctrl-C, the waiting tasks are dropped.

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from stevo_plugin import __version__
 from stevo_plugin.results.tables import counted
 from stevo_plugin.web.report import wording
+from stevo_plugin.web.report.disputes import dispute_counts, metric_of
 from stevo_plugin.web.report.outcomes import outcome_of
 from stevo_plugin.web.report.pictures import key_of
 
@@ -44,6 +45,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"words": wording, "key_of": key_of, "link": _link, "outcome_of": outcome_of}
+    environment.globals |= {"dispute_counts": dispute_counts, "metric_of": metric_of}
     environment.filters |= {"percent": wording.percent, "points": wording.points, "counted": counted}
     return environment
 

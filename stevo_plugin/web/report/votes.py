@@ -46,6 +46,12 @@ class Finding:
         return self.tally.yes if QUESTIONS[self.question].good else self.tally.cast - self.tally.yes
 
     @property
+    def complaint(self) -> str:
+        """For a failure, the reason of the first vote that failed it."""
+        reasons = (vote.reason for vote in self.votes if vote.outcome == self.outcome == "failed")
+        return next(filter(None, reasons), "")
+
+    @property
     def split(self) -> bool:
         return self.tally is not None and self.tally.split
 

@@ -22,6 +22,14 @@ QUESTIONS = {
     "coherence": ("Coherent", "Incoherent"),
 }
 """In the funnel's order: what passing is called, and failing."""
+WHEN_TRUE = {
+    **{name: passing for name, (passing, _) in QUESTIONS.items()},
+    "artifact": "Implausible",
+    "physical_inaccuracy": "Implausible",
+    "control_success": "Control success",
+    "task_success": "Task success",
+}
+"""What each raw field says when it is true."""
 OUTCOMES = {
     "passed": "Pass",
     "failed": "Fail",

@@ -30,7 +30,8 @@ function setFilters(address) {
 }
 
 function wantedTags(chosen) {
-  const ofCriterion = [chosen.outcome, chosen.votes, chosen.change].filter(Boolean);
+  const ofCriterion = [chosen.outcome, chosen.votes, chosen.change, chosen.labels].filter(Boolean);
+  if (chosen.criterion && chosen.stage === "undecided") ofCriterion.push(chosen.stage);
   const ofTask = ["category", "occlusion", "stage"].filter((name) => chosen[name]);
   return [
     ...ofCriterion.map((value) => `${chosen.criterion || "any"}.${value}`),

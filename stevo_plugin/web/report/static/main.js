@@ -65,6 +65,7 @@ on("breakdown", "change", (event) => {
 on("previous", "click", () => step(-1));
 on("next", "click", () => step(1));
 on("close", "click", closeTask);
+on("task-body", "click", jumpToVotes);
 on("task", "close", () => dialog.open || closeTask());
 on("task", "click", (event) => event.target === dialog && closeTask());
 addEventListener("hashchange", followAddress);

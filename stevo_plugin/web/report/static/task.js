@@ -24,6 +24,11 @@ function showTask(id) {
   dialog.scrollTop = 0;
 }
 
+function jumpToVotes({ target }) {
+  const question = target.closest("[data-jump]")?.dataset.jump;
+  if (question) taskBody.querySelector(`[data-question="${question}"]`).scrollIntoView();
+}
+
 function hideTask() {
   if (!openRow) return;
   taskBody.replaceChildren();
