@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from stevo_plugin.benchmark.categories import category_of
@@ -16,6 +17,7 @@ def base_id(task_id: str) -> str:
     return task_id.removesuffix(suffix)
 
 
+@cache
 def scene_of(task_id: str) -> str:
     """The cluster for statistics. A baseline shares its frame and process with the scene's variants."""
     return base_id(task_id).removesuffix(_BASELINE_SUFFIX)
