@@ -86,7 +86,8 @@ class Controller:
         except (StevoError, OSError) as error:
             closing = Closing(unfinished=f"the summary was not written, but the votes are kept. {error}")
         self._closing = closing
-        if session.exitstatus in (ExitCode.OK, ExitCode.FAILED) and not session.shouldfail:
+        stopped_by_maxfail = session.shouldfail and self._config.option.maxfail
+        if session.exitstatus in (ExitCode.OK, ExitCode.FAILED) and not stopped_by_maxfail:
             failed = session.exitstatus == ExitCode.FAILED and not self._job.options.allow_failures
             session.exitstatus = int(closing.exit_code(items_failed=failed))
         notes = publish(self._config, closing)

@@ -21,6 +21,8 @@ from stevo_plugin.voting.media import Media
 
 
 def activate(config: pytest.Config) -> None:
+    # pytest-forked would run each item in a child, which has none of look-ahead's threads and would hang.
+    config.option.forked = False
     handed_down = getattr(config, "workerinput", {}).get("stevo")
     if handed_down:
         job = pickle.loads(handed_down["job"])

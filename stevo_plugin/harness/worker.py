@@ -79,21 +79,27 @@ class Worker:
         elif self._bench:
             self._bench.receive(message)
 
+    @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_runtest_protocol")
+    def pytest_runtest_protocol_wait(self, item: pytest.Item) -> Generator[None, object, object]:
+        """Waits before the item starts, and outside any time limit that a project sets on its own tests."""
+        if self._bench and (address := self._addresses.get(item.nodeid)):
+            if not self._started:
+                self._started = True
+                self._start(self._bench)
+            if coming := self._bench.coming(address):
+                wait([coming, self._stopped], return_when=FIRST_COMPLETED)
+        return (yield)
+
+    def _start(self, bench: Bench) -> None:
+        if (assignment := self._answers.get())[0] == "assign":
+            _, nodeids, calls_to_fill = assignment
+            share = [self._addresses[nodeid] for nodeid in nodeids if nodeid in self._addresses]
+            bench.start(share, calls_to_fill, self._send)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
-        """Waits before the item starts, so that one cut off by a stop is not reported at all."""
-        address = self._addresses.get(item.nodeid)
-        if self._bench is None or address is None:
-            return None
-        if not self._started:
-            self._started = True
-            if (assignment := self._answers.get())[0] == "assign":
-                _, nodeids, calls_to_fill = assignment
-                share = [self._addresses[nodeid] for nodeid in nodeids if nodeid in self._addresses]
-                self._bench.start(share, calls_to_fill, self._send)
-        if coming := self._bench.coming(address):
-            wait([coming, self._stopped], return_when=FIRST_COMPLETED)
-        if self._stopped.done():
+        """An item that a stop cut off is not reported at all."""
+        if item.nodeid in self._addresses and self._stopped.done():
             item.session.shouldstop = item.session.shouldstop or "the run was stopped"
             return True
         return None
