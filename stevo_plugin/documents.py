@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -58,12 +59,16 @@ def read_json(path: Path) -> Any:
         raise SetupError(f"{path} is nested too deeply or holds an overlong number. Simplify it.") from error
 
 
-def read_yaml(path: Path) -> Any:
-    """None for a file with no content."""
+def read_yaml(path: Path, retag: Callable[[yaml.Node], None] = lambda _: None) -> Any:
+    """None for a file with no content. `retag` may change the types that YAML has guessed for the nodes."""
     text = read_text(path, limit=MAX_YAML_BYTES).replace("\u00a0", " ")  # pasted from a web page
     try:
         _audit_yaml(path, text)
-        return yaml.load(text, _Loader)
+        loader = _Loader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        retag(root)
+        return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""

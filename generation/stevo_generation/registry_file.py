@@ -9,24 +9,18 @@ from typing import Any
 
 import yaml
 
-from stevo_plugin.documents import read_text, read_yaml
+from stevo_plugin.documents import read_yaml
 
 _ARGUMENTS = ("extra_args", "daemon_args")
 _GUESSED = {f"tag:yaml.org,2002:{kind}" for kind in ("bool", "int", "float", "timestamp")}
 _JSON_VALUE = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?(e[+-]\d+)?", re.IGNORECASE)
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def read_registry_file(path: Path) -> Any:
-    if read_yaml(path) is None:  # it also refuses what is malformed or past a limit
-        return None
-    loader = _Loader(read_text(path).replace("\u00a0", " "))
-    root = loader.get_single_node()
-    _keep_as_typed(root, "")
-    return loader.construct_document(root)
+    return read_yaml(path, retag=_keep_as_typed)
 
 
-def _keep_as_typed(node: object, field: str) -> None:
+def _keep_as_typed(node: object, field: str = "") -> None:
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:
             _keep_as_typed(value, field if field == "extra_body" else str(key.value).strip())
