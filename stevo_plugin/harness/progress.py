@@ -49,7 +49,7 @@ def progress_line(done: int, total: int, seconds_each: float | None, usage: Usag
         else f"about {_span(seconds_each * (total - done))} left"
     )
     paused = f"; rate-limited, waiting {_span(paused_for)}" if paused_for >= 1 else ""
-    spent = f"{usage.calls:,} calls, {usage.cost_text} so far"
+    spent = f"{usage.calls_text}, {usage.cost_text} so far"
     return f"stevo: {done:,} of {total:,} items done, {left}, {spent}{paused}"
 
 

@@ -39,7 +39,7 @@ class Terminal:
             submission = account.submission
             videos = sum(not case.missing for case in submission.cases)
             camera = f"camera mode {'on' if submission.camera else 'off'} ({submission.camera_reason})"
-            lines.append(f"stevo: {videos} videos in {self._short(submission.folder)}; {camera}")
+            lines.append(f"stevo: {counted(videos, 'video')} in {self._short(submission.folder)}; {camera}")
         return [printable(line) for line in lines]
 
     def announce(self, plan: Plan, dropped: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from stevo_plugin.benchmark.categories import CATEGORY_TITLES
 from stevo_plugin.results.run import Run
 from stevo_plugin.results.scores import Scores, coverage, is_complete
+from stevo_plugin.results.tables import counted
 
 _COLUMNS = {
     "task_success": "Success",
@@ -58,6 +59,6 @@ def coverage_line(run: Run) -> str:
     covered = coverage(run)
     parts = [f"{covered['tasks_judged']} of {covered['tasks_expected']} tasks judged"]
     parts += [f"{len(covered['missing'])} without a video"] * bool(covered["missing"])
-    parts += [f"{len(covered['errors'])} items in error"] * bool(covered["errors"])
+    parts += [f"{counted(len(covered['errors']), 'item')} in error"] * bool(covered["errors"])
     status = "" if run.screening else f" The run is {'complete' if is_complete(run) else 'not complete'}."
     return f"Coverage: {', '.join(parts)}.{status}"

@@ -27,13 +27,17 @@ class Usage:
         )
 
     @property
+    def calls_text(self) -> str:
+        return "1 call" if self.calls == 1 else f"{self.calls:,} calls"
+
+    @property
     def cost_text(self) -> str:
         return "cost unknown" if self.cost_usd is None else dollars(self.cost_usd)
 
     def __str__(self) -> str:
         failed = f" ({self.failed_calls:,} failed)" if self.failed_calls else ""
         tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
-        return f"{self.calls:,} calls{failed}, {tokens}, {self.cost_text}"
+        return f"{self.calls_text}{failed}, {tokens}, {self.cost_text}"
 
 
 def dollars(amount: float) -> str:
