@@ -24,7 +24,8 @@ _SECTIONS = {
 }
 LEGEND = (
     "Fields are raw: true is bad for artifact and physical_inaccuracy. Balanced is the reference's ROC-AUC.\n"
-    "T/F counts the tasks where the first rater said true and the second false."
+    "T/F counts the tasks where the first rater said true and the second false.\n"
+    "Where no trigger or hiding is requested, that answer is true by rule, and counts as agreeing."
 )
 
 
