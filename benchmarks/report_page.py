@@ -79,7 +79,7 @@ def reply(task_id, question, field, index):
 
 
 def write_run(root, name, reels, flipped):
-    """Each task in `flipped` fails one question, and the others pass all."""
+    """Each task fails three questions, or two if it is in `flipped`."""
     run = simulated_run(name, IDS)
     for index, task in enumerate(run.tasks.values()):
         frames = reels[index % len(reels)]
@@ -88,8 +88,8 @@ def write_run(root, name, reels, flipped):
         task.prompt = SENTENCE * 5
         if not task.frame.exists():
             Image.fromarray(frames[0][index // 3 :]).save(task.frame, compress_level=0)
-        for question in QUESTIONS:
-            fails = task.id in flipped and question == QUESTIONS[index % len(QUESTIONS)]
+        for number, question in enumerate(QUESTIONS):
+            fails = (index + number) % len(QUESTIONS) < (2 if task.id in flipped else 3)
             cast(run, task.id, question, *[not fails] * 3)
     return save_with_reports(run, root / "runs", reply)
 
