@@ -11,6 +11,8 @@ from threading import Thread
 import pytest
 
 from eval import eval_cli
+from stevo_plugin.results.annotations import read_labels
+from stevo_plugin.results.folder import load_run
 from stevo_plugin.video.check import check_video
 from tests.support.judge_server import Fault
 from tests.support.project import CALLS, TASKS
@@ -172,6 +174,17 @@ def test_the_references_verdicts_move_under_their_slug_and_go_when_the_video_cha
     write_video(project.outputs / "jug_lightoff.mp4", seed="next checkpoint")
     assert evaluate("--physics") == 0
     assert project.entry("jug_lightoff")["llm_evals"][SLUG] == {"physical_inaccuracy": False}
+
+
+def test_a_label_that_stands_only_in_its_file_does_not_pass_to_a_new_video(project, evaluate):
+    assert evaluate("--init") == 0
+    label = {"annotator": "a", "task_id": "ice_curtain", "state_evol": True}
+    (project.run_folder / "per_task/ice_curtain/human_a_report.json").write_text(json.dumps(label))
+    assert list(read_labels(load_run(project.run_folder)).current) == ["ice_curtain"]
+    write_video(project.outputs / "ice_curtain.mp4", seed="the next checkpoint")
+    assert evaluate("--init") == 0
+    labels = read_labels(load_run(project.run_folder))
+    assert (labels.current, list(labels.outdated)) == ({}, ["ice_curtain"])
 
 
 def test_the_references_verdicts_are_not_lent_to_another_model_or_to_a_gate(project):

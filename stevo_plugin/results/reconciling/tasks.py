@@ -7,6 +7,7 @@ from pathlib import Path
 from stevo_plugin.benchmark.case import Case, Submission
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
+from stevo_plugin.results.annotations import task_labels
 from stevo_plugin.results.layout import final_frame_path
 from stevo_plugin.results.reconciling.changes import ELSEWHERE, Changes
 from stevo_plugin.results.run import TaskEntry
@@ -109,8 +110,10 @@ class TaskUpdate:
             self.changes.drop(old.id, lambda r: not r.imported and (bool(r.verdicts) or new.missing))
         elif earlier := self._replaced_video(old, new):
             self.changes.drop(old.id)
-            for labels in new.annotations.values():
-                labels.setdefault("video_sha256", earlier)
+            # The reference's labels name no video, and one may stand in its file alone.
+            for name, label in task_labels(self.changes.run, new).items():
+                if label.answers or name in new.annotations:
+                    new.annotations.setdefault(name, dict(label.answers)).setdefault("video_sha256", earlier)
         elif new.digest != old.digest or new.missing or new.video_sha256 != old.video_sha256:
             self.changes.drop(old.id, lambda result: not result.imported)
         new.video = new.video or (old.video if old.digest is None else None)
