@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
-from stevo_plugin.results.annotations import sha256_on_disk
 from stevo_plugin.results.breakdown import SCORE_COLUMNS, Breakdown
 from stevo_plugin.results.folder import editing, load_run
 from stevo_plugin.results.gate.checks import check_gate, refuse_own_baseline

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from stevo_plugin.criteria.protocols import DERIVED, QUESTIONS, Protocol, Verdicts
-from stevo_plugin.digests import file_sha256, json_sha256
+from stevo_plugin.digests import json_sha256, sha256_on_disk
 from stevo_plugin.documents import read_json
 from stevo_plugin.errors import SetupError, StorageError
 from stevo_plugin.names import file_name
@@ -113,20 +111,6 @@ def save_label(run: Run, task: TaskEntry, label: Label) -> None:
 def video_sha256_of(task: TaskEntry) -> str | None:
     """Of the video that the task's verdicts are about. The reference's summary does not say."""
     return task.video_sha256 or (sha256_on_disk(task.video) if task.video else None)
-
-
-def sha256_on_disk(video: Path) -> str | None:
-    """None for a file that cannot be read."""
-    try:
-        status = video.stat()
-        return _sha256(video, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    except OSError:
-        return None
-
-
-@lru_cache(maxsize=16384)
-def _sha256(video: Path, _state: tuple[int, ...]) -> str:
-    return file_sha256(video)
 
 
 def _label_file(annotator: str) -> str:

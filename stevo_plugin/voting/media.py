@@ -1,6 +1,5 @@
 """Each file is hashed once and each video decoded once, ever: the results are remembered in the store."""
 
-import stat
 import time
 from contextlib import suppress
 from dataclasses import asdict
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin import __version__
-from stevo_plugin.digests import file_sha256, json_sha256
+from stevo_plugin.digests import Stamp, file_sha256, file_stamp, json_sha256
 from stevo_plugin.errors import StorageError, VideoError
 from stevo_plugin.judges.interface import Image, Video
 from stevo_plugin.video.info import VideoInfo
@@ -18,19 +17,17 @@ from stevo_plugin.voting.store import Shelf
 _SETTLED_SECONDS = 2
 _CHANGED = "it changed while it was being judged. Run again when it is finished."
 
-_Stamp = tuple[int, int, int, int]
-
 
 class Media:
     def __init__(self, store: Path) -> None:
         self._digests = Shelf(store, "digests")
         self._checks = Shelf(store, "checks")
         self._frames = Shelf(store, "last_frames")
-        self._known: dict[Path, tuple[_Stamp, str]] = {}
+        self._known: dict[Path, tuple[Stamp, str]] = {}
 
     def digest(self, path: Path | None) -> str | None:
         """None where there is no readable file."""
-        stamp = _stamp(path)
+        stamp = file_stamp(path)
         if path is None or stamp is None:
             return None
         if digest := self._remembered_digest(path, stamp):
@@ -47,7 +44,7 @@ class Media:
 
     def known_video(self, path: Path) -> Video | None:
         """The video, if it is known to be whole without reading it."""
-        stamp = _stamp(path)
+        stamp = file_stamp(path)
         digest = stamp and self._remembered_digest(path, stamp)
         return self._checked(path, digest) if digest else None
 
@@ -107,23 +104,12 @@ class Media:
             return Video(path=path, sha256=digest, info=VideoInfo(**(self._checks.read(digest) or {})))
         return None
 
-    def _remembered_digest(self, path: Path, stamp: _Stamp) -> str | None:
+    def _remembered_digest(self, path: Path, stamp: Stamp) -> str | None:
         if path not in self._known and (record := self._digests.read(json_sha256(str(path)))):
             with suppress(KeyError, TypeError):
                 self._known[path] = tuple(record["stamp"]), record["sha256"]
         known_stamp, digest = self._known.get(path, (None, None))
         return digest if known_stamp == stamp else None
-
-
-def _stamp(path: Path | None) -> _Stamp | None:
-    """The change time is there because `cp -p` and `rsync -t` can keep both size and modification time."""
-    try:
-        status = path.stat() if path else None
-    except (OSError, ValueError):
-        return None
-    if status is None or not stat.S_ISREG(status.st_mode):
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def _remember(shelf: Shelf, key: str, record: dict[str, Any]) -> None:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote_from_bytes
 
+from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import VideoError
 from stevo_plugin.names import file_name
-from stevo_plugin.results.annotations import sha256_on_disk
 from stevo_plugin.results.layout import STORE
 from stevo_plugin.results.run import TaskEntry
 from stevo_plugin.storage import staged
