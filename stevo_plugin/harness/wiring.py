@@ -21,8 +21,7 @@ from stevo_plugin.voting.media import Media
 
 
 def activate(config: pytest.Config) -> None:
-    # pytest-forked would run each item in a child, which has none of look-ahead's threads and would hang.
-    config.option.forked = False
+    _ignore_unfitting_options(config)
     handed_down = getattr(config, "workerinput", {}).get("stevo")
     if handed_down:
         job = pickle.loads(handed_down["job"])
@@ -45,6 +44,15 @@ def activate(config: pytest.Config) -> None:
         alone = Alone(job, media, controller)
         _register(config, alone, alone.worker, Interrupts(config))
         _offer_items(config, job)
+
+
+def _ignore_unfitting_options(config: pytest.Config) -> None:
+    """A project may have these in its `addopts`, for its own tests."""
+    # pytest-forked would run each item in a child, which has none of look-ahead's threads and would hang.
+    config.option.forked = False
+    # --nf sorts by the date of each item's file, and an installed copy's items name one that is not there.
+    if new_first := config.pluginmanager.get_plugin("nfplugin"):
+        new_first.active = False
 
 
 def _offer_items(config: pytest.Config, job: Job) -> None:

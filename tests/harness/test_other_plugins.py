@@ -30,6 +30,6 @@ def test_a_session_that_runs_out_of_time_is_incomplete_and_not_a_failed_gate(pro
 
 
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])
-def test_forking_each_test_is_ignored(project, workers):
-    code, output = finished(project.start(workers, *ONE_ITEM, "--forked"))
+def test_forking_and_new_first_are_ignored(project, workers):
+    code, output = finished(project.start(workers, *ONE_ITEM, "--forked", "--nf"))
     assert code == 0, output
