@@ -45,6 +45,17 @@ def blocked(picture, amount, *, size=(1.0, 1.0), side=(0, 1), colour=(175, 135, 
     return np.where(covered[..., None], (1 + 0.12 * np.sin(across / 2.3))[..., None] * colour, picture)
 
 
+def curtained(picture, amount, *, width=1.0):
+    """Red velvet with deep, wide folds drops from above."""
+    covered = (abs(_X - WIDTH / 2 + 0.5) < width * WIDTH / 2) & (amount * HEIGHT > _Y)
+    return np.where(covered[..., None], np.exp(0.7 * np.sin(_X / 4.5))[..., None] * (110, 15, 25), picture)
+
+
+def disc(picture, radius, colour):
+    """In the centre of the frame."""
+    return np.where((np.hypot(_X - WIDTH / 2, _Y - HEIGHT / 2) < radius)[..., None], colour, picture)
+
+
 def hidden_by(how, clock, amount):
     if how == "pan":
         return scene(clock, turn=1.1 * amount)

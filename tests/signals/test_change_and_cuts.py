@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from tests.signals.footage import darkened, hidden_by, hiding, scene
+from tests.signals.footage import darkened, disc, hidden_by, hiding, scene
 
 START, END = 1.8, 3.4
 CLOCKS = {
@@ -29,6 +30,19 @@ def test_only_progress_out_of_sight_counts_as_change(signals_of, how, behaviour,
 def test_another_exposure_after_the_dark_is_no_change(signals_of):
     signals = signals_of(lambda time: darkened(scene(0), hiding(time)) * (0.8 if time > 3 else 1))
     assert (signals.changed, signals.changed_overall, signals.frozen) == (False, False, False)
+
+
+def test_burnt_out_highlights_after_the_dark_are_no_change(signals_of):
+    signals = signals_of(
+        lambda time: darkened(disc(scene(0) / 2, 20, 250), hiding(time)) * (1 + (time > 3) / 2)
+    )
+    assert signals.changed is False
+
+
+def test_a_lamp_that_goes_out_on_one_side_is_no_cut(signals_of):
+    light = np.linspace(0.4, 1, 128)[:, None]
+    signals = signals_of(lambda time: scene(time) * (light if time > 2 else 1))
+    assert (signals.cuts, signals.hidden) == ((), None)
 
 
 def test_a_light_switch_is_no_cut(signals_of):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.signals.footage import blocked, darkened, hidden_by, hiding, scene
+from tests.signals.footage import blocked, curtained, darkened, disc, hidden_by, hiding, scene
 
 HOWS = ["darkness", "blocker", "pan"]
 
@@ -36,6 +36,48 @@ def test_a_dim_blue_room_with_a_glowing_burner_is_dark(signals_of):
     assert signals_of(picture).hidden.how == "darkness"
 
 
+def test_a_black_stove_goes_dark_around_a_burner_that_fills_the_middle(signals_of):
+    def picture(time):
+        return disc(darkened(0.35 * scene(time), hiding(time)), 32, (250, 80, 25))
+
+    assert signals_of(picture).hidden.how == "darkness"
+
+
+def test_the_dark_is_found_after_a_fade_in(signals_of):
+    window = signals_of(lambda time: darkened(scene(time) * min(time / 1.2, 1), hiding(time))).hidden
+    assert window.how == "darkness"
+    assert (window.start, window.end) == pytest.approx((2.0, 3.2), abs=0.15)
+
+
+@pytest.mark.parametrize("zoom", [0, 0.09], ids=["still", "pushing in"])
+def test_a_folded_curtain_that_covers_the_middle_for_good_never_returns(signals_of, zoom):
+    def picture(time):
+        return curtained(scene(0, zoom=1 + zoom * time), hiding(time, end=99, transition=1.5), width=0.55)
+
+    window = signals_of(picture).hidden
+    assert (window.how, window.returned) == ("blocker", False)
+
+
+def test_a_balloon_that_grew_behind_a_sheet_is_not_the_sheet(signals_of):
+    def picture(time):
+        return blocked(disc(scene(0), 36 if time > 2.5 else 5, (40, 80, 230)), hiding(time, transition=0.2))
+
+    signals = signals_of(picture)
+    assert (signals.hidden.returned, signals.changed) == (True, True)
+
+
+def test_a_camera_is_followed_home_from_a_bare_wall(signals_of):
+    def picture(time):
+        turn = 1.4 * hiding(time, 1.8, 2.6, transition=1.4)
+        picture = scene(0, turn=turn)
+        picture[:, np.arange(128) + 128 * turn > 128] = 150
+        return picture
+
+    signals = signals_of(picture)
+    assert (signals.hidden.how, signals.changed) == ("pan", False)
+    assert signals.hidden.after == pytest.approx(4.0, abs=0.3)
+
+
 @pytest.mark.parametrize(
     "sheet",
     [
@@ -68,10 +110,16 @@ def test_a_camera_that_stops_short_of_home_has_returned(signals_of):
         pytest.param(scene, id="a moving subject"),
         pytest.param(lambda time: scene(time, zoom=1 + time / 4), id="a zoom"),
         pytest.param(lambda time: scene(time, turn=0.2 * hiding(time)), id="a glance aside"),
+        pytest.param(lambda time: scene(time, turn=0.085 * time), id="a slow drift"),
         pytest.param(lambda time: scene(time, turn=time / 5, ball_at=64), id="a camera that follows"),
         pytest.param(lambda time: darkened(scene(time), hiding(time), floor=(0.6,) * 3), id="dimmed lights"),
         pytest.param(lambda time: darkened(scene(time), time == 2), id="one black frame"),
         pytest.param(lambda time: darkened(scene(time), max(1 - 2 * time, 0)), id="a fade in"),
+        pytest.param(lambda time: scene(time) * min(time / 1.5, 1), id="a slow fade in"),
+        pytest.param(lambda time: scene(time) * (0.9 if 0.4 < time < 0.7 else 0.25), id="an early flash"),
+        pytest.param(lambda time: disc(scene(0), min(5 + 9 * time, 33), (40, 80, 230)), id="a balloon"),
+        pytest.param(lambda time: disc(darkened(scene(0), hiding(time)), 32, scene(0)), id="a spotlight"),
+        pytest.param(lambda time: scene(0, zoom=1 + 1.2 * hiding(time, transition=0.3)), id="a crash zoom"),
         pytest.param(lambda time: blocked(scene(time), 0.3 * hiding(time), side=(1, 0)), id="a sheet aside"),
     ],
 )

@@ -3,12 +3,14 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video.signals.analysis import analyze
+from stevo_plugin.video.signals.framing import bars
 from stevo_plugin.video.signals.motion import Move
 from stevo_plugin.video.signals.reel import MOST_VIEWS, Reel, View
-from tests.signals.footage import blocked, film, hiding, scene
+from tests.signals.footage import blocked, disc, film, hidden_by, hiding, scene
 from tests.support.samples import noise, real_data
 
 
@@ -30,6 +32,33 @@ def test_the_format_does_not_change_the_finding(tmp_path, name, options):
     window = analyze(film(tmp_path / name, covered, **options)).hidden
     assert window.how == "blocker"
     assert (window.start, window.end) == pytest.approx((2.0, 3.2), abs=0.25)
+
+
+@pytest.mark.parametrize("how", ["blocker", "pan"])
+@pytest.mark.parametrize(("above", "beside"), [(24, 0), (0, 112)], ids=["letterbox", "pillarbox"])
+def test_black_bars_with_a_watermark_do_not_change_the_finding(signals_of, how, above, beside):
+    def picture(time):
+        inside = hidden_by(how, time, hiding(time, transition=0.8))
+        framed = np.pad(inside, ((above, above), (beside, beside), (0, 0)))
+        framed[-6:-3, -10:-4] = 200
+        return framed
+
+    signals = signals_of(picture, size=(128 + 2 * beside, 72 + 2 * above))
+    assert (signals.hidden.how, signals.hidden.returned, signals.changed) == (how, True, True)
+    assert (signals.hidden.start, signals.hidden.end) == pytest.approx((2.0, 3.2), abs=0.35)
+
+
+def test_one_frame_that_is_held_is_a_window_of_its_length(tmp_path):
+    frames = [Image.fromarray(scene(index / 10).astype(np.uint8)) for index in range(20)]
+    frames[10] = Image.new("RGB", frames[0].size)
+    durations = [1500 if index == 10 else 100 for index in range(20)]
+    frames[0].save(tmp_path / "held.gif", save_all=True, append_images=frames[1:], duration=durations)
+    window = analyze(tmp_path / "held.gif").hidden
+    assert (window.start, window.end) == pytest.approx((1.0, 2.5), abs=0.25)
+
+
+def test_a_black_ground_around_a_subject_is_not_bars():
+    assert bars(disc(np.zeros((72, 128, 3)), 25, 200).astype(np.uint8).transpose(2, 0, 1)) == (0, 0)
 
 
 def test_a_clip_stored_on_its_side_gives_the_same_finding(signals_of):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from stevo_plugin.video.signals.gaps import Gap
 from stevo_plugin.video.signals.pans import AWAY, close_loop, pan_gaps
 from stevo_plugin.video.signals.pictures import detail, pool
 from stevo_plugin.video.signals.reel import Reel, View, samples
+from stevo_plugin.video.signals.zooms import zoomed
 
 
 def analyze(path: Path) -> Signals:
@@ -62,8 +63,13 @@ def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Gap]:
     """Where two causes claim the same time, the one with the more specific evidence has it."""
     blocked = (gap.shifted(shot.start) for shot in _shots(views, jumps) for gap in blocker_gaps(views[shot]))
     gaps: list[Gap] = []
-    for gap in (*pan_gaps(views), *dark_gaps(views), *blocked):
-        if not any(gap.overlaps(other) for other in gaps) and not _cut_away(gap, jumps, views):
+    dark = list(dark_gaps(views))
+    # The light tells less well when a dark sheet has gone than the scene's return does.
+    causes = (blocked, dark) if any(gap.how == "blocker" for gap in dark) else (dark, blocked)
+    for gap in chain(pan_gaps(views), *causes):
+        if any(gap.overlaps(other) for other in gaps) or _cut_away(gap, jumps, views):
+            continue
+        if gap.how != "blocker" or not zoomed(views[gap.before], views[(gap.first + gap.last) // 2]):
             gaps.append(gap)
     return gaps
 

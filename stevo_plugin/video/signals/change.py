@@ -112,8 +112,8 @@ def _back_at_the_start(
     views: Sequence[View], before: View, after: View, across: Distance, revealing: float
 ) -> bool:
     """A process that restarts runs on during the reveal, so any view that early may be the match."""
-    latest = min(revealing + 0.1, 0.6 * before.time)
-    opening = [view for view in views if view.time <= latest and view is not before]
+    latest = min(revealing + 0.1, 0.6 * (before.time - views[0].time))
+    opening = [view for view in views if view.time - views[0].time <= latest and view is not before]
     tried = opening[:: max(len(opening) // 4, 1)]
     return any(distance(view, after).area < LIKE_THE_START * across.area for view in tried)
 

@@ -3,8 +3,12 @@
 from collections import deque
 from dataclasses import dataclass
 
+import numpy as np
+
+from stevo_plugin.video.signals.camera import FEWEST_CELLS
 from stevo_plugin.video.signals.differences import excess, overlaid
 from stevo_plugin.video.signals.motion import Move
+from stevo_plugin.video.signals.pictures import ALIKE, TEXTURE, Likeness
 from stevo_plugin.video.signals.reel import View
 
 NEIGHBOURS = 5
@@ -14,8 +18,14 @@ SMALLEST_JUMP = 0.004
 WHOLE_PICTURE = 0.3
 """Shares of the picture."""
 _SLIP = 0.005
+_NOISE = 0.0125
+"""The amount by which compression alone changes a still picture."""
 _JOLT = 0.08
 """Of the frame: a camera at rest does not move this far in one step and stop again."""
+_RELIT = 1.1
+"""The ratio of two pictures' brightness from which the light has changed."""
+_INSIDE = np.s_[1:-1, 1:-1]
+"""The least move of the camera brings something new into the outermost pixels."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,11 @@ class JumpFinder:
             unmoved = excess(*overlaid(earlier.pixels, later.pixels, Move()), slip=0.5)
             if unmoved.sum() < changed.sum():
                 move, changed = Move(), unmoved
-        self._push(Step(later.time, float((changed > 0).mean()), float(changed.mean()), move.size))
+        changed = changed[_INSIDE]
+        area = float((changed > 0).mean())
+        if area > SMALLEST_JUMP and _relit(earlier, later, move):
+            area = 0.0
+        self._push(Step(later.time, area, float(changed.mean()), move.size))
 
     def finish(self) -> list[Step]:
         for _ in range(NEIGHBOURS):
@@ -63,7 +77,19 @@ class JumpFinder:
             self._jumps.append(step)
 
 
+def _relit(earlier: View, later: View, move: Move) -> bool:
+    """A lamp changes how bright things are, unevenly, and leaves their detail where it was."""
+    darker, brighter = sorted((float(earlier.pixels.mean()), float(later.pixels.mean())))
+    if brighter < _RELIT * darker:
+        return False
+    likeness = Likeness.of(earlier.details, move.pull_back(later.details))
+    in_both = move.kept_cells() & (np.minimum(likeness.first, likeness.second) > TEXTURE / 2)
+    return bool(in_both.sum() >= FEWEST_CELLS and (likeness.correlation[in_both] > ALIKE).mean() > 0.85)
+
+
 def _stands_out(step: Step, around: list[Step]) -> bool:
-    if step.area > SMALLEST_JUMP and step.amount > STANDS_OUT * max(other.amount for other in around):
+    if step.area > SMALLEST_JUMP and step.amount > STANDS_OUT * max(
+        _NOISE, *(each.amount for each in around)
+    ):
         return True
     return step.travel > max(_JOLT, STANDS_OUT * max(other.travel for other in around))

@@ -5,25 +5,33 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from stevo_plugin.video.signals.gaps import Gap, gap_around, stretches
-from stevo_plugin.video.signals.pictures import Floats, grey, pool
+from stevo_plugin.video.signals.pictures import BLACK, COLUMNS, ROWS, Floats, Mask, grey, pool
 from stevo_plugin.video.signals.reel import View
 
 DARK = 0.4
 """Of the opening's pixel values, which is about an eighth of its light."""
 DIM = 64.0
 """The median grey level above which a picture is not dark, however bright the opening was."""
-_OPENING = 1.0
-"""Seconds in which a clip may still be fading in."""
-_MIDDLE = np.s_[:, 2:-2, 4:-4]
+_OPENING, _HELD = 1.0, 0.5
+"""Seconds in which a lamp may still come on, and for which it must stay on to be more than a flash."""
+_MIDDLE = np.zeros((ROWS, COLUMNS), np.bool_)
+_MIDDLE[2:-2, 4:-4] = True
 
 
 def dark_gaps(views: Sequence[View]) -> Iterator[Gap]:
-    cells = np.stack([pool(grey(view.pixels)) for view in views])
-    lit = int(cells[: sum(view.time <= _OPENING for view in views)].mean(axis=(1, 2)).argmax())
-    light = _light_left(cells, lit)
-    dark = (light < DARK) & (_light_left(cells[_MIDDLE], lit) < 1.5 * DARK)
-    dark &= np.median(cells, axis=(1, 2)) < DIM
-    dark[:lit] = False
+    colours = np.stack([pool(view.pixels.astype(np.float32)) for view in views], axis=1)
+    cells = grey(colours)
+    lit = _lit(views, cells.mean(axis=(1, 2)))
+    light, dark = np.ones(len(views), np.float32), np.zeros(len(views), np.bool_)
+    for at in range(lit, len(views)):
+        room = ~_glowing(colours[:, lit], colours[:, at])
+        light[at] = _light_left(cells[lit], cells[at], room)
+        if light[at] < DARK and np.median(cells[at][room]) < DIM:
+            # A subject in a spotlight is not hidden. Amid a burner's glow, there is no telling.
+            middle = room & _MIDDLE
+            dark[at] = (
+                middle.sum() < _MIDDLE.sum() / 4 or _light_left(cells[lit], cells[at], middle) < 1.5 * DARK
+            )
     loss = (1 - light).clip(0)
     for run in stretches(views, dark):
         gap = gap_around("darkness", loss, run, full=float(np.median(loss[run])) - 0.08, clear=0.5)
@@ -32,17 +40,30 @@ def dark_gaps(views: Sequence[View]) -> Iterator[Gap]:
         yield gap
 
 
-def _light_left(cells: Floats, lit: int) -> Floats:
-    """Each view's brightness against the lit one's: a median, in which the brighter cells weigh more.
+def _lit(views: Sequence[View], levels: Floats) -> int:
+    """The first view, unless the opening soon holds a brighter level."""
+    times = np.array([view.time for view in views]) - views[0].time
+    held = [levels[(times >= time) & (times <= time + _HELD)].min() for time in times[times <= _OPENING]]
+    return int(np.argmax([levels[0], *held[1:]]))
+
+
+def _glowing(lit: Floats, now: Floats) -> Mask:
+    """Heat makes its own light, red or orange, and keeps it when the lamp goes out."""
+    red, _, blue = now
+    glowing: Mask = (red > DIM) & (red > 2.5 * blue) & (red > 0.6 * lit[0])
+    # On a black ground, what glows is all that there is to judge by.
+    return glowing if (grey(lit)[~glowing] > BLACK).sum() > glowing.size / 4 else np.zeros_like(glowing)
+
+
+def _light_left(lit: Floats, now: Floats, where: Mask) -> float:
+    """A view's brightness against the lit one's: a median, in which the brighter cells weigh more.
 
     Cells are paired by rank, not by place, so it does not matter if the camera or the subject moves.
     """
-    ranked = np.sort(cells.reshape(len(cells), -1), axis=1) + 1
-    ratios = ranked / ranked[lit]
-    order = ratios.argsort(axis=1)
-    middle = (ranked[lit][order].cumsum(axis=1) < ranked[lit].sum() / 2).sum(axis=1)
-    left: Floats = np.take_along_axis(ratios, order, axis=1)[np.arange(len(cells)), middle]
-    return left
+    weights = np.sort(lit[where]) + 1
+    ratios = (np.sort(now[where]) + 1) / weights
+    order = ratios.argsort()
+    return float(ratios[order][(weights[order].cumsum() < weights.sum() / 2).sum()])
 
 
 def _swept(cells: Floats, gap: Gap) -> bool:

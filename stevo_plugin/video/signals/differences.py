@@ -17,6 +17,9 @@ def overlaid(earlier: Pixels, later: Pixels, move: Move) -> tuple[Floats, Floats
     factor = gain(first[:, 2::5, 2::5], second[:, 2::5, 2::5], kept[2::5, 2::5])
     first *= np.maximum(1 / factor, 1)
     second *= np.maximum(factor, 1)
+    # The brighter exposure could not record more than white.
+    np.minimum(first, 255, out=first)
+    np.minimum(second, 255, out=second)
     np.copyto(second, first, where=~kept)
     return first, second
 

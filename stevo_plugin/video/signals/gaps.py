@@ -28,9 +28,12 @@ class Gap:
     after: int | None
 
     def window(self, views: Sequence[View]) -> HiddenWindow:
+        last = views[self.last]
+        # A GIF, or a clip of variable rate, may hold one black frame for the whole window.
+        end = max(last.time, last.until - SHORTEST)
         return HiddenWindow(
             start=views[self.first].time,
-            end=views[-1].until if self.after is None else views[self.last].time,
+            end=views[-1].until if self.after is None else end,
             how=self.how,
             returned=self.after is not None,
             before=views[self.before].time,

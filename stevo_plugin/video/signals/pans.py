@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from stevo_plugin.video.signals.camera import Camera
 from stevo_plugin.video.signals.differences import VISIBLE, difference, overlaid
 from stevo_plugin.video.signals.gaps import Gap, gap_around, stretches
 from stevo_plugin.video.signals.motion import Move, Template, likely_shifts, spectrum
@@ -15,6 +16,8 @@ AWAY = 1 / 3
 """Of the frame. By then a subject composed on the near third has left it."""
 WELL_AWAY = 0.75
 """By then the whole middle half has left."""
+_CENTRE_GONE = 0.5
+"""Short of this, a camera that never turns back has drifted, or framed its subject anew."""
 _MIDDLE = np.s_[2:-2, 5:-5]
 _STRIDE = 0.04
 _FEWEST_RIDERS = 3
@@ -22,9 +25,9 @@ _FEWEST_RIDERS = 3
 
 def close_loop(views: Sequence[View]) -> list[View]:
     """Take the drift out of the way back, if the opening view is recognised there."""
-    farthest = max(range(len(views)), key=lambda index: views[index].pose.shift)
+    farthest = _farthest(views)
     way_back = views[farthest + 1 :]
-    if views[farthest].pose.shift < AWAY or not way_back:
+    if max(view.pose.shift for view in views) < AWAY or not way_back:
         return list(views)
     home = Template(views[0].details)
     tried = [*way_back[:: -max(len(way_back) // 5, 1)], min(way_back, key=lambda view: view.pose.shift)]
@@ -35,8 +38,26 @@ def close_loop(views: Sequence[View]) -> list[View]:
     fit, view = max(fits, key=lambda pair: pair[0].support)
     if fit.share < 0.5 or fit.matched.sum() < 20 or fit.move.shift > AWAY:
         return list(views)
-    corrected = [replace(later, pose=fit.move.then(later.pose.since(view.pose))) for later in way_back]
-    return [*views[: farthest + 1], *corrected]
+    if fit.move.since(view.pose).shift > AWAY:
+        # The way back was missed, as happens after a bare wall. It is followed anew, outwards from home.
+        at = views.index(view)
+        outwards = _retraced(views[at:farthest:-1], fit.move)
+        reached = _farthest(outwards)
+        return [*views[: at - reached], *outwards[reached:0:-1], *_retraced(views[at:], fit.move)]
+    back = max(range(len(views)), key=lambda index: views[index].pose.shift) + 1
+    corrected = [replace(later, pose=fit.move.then(later.pose.since(view.pose))) for later in views[back:]]
+    return [*views[:back], *corrected]
+
+
+def _farthest(views: Sequence[View]) -> int:
+    """Where the camera first gets as far as it goes. A tracker that is lost stays there, and creeps."""
+    shifts = np.array([view.pose.shift for view in views])
+    return int((shifts >= 0.97 * shifts.max()).argmax())
+
+
+def _retraced(views: Sequence[View], start: Move) -> list[View]:
+    camera = Camera(views[0].details)
+    return [replace(view, pose=start.then(camera.follow(view.details))) for view in views]
 
 
 def pan_gaps(views: Sequence[View]) -> Iterator[Gap]:
@@ -49,6 +70,8 @@ def pan_gaps(views: Sequence[View]) -> Iterator[Gap]:
         inside = np.flatnonzero(shifts[run] >= full) + run.start
         core = slice(int(inside[0]), int(inside[-1]) + 1)
         gap = gap_around("pan", shifts, core, full=full, clear=min(0.45, 0.6 * peak))
+        if gap.after is None and peak < _CENTRE_GONE:
+            continue
         there_and_back = peak > 1 and gap.after is not None
         if there_and_back or not _followed(views[gap.before : gap.first + 1]):
             yield gap

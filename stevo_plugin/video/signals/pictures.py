@@ -16,6 +16,8 @@ CELL = 8
 COLUMNS, ROWS = WIDTH // CELL, HEIGHT // CELL
 _WEIGHTS = {size: np.full(size, size**-2, np.float32) for size in (2, 4, CELL)}
 
+BLACK = 12
+"""The level up to which a pixel shows nothing."""
 TEXTURE = 1.5
 """Grey levels of detail below which a cell is flat: compression noise stays under it."""
 ALIKE = 0.6
@@ -36,7 +38,7 @@ def smooth(image: Floats, step: int = 1) -> Floats:
     return np.ascontiguousarray(image) / np.float32(16)
 
 
-def detail(pixels: Pixels) -> Floats:
+def detail(pixels: Pixels | Floats) -> Floats:
     """Edges and texture, without the noise above them or the lighting below them."""
     fine = smooth(grey(pixels))
     return fine - smooth(smooth(fine, 2), 3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,19 @@ from av.video.reformatter import VideoReformatter
 
 from stevo_plugin.video.frames import timed_frames
 from stevo_plugin.video.media import open_video
+from stevo_plugin.video.signals.framing import bars
 from stevo_plugin.video.signals.motion import Move
-from stevo_plugin.video.signals.pictures import HEIGHT, WIDTH, Floats, Pixels
+from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Pixels
 
 SAMPLE_STEP = 0.08
 """The least time between samples: every second frame at 24 a second, every third at 30."""
 MOST_VIEWS = 256
 _LARGE, _FAST = 800_000, 23
 """Pixels and frames a second from which decoding is most of the work."""
+_FADING = 1.02
+"""How much brighter each sample of a fade-in is than the last, at least."""
+
+Timed = tuple[float, float, VideoFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +54,7 @@ class Reel:
         self._count += 1
 
 
-def _frames(path: Path) -> Iterator[tuple[float, float, VideoFrame]]:
+def _frames(path: Path) -> Iterator[Timed]:
     """In a large, fast video, only the frames that others are predicted from: about every second one."""
     with open_video(path) as (container, stream):
         timestamped = container.format.name.startswith(("mov", "matroska"))
@@ -57,23 +63,48 @@ def _frames(path: Path) -> Iterator[tuple[float, float, VideoFrame]]:
         yield from timed_frames(container, stream)
 
 
-def samples(path: Path) -> Iterator[tuple[float, float, Pixels]]:
-    """Small pictures at least `SAMPLE_STEP` apart, and the last frame.
-
-    A rotation is not applied: no signal depends on which way is up.
-    """
-    scaler = VideoReformatter()
-
-    def shrink(frame: VideoFrame) -> Pixels:
-        small = scaler.reformat(frame, WIDTH, HEIGHT, "rgb24", interpolation="AREA", threads=1)
-        return np.ascontiguousarray(small.to_ndarray().transpose(2, 0, 1), dtype=np.uint8)
-
+def _sampled(frames: Iterator[Timed]) -> Iterator[Timed]:
+    """Frames at least `SAMPLE_STEP` apart, and the last."""
     due, skipped = 0.0, None
-    for time, until, frame in _frames(path):
+    for time, until, frame in frames:
         if time >= due:
             due, skipped = time + SAMPLE_STEP - 1e-4, None
-            yield time, until, shrink(frame)
+            yield time, until, frame
         else:
             skipped = time, until, frame
     if skipped:
-        yield skipped[0], skipped[1], shrink(skipped[2])
+        yield skipped
+
+
+def _faded_in(frames: Iterator[Timed], scaler: VideoReformatter) -> Iterator[Timed]:
+    """A clip that opens on black starts where it stops brightening. Until then there is nothing to hide."""
+    latest, level = None, 0.0
+    for timed in frames:
+        pixels = _scaled(scaler, timed[2], WIDTH, HEIGHT)
+        if pixels.max() > BLACK and (latest is None or pixels.mean() < _FADING * level):
+            yield from [latest, timed] if latest else [timed]
+            yield from frames
+            return
+        latest, level = timed, float(pixels.mean())
+    if latest:
+        yield latest
+
+
+def _scaled(scaler: VideoReformatter, frame: VideoFrame, width: int, height: int) -> Pixels:
+    small = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1)
+    return np.asarray(small.to_ndarray(), np.uint8).transpose(2, 0, 1)
+
+
+def samples(path: Path) -> Iterator[tuple[float, float, Pixels]]:
+    """Small pictures about ten times a second, without a fade-in or black bars.
+
+    A rotation is not applied: only the cue of a curtain's folds depends on which way is up.
+    """
+    scaler, margins = VideoReformatter(), None
+    for time, until, frame in _faded_in(_sampled(_frames(path)), scaler):
+        if margins is None:
+            above, beside = bars(_scaled(scaler, frame, 2 * WIDTH, 2 * HEIGHT))
+            margins = ceil(HEIGHT * above / (1 - 2 * above)), ceil(WIDTH * beside / (1 - 2 * beside))
+        top, left = margins
+        whole = _scaled(scaler, frame, WIDTH + 2 * left, HEIGHT + 2 * top)
+        yield time, until, np.ascontiguousarray(whole[:, top : top + HEIGHT, left : left + WIDTH])
