@@ -64,9 +64,10 @@ class Controller:
             self.ledger.finished.add(report.nodeid)
         self._failures += report.failed and not hasattr(report, "wasxfail")
         if report.failed and self._failures == self._config.option.maxfail:
-            self._governor.halt(STOPPED)
             if self._config.pluginmanager.has_plugin("dsession"):
                 self.switchboard.stop_workers(STOPPED)
+            else:
+                self._governor.halt(STOPPED)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:

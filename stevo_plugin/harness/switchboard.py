@@ -32,9 +32,10 @@ class Switchboard:
         return lambda message: self._receive(send, message)
 
     def stop_workers(self, reason: str) -> None:
-        self._governor.halt(reason)
+        # A worker that heard of the halt first would report the items that it cuts off as errors.
         for send in list(self._lines):
             send(("stop",))
+        self._governor.halt(reason)
 
     def wait_for_workers(self, seconds: float) -> None:
         with self._changed:

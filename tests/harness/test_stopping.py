@@ -1,9 +1,11 @@
 import os
 import random
 import signal
+import time
 
 import pytest
 
+from stevo_plugin.voting.governor import Governor
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.project import ALONE_AND_DISTRIBUTED, CALLS, wait_until
 
@@ -21,7 +23,10 @@ def pytest_runtest_call(item):
 
 
 @pytest.mark.parametrize(("workers", "exit_code"), [("-n0", 1), ("-n2", 2)])
-def test_exitfirst_stops_the_spending_and_still_writes_the_summary(project, workers, exit_code):
+def test_exitfirst_stops_the_spending_and_still_writes_the_summary(project, monkeypatch, workers, exit_code):
+    halt = Governor.halt
+    # Gives the workers time to act on the halt, so that an item which it cuts off would show as an error.
+    monkeypatch.setattr(Governor, "halt", lambda *arguments: (halt(*arguments), time.sleep(0.2)))
     project.use_tasks(MORE_TASKS)
     project.server.latency = 0.1
     project.answer(ice_cardboard={"occlusion_done": False})
