@@ -1,6 +1,7 @@
 import os
 import socket
 
+import certifi
 import pytest
 
 _SERVICE_PREFIXES = ("GOOGLE_", "GEMINI_", "OPENAI_", "ANTHROPIC_", "SORA_", "HF_", "GITHUB_", "PYTEST_XDIST")
@@ -19,6 +20,16 @@ def refusing_url():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_root_certificate(tmp_path_factory):
+    """No test speaks TLS, and parsing every root for each SDK client is a fifth of the suite's time."""
+    path = tmp_path_factory.mktemp("roots") / "root.pem"
+    path.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----\n")[:2]))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(path))
+        yield
 
 
 @pytest.fixture(autouse=True)
