@@ -65,7 +65,7 @@ class Controller:
         self._failures += report.failed and not hasattr(report, "wasxfail")
         if report.failed and self._failures == self._config.option.maxfail:
             if self._config.pluginmanager.has_plugin("dsession"):
-                self.switchboard.stop_workers(STOPPED)
+                self.switchboard.stop_workers()
             else:
                 self._governor.halt(STOPPED)
 
@@ -76,10 +76,10 @@ class Controller:
     def finish(self, session: pytest.Session) -> None:
         self._progress.stop()
         if not self.ledger.opened:
-            self.switchboard.stop_workers(STOPPED)
+            self.switchboard.stop_workers()
             return
         halted = self._governor.halted
-        self.switchboard.stop_workers(STOPPED)
+        self.switchboard.stop_workers()
         with suppress(KeyboardInterrupt):
             self.switchboard.wait_for_workers(_WORKERS_CLOSING_SECONDS)
         try:

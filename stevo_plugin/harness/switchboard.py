@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from stevo_plugin.errors import StevoError
 from stevo_plugin.harness.ledger import Ledger
-from stevo_plugin.voting.governor import Governor, Message, Send
+from stevo_plugin.voting.governor import STOPPED, Governor, Message, Send
 
 
 class Switchboard:
@@ -31,11 +31,11 @@ class Switchboard:
         self._governor.join(send)
         return lambda message: self._receive(send, message)
 
-    def stop_workers(self, reason: str) -> None:
+    def stop_workers(self) -> None:
         # A worker that heard of the halt first would report the items that it cuts off as errors.
         for send in list(self._lines):
             send(("stop",))
-        self._governor.halt(reason)
+        self._governor.halt(STOPPED)
 
     def wait_for_workers(self, seconds: float) -> None:
         with self._changed:
