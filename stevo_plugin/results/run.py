@@ -109,6 +109,11 @@ class Run:
         return {judging.criterion: judging for judging in self.judgings}
 
     @property
+    def has_rival_judges(self) -> bool:
+        """Some criterion has a judging beside the one that the scores use."""
+        return len(self.judgings) > len(self.active)
+
+    @property
     def slugs(self) -> list[str]:
         return list(dict.fromkeys(judging.slug for judging in self.judgings))
 
@@ -135,6 +140,11 @@ class Run:
             for result in self.results(task_id).values()
             for name, value in result.verdicts.items()
         }
+
+    def answered_by_rule(self, task_id: str, question: str) -> bool:
+        """The task requests nothing there, so no vote was needed."""
+        tallies = (result.tallies.get(question) for result in self.results(task_id).values())
+        return any(tally is not None and tally.planned == 0 for tally in tallies)
 
     def values(self, metric: str) -> dict[str, bool]:
         """A metric's value for each task that has one."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stevo_plugin.criteria.protocols import CRITERION_OF
 from stevo_plugin.results.agreement.corrected import SMALL_SAMPLE
 from stevo_plugin.results.agreement.raters import RunRaters
 from stevo_plugin.results.tables import counted
@@ -26,7 +25,7 @@ def on_labels(counts: Mapping[str, int], corrected: Mapping[str, Mapping[str, An
 
 
 def on_the_judge(raters: RunRaters) -> Iterator[str]:
-    if len(raters.run.judgings) > len(raters.run.active):
+    if raters.run.has_rival_judges:
         yield (
             f"{raters.run.name} holds several judges. Where none is named, the judge is {raters.judge.name}. "
             "`stevo agreement --judge` chooses another."
@@ -38,7 +37,7 @@ def on_free_agreement(raters: RunRaters, field: str | None = None) -> Iterator[s
     for question in raters.run.protocol.metrics["control_success"]:
         judge, people = raters.judge.on(question), raters.people.majority.on(question)
         both = judge.keys() & people.keys()
-        free = {task for task in both if people[task] and _needed_no_vote(raters, task, question)}
+        free = {task for task in both if people[task] and raters.run.answered_by_rule(task, question)}
         if free and field in (None, question):
             agreed = sum(judge[task] == people[task] for task in both - free)
             rest = f" They agree on {agreed} of the other {len(both - free)}." if both - free else ""
@@ -46,8 +45,3 @@ def on_free_agreement(raters: RunRaters, field: str | None = None) -> Iterator[s
                 f"In {raters.run.name}, {question} includes {counted(len(free), 'answer')} that judge and "
                 f"people both gave by rule, because nothing was requested.{rest}"
             )
-
-
-def _needed_no_vote(raters: RunRaters, task_id: str, question: str) -> bool:
-    tally = raters.run.results(task_id)[CRITERION_OF[question]].tallies.get(question)
-    return tally is not None and tally.planned == 0

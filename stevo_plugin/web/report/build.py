@@ -102,7 +102,7 @@ def _figures(run: Run) -> dict[str, Any]:
         "imported": any(task.digest is None for task in run.tasks.values()),
         "protocol": rows,
         "judges": list(dict.fromkeys(judge for row in rows for judge in row.judges)),
-        "unrequested": _unrequested(run),
+        "unrequested": sum(run.answered_by_rule(task.id, "trigger_applied") for task in run.expected),
         "screening_notice": SCREENING_NOTICE,
     }
 
@@ -112,15 +112,8 @@ def _scores(run: Run) -> dict[str, Any]:
     return {"overall": scores.overall(), "category": scores.by_category(), "occlusion": scores.by_occlusion()}
 
 
-def _unrequested(run: Run) -> int:
-    """How many tasks pass action control because they request no trigger."""
-    results = filter(None, (run.results(task_id).get("control") for task_id in run.tasks))
-    tallies = (result.tallies.get("trigger_applied") for result in results)
-    return sum(tally is not None and tally.planned == 0 for tally in tallies)
-
-
 def _notices(run: Run, baseline: Run | None, gate: GateResult | None, cards: Sequence[Card]) -> Iterator[str]:
-    if len(run.judgings) > len(run.active):
+    if run.has_rival_judges:
         yield f"This folder holds several judges: {', '.join(run.slugs)}. --judge shows another's verdicts."
     if baseline and baseline.screening and not run.screening:
         yield f"The baseline, {baseline.name}: {SCREENING_NOTICE}"
