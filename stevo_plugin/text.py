@@ -1,6 +1,6 @@
 """Users' and judges' text on a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 
 def printable(text: str) -> str:
@@ -13,6 +13,6 @@ def one_line(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 3]}..."
 
 
-def some(names: Sequence[str], most: int = 5) -> str:
+def some(names: Collection[str], most: int = 5) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return ", ".join(list(names)[:most]) + more

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from generation.stevo_generation.models import Model
 from generation.stevo_generation.records import Recipe
 from generation.stevo_generation.redaction import Redactor
-from stevo_plugin.benchmark.output_map import some_of
 from stevo_plugin.benchmark.poses import Pose, parse_pose
 from stevo_plugin.benchmark.task import Task, base_id
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError
+from stevo_plugin.text import some
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ def order_notices(model: Model, orders: Sequence[Order]) -> list[str]:
     """What is allowed, but seldom meant."""
     notices = []
     if frameless := [order.id for order in orders if order.task.frame is None]:
-        notices.append(f"No initial frame, which judging needs, for: {some_of(frameless)}.")
+        notices.append(f"No initial frame, which judging needs, for: {some(frameless, 3)}.")
     field = model.camera_control_field
     if field and (unposed := [order.id for order in orders if field not in order.task.poses]):
         instead = "camera_control_default is used" if model.camera_control_default else "no pose is sent"
-        notices.append(f"No `camera_control.{field}`, so {instead}, for: {some_of(unposed)}.")
+        notices.append(f"No `camera_control.{field}`, so {instead}, for: {some(unposed, 3)}.")
     return notices
 
 

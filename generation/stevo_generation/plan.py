@@ -11,9 +11,9 @@ from generation.stevo_generation.options import Options
 from generation.stevo_generation.orders import Order, order_notices
 from generation.stevo_generation.records import Overwrite, Recipe, Record, Video
 from stevo_plugin.benchmark.manifest import manifest_camera_mode
-from stevo_plugin.benchmark.output_map import some_of
 from stevo_plugin.digests import file_sha256, json_sha256
 from stevo_plugin.errors import SetupError, VideoError
+from stevo_plugin.text import some
 from stevo_plugin.video.check import check_frame
 
 
@@ -114,7 +114,7 @@ def _check_folder(plan: Plan) -> None:
             "which changes the ids and the judging. Choose another --run_name."
         )
     if others := [path.name for path in folder.path.glob("[!.]*.json") if path != folder.map_path]:
-        plan.notices.append(f"The folder should hold one .json file, the map. Move out: {some_of(others)}.")
+        plan.notices.append(f"The folder should hold one .json file, the map. Move out: {some(others, 3)}.")
 
 
 def _awaits_overwrite(plan: Plan) -> bool:
@@ -166,7 +166,7 @@ def _refuse_mixing(plan: Plan) -> None:
         names = sorted({name for names in changed.values() for name in names})
         raise SetupError(
             f"{plan.folder.path} holds videos or jobs that differ from this run in {', '.join(names)}: "
-            f"{some_of(ids)}. Choose another --run_name, replace them all with --overwrite, "
+            f"{some(ids, 3)}. Choose another --run_name, replace them all with --overwrite, "
             "or add --keep-existing if the change does not matter."
         )
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from stevo_plugin.benchmark.manifest import manifest_camera_mode
-from stevo_plugin.benchmark.output_map import some_of
 from stevo_plugin.benchmark.task import Task, base_id
+from stevo_plugin.text import some
 
 CameraOption = Literal["auto", "on", "off"]
 
@@ -46,6 +46,6 @@ def _by_folder_name(folder: Path) -> CameraMode:
 
 def _mixture_notice(scenes: Collection[str], variants: Collection[str], *, on: bool) -> str:
     return (
-        f"The map mixes scene ids ({some_of(scenes)}) with task ids ({some_of(variants)}). "
+        f"The map mixes scene ids ({some(scenes, 3)}) with task ids ({some(variants, 3)}). "
         f"Camera mode is {'on' if on else 'off'}; if wrong, add --stevo-camera={'off' if on else 'on'}."
     )

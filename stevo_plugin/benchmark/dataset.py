@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from stevo_plugin.benchmark.folders import entries_of
-from stevo_plugin.benchmark.output_map import some_of
 from stevo_plugin.benchmark.provenance import hub_listing, missing_files, read_record
 from stevo_plugin.errors import SetupError
+from stevo_plugin.text import some
 
 DEFAULT_TASKS = Path("benchmark/tasks")
 
@@ -42,5 +42,5 @@ def _fault(root: Path) -> str | None:
     if record and not record.complete:
         return "is a half-finished download"
     if missing := missing_files(root):
-        return f"is incomplete: the hub's listing also has {some_of(missing)}"
+        return f"is incomplete: the hub's listing also has {some(missing, 3)}"
     return None if entries_of(root) else "is empty"

@@ -11,10 +11,10 @@ import httpx2
 from huggingface_hub import HfApi, RepoFile
 from huggingface_hub.errors import HfHubHTTPError, RevisionNotFoundError
 
-from stevo_plugin.benchmark.output_map import some_of
 from stevo_plugin.benchmark.provenance import REPOSITORY, Record, read_record, write_record
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError
+from stevo_plugin.text import some
 
 DEFAULT_WORKERS = 8
 _ATTEMPTS = 2
@@ -61,7 +61,7 @@ def _download(root: Path, commit: str, files: Sequence[RepoFile], workers: int) 
             pending = _fetch(root, commit, pending, workers)
     if pending:
         raise SetupError(
-            f"The download to {root} does not match the hub's listing: {some_of([f.path for f in pending])}. "
+            f"The download to {root} does not match the hub's listing: {some([f.path for f in pending], 3)}. "
             f"Check any proxy or mirror, then run `stevo fetch --tasks {root}`."
         )
     if read_record(root) != Record(commit, complete=True):
@@ -100,7 +100,7 @@ def _set_aside(root: Path, files: Sequence[RepoFile]) -> None:
         (root / name).replace(shelter / name)
     if differing:
         print(
-            f"Moved to {shelter}, because they differ from the hub's: {some_of(differing)}", file=sys.stderr
+            f"Moved to {shelter}, because they differ from the hub's: {some(differing, 3)}", file=sys.stderr
         )
 
 

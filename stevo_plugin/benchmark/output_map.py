@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,10 +53,6 @@ def read_output_map(folder: Path, ids: Container[str]) -> OutputMap:
     return OutputMap(file.stem, _entries(file, documents[file]), notices)
 
 
-def some_of(names: Collection[str]) -> str:
-    return some(list(names), 3)
-
-
 def _read_all(files: Sequence[Path]) -> tuple[dict[Path, object], dict[Path, SetupError]]:
     documents, unreadable = {}, {}
     for file in files:
@@ -75,7 +71,7 @@ def _choose(documents: Mapping[Path, object], ids: Container[str]) -> Path | Non
     )
     if len(maps) > 1:
         raise SetupError(
-            f"{maps[0].parent} holds more than one map: {some_of([file.name for file in maps])}. "
+            f"{maps[0].parent} holds more than one map: {some([file.name for file in maps], 3)}. "
             "Keep exactly one there, and move the others out."
         )
     return maps[0] if maps else None
@@ -174,19 +170,19 @@ def _match_by_name(
             videos.setdefault(tidy(file.stem), []).append(file)
     entries = {key: _only_one(found) for key, found in videos.items() if key in ids}
     if not entries:
-        aside = f" ({some_of([file.name for file in others])}: not from ids to videos)" if others else ""
+        aside = f" ({some([file.name for file in others], 3)}: not from ids to videos)" if others else ""
         raise SetupError(
             f"{folder} holds no map{aside} and no video named after a task. "
             f"Add output_map.json, as in {_EXAMPLE}, or name each video TASK_ID.mp4."
         )
     notices = [f"The folder has no map, so videos were matched to tasks by name: {len(entries)} found."]
     if strays := [file.name for key, found in videos.items() if key not in ids for file in found]:
-        notices.append(f"Left out, because no task has that name: {some_of(strays)}.")
+        notices.append(f"Left out, because no task has that name: {some(strays, 3)}.")
     return OutputMap(folder.name, entries, tuple(notices))
 
 
 def _only_one(videos: Sequence[Path]) -> Entry:
     if len(videos) == 1:
         return Entry(video=videos[0])
-    names = some_of([video.name for video in videos])
+    names = some([video.name for video in videos], 3)
     return Entry(problem=f"Several videos are named after this task: {names}. Keep one, or add a map.")

@@ -7,10 +7,11 @@ from pathlib import Path
 from stevo_plugin.benchmark.camera import CameraOption, camera_mode
 from stevo_plugin.benchmark.case import Case, Submission
 from stevo_plugin.benchmark.manifest import read_manifest_header
-from stevo_plugin.benchmark.output_map import Entry, read_output_map, some_of
+from stevo_plugin.benchmark.output_map import Entry, read_output_map
 from stevo_plugin.benchmark.requests import hiding_of, requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.task import Task, base_id
 from stevo_plugin.errors import SetupError
+from stevo_plugin.text import some
 
 
 def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOption = "auto") -> Submission:
@@ -19,7 +20,7 @@ def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOp
         raise SetupError(f"The outputs folder {folder} {fault}. Name the folder of the videos and their map.")
     if old := (read_manifest_header(folder) or {}).get("not_yet_replaced"):
         raise SetupError(
-            f"{folder} mixes new videos with old ones ({some_of(old)}), because an overwrite did not finish. "
+            f"{folder} mixes new videos with old ones ({some(old, 3)}), because an overwrite did not finish. "
             "Run the same generate command again. To accept the mix, delete .generation/overwrite.json there "
             "and run it without --overwrite."
         )
@@ -87,9 +88,9 @@ def _lacking(tasks: Mapping[str, Task], named: Mapping[str, Task], *, camera: bo
 
 def _repeat_notices(cases: Sequence[Case]) -> Iterator[str]:
     if ids := _sharing((case.id, case.task.id) for case in cases if case.task):
-        yield f"Some ids of the map stand for the same task, which then counts twice: {some_of(ids)}."
+        yield f"Some ids of the map stand for the same task, which then counts twice: {some(ids, 3)}."
     if ids := _sharing((case.id, case.video) for case in cases if case.video):
-        yield f"Some ids of the map name the same video: {some_of(ids)}."
+        yield f"Some ids of the map name the same video: {some(ids, 3)}."
 
 
 def _sharing(pairs: Iterable[tuple[str, Hashable]]) -> list[str]:

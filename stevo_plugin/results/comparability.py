@@ -80,7 +80,7 @@ def doubtful_verdicts(run: Run, metrics: Iterable[str], task_ids: Collection[str
             if result.warning and task_id in task_ids:
                 tasks_by_warning.setdefault(result.warning, {})[task_id] = None
     return [
-        f"On {counted(len(tasks), 'task')} of {run.name} ({some(list(tasks))}): {warning}"
+        f"On {counted(len(tasks), 'task')} of {run.name} ({some(tasks)}): {warning}"
         for warning, tasks in tasks_by_warning.items()
     ]
 
