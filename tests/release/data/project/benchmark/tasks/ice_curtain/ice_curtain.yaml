@@ -1,0 +1,10 @@
+camera_control:
+  HY-WorldPlay: null
+  lingbot: null
+evaluation: null
+id: ice_curtain
+level: 1
+prompts:
+  camera_WM: ''
+  video_WM: A board covers the cup. After a pause, the board is lowered. The camera
+    stays still.
