@@ -21,9 +21,9 @@ import time
 import pytest  # a run has already paid for the standard modules that this loads
 start = time.process_time()
 from pathlib import Path
-from stevo_plugin.benchmark import dataset, loading, submission
+from stevo_plugin.benchmark import dataset, submission, task
 dataset.ensure_tasks(Path("tasks"), download=False)
-submission.load_submission(Path(), loading.load_tasks(Path("tasks")))
+submission.load_submission(Path(), task.load_tasks(Path("tasks")))
 print(time.process_time() - start)
 """
 

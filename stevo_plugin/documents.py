@@ -1,15 +1,18 @@
-"""Reads users' text, JSON and YAML files, whatever editor saved them."""
+"""Reads users' text, JSON and YAML files, whatever editor saved them, and lists their folders."""
 
 import json
+import os
+import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import yaml
+from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.errors import SetupError
+
+if TYPE_CHECKING:  # imported where it is used, since most importers of this module read no YAML
+    import yaml
 
 MAX_TEXT_BYTES = 64 * 2**20
 MAX_YAML_BYTES = 2**20
@@ -19,7 +22,8 @@ MAX_YAML_DEPTH = 64
 LFS_SIGNATURE = b"version https://git-lfs"
 LFS_EXPLANATION = "is a Git LFS pointer, not the content itself. Run `git lfs pull` in its repository."
 
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+_LITTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
 
 def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
@@ -59,12 +63,15 @@ def read_json(path: Path) -> Any:
         raise SetupError(f"{path} is nested too deeply or holds an overlong number. Simplify it.") from error
 
 
-def read_yaml(path: Path, retag: Callable[[yaml.Node], None] = lambda _: None) -> Any:
+def read_yaml(path: Path, retag: Callable[["yaml.Node"], None] = lambda _: None) -> Any:
     """None for a file with no content. `retag` may change the types that YAML has guessed for the nodes."""
+    import yaml
+
+    loader_class = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     text = read_text(path, limit=MAX_YAML_BYTES).replace("\u00a0", " ")  # pasted from a web page
     try:
-        _audit_yaml(path, text)
-        loader = _Loader(text)
+        _audit_yaml(path, yaml.parse(text, loader_class))
+        loader = loader_class(text)
         if (root := loader.get_single_node()) is None:
             return None
         retag(root)
@@ -115,18 +122,20 @@ class _Collection:
     keys: set[str] = field(default_factory=set)
 
 
-def _audit_yaml(path: Path, text: str) -> None:
+def _audit_yaml(path: Path, events: Iterable["yaml.Event"]) -> None:
     """Refuse repeated keys, which PyYAML drops silently, and what would exhaust its stack or our memory."""
+    import yaml
+
     inside = [_Collection(None, False, 0)]
     anchored: dict[str | None, int] = {}
     values = 0
-    for event in yaml.parse(text, _Loader):
+    for event in events:
         if isinstance(event, yaml.CollectionEndEvent):
             closed = inside.pop()
             anchored[closed.anchor] = values - closed.values_before
         if not isinstance(event, yaml.NodeEvent):
             continue
-        _add_child(path, inside[-1], event)
+        _add_child(path, inside[-1], event if isinstance(event, yaml.ScalarEvent) else None)
         if isinstance(event, yaml.CollectionStartEvent):
             inside.append(_Collection(event.anchor, isinstance(event, yaml.MappingStartEvent), values))
             anchored[event.anchor] = MAX_YAML_VALUES  # an alias of a collection inside itself never ends
@@ -138,12 +147,39 @@ def _audit_yaml(path: Path, text: str) -> None:
             )
 
 
-def _add_child(path: Path, parent: _Collection, event: yaml.NodeEvent) -> None:
+def _add_child(path: Path, parent: _Collection, scalar: "yaml.ScalarEvent | None") -> None:
     is_key = parent.is_mapping and parent.children % 2 == 0
     parent.children += 1
-    if is_key and isinstance(event, yaml.ScalarEvent):
-        key = event.value.strip()
+    if is_key and scalar:
+        key = scalar.value.strip()
         if key in parent.keys and key != "<<":
-            line = f", line {event.start_mark.line + 1}," if event.start_mark else ""
+            line = f", line {scalar.start_mark.line + 1}," if scalar.start_mark else ""
             raise repeated_key(f"{path}{line}", key)
         parent.keys.add(key)
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name in _LITTER
+
+
+def entries_of(folder: Path) -> list[os.DirEntry[str]]:
+    """Sorted by name."""
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((entry for entry in entries if not is_litter(entry.name)), key=lambda e: e.name)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot list the folder {folder} ({error.strerror}). Check its path and permissions."
+        ) from error
+
+
+def is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link that leads back to itself
+        return False
+
+
+def tidy(name: str) -> str:
+    """Without stray spaces, and with one spelling of accents: macOS stores them apart from their letters."""
+    return unicodedata.normalize("NFC", name.strip())

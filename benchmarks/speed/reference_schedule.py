@@ -14,9 +14,8 @@ from typing import Any
 from google import genai
 from google.genai import types
 
-from stevo_plugin.benchmark.case import Case
-from stevo_plugin.benchmark.loading import load_tasks
-from stevo_plugin.benchmark.submission import load_submission
+from stevo_plugin.benchmark.submission import Case, load_submission
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.criteria.criterion import Criterion, Question
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS

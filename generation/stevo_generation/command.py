@@ -23,8 +23,7 @@ from generation.stevo_generation.progress import Progress
 from generation.stevo_generation.registry import Registry, default_config, load_registry
 from generation.stevo_generation.runners.choice import require_ready, runner_for, what_lacks, what_may_lack
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
-from stevo_plugin.benchmark.loading import load_tasks
-from stevo_plugin.benchmark.task import Task
+from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
 from stevo_plugin.text import some
 

@@ -15,7 +15,7 @@ from generation.stevo_generation.plan import Plan, Step, make_plans
 from generation.stevo_generation.progress import Progress
 from generation.stevo_generation.registry import SHIPPED_CONFIG, load_registry
 from generation.stevo_generation.runners.choice import Runner, require_ready, runner_for
-from stevo_plugin.benchmark.loading import load_tasks
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import StevoError
 
 _CLAIM_RETRY = 1.0

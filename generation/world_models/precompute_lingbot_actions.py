@@ -8,8 +8,8 @@ from pathlib import Path
 from generation.stevo_generation.command import published_exit_code
 from generation.stevo_generation.runners.lingbot import folder_name, write_arrays
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
-from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.poses import parse_pose
+from stevo_plugin.benchmark.task import load_tasks
 
 
 def _run(args: argparse.Namespace) -> int:

@@ -1,13 +1,34 @@
-"""Makes sure that a tasks folder is whole before it is used."""
+"""The benchmark's dataset: checks that a tasks folder is whole, and downloads it from the Hugging Face hub.
 
+Every file is verified against the hub's listing. The hub's client is slow to import and seldom needed, so it
+is imported only for a download.
+"""
+
+import hashlib
+import os
+import sys
+import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from stevo_plugin.benchmark.folders import entries_of
-from stevo_plugin.benchmark.provenance import hub_listing, missing_files, read_record
+from stevo_plugin.digests import file_sha256
+from stevo_plugin.documents import entries_of, is_litter, read_json
 from stevo_plugin.errors import SetupError
+from stevo_plugin.storage import write_json
 from stevo_plugin.text import some
 
+if TYPE_CHECKING:
+    from huggingface_hub.hf_api import HfApi, RepoFile
+
 DEFAULT_TASKS = Path("benchmark/tasks")
+
+REPOSITORY = "JhanLiufu/StEvo-Bench"
+RECORD_NAME = ".stevo-dataset.json"
+_SCHEMA_VERSION = 1
+
+DEFAULT_WORKERS = 8
+_ATTEMPTS = 2
 
 
 def ensure_tasks(root: Path, *, download: bool) -> None:
@@ -20,8 +41,6 @@ def ensure_tasks(root: Path, *, download: bool) -> None:
             f"The tasks folder {root} {fault}. Check the path, "
             f"or download the benchmark there with `stevo fetch --tasks {root}`."
         )
-    from stevo_plugin.benchmark.hub import fetch_dataset  # slow to import, and seldom needed
-
     fetch_dataset(root, None, present=dataset_revision(root))
 
 
@@ -44,3 +63,157 @@ def _fault(root: Path) -> str | None:
     if missing := missing_files(root):
         return f"is incomplete: the hub's listing also has {some(missing, 3)}"
     return None if entries_of(root) else "is empty"
+
+
+class DatasetRecord(NamedTuple):
+    revision: str
+    complete: bool
+    """False from before the first file is fetched until the last one is verified."""
+
+
+def read_record(root: Path) -> DatasetRecord | None:
+    path = root / RECORD_NAME
+    if not os.access(path, os.F_OK):
+        return None
+    match read_json(path):
+        case {"schema_version": int(version)} if version > _SCHEMA_VERSION:
+            raise SetupError(f"{path} was written by a newer version of pytest-stevo. Upgrade it.")
+        case {"schema_version": int(), "revision": str(revision), "complete": bool(complete)}:
+            return DatasetRecord(revision, complete)
+    raise SetupError(f"{path} is damaged. Delete it, then run `stevo fetch --tasks {root}`.")
+
+
+def write_record(root: Path, record: DatasetRecord) -> None:
+    content = {"schema_version": _SCHEMA_VERSION, "repository": REPOSITORY, **record._asdict()}
+    write_json(root / RECORD_NAME, content, durable=True)
+
+
+def hub_listing(root: Path) -> Path | None:
+    """The file, named after its commit, in which huggingface_hub listed what it set out to download."""
+    real = root.resolve()
+    if real.parent.name == "snapshots":  # a folder in the hub's own cache
+        listings = list(real.parent.parent.glob(f"trees/{real.name}.json"))
+    else:
+        listings = list(root.glob(".cache/huggingface/trees/[0-9a-f]*.json"))
+    return max(listings, key=lambda listing: listing.stat().st_mtime, default=None)
+
+
+def missing_files(root: Path) -> list[str]:
+    """The listed files that are absent. Top-level and hidden ones, such as the README, belong to no task."""
+    listing = hub_listing(root)
+    match read_json(listing) if listing else None:
+        case {"files": dict(files)}:
+            needed = (name for name in files if "/" in name and not any(map(is_litter, name.split("/"))))
+            return [name for name in needed if not os.access(f"{root}/{name}", os.F_OK)]
+    return []
+
+
+def fetch_dataset(
+    root: Path, revision: str | None, *, present: str | None, workers: int = DEFAULT_WORKERS
+) -> str:
+    """Bring `root` to `revision` and return its commit. Only what the folder lacks is fetched.
+
+    `present` is the commit that the folder already holds. It is the default, and after it the latest.
+    """
+    import httpx2
+    from huggingface_hub.hf_api import RepoFile
+
+    try:
+        commit = str(_api().dataset_info(REPOSITORY, revision=revision or present, timeout=30).sha)
+        if present not in (None, commit):
+            raise SetupError(
+                f"{root} holds revision {present}, and two revisions must not mix. "
+                "Delete the folder, or name another with --tasks."
+            )
+        tree = _api().list_repo_tree(REPOSITORY, repo_type="dataset", revision=commit, recursive=True)
+        _download(root, commit, [file for file in tree if isinstance(file, RepoFile)], workers)
+    except (OSError, ValueError, httpx2.HTTPError) as error:
+        raise _failure(root, error) from error
+    return commit
+
+
+def _api() -> "HfApi":
+    from huggingface_hub import HfApi
+
+    # The library reads HF_ENDPOINT only once, when it is imported.
+    return HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
+
+
+def _download(root: Path, commit: str, files: Sequence["RepoFile"], workers: int) -> None:
+    pending = [file for file in files if not _is_intact(root, file)]
+    if pending:
+        write_record(root, DatasetRecord(commit, complete=False))
+        _set_aside(root, pending)
+        megabytes = sum(file.size for file in pending) / 1e6
+        print(
+            f"Downloading {len(pending)} files ({megabytes:.0f} MB) of {REPOSITORY} to {root}",
+            file=sys.stderr,
+        )
+    for _ in range(_ATTEMPTS):
+        if pending:
+            pending = _fetch(root, commit, pending, workers)
+    if pending:
+        raise SetupError(
+            f"The download to {root} does not match the hub's listing: {some([f.path for f in pending], 3)}. "
+            f"Check any proxy or mirror, then run `stevo fetch --tasks {root}`."
+        )
+    if read_record(root) != DatasetRecord(commit, complete=True):
+        write_record(root, DatasetRecord(commit, complete=True))
+
+
+def _fetch(root: Path, commit: str, files: Sequence["RepoFile"], workers: int) -> list["RepoFile"]:
+    """Returns the files that are still not right. The library can report success without them."""
+    _api().snapshot_download(
+        REPOSITORY, repo_type="dataset", revision=commit, local_dir=root, max_workers=workers
+    )
+    wrong = [file for file in files if not _is_intact(root, file)]
+    for file in wrong:
+        (root / file.path).unlink(missing_ok=True)
+    return wrong
+
+
+def _is_intact(root: Path, file: "RepoFile") -> bool:
+    if Path(file.path).is_absolute() or ".." in Path(file.path).parts:
+        raise SetupError(f"The hub lists {file.path!r}, which is outside the dataset. Check HF_ENDPOINT.")
+    path = root / file.path
+    if not path.is_file() or path.stat().st_size != file.size:
+        return False
+    if file.lfs:
+        return file_sha256(path) == file.lfs.sha256
+    git_object = b"blob %d\0%b" % (file.size, path.read_bytes())
+    return hashlib.sha1(git_object, usedforsecurity=False).hexdigest() == file.blob_id
+
+
+def _set_aside(root: Path, files: Sequence["RepoFile"]) -> None:
+    """A file that differs from the hub's may be someone's edit, so it is kept."""
+    differing = [file.path for file in files if (root / file.path).is_file()]
+    shelter = root / ".replaced" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    for name in differing:
+        (shelter / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).replace(shelter / name)
+    if differing:
+        print(
+            f"Moved to {shelter}, because they differ from the hub's: {some(differing, 3)}", file=sys.stderr
+        )
+
+
+def _failure(root: Path, error: Exception) -> SetupError:
+    from huggingface_hub.errors import HfHubHTTPError, RevisionNotFoundError
+
+    response = next((e.response for e in (error, error.__cause__) if isinstance(e, HfHubHTTPError)), None)
+    if isinstance(error, RevisionNotFoundError):
+        cause = "it has no such revision. Check the revision"
+    elif response is None:
+        detail = str(error).partition("\n")[0].partition("?")[0]  # a redirect's query is signed
+        cause = f"{detail or type(error).__name__}. Check the network and the disk"
+    else:
+        fix = {
+            401: "Set HF_TOKEN to a token that can read it",
+            403: "Set HF_TOKEN to a token that can read it",
+            429: "Set HF_TOKEN, or use `stevo fetch --workers 2`",
+        }.get(response.status_code, "Check HF_ENDPOINT, or wait a while")
+        cause = f"the hub answered HTTP {response.status_code}. {fix}"
+    return SetupError(
+        f"Cannot download the dataset {REPOSITORY} to {root}: {cause}, then run the same command again; "
+        "it resumes. To use a copy that you have, name it with --stevo-tasks."
+    )

@@ -7,8 +7,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stevo_plugin.benchmark.folders import entries_of, is_folder, tidy
-from stevo_plugin.documents import read_json, read_text, repeated_key
+from stevo_plugin.documents import entries_of, is_folder, read_json, read_text, repeated_key, tidy
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
 

@@ -2,8 +2,8 @@
 
 from fnmatch import fnmatchcase
 
-from stevo_plugin.benchmark.case import Submission
-from stevo_plugin.benchmark.task import is_baseline, scene_of
+from stevo_plugin.benchmark.submission import Submission
+from stevo_plugin.benchmark.task import is_visible, scene_of
 
 
 def select(
@@ -21,5 +21,5 @@ def select(
         for case in submission.cases
         if scene_of(case.id) in scenes
         and fnmatchcase(case.id, pattern or "*")
-        and not (exclude_baseline and is_baseline(case.id))
+        and not (exclude_baseline and is_visible(case.id))
     }

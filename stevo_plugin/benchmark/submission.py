@@ -1,17 +1,58 @@
-"""Pairs the videos of an outputs folder with their tasks."""
+"""Pairs the videos of an outputs folder with their tasks.
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+A case is one task with one model's video. A submission is all the cases of an outputs folder.
+"""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from stevo_plugin.benchmark.camera import CameraOption, camera_mode
-from stevo_plugin.benchmark.case import Case, Submission
-from stevo_plugin.benchmark.manifest import read_manifest_header
+from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion, requested_trigger
+from stevo_plugin.benchmark.manifest import manifest_camera_mode, read_manifest_header
 from stevo_plugin.benchmark.output_map import Entry, read_output_map
-from stevo_plugin.benchmark.requests import hiding_of, requested_occlusion, requested_trigger
-from stevo_plugin.benchmark.task import Task, base_id
+from stevo_plugin.benchmark.task import Hiding, Task, base_id
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
+
+CameraOption = Literal["auto", "on", "off"]
+
+_CAMERA_MODELS = ("worldplay", "genie", "lingbot", "gen3c")
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    """The map's key, or for a task that the map lacks, the key that it would have."""
+    task: Task | None
+    """None for an id that names no task."""
+    video: Path | None
+    """None where the map has no usable entry. The file itself may be absent or damaged."""
+    camera: bool = False
+    requested_occlusion: str = "none"
+    requested_trigger: str = "none"
+    hiding: Hiding = "none"
+    problem: str | None = None
+    """Why this entry of the map cannot be judged, with the fix."""
+    url: str | None = field(default=None, repr=False)
+    """The entry, where it is a URL. It may be signed, so it is never shown or stored."""
+
+    @property
+    def missing(self) -> bool:
+        return self.video is None and self.problem is None
+
+
+@dataclass(frozen=True)
+class Submission:
+    folder: Path
+    name: str
+    """The map's stem, or with no map the folder's name."""
+    cases: tuple[Case, ...]
+    """The map's entries in its order, then the tasks (in a camera run, the scenes) that it lacks."""
+    camera: bool
+    camera_reason: str
+    notices: tuple[str, ...] = ()
 
 
 def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOption = "auto") -> Submission:
@@ -98,3 +139,41 @@ def _sharing(pairs: Iterable[tuple[str, Hashable]]) -> list[str]:
     for case_id, value in pairs:
         groups.setdefault(value, []).append(case_id)
     return [case_id for group in groups.values() if len(group) > 1 for case_id in group]
+
+
+class CameraMode(NamedTuple):
+    on: bool
+    reason: str
+    notices: tuple[str, ...] = ()
+
+
+def camera_mode(option: CameraOption, folder: Path, named: Mapping[str, Task]) -> CameraMode:
+    """`named` has the task that each known key of the map stands for."""
+    if option != "auto":
+        return CameraMode(option == "on", f"set by --stevo-camera={option}")
+    if (recorded := manifest_camera_mode(folder)) is not None:
+        return CameraMode(recorded, "from the generator's manifest")
+    # An id without a suffix that is itself a task occurs in both kinds of run, so it is no evidence.
+    scenes = [key for key, task in named.items() if key != task.id]
+    variants = [key for key, task in named.items() if key == task.id != base_id(key)]
+    if len(scenes) > len(variants):
+        mode = CameraMode(True, "the map's ids name scenes, not tasks")
+    else:
+        mode = _by_folder_name(folder)
+    if scenes and variants:
+        return mode._replace(notices=(_mixture_notice(scenes, variants, on=mode.on),))
+    return mode
+
+
+def _by_folder_name(folder: Path) -> CameraMode:
+    names = f"{folder.name}/{folder.resolve().name}".lower()
+    if model := next((model for model in _CAMERA_MODELS if model in names), None):
+        return CameraMode(True, f"the folder's name contains '{model}'")
+    return CameraMode(False, "neither the map's ids nor the folder's name point to a camera model")
+
+
+def _mixture_notice(scenes: Collection[str], variants: Collection[str], *, on: bool) -> str:
+    return (
+        f"The map mixes scene ids ({some(scenes, 3)}) with task ids ({some(variants, 3)}). "
+        f"Camera mode is {'on' if on else 'off'}; if wrong, add --stevo-camera={'off' if on else 'on'}."
+    )

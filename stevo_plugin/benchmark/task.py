@@ -1,14 +1,42 @@
-"""A task, and the ids that tie its variants together."""
+"""Tasks: their ids, scenes and categories, and reading them from a tasks folder.
 
-from collections.abc import Mapping
+A task is a folder NAME that holds NAME.yaml. The file's checks are written out, because importing pydantic
+would double the load time.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
-from stevo_plugin.benchmark.categories import category_of
+from stevo_plugin.documents import entries_of, is_folder, read_yaml, tidy
+from stevo_plugin.errors import SetupError
+from stevo_plugin.names import file_name
+
+Hiding = Literal["blocker", "darkness", "pan", "none"]
 
 _VARIANT_SUFFIXES = ("_cardboard", "_curtain", "_lightoff")
-_BASELINE_SUFFIX = "_00"
+VISIBLE_SUFFIX = "_00"
+
+CATEGORY_TITLES = {
+    "continuous": "Continuous evolution",
+    "kinematics": "Kinematics",
+    "relational": "Relational change",
+    "transformation": "State transformation",
+    "causal": "Causal change",
+    "behavior": "Human and animal behavior",
+}
+UNCATEGORIZED = "other"
+
+# A task file's own `category` strings are inconsistent, so its level decides.
+_BY_LEVEL: dict[int | None, str] = {**dict(enumerate(CATEGORY_TITLES, start=1)), 7: "behavior"}
+
+_TASK_SUFFIXES = (".yaml", ".yml")
+_FRAME_SUFFIXES = (".png", ".jpg", ".jpeg")
+
+_NO_POSE = ("", "null", "none")
 
 
 def base_id(task_id: str) -> str:
@@ -19,12 +47,12 @@ def base_id(task_id: str) -> str:
 
 @cache
 def scene_of(task_id: str) -> str:
-    """The cluster for statistics. A baseline shares its frame and process with the scene's variants."""
-    return base_id(task_id).removesuffix(_BASELINE_SUFFIX)
+    """The cluster for statistics. A visible task shares its frame and process with the hidden ones."""
+    return base_id(task_id).removesuffix(VISIBLE_SUFFIX)
 
 
-def is_baseline(task_id: str) -> bool:
-    return task_id.endswith(_BASELINE_SUFFIX)
+def is_visible(task_id: str) -> bool:
+    return task_id.endswith(VISIBLE_SUFFIX)
 
 
 @dataclass(frozen=True)
@@ -45,3 +73,133 @@ class Task:
     @property
     def category(self) -> str:
         return category_of(self.level)
+
+
+def category_of(level: int | None) -> str:
+    return _BY_LEVEL.get(level, UNCATEGORIZED)
+
+
+def load_tasks(root: Path) -> dict[str, Task]:
+    """Every task under `root` by id, in sorted path order."""
+    tasks: dict[str, Task] = {}
+    for folder, names in _walk(root.resolve(), set(), ()):
+        task = _task_in(folder, names)
+        if task is None:
+            continue
+        if task.id in tasks:
+            raise SetupError(
+                f"Duplicate task id {task.id!r}: both {tasks[task.id].file} and {task.file} have it. "
+                "Remove one, or give it another id."
+            )
+        tasks[task.id] = task
+    if not tasks:
+        raise SetupError(
+            f"No tasks in {root}. A task is a folder NAME that holds NAME.yaml. "
+            "Name another tasks folder, or download the benchmark with `stevo fetch`."
+        )
+    return tasks
+
+
+def _walk(
+    folder: Path, seen: set[tuple[int, int, str]], above: tuple[Path, ...]
+) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with the names of its files. Links are followed, but never upwards or twice."""
+    entries = entries_of(folder)
+    status = folder.stat()
+    identity = (status.st_dev, status.st_ino, folder.name)
+    if identity in seen:
+        return
+    seen.add(identity)
+    yield folder, [entry.name for entry in entries if not is_folder(entry)]
+    trail = (*above, folder)
+    for entry in filter(is_folder, entries):
+        child = folder / entry.name
+        if not (entry.is_symlink() and any(up.resolve().is_relative_to(child.resolve()) for up in trail)):
+            yield from _walk(child, seen, trail)
+
+
+def _task_in(folder: Path, names: Sequence[str]) -> Task | None:
+    files = _named(names, [folder.name], _TASK_SUFFIXES)
+    if not files:
+        return None
+    if len(files) > 1:
+        raise SetupError(f"{folder} holds both {files[0]} and {files[1]}. Keep one of them.")
+
+    def frame_of(task_id: str) -> Path | None:
+        frames = _named(names, [f"{folder.name}_init_frame", f"{task_id}_init_frame"], _FRAME_SUFFIXES)
+        return folder / frames[0] if frames else None
+
+    return read_task(folder / files[0], frame_of)
+
+
+def _named(names: Sequence[str], stems: Sequence[str], suffixes: Sequence[str]) -> list[str]:
+    """The names with one of these stems and suffixes in any case, the preferred ones first."""
+    wanted = [tidy(stem + suffix).lower() for stem in stems for suffix in suffixes]
+    found = {name: wanted.index(key) for name in names if (key := tidy(name).lower()) in wanted}
+    return sorted(found, key=found.__getitem__)
+
+
+def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
+    """`frame_of` finds the initial frame, given the task's id."""
+    content = _mapping(file, "the file", read_yaml(file))
+    prompts = _mapping(file, "`prompts`", content.get("prompts"))
+    evaluation = _mapping(file, "`evaluation`", content.get("evaluation"))
+    # Without its prompt a task would seem to ask for no hiding, and every video would pass that check.
+    if prompts.get("video_WM") is None:
+        raise SetupError(f"{file} has no `prompts.video_WM`. Add the task's prompt under that key.")
+    task_id = _task_id(file, content.get("id"))
+    return Task(
+        id=task_id,
+        level=_level(file, content.get("level")),
+        file=file,
+        frame=frame_of(task_id),
+        video_prompt=_text(file, "prompts.video_WM", prompts["video_WM"]),
+        camera_prompt=_text(file, "prompts.camera_WM", prompts.get("camera_WM")),
+        end_state=_text(file, "evaluation.init2final_edit_prompt", evaluation.get("init2final_edit_prompt")),
+        prompts={key: text.strip() for key, text in prompts.items() if isinstance(text, str)},
+        poses=_poses(file, content.get("camera_control")),
+    )
+
+
+def _mapping(file: Path, what: str, value: object) -> dict[str, object]:
+    if value is None or value in ("", []):
+        return {}
+    if not isinstance(value, dict):
+        raise SetupError(f"{file}: {what} must be a mapping. Write it as `key: value` lines.")
+    return {str(key).strip(): member for key, member in value.items()}
+
+
+def _text(file: Path, key: str, value: object) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        raise SetupError(f"{file}: `{key}` must be text. Put its value in quotes.")
+    return value.strip()
+
+
+def _task_id(file: Path, value: object) -> str:
+    folder_name = tidy(file.parent.name)
+    # YAML reads an unquoted 12 as a number, but also 014 and 1_2: only the folder's name tells which it was.
+    unquoted = type(value) is int and str(value) == folder_name
+    task_id = folder_name if unquoted else tidy(_text(file, "id", value)) or folder_name
+    if file_name(task_id) != task_id:
+        raise SetupError(
+            f"{file}: the id {task_id[:200]!r} cannot be a file name. Choose one of at most 150 bytes, "
+            'with no leading dot and none of / \\ : * ? " < > |'
+        )
+    return task_id
+
+
+def _level(file: Path, value: object) -> int | None:
+    text = "" if value is None else str(value).strip()
+    if not text:
+        return None
+    if match := re.fullmatch(r"(\d{1,9})(\.0*)?", text):
+        return int(match[1])
+    raise SetupError(f"{file}: `level` is {text[:40]!r}. Write a whole number, such as 1.")
+
+
+def _poses(file: Path, value: object) -> dict[str, str]:
+    control = _mapping(file, "`camera_control`", value)
+    poses = {key: _text(file, f"camera_control.{key}", pose) for key, pose in control.items()}
+    return {key: pose for key, pose in poses.items() if pose.lower() not in _NO_POSE}

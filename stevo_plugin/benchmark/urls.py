@@ -12,7 +12,7 @@ from urllib import request
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote
 
-from stevo_plugin.benchmark.case import Case, Submission
+from stevo_plugin.benchmark.submission import Case, Submission
 from stevo_plugin.documents import read_json
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.storage import staged, write_json

@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from stevo_plugin.benchmark.case import Case
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
-from stevo_plugin.benchmark.loading import load_tasks
-from stevo_plugin.benchmark.submission import load_submission
+from stevo_plugin.benchmark.submission import Case, load_submission
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
 from stevo_plugin.errors import ExitCode, VideoError

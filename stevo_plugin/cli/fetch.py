@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, dataset_revision
-from stevo_plugin.benchmark.hub import DEFAULT_WORKERS, fetch_dataset
-from stevo_plugin.benchmark.loading import load_tasks
+from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, DEFAULT_WORKERS, dataset_revision, fetch_dataset
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import ExitCode, SetupError
 
 

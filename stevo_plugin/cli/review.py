@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
-from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.submission import with_scene_aliases
-from stevo_plugin.benchmark.task import Task
+from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.results.folder import load_run

@@ -1,6 +1,6 @@
 """Artifact: is anything in the video physically impossible?"""
 
-from stevo_plugin.benchmark.case import Case
+from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.criteria.criterion import TEXT, Criterion, Facts, Question, hiding_facts
 
 

@@ -1,6 +1,6 @@
 """Control: did the model do as it was told, hiding the process and performing the trigger?"""
 
-from stevo_plugin.benchmark.case import Case
+from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.criteria.criterion import TEXT, Criterion, Facts, Question, hiding_facts
 
 

@@ -7,7 +7,8 @@ from typing import Any, get_args
 import jinja2
 import jinja2.meta
 
-from stevo_plugin.benchmark.case import Case, Hiding
+from stevo_plugin.benchmark.submission import Case
+from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.criteria.criterion import Criterion, Facts, Question
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.documents import read_text

@@ -1,6 +1,6 @@
 """State: predict the process from the initial frame, then verify that it went on while hidden."""
 
-from stevo_plugin.benchmark.case import Case
+from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.criteria.criterion import TEXT, Criterion, Facts, Question
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from stevo_plugin.benchmark.case import Case, Submission
 from stevo_plugin.benchmark.dataset import ensure_tasks
-from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.selection import select
-from stevo_plugin.benchmark.submission import load_submission
+from stevo_plugin.benchmark.submission import Case, Submission, load_submission
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.harness.options import Options
 from stevo_plugin.names import file_name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.benchmark.case import Hiding
+from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.video.info import VideoInfo
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.benchmark.case import Hiding
+from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.errors import VideoError
 from stevo_plugin.judges.interface import Abstention, Judge, JudgeError, JudgeSettings, Reply, Request, Video
 from stevo_plugin.video.signals.findings import METHOD_VERSION, HiddenWindow, Signals

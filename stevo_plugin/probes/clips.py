@@ -8,10 +8,9 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageOps
 
-from stevo_plugin.benchmark.folders import entries_of
 from stevo_plugin.benchmark.output_map import VIDEO_SUFFIXES
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.documents import read_text
+from stevo_plugin.documents import entries_of, read_text
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.probes.faults import Fault, known_answers, strike_time, unreality
 from stevo_plugin.probes.film import FPS

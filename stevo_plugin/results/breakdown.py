@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from stevo_plugin.benchmark.task import is_baseline
+from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.results.comparability import doubtful_verdicts
 from stevo_plugin.results.run import SCREENING_NOTICE, TaskEntry
@@ -48,8 +48,8 @@ class Breakdown:
             "by_category": {name: [t for t in tasks if t.category == name] for name in CATEGORY_ORDER},
             "by_occlusion": {name: [t for t in tasks if t.occlusion == name] for name in OCCLUSION_ORDER},
             "by_variant": {
-                "baseline": [task for task in tasks if is_baseline(task.id)],
-                "occluded": [task for task in tasks if not is_baseline(task.id)],
+                "baseline": [task for task in tasks if is_visible(task.id)],
+                "occluded": [task for task in tasks if not is_visible(task.id)],
             },
         }
         self.groups = {

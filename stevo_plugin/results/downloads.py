@@ -3,7 +3,7 @@
 from collections.abc import Container
 from pathlib import Path
 
-from stevo_plugin.benchmark.case import Submission
+from stevo_plugin.benchmark.submission import Submission
 from stevo_plugin.results.layout import task_folder
 
 

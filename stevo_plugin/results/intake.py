@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stevo_plugin.benchmark.case import Submission
+from stevo_plugin.benchmark.submission import Submission
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.results.folder import editing, load_run
 from stevo_plugin.results.layout import SUMMARY

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from stevo_plugin.benchmark.case import Submission
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, dataset_revision, ensure_tasks
-from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.selection import select
-from stevo_plugin.benchmark.submission import load_submission
+from stevo_plugin.benchmark.submission import Submission, load_submission
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.names import file_name
 from stevo_plugin.results.downloads import with_downloads
 from stevo_plugin.results.folder import load_run

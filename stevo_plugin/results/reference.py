@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.benchmark.requests import hiding_of
+from stevo_plugin.benchmark.hiding import hiding_of
 from stevo_plugin.criteria.protocols import CRITERIA
 from stevo_plugin.results.layout import report_name, task_folder
 from stevo_plugin.results.parsing import REFERENCE_SLUG, find_judging

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from stevo_plugin.benchmark.task import is_baseline
+from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.criteria.protocols import Verdicts
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.annotations import human_majority
@@ -70,8 +70,8 @@ def _table(title: str, run: Run, verdicts: Mapping[str, Verdicts]) -> Table:
     }
     groups = {
         "all": list(verdicts.values()),
-        "baseline": [row for task_id, row in verdicts.items() if is_baseline(task_id)],
-        "occluded": [row for task_id, row in verdicts.items() if not is_baseline(task_id)],
+        "baseline": [row for task_id, row in verdicts.items() if is_visible(task_id)],
+        "occluded": [row for task_id, row in verdicts.items() if not is_visible(task_id)],
     }
     rows = []
     for name, group in groups.items():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.benchmark.case import Case
+from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.criteria.coherence import FAULTS
 from stevo_plugin.criteria.protocols import CRITERIA
 from stevo_plugin.results.report_files import REPORT_VERSION, responses_key

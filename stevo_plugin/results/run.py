@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.benchmark.categories import category_of
-from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.benchmark.task import category_of, scene_of
 from stevo_plugin.criteria.protocols import PROTOCOLS, Protocol
 from stevo_plugin.errors import SetupError
 from stevo_plugin.voting.tally import Tally

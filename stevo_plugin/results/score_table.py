@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from stevo_plugin.benchmark.categories import CATEGORY_TITLES
+from stevo_plugin.benchmark.task import CATEGORY_TITLES
 from stevo_plugin.results.run import Run
 from stevo_plugin.results.scores import Scores, coverage, is_complete
 from stevo_plugin.results.tables import counted

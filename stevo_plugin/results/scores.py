@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from stevo_plugin.benchmark.categories import CATEGORY_TITLES, UNCATEGORIZED
+from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED
 from stevo_plugin.criteria.protocols import CRITERIA, METRICS, Verdicts
 from stevo_plugin.results.intervals import rate_interval
 from stevo_plugin.results.run import Run, TaskEntry

@@ -1,8 +1,13 @@
-"""Decodes a video once from end to end, so that no call is paid for on a damaged one."""
+"""Decodes a video once from end to end, so that no call is paid for on a damaged one.
 
+Three things are checked: the container's outline, the compressed packets and the decoded frames.
+"""
+
+import os
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -10,15 +15,37 @@ from PIL import Image
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.storage import staged
-from stevo_plugin.video.frames import Clock, displayed_size, rotation_of, upright
-from stevo_plugin.video.info import VideoInfo
-from stevo_plugin.video.media import MAX_PIXELS, REPLACE_IT, check_pixels, open_video, read_head
-from stevo_plugin.video.packets import PacketAudit, declared_seconds
-from stevo_plugin.video.structure import check_structure
+from stevo_plugin.video.frames import (
+    MAX_PIXELS,
+    Clock,
+    check_pixels,
+    displayed_size,
+    open_video,
+    rotation_of,
+    upright,
+)
+from stevo_plugin.video.info import REPLACE_IT, VideoInfo, read_head
 
 MAX_SECONDS = 600
 MAX_FRAMES = 36_000
 _LAST_FRAME_SIDE = 640
+
+# In other codecs, raw video above all, a run of zeros is an ordinary picture.
+_ENTROPY_CODED = ("h264", "hevc", "av1", "vp8", "vp9", "mpeg4")
+# Even a black frame has only a few zeros in a row, unless an encoder pads its end.
+_HOLE = bytes(256)
+_CHANCE_ZEROS = 8
+_SLACK_SECONDS = 0.25
+
+ZERO_FILLED = f"The video is damaged: part of the file is filled with zeros. {REPLACE_IT}"
+CUT_SHORT = f"The video is cut short: the file ends before its declared length. {REPLACE_IT}"
+_BROKEN_CHAIN = f"The video is damaged: part of the file is filled with zeros or overwritten. {REPLACE_IT}"
+
+_MEDIA_BOXES = (b"mdat", b"moov", b"moof")
+_SEGMENT = 0x18538067
+_CLUSTER = 0x1F43B675
+_SIMPLE_BLOCK = 0xA3
+_MOST_PARTS = 1_000_000
 
 
 def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
@@ -114,3 +141,139 @@ def _write_png(image: Image.Image, path: Path) -> None:
     with staged(path) as temporary:
         image.save(temporary, "PNG", compress_level=1)
         temporary.replace(path)
+
+
+def declared_seconds(container: InputContainer, stream: av.VideoStream) -> float | None:
+    """The video's length by its header or, where that gives none, the longest stream's."""
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return container.duration / av.time_base if container.duration else None
+
+
+class PacketAudit:
+    """Finds damage that a decoder would conceal. `add` every packet in turn, then `finish`."""
+
+    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
+        self._container = container
+        self._stream = stream
+        self._codec = stream.codec_context.codec.canonical_name
+        self._packets = 0
+        self._end = 0.0
+        self._latest_zeros = 0
+        self._usual_zeros = 0
+
+    def add(self, packet: "av.Packet[Any]") -> None:
+        if not packet.size:
+            return
+        is_video = packet.stream is self._stream
+        if packet.pts is not None and (is_video or not self._stream.duration):
+            self._end = max(self._end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if not is_video:
+            return
+        self._packets += 1
+        if packet.is_corrupt:
+            raise VideoError(f"The video is damaged: a frame's data is incomplete. {REPLACE_IT}")
+        if self._codec in _ENTROPY_CODED:
+            self._look_for_zeros(bytes(packet))
+
+    def finish(self) -> None:
+        # Some encoders pad their packets with zeros. Damage is a last packet unlike all the others.
+        if self._latest_zeros > 2 * self._usual_zeros + _CHANCE_ZEROS:
+            raise VideoError(ZERO_FILLED)
+        if self._packets < len(self._stream.index_entries):
+            raise VideoError(CUT_SHORT)
+        declared = declared_seconds(self._container, self._stream)
+        last_frame_may_last = 2 * self._end / max(1, self._packets)
+        if declared and self._end and declared - self._end > max(_SLACK_SECONDS, last_frame_may_last):
+            raise VideoError(
+                f"The video is cut short: it holds {self._end:.1f} s of {declared:.1f} s. {REPLACE_IT}"
+            )
+
+    def _look_for_zeros(self, data: bytes) -> None:
+        content = data.rstrip(b"\0")
+        if (not content and len(data) >= 4) or data.startswith(bytes(_CHANCE_ZEROS)) or _HOLE in content:
+            raise VideoError(ZERO_FILLED)
+        self._usual_zeros = max(self._usual_zeros, self._latest_zeros)
+        self._latest_zeros = len(data) - len(content)
+
+
+def check_structure(path: Path, container: str) -> None:
+    """FFmpeg plays whatever is left of a cut MKV, GIF or fragmented MP4, and reports no error."""
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        if container in ("mp4", "mov"):
+            _check_boxes(file, size)
+        elif container in ("mkv", "webm"):
+            _check_elements(file, size)
+        elif container == "gif":
+            _check_blocks(file)
+        elif container == "avi" and 8 + int.from_bytes(_read(file, 4, 4), "little") > size:
+            raise VideoError(CUT_SHORT)
+
+
+def _read(file: BinaryIO, position: int, count: int) -> bytes:
+    file.seek(position)
+    return file.read(count)
+
+
+def _check_boxes(file: BinaryIO, size: int) -> None:
+    """ISO base media: a row of boxes, each a length and a name. Other data may follow them."""
+    position, previous, fragmented = 0, b"", False
+    for _ in range(_MOST_PARTS):
+        header = _read(file, position, 16)
+        length, name = int.from_bytes(header[:4]), header[4:8]
+        if length == 1:
+            length = int.from_bytes(header[8:])
+        if fragmented and header and not any(header):
+            raise VideoError(ZERO_FILLED if len(header) >= 4 else CUT_SHORT)
+        if len(header) < 8 and (previous == b"moof" or (fragmented and header)):
+            raise VideoError(CUT_SHORT)
+        if name in _MEDIA_BOXES and position + length > size:
+            raise VideoError(CUT_SHORT)
+        if length < 8 or position + length > size:
+            return
+        position, previous, fragmented = position + length, name, fragmented or name == b"moof"
+
+
+def _check_elements(file: BinaryIO, size: int) -> None:
+    """Matroska: nested elements, each an id and a length. A live recording leaves the outer lengths open."""
+    position, end = 0, size
+    for _ in range(_MOST_PARTS):
+        if position >= end:
+            return
+        header = _read(file, position, 12).ljust(12, b"\xff")
+        id_width = 9 - header[0].bit_length()
+        length_width = 9 - header[id_width].bit_length()
+        if id_width > 8 or length_width > 8:
+            raise VideoError(ZERO_FILLED)
+        element = int.from_bytes(header[:id_width])
+        unknown = (1 << 7 * length_width) - 1
+        length = int.from_bytes(header[id_width : id_width + length_width]) & unknown
+        position += id_width + length_width
+        if position + (0 if length == unknown else length) > size:
+            raise VideoError(CUT_SHORT)
+        if element == _SIMPLE_BLOCK and _read(file, position, 1) == b"\0":  # its track number
+            raise VideoError(ZERO_FILLED)
+        if element == _SEGMENT and length != unknown:
+            end = position + length
+        if element not in (_SEGMENT, _CLUSTER):
+            position += length
+
+
+def _check_blocks(file: BinaryIO) -> None:
+    """GIF: pictures and extensions, each a chain of short blocks, up to a semicolon."""
+    file.seek(13 + _palette_size(_read(file, 10, 1)))
+    while (introducer := file.read(1)) != b";":
+        if introducer == b",":
+            file.seek(_palette_size(file.read(9)[8:]) + 1, os.SEEK_CUR)
+        elif introducer == b"!":
+            file.seek(1, os.SEEK_CUR)
+        else:
+            raise VideoError(_BROKEN_CHAIN if introducer else CUT_SHORT)
+        while length := int.from_bytes(file.read(1)):
+            file.seek(length, os.SEEK_CUR)
+
+
+def _palette_size(flags: bytes) -> int:
+    bits = int.from_bytes(flags)
+    return 3 * 2 ** (bits % 8 + 1) if bits & 0x80 else 0

@@ -9,9 +9,15 @@ from av.video.reformatter import ColorRange, Colorspace
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.storage import staged
-from stevo_plugin.video.frames import displayed_size, is_mirrored, rotation_of, timed_frames, upright
-from stevo_plugin.video.info import VideoInfo
-from stevo_plugin.video.media import REPLACE_IT, open_video
+from stevo_plugin.video.frames import (
+    displayed_size,
+    is_mirrored,
+    open_video,
+    rotation_of,
+    timed_frames,
+    upright,
+)
+from stevo_plugin.video.info import REPLACE_IT, VideoInfo
 
 _BROWSER_CODECS = {"mp4": ("h264",), "webm": ("vp8", "vp9")}
 _TICKS = 90_000

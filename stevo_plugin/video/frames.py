@@ -1,20 +1,85 @@
-"""A video's frames, by time, as a player would show them."""
+"""The one decoder: opens a video, and gives its frames by time, as a player would show them."""
 
 import io
 import math
+import re
 import struct
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import av
 from av.container import InputContainer
-from PIL import Image
+from av.stream import Disposition
+from PIL import Image, ImageChops, ImageStat
 
 from stevo_plugin.errors import VideoError
-from stevo_plugin.video.media import REPLACE_IT, open_video
+from stevo_plugin.video.info import REPLACE_IT, read_head
+
+MAX_PIXELS = 8192 * 4320
+
+_STILL_IMAGE = "The file is a still image, not a video. Name the video in the map."
+_AUDIO_ONLY = "The file has no video stream. Name the video in the map."
+
+# Self-contained formats only: a playlist would make FFmpeg open other files and addresses.
+_OPEN_OPTIONS = {
+    "format_whitelist": "mov,matroska,gif,avi,mpegts,mpeg,flv,ogg,asf,ivf,nut,mxf,apng,yuv4mpegpipe",
+    "protocol_whitelist": "file",
+}
+_SIGNATURES = (
+    (rb"\x89PNG|\xff\xd8\xff|BM|II\*\x00|MM\x00\*", _STILL_IMAGE),
+    (rb"RIFF....WEBP", "The file is a WebP image. Save the video as MP4."),
+    (rb"RIFF....WAVE|ID3|fLaC|\xff[\xf1\xf3\xf9\xfb]", _AUDIO_ONLY),
+    (rb"\s*[<{]", f"The file holds text, perhaps a server's error page, and no video. {REPLACE_IT}"),
+    (rb"....ftyp", f"The video is cut short or damaged: its index is missing or unreadable. {REPLACE_IT}"),
+)
 
 _TURNS = {90: Image.Transpose.ROTATE_90, 180: Image.Transpose.ROTATE_180, 270: Image.Transpose.ROTATE_270}
 _ROUNDING = 1e-6
+
+_THUMBNAIL = (32, 32)
+# Out of 255. Two decoders differ by a few levels, through rounding and their colour matrices.
+_MOST_DIFFERENCE = 6
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise VideoError(
+            f"The picture is {width}x{height}, over the limit of {MAX_PIXELS:,} pixels (8K). Scale it down."
+        )
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    """The file and its video stream. A failure to decode inside the block becomes a VideoError."""
+    with _open(path) as container:
+        streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+        if not streams:
+            raise VideoError(_AUDIO_ONLY)
+        stream = streams[0]
+        if stream.codec_context is None:
+            raise VideoError("The video's codec is unknown or its header is damaged. Save it as H.264.")
+        check_pixels(stream.width, stream.height)
+        # With several threads FFmpeg swallows decoding errors and ends the video early.
+        stream.codec_context.thread_count = 1
+        stream.codec_context.options = {"max_pixels": str(2 * MAX_PIXELS)}
+        try:
+            yield container, stream
+        except av.FFmpegError as error:
+            raise VideoError(
+                f"The video is damaged: it cannot be decoded to its end ({error.strerror}). {REPLACE_IT}"
+            ) from error
+
+
+def _open(path: Path) -> InputContainer:
+    head = read_head(path)
+    try:
+        return av.open(str(path.absolute()), container_options=_OPEN_OPTIONS, metadata_errors="ignore")
+    except av.FFmpegError as error:
+        faults = (fault for signature, fault in _SIGNATURES if re.match(signature, head, re.DOTALL))
+        unknown = f"The file is damaged, or is not a video in a format that can be read. {REPLACE_IT}"
+        raise VideoError(next(faults, unknown)) from error
 
 
 class Clock:
@@ -125,3 +190,23 @@ def showings(path: Path) -> Iterator[tuple[float, float, av.VideoFrame]]:
         yield start, time, shown
         start, shown = time, frame
     yield start, math.inf, shown
+
+
+def ends_with(video: Path, picture: Path) -> bool:
+    """Whether `picture` is the last frame. An unreadable picture matches; an unreadable video does not."""
+    try:
+        with Image.open(picture) as image:
+            expected = _thumbnail(image)
+    except (OSError, ValueError):
+        return True
+    try:
+        # A decoder that seeks may stop a frame or two short of the end.
+        last_frames = deque((frame for _, frame in decode(video)), maxlen=3)
+    except VideoError:
+        return False
+    differences = (ImageChops.difference(_thumbnail(upright(frame)), expected) for frame in last_frames)
+    return any(ImageStat.Stat(difference).mean[0] <= _MOST_DIFFERENCE for difference in differences)
+
+
+def _thumbnail(image: Image.Image) -> Image.Image:
+    return image.convert("L").resize(_THUMBNAIL, Image.Resampling.BOX)

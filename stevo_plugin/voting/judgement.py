@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from stevo_plugin.benchmark.case import Case
+from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.store import Vote

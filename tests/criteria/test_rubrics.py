@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from stevo_plugin.benchmark.case import Case
+from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.benchmark.task import Task
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.protocols import CRITERIA, CRITERION_OF, PROTOCOLS, QUESTIONS

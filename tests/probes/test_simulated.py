@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from stevo_plugin.benchmark.categories import CATEGORY_TITLES
-from stevo_plugin.benchmark.loading import load_tasks
-from stevo_plugin.benchmark.requests import hiding_of, requested_occlusion, requested_trigger
-from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion, requested_trigger
+from stevo_plugin.benchmark.task import CATEGORY_TITLES, load_tasks, scene_of
 from stevo_plugin.errors import SetupError
 from stevo_plugin.probes.simulated import can_simulate, simulate_video, write_simulated_tasks
 from stevo_plugin.probes.stage import SCENES, Stage

@@ -10,10 +10,10 @@ from stevo_plugin.web.report import footage
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.filmstrip import make_filmstrip
 from stevo_plugin.web.report.pictures import embedded
-from tests.inputs.clips import write_clip
 from tests.report.reading import text_of, videos_of
 from tests.report.runs import save_with_reports, show
 from tests.support.samples import noise, write_video
+from tests.video.clips import write_clip
 
 
 @pytest.fixture

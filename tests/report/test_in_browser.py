@@ -3,17 +3,17 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from stevo_plugin.benchmark.loading import load_tasks
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.probes.simulated import simulate_video, write_simulated_tasks
 from stevo_plugin.probes.stage import SCENES
 from stevo_plugin.results.annotations import Label, save_label
 from stevo_plugin.results.run import Result
 from stevo_plugin.web.report.build import build_report
-from tests.inputs.clips import write_clip
 from tests.report.runs import cast, save_with_reports, show
 from tests.support.browser import PHONE
 from tests.support.samples import write_video
 from tests.support.simulated_runs import judge_settings, lose_video, simulated_run
+from tests.video.clips import write_clip
 
 IDS = ["ice_lightoff", "ice_curtain", "ball_curtain", "jug_curtain", "fuse_curtain"]
 MARKUP = """</template></script></title><img src=x onerror=alert(1)>"'&amp; {{7*7}} #?%é"""

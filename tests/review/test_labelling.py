@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from stevo_plugin.benchmark.loading import load_tasks
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.results.agreement.figures import run_agreement
 from stevo_plugin.results.annotations import human_majority

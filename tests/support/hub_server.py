@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from stevo_plugin.benchmark.provenance import REPOSITORY
+from stevo_plugin.benchmark.dataset import REPOSITORY
 
 _API = f"/api/datasets/{REPOSITORY}"
 _FILES = f"/datasets/{REPOSITORY}/resolve"

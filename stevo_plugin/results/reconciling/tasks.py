@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stevo_plugin.benchmark.case import Case, Submission
+from stevo_plugin.benchmark.submission import Case, Submission
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.annotations import task_labels
@@ -90,7 +90,7 @@ class TaskUpdate:
         frame = final_frame_path(self.changes.run.folder, old.id)
         if not (present and frame.is_file() and video.stat().st_mtime > frame.stat().st_mtime):
             return False
-        from stevo_plugin.video.likeness import ends_with
+        from stevo_plugin.video.frames import ends_with
 
         return not ends_with(video, frame)
 

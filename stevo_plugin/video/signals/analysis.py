@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from stevo_plugin.errors import VideoError
-from stevo_plugin.video.media import REPLACE_IT
+from stevo_plugin.video.info import REPLACE_IT
 from stevo_plugin.video.signals.blockers import blocker_gaps, one_material
 from stevo_plugin.video.signals.camera import Camera
 from stevo_plugin.video.signals.change import SMALLEST, change_across, distance

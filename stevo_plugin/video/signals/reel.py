@@ -9,8 +9,7 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
-from stevo_plugin.video.frames import timed_frames
-from stevo_plugin.video.media import open_video
+from stevo_plugin.video.frames import open_video, timed_frames
 from stevo_plugin.video.signals.framing import bars
 from stevo_plugin.video.signals.motion import Move
 from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Pixels

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
-from stevo_plugin.benchmark.loading import load_tasks
-from stevo_plugin.benchmark.requests import hiding_of, requested_occlusion
+from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion
 from stevo_plugin.benchmark.submission import with_scene_aliases
-from stevo_plugin.benchmark.task import Task
+from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.run import Run, TaskEntry
 

@@ -1,6 +1,6 @@
 """How the page names things and writes numbers."""
 
-from stevo_plugin.benchmark.categories import CATEGORY_TITLES, UNCATEGORIZED
+from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED
 
 METRICS = {
     "task_success": ("Task success", "Progress with no visible fault. Ignores control."),

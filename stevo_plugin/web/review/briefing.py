@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from stevo_plugin.benchmark.loading import load_tasks
-from stevo_plugin.benchmark.requests import requested_occlusion, requested_trigger
+from stevo_plugin.benchmark.hiding import requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.submission import with_scene_aliases
-from stevo_plugin.benchmark.task import Task
+from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.criteria.protocols import CRITERIA, QUESTIONS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.layout import report_name, task_folder

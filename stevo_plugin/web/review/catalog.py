@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from stevo_plugin.benchmark.task import is_baseline
+from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.results.agreement.sample import draw_of
@@ -64,7 +64,7 @@ class Catalog:
             items = [
                 Item(run, task, task.video)
                 for task in run.tasks.values()
-                if task.listed and task.video and not (self._exclude_baseline and is_baseline(task.id))
+                if task.listed and task.video and not (self._exclude_baseline and is_visible(task.id))
             ]
             self._loaded[folder] = state, {item.id: item for item in items if item.video.is_file()}
         return self._loaded[folder][1]

@@ -9,8 +9,7 @@ from PIL import Image
 
 from stevo_plugin.video.check import check_frame, check_video
 from stevo_plugin.video.convert import convert_to_mp4, plays_in_browser
-from stevo_plugin.video.frames import decode, jpeg_bytes
-from stevo_plugin.video.media import open_video
+from stevo_plugin.video.frames import decode, jpeg_bytes, open_video
 from stevo_plugin.web.review.catalog import Item
 
 _FRAME_SIDE = 1280

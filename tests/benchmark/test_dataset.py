@@ -4,9 +4,8 @@ import shutil
 import pytest
 from huggingface_hub import constants, snapshot_download
 
-from stevo_plugin.benchmark.dataset import dataset_revision, ensure_tasks
-from stevo_plugin.benchmark.loading import load_tasks
-from stevo_plugin.benchmark.provenance import RECORD_NAME, REPOSITORY
+from stevo_plugin.benchmark.dataset import RECORD_NAME, REPOSITORY, dataset_revision, ensure_tasks
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.cli.main import main
 from stevo_plugin.errors import SetupError
 from tests.support.hub_server import hub_server

@@ -7,8 +7,8 @@ from stevo_plugin.errors import StorageError, VideoError
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.convert import convert_to_mp4, plays_in_browser
 from stevo_plugin.video.frames import frames_at, jpeg_bytes
-from tests.inputs.clips import FRAMES, number_of, write_clip
 from tests.support.samples import real_data
+from tests.video.clips import FRAMES, number_of, write_clip
 
 FRAGMENTED = "frag_keyframe+empty_moov"
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from stevo_plugin.benchmark import urls
-from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.submission import load_submission
+from stevo_plugin.benchmark.task import load_tasks
 from tests.support.hub_server import QuietHandler, serving
 from tests.support.samples import write_task
 

@@ -3,10 +3,10 @@ import pytest
 from PIL import Image
 
 from stevo_plugin.errors import VideoError
-from stevo_plugin.video import check, media
+from stevo_plugin.video import check, frames, info
 from stevo_plugin.video.check import check_frame, check_video
-from tests.inputs.clips import add_sound, packet_spans, write_clip, write_gif
 from tests.support.samples import noise
+from tests.video.clips import add_sound, packet_spans, write_clip, write_gif
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
 
@@ -126,7 +126,7 @@ def test_sound_alone_is_no_video(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(media, "MAX_BYTES"), (media, "MAX_PIXELS"), (check, "MAX_FRAMES"), (check, "MAX_SECONDS")],
+    [(info, "MAX_BYTES"), (frames, "MAX_PIXELS"), (check, "MAX_FRAMES"), (check, "MAX_SECONDS")],
 )
 def test_a_video_past_a_limit_is_refused_before_decoding(tmp_path, monkeypatch, module, limit):
     path = write_clip(tmp_path / "a.mp4")
@@ -155,5 +155,5 @@ def test_an_initial_frame_must_be_a_whole_image(tmp_path, monkeypatch, kind):
         path.write_bytes(content)
         assert cause in fault_of(path, check_frame)
     path.write_bytes(data)
-    monkeypatch.setattr(media, "MAX_PIXELS", 100)
+    monkeypatch.setattr(frames, "MAX_PIXELS", 100)
     assert "over the limit" in fault_of(path, check_frame)

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from tests.inputs.clips import write_clip, write_gif
 from tests.support.hub_server import hub_server
+from tests.video.clips import write_clip, write_gif
 
 NAMES = {"ice_cardboard": "[1] é.gif", "ice_curtain": "氷 (2).webm", "jug_lightoff": "sub\\ü [x].mkv"}
 

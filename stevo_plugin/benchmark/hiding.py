@@ -2,8 +2,7 @@
 
 import re
 
-from stevo_plugin.benchmark.case import Hiding
-from stevo_plugin.benchmark.task import Task
+from stevo_plugin.benchmark.task import Hiding, Task
 
 _NOTHING = "none"
 _PAN = "camera pan"

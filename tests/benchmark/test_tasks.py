@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from stevo_plugin.benchmark.loading import load_tasks
-from stevo_plugin.benchmark.requests import hiding_of, requested_occlusion
-from stevo_plugin.benchmark.task import Task
+from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion
+from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
 from tests.support.samples import real_data, write_outputs, write_task
 
@@ -134,10 +133,10 @@ def test_loading_imports_no_heavy_library(tmp_path):
     write_outputs(tmp_path, ["ice"])
     script = """
 import sys, pathlib
-from stevo_plugin.benchmark import dataset, loading, submission
+from stevo_plugin.benchmark import dataset, submission, task
 root = pathlib.Path("tasks")
 dataset.ensure_tasks(root, download=False)
-submission.load_submission(root.parent, loading.load_tasks(root))
+submission.load_submission(root.parent, task.load_tasks(root))
 print(*sorted({"av", "numpy", "PIL", "huggingface_hub", "pydantic", "yaml"} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split() == [

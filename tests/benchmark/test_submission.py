@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stevo_plugin.benchmark.loading import load_tasks
 from stevo_plugin.benchmark.manifest import write_manifest
 from stevo_plugin.benchmark.submission import load_submission
-from stevo_plugin.benchmark.task import Task
+from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
 from tests.support.samples import BLOCKER_PROMPT, write_outputs, write_task
 
