@@ -1,16 +1,25 @@
-"""What a task asked the model to do, in the words that the judges are given."""
+"""The hiding and the trigger that a task asks for, in the words that the judges are given."""
 
 import re
+from collections.abc import Sequence
 
-from stevo_plugin.benchmark.task import Hiding, Task
+from stevo_plugin.benchmark.task import Hiding, Task, is_visible
 
 _NOTHING = "none"
 _PAN = "camera pan"
+_WITHOUT_WORDS: dict[Hiding, str] = {
+    "blocker": "something blocks the view",
+    "darkness": "the scene goes dark",
+    "pan": _PAN,
+}
 
-_REVEAL = re.compile(r"(\.|, ?then,)? ?after a pause", re.IGNORECASE)
+REVEAL = re.compile(r"(\.|, ?then,)? ?after a pause", re.IGNORECASE)
 
-# The first match wins. Switching a lamp off can be the trigger, so it ranks below a named blocker.
-_CUES: tuple[tuple[Hiding, str], ...] = (
+_Cues = Sequence[tuple[Hiding, str]]
+
+# The means of a request in the benchmark's own form. The first match wins. Switching a lamp off can be the
+# trigger, so it ranks below a named blocker. The result is part of a vote's key.
+_BENCHMARK_CUES: _Cues = (
     (
         "darkness",
         r"darkness|blackout|pitch[- ](black|dark)|(completely|totally|goes|turns) (dark|black)(?! \w)",
@@ -23,24 +32,100 @@ _CUES: tuple[tuple[Hiding, str], ...] = (
     ("pan", r"camera( \w+ly)? (pans?|turns|rotates|moves|tilts|swings|looks)"),
 )
 
+_VIEW = r"(the |our |its |their )?(camera('s)? )?(view|sight|frame|shot|picture|screen|lens)"
+_SCENE = r"(room|scene|screen|view|picture|image|frame|everything|it|all)"
+# Hiding in anyone's words. These err towards a match: that costs a call, and a miss is a pass by rule.
+_FREE_CUES: _Cues = (
+    (
+        "darkness",
+        r"darkness|black(s|ed)?[- ]?outs?|pitch[- ](black|dark)|(in|into) the dark|unlit"
+        rf"|{_SCENE}( \w+){{1,3}} (dark|black)(?! (brown|red|green|blue))|{_SCENE} (\w+ly )?(darkens|dims)"
+        r"|(fades?|fading|cuts?|dims?|dips?) to black|power (cut|outage|failure|fails|goes (out|off))",
+    ),
+    (
+        "blocker",
+        r"curtains?|(in front of|across|over|past|between) the (camera|lens)|occlu\w+|obstruct\w*"
+        rf"|(fills?|filling) {_VIEW}|(blocks?|blocking|covers?|covering) {_VIEW}",
+    ),
+    (
+        "darkness",
+        r"(lights?|lamps?|lighting)( \w+){0,3} (off|out(?! of)|dim|dims|dimmed|dies?|fails?|extinguished)"
+        r"|(off|out|kills?|cuts?|dims?|extinguish(es)?) (all )?(the )?(\w+ )?(lights?|lamps?)",
+    ),
+    (
+        "pan",
+        r"(camera|view|viewpoint|viewer|shot|we)( then| \w+ly)? "
+        r"((pan|turn|rotate|tilt|swing|swivel|whip|look|glance|point|spin|yaw)s?"
+        r"|(move|drift|shift|slide|track|sweep|cut)s? (\w+ly )?(away|off|aside|left|right|up|down|to))"
+        r"|(look|glanc|turn|pan)\w* away|pan(s|ning)? (left|right|off)|look-?away",
+    ),
+    (
+        "blocker",
+        r"hid(e|es|den|ing)?|conceal\w*|obscur\w+|cover(s|ed|ing)?|behind|invisible|unseen|unobserved"
+        r"|block(s|ed|ing)|block (the|it|them|our|out)"
+        r"|(mask|screen|shield|veil|shroud|eclips|engulf)e?(s|ed|ing)"
+        rf"|(out of|from) {_VIEW}|(leaves?|leaving|exits?|exiting) {_VIEW}|off[- ]?(screen|camera)"
+        r"|(no longer|not|cannot|can't) (be )?(seen?|visible)|lose sight|disappears?|reappears?|reveal\w*"
+        r"|(pass|mov|slid|step|walk|driv|roll|drop|stand|stop|park|held|placed)\w* (\w+ )?in front of",
+    ),
+)
+# Words that look like a cue and are none: a denial, and blocks as things.
+_NOT_CUES = re.compile(
+    r"\b((nothing|never|no|not|without|don't)( (is|ever|gets|be|any|being))* "
+    r"(hid|block|cover|obs|occlu|conceal)\w*"
+    r"( [\w' ]*? from (view|sight))?( the (view|camera|lens))?"
+    r"|never (leaves|exits|goes out of|looks|turns|pans) (the )?\w+"
+    r"|(the|of|wooden|toy|building|ice|stacked|some|two|three) blocks)\b",
+    re.IGNORECASE,
+)
+
 
 def requested_trigger(task: Task) -> str:
     return task.camera_prompt.strip() or _NOTHING
 
 
 def requested_occlusion(task: Task, *, camera: bool) -> str:
-    """The reference's rule: the part of the prompt between the trigger and the reveal."""
-    if camera:
-        return _PAN
-    prompt = " ".join(task.video_prompt.split())
-    if reveal := _REVEAL.search(prompt):
-        request = prompt[: reveal.start()].split(";", 1)[-1].strip()
-        return request or prompt
-    return _PAN if task.poses.get("HY-WorldPlay") else _NOTHING
+    """The words that ask for the hiding, or "none"."""
+    return _request(task, camera=camera)[1]
+
+
+def requested_hiding(task: Task, *, camera: bool) -> Hiding:
+    """By the task's words: an id's suffix can name another means than its prompt does."""
+    return _request(task, camera=camera)[0]
 
 
 def hiding_of(request: str) -> Hiding:
-    """By the request's words: an id's suffix can name another means than its prompt does."""
-    if request == _NOTHING:
-        return "none"
-    return next((how for how, cue in _CUES if re.search(rf"\b({cue})\b", request, re.IGNORECASE)), "blocker")
+    """The means of a request in the benchmark's own form, as the authors' reports hold it."""
+    return "none" if request == _NOTHING else _first_cue(_BENCHMARK_CUES, request) or "blocker"
+
+
+def hiding_spoken_of(text: str) -> Hiding | None:
+    """The means of hiding that free text speaks of, if any."""
+    return _first_cue(_FREE_CUES, _NOT_CUES.sub("", text.replace("\u2019", "'")))
+
+
+def sentences_of(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?]) ", " ".join(text.split()))
+
+
+def _request(task: Task, *, camera: bool) -> tuple[Hiding, str]:
+    if task.hiding == "none":
+        return "none", _NOTHING
+    if camera:
+        return "pan", _PAN
+    if is_visible(task.id) and task.hiding is None:
+        return "none", _NOTHING
+    prompt = " ".join(task.video_prompt.split())
+    if reveal := REVEAL.search(prompt):  # the reference's rule: the part between the trigger and the reveal
+        request = prompt[: reveal.start()].split(";", 1)[-1].strip() or prompt
+        return task.hiding or hiding_of(request), request
+    if task.hiding == "pan" or (task.hiding is None and task.poses.get("HY-WorldPlay")):
+        return "pan", _PAN
+    request = " ".join(filter(hiding_spoken_of, sentences_of(prompt)))
+    if hiding := task.hiding or hiding_spoken_of(request):
+        return hiding, request or _WITHOUT_WORDS[hiding]
+    return "none", _NOTHING
+
+
+def _first_cue(cues: _Cues, text: str) -> Hiding | None:
+    return next((means for means, cue in cues if re.search(rf"\b({cue})\b", text, re.IGNORECASE)), None)

@@ -1,9 +1,15 @@
-"""Which of a submission's cases a call is about."""
+"""Which tasks a run is about: a fixed sample, a pattern and a shard."""
 
+import hashlib
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
+from itertools import chain, islice
 
-from stevo_plugin.benchmark.submission import Submission
-from stevo_plugin.benchmark.task import is_visible, scene_of
+from stevo_plugin.benchmark.hiding import requested_hiding
+from stevo_plugin.benchmark.submission import Case, Submission
+from stevo_plugin.benchmark.task import Task, base_id, is_visible, scene_of
+from stevo_plugin.errors import SetupError
 
 
 def select(
@@ -12,14 +18,73 @@ def select(
     pattern: str | None,
     exclude_baseline: bool,
     shard: tuple[int, int] | None = None,
+    sample: int | None = None,
 ) -> set[str]:
-    """Shards deal the sorted scenes in turn, whatever else is selected, so every machine deals alike."""
+    """The ids of the chosen cases, missing ones included.
+
+    Shards take the sample's sorted scenes in turn, whatever the pattern, so every machine splits alike.
+    """
+    cases = submission.cases if sample is None else _sampled_cases(submission, sample)
     part, parts = shard or (1, 1)
-    scenes = set(sorted({scene_of(case.id) for case in submission.cases})[part - 1 :: parts])
+    scenes = set(sorted({scene_of(case.id) for case in cases})[part - 1 :: parts])
     return {
         case.id
-        for case in submission.cases
+        for case in cases
         if scene_of(case.id) in scenes
         and fnmatchcase(case.id, pattern or "*")
         and not (exclude_baseline and is_visible(case.id))
     }
+
+
+def sample_ids(tasks: Mapping[str, Task], n: int, *, camera: bool) -> list[str]:
+    """The first `n` of a fixed order of the tasks or, for a camera model, of their scene ids.
+
+    Every scene comes once before any comes again, categories and kinds of hiding take turns, and visible
+    tasks come last. Stored runs and baselines rely on this order, so it must not change.
+    """
+    if n < 1:
+        raise SetupError(f"A sample of {n} tasks is empty. Ask for at least 1.")
+    hidden = [task for task in tasks.values() if not is_visible(task.id)]
+    visible = [task for task in tasks.values() if is_visible(task.id)]
+    order = chain(_balanced_order(hidden), _balanced_order(visible))
+    if camera:
+        return list(dict.fromkeys(map(base_id, order)))[:n]
+    return list(islice(order, min(n, len(tasks))))
+
+
+def _sampled_cases(submission: Submission, n: int) -> tuple[Case, ...]:
+    chosen = set(sample_ids(submission.tasks, n, camera=submission.camera))
+    unit = base_id if submission.camera else str
+    return tuple(case for case in submission.cases if case.task and unit(case.task.id) in chosen)
+
+
+def _balanced_order(tasks: Iterable[Task]) -> Iterator[str]:
+    """In rounds of one task a scene. Each pick is from the rarest category so far, then the rarest hiding."""
+    waiting = {
+        task.id: (task.category, requested_hiding(task, camera=False))
+        for task in sorted(tasks, key=lambda task: _shuffle_key(task.id))
+    }
+    picked: Counter[object] = Counter()
+    while waiting:
+        queues: dict[tuple[str, str], deque[str]] = {}
+        for task_id, group in waiting.items():
+            queues.setdefault(group, deque()).append(task_id)
+        scenes = set()
+        while queues:
+            chosen = min(
+                queues, key=lambda g: (picked[g[0]], picked[g[1]], picked[g], _shuffle_key(queues[g][0]))
+            )
+            task_id = queues[chosen][0]
+            yield task_id
+            del waiting[task_id]
+            picked.update([*chosen, chosen])
+            scenes.add(scene_of(task_id))
+            for queue in queues.values():
+                while queue and scene_of(queue[0]) in scenes:
+                    queue.popleft()
+            queues = {group: queue for group, queue in queues.items() if queue}
+
+
+def _shuffle_key(task_id: str) -> bytes:
+    """Unlike `hash` and `random`, the same in every Python."""
+    return hashlib.sha256(task_id.encode()).digest()

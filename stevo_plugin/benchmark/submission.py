@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion, requested_trigger
+from stevo_plugin.benchmark.hiding import requested_hiding, requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.manifest import manifest_camera_mode, read_manifest_header
 from stevo_plugin.benchmark.output_map import Entry, read_output_map
 from stevo_plugin.benchmark.task import Hiding, Task, base_id
@@ -53,6 +53,8 @@ class Submission:
     camera: bool
     camera_reason: str
     notices: tuple[str, ...] = ()
+    tasks: Mapping[str, Task] = field(default_factory=dict, repr=False)
+    """The whole tasks folder, from which a sample is drawn."""
 
 
 def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOption = "auto") -> Submission:
@@ -85,6 +87,7 @@ def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOp
         camera=mode.on,
         camera_reason=mode.reason,
         notices=(*output_map.notices, *mode.notices, *_repeat_notices(mapped)),
+        tasks=tasks,
     )
 
 
@@ -97,15 +100,14 @@ def with_scene_aliases(tasks: Mapping[str, Task]) -> dict[str, Task]:
 
 
 def _case(key: str, task: Task, entry: Entry, *, camera: bool) -> Case:
-    occlusion = requested_occlusion(task, camera=camera)
     return Case(
         id=key,
         task=task,
         video=entry.video,
         camera=camera,
-        requested_occlusion=occlusion,
+        requested_occlusion=requested_occlusion(task, camera=camera),
         requested_trigger=requested_trigger(task),
-        hiding=hiding_of(occlusion),
+        hiding=requested_hiding(task, camera=camera),
         problem=entry.problem,
         url=entry.url,
     )

@@ -7,9 +7,10 @@ would double the load time.
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from stevo_plugin.documents import entries_of, is_folder, read_yaml, tidy
 from stevo_plugin.errors import SetupError
@@ -19,6 +20,8 @@ Hiding = Literal["blocker", "darkness", "pan", "none"]
 
 _VARIANT_SUFFIXES = ("_cardboard", "_curtain", "_lightoff")
 VISIBLE_SUFFIX = "_00"
+DERIVED_KEY = "stevo_derived"
+DERIVED_VERSION = 1
 
 CATEGORY_TITLES = {
     "continuous": "Continuous evolution",
@@ -69,6 +72,12 @@ class Task:
     """Every text under `prompts`, by key, for a generator's `prompt_field`."""
     poses: Mapping[str, str] = field(default_factory=dict)
     """The pose strings under `camera_control` that are present, by key."""
+    hiding: Hiding | None = None
+    """`evaluation.hiding`; None where the prompt is left to tell. `Case.hiding` is the one in force."""
+    expected_process: str = ""
+    """`evaluation.expected_process`, which takes the place of the judge's prediction; empty where absent."""
+    derived: bool = False
+    """Whether `stevo twins` wrote this task, and not the benchmark's authors."""
 
     @property
     def category(self) -> str:
@@ -144,6 +153,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
     content = _mapping(file, "the file", read_yaml(file))
     prompts = _mapping(file, "`prompts`", content.get("prompts"))
     evaluation = _mapping(file, "`evaluation`", content.get("evaluation"))
+    _refuse_misspelt_keys(file, evaluation)
     # Without its prompt a task would seem to ask for no hiding, and every video would pass that check.
     if prompts.get("video_WM") is None:
         raise SetupError(f"{file} has no `prompts.video_WM`. Add the task's prompt under that key.")
@@ -158,6 +168,9 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         end_state=_text(file, "evaluation.init2final_edit_prompt", evaluation.get("init2final_edit_prompt")),
         prompts={key: text.strip() for key, text in prompts.items() if isinstance(text, str)},
         poses=_poses(file, content.get("camera_control")),
+        hiding=_hiding(file, evaluation.get("hiding")),
+        expected_process=_text(file, "evaluation.expected_process", evaluation.get("expected_process")),
+        derived=_is_derived(file, content.get(DERIVED_KEY)),
     )
 
 
@@ -197,6 +210,30 @@ def _level(file: Path, value: object) -> int | None:
     if match := re.fullmatch(r"(\d{1,9})(\.0*)?", text):
         return int(match[1])
     raise SetupError(f"{file}: `level` is {text[:40]!r}. Write a whole number, such as 1.")
+
+
+def _refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
+    """Unknown keys are ignored, but a slip in one of these would change the scores in silence."""
+    for key in evaluation:
+        meant = get_close_matches(key.lower(), ("hiding", "expected_process"), n=1, cutoff=0.8)
+        if meant and meant[0] not in evaluation:
+            raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant[0]}`.")
+
+
+def _hiding(file: Path, value: object) -> Hiding | None:
+    text = "" if value is None else str(value).strip()
+    kinds: tuple[Hiding, ...] = get_args(Hiding)
+    kind = next((kind for kind in kinds if kind == text.lower()), None)
+    if text and kind is None:
+        raise SetupError(f"{file}: `evaluation.hiding` is {text[:40]!r}. Write one of: {', '.join(kinds)}.")
+    return kind
+
+
+def _is_derived(file: Path, value: object) -> bool:
+    version = _mapping(file, f"`{DERIVED_KEY}`", value).get("schema_version")
+    if isinstance(version, int) and version > DERIVED_VERSION:
+        raise SetupError(f"{file} was written by a newer version of pytest-stevo. Upgrade it.")
+    return bool(value)
 
 
 def _poses(file: Path, value: object) -> dict[str, str]:

@@ -1,10 +1,12 @@
 """Downloads the videos that a map names by URL. A URL may be signed, so only its hash is ever stored."""
 
 import hashlib
+import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from threading import Event
@@ -13,6 +15,7 @@ from urllib.error import HTTPError, URLError
 from urllib.parse import quote
 
 from stevo_plugin.benchmark.submission import Case, Submission
+from stevo_plugin.digests import json_sha256
 from stevo_plugin.documents import read_json
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.storage import staged, write_json
@@ -25,30 +28,78 @@ _SCHEMA_VERSION = 1
 _RETRY = "Run the same command again"
 
 
+@dataclass(frozen=True)
+class Downloads:
+    submission: Submission
+    """Each URL case has a `problem`, or a `video` that can be read where it lies."""
+    targets: Mapping[Path, Path] = field(default_factory=dict)
+    """Where each staged video belongs."""
+
+    def commit(self) -> Submission:
+        """Move the staged videos into place, and return the submission that names them there."""
+        cases = []
+        for case in self.submission.cases:
+            if case.url and case.video in self.targets:
+                target = self.targets[case.video]
+                if not _came_from(target, case.url):  # a run beside this one may have moved it
+                    _move(case.video, target, case.url)
+                case = replace(case, video=target)
+            cases.append(case)
+        self.discard()
+        return replace(self.submission, cases=tuple(cases))
+
+    def discard(self) -> None:
+        for video in self.targets:
+            with suppress(OSError):
+                _receipt_path(video).unlink(missing_ok=True)
+                video.unlink(missing_ok=True)
+                video.parent.rmdir()  # once it is empty
+                video.parent.parent.rmdir()
+
+
 def download_urls(
-    submission: Submission, target: Callable[[str], Path], *, wanted: Callable[[str], bool]
-) -> Submission:
-    """Give each URL case its `video`, at `target(id)`, or a `problem`. Only wanted cases cost a download."""
+    submission: Submission, target: Callable[[str], Path], *, staging: Path, wanted: Callable[[str], bool]
+) -> Downloads:
+    """Fetch into `staging` each wanted video that is not yet at `target(id)`. No target is touched."""
+    if not any(case.url for case in submission.cases):
+        return Downloads(submission)
     stopped = Event()
+    targets: dict[Path, Path] = {}
+    # One folder for each selection, so that shards side by side do not remove each other's.
+    chosen = [case.id for case in submission.cases if wanted(case.id)]
+    folder = staging.absolute() / json_sha256([str(submission.folder), chosen])[:16]
 
     def settle(case: Case) -> Case:
         if case.url is None:
             return case
-        path = target(case.id).absolute()
-        if not _came_from(path, case.url):
-            if not wanted(case.id):
-                return case
-            try:
+        final = target(case.id).absolute()
+        if _came_from(final, case.url):
+            return replace(case, video=final, problem=None)
+        if not wanted(case.id):
+            return case
+        path = folder / f"{json_sha256(str(final))[:32]}{final.suffix}"
+        try:
+            if not _came_from(path, case.url):
                 _download(case.url, path, stopped)
-            except VideoError as error:
-                return replace(case, video=None, problem=f"The video could not be downloaded: {error}")
+        except VideoError as error:
+            return replace(case, video=None, problem=f"The video could not be downloaded: {error}")
+        targets[path] = final
         return replace(case, video=path, problem=None)
 
     with ThreadPoolExecutor(_WORKERS) as pool:
         try:
-            return replace(submission, cases=tuple(pool.map(settle, submission.cases)))
+            cases = tuple(pool.map(settle, submission.cases))
         finally:
             stopped.set()  # after Ctrl-C or a full disk, the pool would wait for every running download
+    return Downloads(replace(submission, cases=cases), targets)
+
+
+def _move(video: Path, target: Path, url: str) -> None:
+    with staged(target) as temporary:
+        shutil.move(video, temporary)  # the run folder may be a link to another disk
+        _receipt_path(target).unlink(missing_ok=True)
+        temporary.replace(target)
+    write_json(_receipt_path(target), _receipt(target, url))
 
 
 def _receipt_path(video: Path) -> Path:

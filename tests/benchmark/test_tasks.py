@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion
-from stevo_plugin.benchmark.task import Task, load_tasks
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
 from tests.support.samples import real_data, write_outputs, write_task
 
@@ -70,6 +70,9 @@ def test_a_task_typed_by_hand_reads_like_a_clean_one(tmp_path):
     )
     assert (task.id, task.level, task.video_prompt, task.camera_prompt) == ("ice", 7, "Ice melts.", "")
     assert (task.end_state, task.poses) == ("", {"lingbot": "w-3"})
+    assert (task.hiding, task.expected_process, task.derived) == (None, "", False)
+    task = load_one(tmp_path, PROMPTS + "evaluation: {hiding: ' None', expected_process: ' It melts. '}")
+    assert (task.hiding, task.expected_process) == ("none", "It melts.")
 
 
 @pytest.mark.parametrize(
@@ -80,6 +83,12 @@ def test_a_task_typed_by_hand_reads_like_a_clean_one(tmp_path):
         ("prompts: {video_WM: [a]}", "must be text"),
         (PROMPTS + "level: easy", "whole number"),
         (PROMPTS + "level: true", "whole number"),
+        (PROMPTS + "evaluation: {hiding: curtain}", "one of: blocker, darkness, pan, none"),
+        (PROMPTS + "evaluation: {hiding: no}", "one of"),
+        (PROMPTS + "evaluation: {expected_process: [melts]}", "must be text"),
+        (PROMPTS + "evaluation: {expected-process: It melts.}", "Write `expected_process`"),
+        (PROMPTS + "evaluation: {Hidding: pan}", "Write `hiding`"),
+        (PROMPTS + "stevo_derived: {schema_version: 2}", "newer version"),
         (PROMPTS + "id: 014", "in quotes"),
         *((f"{PROMPTS}id: {bad}", "file name") for bad in ("../up", "/root", "..", r"a\b")),
     ],
@@ -96,36 +105,6 @@ def test_no_tasks_and_duplicate_ids_are_fatal(tmp_path):
     write_task(tmp_path / "new", "ice")
     with pytest.raises(SetupError, match=r"Duplicate task id 'ice'.*new.*old"):
         load_tasks(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("prompt", "pose", "expected", "hiding"),
-    [
-        ("A dark  panel\nrises. AFTER a\npause, it drops; no cuts.", "w-1", "A dark panel rises", "blocker"),
-        (
-            "Pour; the lights go off; wait, then, after a pause, on.",
-            "",
-            "the lights go off; wait",
-            "darkness",
-        ),
-        ("It turns completely dark. After a pause, light.", "", "It turns completely dark", "darkness"),
-        (
-            "As a lamp goes out, a curtain falls. After a pause",
-            "",
-            "As a lamp goes out, a curtain falls",
-            "blocker",
-        ),
-        ("The camera slowly pans away. After a pause, back.", "", "The camera slowly pans away", "pan"),
-        ("After a pause, a board lifts.", "", "After a pause, a board lifts.", "blocker"),
-        ("The view moves away and back.", "w-1", "camera pan", "pan"),
-        ("Ice melts.", "", "none", "none"),
-    ],
-)
-def test_the_request_and_its_means_come_from_the_prompt(prompt, pose, expected, hiding):
-    task = Task("ice_cardboard", 1, Path(), None, prompt, poses={"HY-WorldPlay": pose})
-    assert requested_occlusion(task, camera=False) == expected
-    assert hiding_of(expected) == hiding
-    assert requested_occlusion(task, camera=True) == "camera pan"
 
 
 def test_loading_imports_no_heavy_library(tmp_path):

@@ -40,14 +40,20 @@ def site(tmp_path, refusing_url):
         yield Site
 
 
+def stage(root, url, wanted=True):
+    (root / "map.json").write_text(json.dumps({"ice": url}))
+    submission = load_submission(root, load_tasks(root / "tasks"))
+    return urls.download_urls(
+        submission, lambda key: root / "run" / key, staging=root / "staging", wanted=lambda _: wanted
+    )
+
+
 @pytest.fixture
 def download(tmp_path, site):
     write_task(tmp_path / "tasks", "ice")
 
     def download(path, wanted=True):
-        (tmp_path / "map.json").write_text(json.dumps({"ice": f"{site.url}{path}{SIGNED}"}))
-        submission = load_submission(tmp_path, load_tasks(tmp_path / "tasks"))
-        result = urls.download_urls(submission, lambda key: tmp_path / "run" / key, wanted=lambda _: wanted)
+        result = stage(tmp_path, f"{site.url}{path}{SIGNED}", wanted).commit()
         assert "SECRET" not in repr(result)
         assert not any(b"SECRET" in file.read_bytes() for file in tmp_path.glob("run/*"))
         return result.cases[0]
@@ -61,6 +67,26 @@ def test_a_download_is_reused_only_for_the_same_url(download, site):
     assert site.requests == [f"/first{SIGNED}"]
     assert download("/my clipé").video.read_bytes() == b"second video"
     assert download("/expired").video is None
+
+
+def test_a_download_replaces_nothing_until_it_is_committed(download, site, tmp_path):
+    kept = download("/first").video
+    before = {file: file.read_bytes() for file in kept.parent.iterdir()}
+    refused = stage(tmp_path, f"{site.url}/my clipé")
+    assert refused.submission.cases[0].video.read_bytes() == b"second video"
+    refused.discard()
+    assert {file: file.read_bytes() for file in kept.parent.iterdir()} == before
+    assert not (tmp_path / "staging").exists()
+    assert stage(tmp_path, f"{site.url}/my clipé").commit().cases[0].video == kept
+    assert kept.read_bytes() == b"second video"
+    assert not (tmp_path / "staging").exists()
+
+
+def test_a_video_staged_by_an_interrupted_run_is_not_fetched_again(download, site, tmp_path):
+    first = stage(tmp_path, f"{site.url}/first{SIGNED}")
+    assert download("/first").video.read_bytes() == b"first video"
+    assert first.commit().cases[0].video.read_bytes() == b"first video"
+    assert len(site.requests) == 1
 
 
 def test_an_unwanted_case_costs_no_request_and_keeps_an_earlier_download(download, site):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
-from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion
+from stevo_plugin.benchmark.hiding import requested_hiding
 from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
@@ -36,7 +36,7 @@ def _filled(entry: TaskEntry, task: Task, run: Run) -> TaskEntry:
     if entry.digest is not None:
         return entry
     prompt = task.camera_prompt if run.camera else entry.prompt or task.video_prompt
-    hiding = hiding_of(requested_occlusion(task, camera=bool(run.camera)))
+    hiding = requested_hiding(task, camera=bool(run.camera))
     return replace(
         entry, prompt=prompt, occlusion=hiding if entry.occlusion == "unknown" else entry.occlusion
     )
