@@ -4,14 +4,14 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from generation.stevo_generation import arguments, command
+from generation.stevo_generation import command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="python -m generation.run_world_models", description="Run a world model on the tasks."
     )
-    arguments.add_arguments(parser)
+    command.add_arguments(parser)
     return command.published_exit_code(command.run, parser.parse_args(argv))
 
 

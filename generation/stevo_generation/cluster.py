@@ -13,17 +13,13 @@ from typing import Any
 
 import submitit
 
-from generation.stevo_generation.claims import claimed
-from generation.stevo_generation.desk import Desk
+from generation.stevo_generation.collector import VideoCollector
+from generation.stevo_generation.folder import claimed
 from generation.stevo_generation.models import LocalModel
-from generation.stevo_generation.options import ArrayOptions
-from generation.stevo_generation.orders import Order
-from generation.stevo_generation.pacing import Clock
-from generation.stevo_generation.pipeline import open_folder, withdraw_cut_short, work_through
-from generation.stevo_generation.plan import Plan
-from generation.stevo_generation.progress import Progress
+from generation.stevo_generation.pacing import Clock, Progress
+from generation.stevo_generation.pipeline import open_folder, runner_for, withdraw_cut_short, work_through
+from generation.stevo_generation.plan import ArrayOptions, Order, Plan
 from generation.stevo_generation.records import now
-from generation.stevo_generation.runners.choice import runner_for
 from generation.stevo_generation.runners.local import gpu_lacks
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
@@ -37,6 +33,9 @@ _START_JOB = (
     "import sys, stevo_plugin.cli.generate; "
     "from submitit.core.submission import process_job; process_job(sys.argv[-1])"
 )
+# A job that release 0.1 queued is a pickle, which names these modules for classes that are in `plan`.
+for _name in ("options", "orders"):
+    sys.modules[f"{__package__}.{_name}"] = sys.modules[Plan.__module__]
 
 
 @dataclass
@@ -53,10 +52,10 @@ class _Element(submitit.helpers.Checkpointable):
             del os.environ["CUDA_VISIBLE_DEVICES"]
             os.environ.update(self.visible_gpus)
         model = self.plan.folder.model
-        desk = Desk(self.plan, Progress(sys.stdout))
+        collector = VideoCollector(self.plan, Progress(sys.stdout))
         if isinstance(model, LocalModel) and (lack := gpu_lacks(model)):
             raise SetupError(lack)
-        work_through(self.orders, desk, runner_for(model, Clock()))
+        work_through(self.orders, collector, runner_for(model, Clock()))
 
 
 def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> Mapping[str, str]:
@@ -67,45 +66,52 @@ def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> Mapping[st
         ",", "_"
     )
     started = now()
-    desk = Desk(plan, progress)
+    collector = VideoCollector(plan, progress)
     orders = open_folder(plan)
     progress.start(len(orders))
     if orders and array.executor == "slurm" and _is_queued(name):
         progress.say(f"The job array {name} is already working on this folder. Waiting for it.")
-        _watch(orders, desk, array, lambda: _is_queued(name))
+        _watch(orders, collector, array, lambda: _is_queued(name))
         progress.start(len(orders))
     # What is already on disk needs no GPU.
     with claimed(plan.folder, [order.id for order in orders]) as mine:
-        orders = [order for order in orders if order.id not in mine or desk.settle(order)]
+        orders = [order for order in orders if order.id not in mine or collector.settle(order)]
     plan.folder.publish()
     if orders:
-        orders = _submit_and_watch(orders, desk, array, name)
+        orders = _submit_and_watch(orders, collector, array, name)
     for order in orders:
         recent = [each.reason for each in plan.folder.record(order.id).failures if each.time >= started]
-        desk.give_up(order, recent[-1] if recent else f"Its job ended without it. See {plan.folder.logs}")
-    withdraw_cut_short(desk)
-    return desk.failures
+        collector.give_up(
+            order, recent[-1] if recent else f"Its job ended without it. See {plan.folder.logs}"
+        )
+    withdraw_cut_short(collector)
+    return collector.failures
 
 
-def _submit_and_watch(orders: Sequence[Order], desk: Desk, array: ArrayOptions, name: str) -> list[Order]:
+def _submit_and_watch(
+    orders: Sequence[Order], collector: VideoCollector, array: ArrayOptions, name: str
+) -> list[Order]:
     size = min(array.size, len(orders))
     local = array.executor == "local"
     gpus = (
         {key: value for key, value in os.environ.items() if key == "CUDA_VISIBLE_DEVICES"} if local else None
     )
-    executor = _executor(desk.plan, array, name)
+    executor = _executor(collector.plan, array, name)
     try:
         jobs = executor.submit_array(
-            [_Element(desk.plan, orders[index::size], gpus) for index in range(size)]
+            [_Element(collector.plan, orders[index::size], gpus) for index in range(size)]
         )
     except submitit.core.utils.FailedJobError as error:
         raise SetupError(
             f"Slurm refused the job array. Correct it with --sbatch NAME=VALUE. {error}"
         ) from error
-    desk.progress.say(f"Submitted {name} as {size} jobs, from {jobs[0].job_id}. Ctrl-C cancels them.")
+    collector.progress.say(f"Submitted {name} as {size} jobs, from {jobs[0].job_id}. Ctrl-C cancels them.")
     try:
         return _watch(
-            orders, desk, array, lambda: not all(job.done() for job in jobs) if local else _is_queued(name)
+            orders,
+            collector,
+            array,
+            lambda: not all(job.done() for job in jobs) if local else _is_queued(name),
         )
     except KeyboardInterrupt as interrupt:
         # A lost terminal is no reason to give up a place in the queue.
@@ -150,14 +156,14 @@ def _is_queued(name: str) -> bool:
 
 
 def _watch(
-    orders: Sequence[Order], desk: Desk, array: ArrayOptions, is_active: Callable[[], bool]
+    orders: Sequence[Order], collector: VideoCollector, array: ArrayOptions, is_active: Callable[[], bool]
 ) -> list[Order]:
     """Gives the orders that are still open when the jobs have ended."""
     left = list(orders)
     while True:
         active = is_active()
-        for order in [order for order in left if desk.plan.is_delivered(order)]:
-            desk.progress.finished(order.id, "done", made=True)
+        for order in [order for order in left if collector.plan.is_delivered(order)]:
+            collector.progress.finished(order.id, "done", made=True)
             left.remove(order)
         if not active:
             return left

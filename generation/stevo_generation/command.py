@@ -1,4 +1,4 @@
-"""From the flags to a run: choose the models, check every folder, and only then start on the first."""
+"""The command: its flags, the choice of models, and what it prints."""
 
 import argparse
 import shlex
@@ -9,25 +9,152 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from generation.stevo_generation import previews
-from generation.stevo_generation.arguments import options_of, overridden
+from generation.stevo_generation.collector import short_videos
 from generation.stevo_generation.folder import OutputsFolder
-from generation.stevo_generation.lengths import short_videos
-from generation.stevo_generation.models import LocalModel, Model, SimulatedModel
-from generation.stevo_generation.options import Options
-from generation.stevo_generation.orders import orders_for, select_tasks
-from generation.stevo_generation.pacing import Clock
-from generation.stevo_generation.pipeline import carry_out, record_overwrites
-from generation.stevo_generation.plan import Plan, make_plans
-from generation.stevo_generation.progress import Progress
+from generation.stevo_generation.models import ApiModel, LocalModel, Model, SimulatedModel
+from generation.stevo_generation.pacing import Clock, Progress
+from generation.stevo_generation.pipeline import (
+    carry_out,
+    record_overwrites,
+    require_ready,
+    runner_for,
+    what_lacks,
+    what_may_lack,
+)
+from generation.stevo_generation.plan import (
+    ArrayOptions,
+    Options,
+    Order,
+    Plan,
+    Step,
+    make_plans,
+    orders_for,
+    select_tasks,
+)
 from generation.stevo_generation.registry import Registry, default_config, load_registry
-from generation.stevo_generation.runners.choice import require_ready, runner_for, what_lacks, what_may_lack
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
+from stevo_plugin.storage import json_bytes, write_bytes
 from stevo_plugin.text import some
 
 _INTERRUPTED = 130
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--models",
+        nargs="+",
+        metavar="NAME",
+        help="models of the registry, or `all` for those that are ready",
+    )
+    add("--run_name", help="videos go to OUTPUT_ROOT/MODEL_RUN_NAME")
+    add("--tasks_root", type=Path, default=DEFAULT_TASKS, help="default: %(default)s, downloaded if absent")
+    add("--output_root", type=Path, default=Path("outputs"), help="default: %(default)s")
+    add("--config", type=Path, help="your own models.yaml")
+    add("--pattern", help="only the tasks whose id matches, such as 'ice_*'")
+    add("--workers", type=_positive, default=1, help="jobs at once, for hosted models (default: 1)")
+    add("--overwrite", action="store_true", help="make the videos again; each old one stays until then")
+    add("--n_gpu", type=_positive, help="replaces `n_gpu` of local models")
+    add("--verbose", action="store_true", help="show the output of local models")
+    # Scripts abbreviate the flags above, so none below starts with the same letter as one of those.
+    add("--list", action="store_true", help="show which models are ready, and what the others lack")
+    add("--dry-run", action="store_true", help="show what would run, and its price where known")
+    add(
+        "--export",
+        type=Path,
+        metavar="FILE",
+        help="write id, prompt, image and pose to a .json or .jsonl file",
+    )
+    add("--seeds", nargs="+", type=_seed, metavar="N", help="one outputs folder for each seed")
+    add(
+        "--keep-existing",
+        action="store_true",
+        help="keep videos that were made with other prompts or settings",
+    )
+    add("--send-again", action="store_true", help="buy again the jobs that cannot be confirmed or collected")
+    add("--slurm", type=_positive, metavar="N", help="split a local model's tasks over a job array of N")
+    add(
+        "--sbatch",
+        action="append",
+        metavar="NAME=VALUE",
+        help="an option of the array, such as partition=gpu",
+    )
+    add("--executor", choices=("slurm", "local"), help="`local` rehearses the array on this machine")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number from 1 up")
+    return int(text)
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"give a whole number from 0 to {2**31 - 1}")
+    return int(text)
+
+
+def options_of(args: argparse.Namespace) -> Options:
+    if args.slurm is None and (args.sbatch or args.executor):
+        raise SetupError("--sbatch and --executor describe a job array. Give its size with --slurm N.")
+    pairs = [each.removeprefix("--").partition("=") for each in args.sbatch or ()]
+    sbatch = {name.replace("_", "-"): value for name, _, value in pairs}
+    if ours := sorted(sbatch.keys() & {"job-name", "array", "output", "signal", "ntasks", "ntasks-per-node"}):
+        raise SetupError(f"The job array sets {', '.join(ours)} itself. Remove that from --sbatch.")
+    array = ArrayOptions(args.slurm, args.executor or "slurm", sbatch) if args.slurm else None
+    return Options(args.workers, args.overwrite, args.keep_existing, args.send_again, array)
+
+
+def overridden(model: Model, args: argparse.Namespace) -> Model:
+    if not isinstance(model, LocalModel):
+        return model
+    return model.model_copy(
+        update={"n_gpu": args.n_gpu or model.n_gpu, "verbose": args.verbose or model.verbose}
+    )
+
+
+def to_buy(plan: Plan) -> list[Order]:
+    steps = [Step.GENERATE]
+    steps += [Step.REPLACE] if plan.options.overwrite else []
+    steps += [Step.UNCONFIRMED] if plan.options.send_again else []
+    return plan.with_step(*steps)
+
+
+def describe(plan: Plan, progress: Progress, *, in_full: bool) -> None:
+    model = plan.folder.model
+    counts = [f"{len(orders)} {step.value}" for step in Step if (orders := plan.with_step(step))]
+    price = ""
+    if isinstance(model, ApiModel) and (count := len(to_buy(plan))):
+        price = " Price unknown." if model.price is None else f" About ${count * model.price:,.2f}."
+    progress.say(f"{model.name} -> {plan.folder.path}: {', '.join(counts)}.{price}")
+    for notice in plan.notices:
+        progress.say(f"Note: {notice}")
+    for order in plan.orders if in_full else ():
+        if plan.steps[order.id] is not Step.KEEP:
+            pose = f" ({order.pose}: {order.pose.frames} frames)" if order.pose else ""
+            progress.say(f"{plan.steps[order.id].value} {order.id}{pose}", indent=2)
+
+
+def export(orders: Sequence[Order], path: Path) -> None:
+    """The flat list, for a runner of the user's own."""
+    rows = [
+        {
+            "id": order.id,
+            "prompt": order.recipe.full_prompt,
+            "image": str(order.task.frame) if order.task.frame else None,
+            "pose": order.recipe.pose,
+            "num_frames": order.pose.frames if order.pose else None,
+        }
+        for order in orders
+    ]
+    if path.suffix.lower() == ".jsonl":
+        write_bytes(path, b"".join(json_bytes(row, indent=None) for row in rows))
+    elif path.suffix.lower() == ".json":
+        write_bytes(path, json_bytes(rows))
+    else:
+        raise SetupError(f"--export writes JSON or JSON Lines. End {path} in .json or .jsonl.")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -57,7 +184,7 @@ def run(args: argparse.Namespace) -> int:
     plans = make_plans(work, options)
     if args.dry_run:
         for plan in plans:
-            previews.describe(plan, progress, in_full=True)
+            describe(plan, progress, in_full=True)
         return ExitCode.OK
     with _ending_cleanly():
         return _carry_out_all(plans, args.tasks_root, progress)
@@ -102,7 +229,7 @@ def _export(registry: Registry, args: argparse.Namespace, progress: Progress) ->
         )
     model = registry.model(args.models[0]) if args.models else LocalModel(name="text", repo_path=Path())
     orders = orders_for(model, _tasks(args))
-    previews.export(orders, args.export)
+    export(orders, args.export)
     progress.say(f"Wrote {len(orders)} tasks to {args.export}. Save each video as ID.mp4, all in one folder.")
     return ExitCode.OK
 
@@ -141,7 +268,7 @@ def _carry_out_all(plans: Sequence[Plan], tasks_root: Path, progress: Progress) 
     outcomes = []
     try:
         for plan in plans:
-            previews.describe(plan, progress, in_full=False)
+            describe(plan, progress, in_full=False)
             if plan.options.array:
                 from generation.stevo_generation.cluster import run_array  # submitit is slow to import
 

@@ -1,5 +1,6 @@
 """The fields of an entry in models.yaml."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -18,6 +19,7 @@ from pydantic import (
 
 from stevo_plugin.benchmark.poses import parse_pose
 from stevo_plugin.errors import SetupError
+from stevo_plugin.redaction import redact_settings, secrets_in
 
 _CONTINUOUS_SHOT = "Film this as one continuous shot, with no cuts."
 # List prices at 720p in late 2026, by the start of the model's id. The first match counts.
@@ -89,6 +91,12 @@ class _Entry(BaseModel):
     def settings(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(self.shaping), exclude_none=True)
 
+    def secrets(self) -> set[str]:
+        return secrets_in(self.model_dump(mode="json"))
+
+    def stored_settings(self) -> dict[str, Any]:
+        return dict(redact_settings(self.settings(), *self.secrets()))
+
     def added_words(self, prompt: str) -> str:
         return ""
 
@@ -146,6 +154,10 @@ class ApiModel(_Entry):
     def settings(self) -> dict[str, Any]:
         unused = "resolution" if self.provider == "openai_sora" else "size"
         return {key: value for key, value in super().settings().items() if key != unused}
+
+    def secrets(self) -> set[str]:
+        variables = filter(None, (self.api_key_env, self.access_token_env))
+        return super().secrets() | {os.environ.get(variable, "") for variable in variables}
 
     def added_words(self, prompt: str) -> str:
         if self.prompt_suffix is not None:

@@ -1,24 +1,65 @@
-"""Carries out a plan: claim what is missing, take in what is already there, and run the model on the rest."""
+"""Carries out a plan: choose the runner, claim what is missing, take in what is there, and make the rest."""
 
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
-from generation.stevo_generation.claims import claimed
-from generation.stevo_generation.desk import Desk
-from generation.stevo_generation.folder import OutputsFolder
-from generation.stevo_generation.options import Options
-from generation.stevo_generation.orders import Order, orders_for
-from generation.stevo_generation.pacing import Clock
-from generation.stevo_generation.plan import Plan, Step, make_plans
-from generation.stevo_generation.progress import Progress
+from generation.stevo_generation.collector import VideoCollector
+from generation.stevo_generation.folder import OutputsFolder, claimed
+from generation.stevo_generation.models import ApiModel, LocalModel, Model
+from generation.stevo_generation.pacing import Clock, Progress
+from generation.stevo_generation.plan import Options, Order, Plan, Step, make_plans, orders_for
 from generation.stevo_generation.registry import SHIPPED_CONFIG, load_registry
-from generation.stevo_generation.runners.choice import Runner, require_ready, runner_for
-from stevo_plugin.benchmark.task import load_tasks
-from stevo_plugin.errors import StevoError
+from generation.stevo_generation.runners.hosted import HostedRunner
+from generation.stevo_generation.runners.in_process import SimulatedRunner, simulation_lacks
+from generation.stevo_generation.runners.local import DaemonRunner, WrapperRunner, gpu_lacks, repository_lacks
+from generation.stevo_generation.runners.providers import Omni, Sora, Veo
+from generation.stevo_generation.runners.service import Service
+from stevo_plugin.benchmark.task import Task, load_tasks
+from stevo_plugin.errors import SetupError, StevoError
 
+_SERVICES: dict[str, type[Service]] = {
+    "google_veo": Veo,
+    "google_omni": Omni,
+    "openai_sora": Sora,
+}
 _CLAIM_RETRY = 1.0
+
+
+class Runner(Protocol):
+    def run(self, orders: Sequence[Order], collector: VideoCollector) -> None:
+        """Hand in a video or a failure for every order."""
+
+
+def runner_for(model: Model, clock: Clock) -> Runner:
+    if isinstance(model, ApiModel):
+        return HostedRunner(model, _SERVICES[model.provider], clock)
+    if isinstance(model, LocalModel):
+        return DaemonRunner(model) if model.daemon_script else WrapperRunner(model, clock)
+    return SimulatedRunner(model)
+
+
+def what_lacks(model: Model, tasks: Sequence[Task], options: Options) -> str | None:
+    """What to do before the model can run, or None if it is ready. No service is contacted."""
+    if isinstance(model, LocalModel):
+        # A job array is given its GPUs by the cluster.
+        return repository_lacks(model) or (None if options.array else gpu_lacks(model))
+    if options.array:
+        return "--slurm is for local models. Run this one without it."
+    if isinstance(model, ApiModel):
+        return _SERVICES[model.provider].lacks(model)
+    return simulation_lacks(tasks)
+
+
+def what_may_lack(model: Model) -> str | None:
+    """A doubt that keeps a model out of `all`, but does not stop a run that names it."""
+    return _SERVICES[model.provider].may_lack(model) if isinstance(model, ApiModel) else None
+
+
+def require_ready(model: Model, tasks: Sequence[Task], options: Options) -> None:
+    if lack := what_lacks(model, tasks, options):
+        raise SetupError(f"Model {model.name!r} cannot run: {lack}")
 
 
 def generate(
@@ -59,42 +100,46 @@ def open_folder(plan: Plan) -> list[Order]:
 
 def carry_out(plan: Plan, runner: Runner, progress: Progress) -> Mapping[str, str]:
     """Gives the reason for each video that is still missing."""
-    desk = Desk(plan, progress)
-    work_through(open_folder(plan), desk, runner)
-    withdraw_cut_short(desk)
-    return desk.failures
+    collector = VideoCollector(plan, progress)
+    work_through(open_folder(plan), collector, runner)
+    withdraw_cut_short(collector)
+    return collector.failures
 
 
-def withdraw_cut_short(desk: Desk) -> None:
+def withdraw_cut_short(collector: VideoCollector) -> None:
     """What another run holds is left alone: its daemon may yet end well."""
-    unvouched = {record.id for record in desk.folder.records() if record.video and not record.video.vouched}
-    if orders := [order for order in desk.plan.orders if order.id in unvouched]:
-        with claimed(desk.folder, [order.id for order in orders]) as mine:
+    unvouched = {
+        record.id for record in collector.folder.records() if record.video and not record.video.vouched
+    }
+    if orders := [order for order in collector.plan.orders if order.id in unvouched]:
+        with claimed(collector.folder, [order.id for order in orders]) as mine:
             for order in orders:
                 if order.id in mine:
-                    desk.withdraw_if_cut_short(order)
+                    collector.withdraw_if_cut_short(order)
 
 
-def work_through(orders: Sequence[Order], desk: Desk, runner: Runner) -> None:
-    desk.progress.start(len(orders))
+def work_through(orders: Sequence[Order], collector: VideoCollector, runner: Runner) -> None:
+    collector.progress.start(len(orders))
     announced = False
     while orders:
-        with claimed(desk.folder, [order.id for order in orders]) as mine:
+        with claimed(collector.folder, [order.id for order in orders]) as mine:
             if mine:
-                _work_on([order for order in orders if order.id in mine], desk, runner)
+                _work_on([order for order in orders if order.id in mine], collector, runner)
         if orders := [order for order in orders if order.id not in mine]:
             if not announced:
-                desk.progress.say(f"Waiting for another run, which is making {len(orders)} of these videos.")
+                collector.progress.say(
+                    f"Waiting for another run, which is making {len(orders)} of these videos."
+                )
             announced = True
             Clock().sleep(_CLAIM_RETRY)
 
 
-def _work_on(orders: Sequence[Order], desk: Desk, runner: Runner) -> None:
-    to_make = [order for order in orders if desk.settle(order)]
-    desk.folder.publish()
-    records = {order.id: desk.folder.record(order.id) for order in to_make}
+def _work_on(orders: Sequence[Order], collector: VideoCollector, runner: Runner) -> None:
+    to_make = [order for order in orders if collector.settle(order)]
+    collector.folder.publish()
+    records = {order.id: collector.folder.record(order.id) for order in to_make}
     # Results expire, so jobs in flight go first. A task that brings a daemon down must not block the rest.
     to_make.sort(key=lambda order: (records[order.id].job is None, len(records[order.id].failures)))
     if to_make:
-        runner.run(to_make, desk)
-        desk.folder.publish()
+        runner.run(to_make, collector)
+        collector.folder.publish()

@@ -1,16 +1,18 @@
 """Reads models.yaml. Every complaint names the model and the field."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import yaml
 from pydantic import ValidationError
 
 from generation.stevo_generation.models import MODEL_TYPES, LocalModel, Model
-from generation.stevo_generation.registry_file import read_registry_file
+from stevo_plugin.documents import read_yaml
 from stevo_plugin.errors import SetupError
 from stevo_plugin.names import file_name
 
@@ -18,6 +20,9 @@ SHIPPED_CONFIG = Path(__file__).parents[1] / "configs" / "models.yaml"
 
 _FIELDS = {field for kind in MODEL_TYPES.values() for field in kind.model_fields} - {"name"} | {"type"}
 _NO_VALUE = ("", "null", "none")
+_ARGUMENTS = ("extra_args", "daemon_args")
+_GUESSED = {f"tag:yaml.org,2002:{kind}" for kind in ("bool", "int", "float", "timestamp")}
+_JSON_VALUE = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?(e[+-]\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -120,3 +125,24 @@ def _locate(path: Path, beside: Path) -> Path:
     return Path(
         os.path.normpath(next((each for each in candidates if os.access(each, os.F_OK)), candidates[1]))
     )
+
+
+def read_registry_file(path: Path) -> Any:
+    return read_yaml(path, retag=_keep_as_typed)
+
+
+def _keep_as_typed(node: object, field: str = "") -> None:
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            _keep_as_typed(value, field if field == "extra_body" else str(key.value).strip())
+    elif isinstance(node, yaml.SequenceNode):
+        for member in node.value:
+            _keep_as_typed(member, field)
+    elif isinstance(node, yaml.ScalarNode) and node.tag in _GUESSED and _is_text(field, node.value):
+        node.tag = "tag:yaml.org,2002:str"
+
+
+def _is_text(field: str, typed: str) -> bool:
+    if field == "extra_body":
+        return not _JSON_VALUE.fullmatch(typed)
+    return field in _ARGUMENTS or (field == "project" and typed.isdecimal())

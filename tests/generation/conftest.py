@@ -1,7 +1,7 @@
 import pytest
 
 from generation.stevo_generation import command
-from generation.stevo_generation.runners import daemon
+from generation.stevo_generation.runners import local
 from tests.generation.project import FakeClock, Project
 from tests.support.samples import write_video
 from tests.support.video_models import LocalRepository
@@ -12,7 +12,7 @@ from tests.support.video_server import KEY, VideoServer
 def project(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(daemon, "LOOK_INTERVAL", 0.02)
+    monkeypatch.setattr(local, "LOOK_INTERVAL", 0.02)
     return Project(tmp_path, capsys)
 
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from generation.stevo_generation.pacing import Progress
 from generation.stevo_generation.pipeline import generate
-from generation.stevo_generation.progress import Progress
 from stevo_plugin.cli.main import main as stevo
 from stevo_plugin.probes.simulated import write_simulated_tasks
 from stevo_plugin.probes.stage import SCENES

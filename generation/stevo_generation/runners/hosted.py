@@ -6,16 +6,16 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 
-from generation.stevo_generation.desk import Desk
+from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import ApiModel
-from generation.stevo_generation.orders import Order
 from generation.stevo_generation.pacing import Clock, RateLimit, Stopped
+from generation.stevo_generation.plan import Order
 from generation.stevo_generation.records import Job, now
-from generation.stevo_generation.runners.polling import RESUME, Unresolved, await_video
 from generation.stevo_generation.runners.service import CallFailed, JobFailed, Service
 from stevo_plugin.errors import SetupError, StevoError, StorageError, VideoError
 from stevo_plugin.storage import write_bytes
 
+RESUME = "Run the same command again to resume the job, or add --send-again to give it up and buy another."
 _BUSY_ATTEMPTS = 10
 _CONNECT_ATTEMPTS = 4
 _DOWNLOAD_ATTEMPTS = 3
@@ -25,6 +25,36 @@ _UNCONFIRMED = (
     "The service may have started, and billed, this job, so it is not sent again. If the video is in the "
     "service's console, save it as {path}. Otherwise add --send-again."
 )
+
+
+class Unresolved(Exception):
+    """The job may still yield a video, so its record stays."""
+
+    def __init__(self, message: str, last_call: CallFailed | None = None) -> None:
+        super().__init__(message)
+        self.last_call = last_call
+
+
+def await_video(job_id: str, service: Service, model: ApiModel, clock: Clock) -> bytes:
+    """Raises JobFailed or Unresolved."""
+    deadline = clock.now() + model.timeout
+    while True:
+        asked, failed = clock.now(), None
+        try:
+            with service.calling():
+                if (video := service.fetch(job_id)) is not None:
+                    return video
+        except CallFailed as error:
+            if not error.transient:
+                message = f"Job {job_id} could not be fetched. {error.message} {RESUME}"
+                raise Unresolved(message, error) from error
+            failed = error
+        if clock.now() >= deadline:
+            trouble = f" The last error: {failed.message}" if failed else ""
+            raise Unresolved(f"Job {job_id} gave no video in {model.timeout:g} s.{trouble} {RESUME}", failed)
+        wait = (failed.wait if failed else None) or 0
+        due = max(asked + model.poll_interval, clock.now() + wait)
+        clock.sleep(min(due, deadline) - clock.now())
 
 
 class _Refused(Exception):
@@ -41,13 +71,13 @@ class HostedRunner:
         """Why no more jobs are started. Those in flight are still collected."""
         self._uncollected = 0
 
-    def run(self, orders: Sequence[Order], desk: Desk) -> None:
-        self._desk = desk
+    def run(self, orders: Sequence[Order], collector: VideoCollector) -> None:
+        self._collector = collector
         queue = deque(orders)
         errors: list[Exception] = []
         # A slot is a job in flight. The spare threads start new jobs while finished videos are checked.
-        self._slots = threading.Semaphore(desk.plan.options.workers)
-        finished = [threading.Event() for _ in range(min(2 * desk.plan.options.workers, len(orders)))]
+        self._slots = threading.Semaphore(collector.plan.options.workers)
+        finished = [threading.Event() for _ in range(min(2 * collector.plan.options.workers, len(orders)))]
         with closing(self._connect()) as self._service:
             try:
                 for event in finished:
@@ -56,7 +86,7 @@ class HostedRunner:
                     event.wait()
             except KeyboardInterrupt:
                 self._clock.stopped.set()
-                desk.progress.say(
+                collector.progress.say(
                     "Stopping once the jobs being sent have their ids. Ctrl-C again loses those."
                 )
                 for event in finished:
@@ -71,7 +101,7 @@ class HostedRunner:
         except StevoError:
             raise
         except Exception as error:
-            cause = self._desk.clean(f"{type(error).__name__}: {error}")
+            cause = self._collector.clean(f"{type(error).__name__}: {error}")
             raise SetupError(
                 f"The client for model {self._model.name!r} could not be set up ({cause}). "
                 "Check the variables that set its address, a proxy or certificates."
@@ -94,7 +124,7 @@ class HostedRunner:
             finished.set()
 
     def _obtain(self, order: Order, slot: ExitStack) -> None:
-        desk = self._desk
+        collector = self._collector
         earlier = self._earlier_job(order)
         for retries_left in range(self._model.retries + bool(earlier), -1, -1):
             try:
@@ -106,25 +136,27 @@ class HostedRunner:
                 self._uncollected = 0
                 return
             except _Refused as error:
-                desk.give_up(order, str(error))
+                collector.give_up(order, str(error))
                 return
             except Unresolved as error:
                 call = error.last_call
                 if earlier is None:  # an old job that the service has forgotten says nothing about new ones
                     self._uncollected += 1
-                    self._halted = call.message if call and call.hopeless else self._halted
-                if not (earlier and desk.plan.options.send_again) or (call and call.shut_out):
-                    desk.fail(order, str(error))
+                    self._halted = call.message if call and call.fatal else self._halted
+                if not (earlier and collector.plan.options.send_again) or (call and call.unreachable):
+                    collector.fail(order, str(error))
                     return
-                desk.note_failure(order, f"Given up with --send-again. {error}", drop_job=True)
+                collector.note_failure(order, f"Given up with --send-again. {error}", drop_job=True)
             except JobFailed as error:
-                (desk.note_failure if retries_left else desk.fail)(order, str(error), drop_job=True)
+                (collector.note_failure if retries_left else collector.fail)(order, str(error), drop_job=True)
             earlier = None
 
     def _earlier_job(self, order: Order) -> Job | None:
-        job = self._desk.folder.record(order.id).job
-        if job and job.recipe != order.recipe and self._desk.plan.options.overwrite:
-            self._desk.note_failure(order, "Given up by --overwrite, as the request changed.", drop_job=True)
+        job = self._collector.folder.record(order.id).job
+        if job and job.recipe != order.recipe and self._collector.plan.options.overwrite:
+            self._collector.note_failure(
+                order, "Given up by --overwrite, as the request changed.", drop_job=True
+            )
             return None
         return job
 
@@ -143,16 +175,16 @@ class HostedRunner:
                     reason = (
                         f"{error.message} The service gave no job. Run the same command to send it again."
                     )
-                    self._desk.note_failure(order, reason, drop_job=True)
+                    self._collector.note_failure(order, reason, drop_job=True)
                     raise _Refused(reason) from error
                 if not error.refused:
                     raise Unresolved(f"{error.message} {self._unconfirmed(order)}") from error
-                if not error.passing or attempts >= (_BUSY_ATTEMPTS if error.sent else _CONNECT_ATTEMPTS):
+                if not error.transient or attempts >= (_BUSY_ATTEMPTS if error.sent else _CONNECT_ATTEMPTS):
                     raise self._refusal(order, error) from error
                 self._remember(order, None)
                 wait = max(min(2**attempts, _LONGEST_BACKOFF) * random.uniform(0.75, 1.25), error.wait or 0)
-                self._desk.progress.say(
-                    f"{order.id}: again in {wait:.0f} s. {self._desk.clean(error.message)}"
+                self._collector.progress.say(
+                    f"{order.id}: again in {wait:.0f} s. {self._collector.clean(error.message)}"
                 )
                 self._clock.sleep(wait)
 
@@ -178,7 +210,7 @@ class HostedRunner:
         return job
 
     def _remember(self, order: Order, job: Job | None) -> None:
-        with self._desk.folder.changing(order.id) as record:
+        with self._collector.folder.changing(order.id) as record:
             record.job = job
 
     def _check_still_wanted(self, order: Order) -> None:
@@ -187,26 +219,26 @@ class HostedRunner:
         if self._halted:
             raise _Refused(f"Not sent, after an earlier failure. {self._halted}")
         # A claim lapses while its process is suspended.
-        if self._desk.folder.record(order.id).job or self._desk.plan.is_delivered(order):
+        if self._collector.folder.record(order.id).job or self._collector.plan.is_delivered(order):
             raise _Refused("Not sent, because another run has taken it over. Run again to check on it.")
 
     def _unconfirmed(self, order: Order) -> str:
-        return _UNCONFIRMED.format(path=self._desk.folder.video_path(order.id))
+        return _UNCONFIRMED.format(path=self._collector.folder.video_path(order.id))
 
     def _refusal(self, order: Order, error: CallFailed) -> _Refused:
         absent = error.status in (404, 405, 410)
         reason = f"{self._service.not_found} {error.message}" if absent else error.message
-        if absent or error.hopeless or error.passing:
+        if absent or error.fatal or error.transient:
             self._halted = reason
-        self._desk.note_failure(order, reason, drop_job=True)
+        self._collector.note_failure(order, reason, drop_job=True)
         return _Refused(reason)
 
     def _hand_in(self, order: Order, job: Job, video: bytes) -> None:
-        incoming = self._desk.plan.incoming(order)
+        incoming = self._collector.plan.incoming(order)
         for attempts_left in reversed(range(_DOWNLOAD_ATTEMPTS)):
             write_bytes(incoming, video)
             try:
-                self._desk.accept(order, job)
+                self._collector.accept(order, job)
                 return
             except VideoError as error:
                 if not attempts_left:

@@ -1,4 +1,4 @@
-"""A model's process, with its log, and the promise that its whole group ends when we do."""
+"""A model's process and its log. The process, and those that it starts, end when ours does."""
 
 import io
 import os
@@ -12,10 +12,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from generation.stevo_generation.desk import Desk
+import psutil
+
+from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import LocalModel
 from generation.stevo_generation.records import now
-from generation.stevo_generation.runners.offspring import groups_under
 from stevo_plugin.errors import SetupError
 from stevo_plugin.storage import staged
 
@@ -32,16 +33,21 @@ kill -s KILL -- "-$1"
 
 class ModelProcess:
     def __init__(
-        self, command: Sequence[str], model: LocalModel, desk: Desk, log: Path, environment: Mapping[str, str]
+        self,
+        command: Sequence[str],
+        model: LocalModel,
+        collector: VideoCollector,
+        log: Path,
+        environment: Mapping[str, str],
     ) -> None:
         self.log = log
-        self._desk = desk
+        self._collector = collector
         self._verbose = model.verbose
         self._tail: deque[str] = deque(maxlen=1)
         with staged(log):
             self._file = log.open("a", encoding="utf-8", errors="backslashreplace", buffering=1)
         # Quoting can change a key, so it is hidden first.
-        self._write(f"--- {now()} {shlex.join(map(desk.redactor.text, command))}\n")
+        self._write(f"--- {now()} {shlex.join(map(collector.redact, command))}\n")
         try:
             self._process = subprocess.Popen(
                 command,
@@ -85,7 +91,7 @@ class ModelProcess:
         if self._watchdog.returncode is not None:
             return
         if not self.is_quiet(0):
-            self._groups |= groups_under(self._process.pid)
+            self._groups |= _groups_under(self._process.pid)
         for group in self._groups:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(group, number)
@@ -113,15 +119,15 @@ class ModelProcess:
         ):
             for line in lines:
                 self._write(line)
-                if text := self._desk.redactor.text(line).strip():
+                if text := self._collector.redact(line).strip():
                     self._tail.append(text)
                     if self._verbose:
-                        self._desk.progress.say(f"{self.log.stem}| {text}")
+                        self._collector.progress.say(f"{self.log.stem}| {text}")
 
     def _write(self, text: str) -> None:
         # The output must be drained even onto a full disk, or the model would block.
         with suppress(OSError):
-            self._file.write(self._desk.redactor.text(text))
+            self._file.write(self._collector.redact(text))
 
 
 def end_all(processes: Iterable[ModelProcess]) -> None:
@@ -136,3 +142,15 @@ def end_all(processes: Iterable[ModelProcess]) -> None:
     finally:
         for process in processes:
             process.kill()
+
+
+def _groups_under(leader: int) -> set[int]:
+    """The process groups in the session that `leader` leads, and those of their descendants."""
+    groups = set()
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if os.getsid(pid) == leader:
+                for member in (psutil.Process(pid), *psutil.Process(pid).children(recursive=True)):
+                    with suppress(OSError):
+                        groups.add(os.getpgid(member.pid))
+    return groups

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from generation.stevo_generation.models import ApiModel
-from generation.stevo_generation.orders import Order
-from generation.stevo_generation.redaction import Redactor
-from stevo_plugin.judges.failures import retry_after, without_secrets
+from generation.stevo_generation.plan import Order
+from stevo_plugin.judges.failures import retry_after
 from stevo_plugin.judges.service import variable
+from stevo_plugin.redaction import redact
+from stevo_plugin.text import one_line
 
 REQUEST_TIMEOUT = 120.0
+_LONGEST_MESSAGE = 700
 
 
 class JobFailed(Exception):
@@ -26,7 +28,7 @@ class CallFailed(Exception):
     status: int | None = None
     sent: bool = True
     """False where the request cannot have reached the service."""
-    hopeless: bool = False
+    fatal: bool = False
     """Every other task would meet the same, as with a bad key or a spent quota."""
     wait: float | None = None
     explained: bool = False
@@ -44,13 +46,13 @@ class CallFailed(Exception):
         return self.explained and self.status in (500, 503)
 
     @property
-    def shut_out(self) -> bool:
+    def unreachable(self) -> bool:
         """We could not ask, so nothing was learnt about the job. An expired job can itself be a 403."""
-        return not self.sent or (self.hopeless and self.status not in (None, 403))
+        return not self.sent or (self.fatal and self.status not in (None, 403))
 
     @property
-    def passing(self) -> bool:
-        return not self.hopeless and (self.status is None or self.status in (408, 429) or self.status >= 499)
+    def transient(self) -> bool:
+        return not self.fatal and (self.status is None or self.status in (408, 429) or self.status >= 499)
 
 
 class Service(ABC):
@@ -93,7 +95,7 @@ class Service(ABC):
             return CallFailed(
                 f"HTTP {status}: {error}",
                 status,
-                hopeless=status in (401, 402, 403) or _is_spent_or_invalid(body),
+                fatal=status in (401, 402, 403) or _is_spent_or_invalid(body),
                 wait=retry_after(headers),
                 explained="json" in headers.get("content-type", ""),
             )
@@ -117,7 +119,7 @@ class Service(ABC):
         except Exception as error:
             failure = self.classify(error)
             # A reply can echo the whole request, which would crowd out the advice that follows it.
-            failure.message = without_secrets(failure.message, Redactor(self._model).secrets)
+            failure.message = one_line(redact(failure.message, *self._model.secrets()), _LONGEST_MESSAGE)
             raise failure from error
 
 

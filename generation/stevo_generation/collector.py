@@ -1,23 +1,27 @@
-"""Where runners hand in their videos and failures."""
+"""Takes the runners' videos and failures into the outputs folder, and tells which videos seem cut short."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import median_high
 
-from generation.stevo_generation.lengths import shortfall, why_cut_short
-from generation.stevo_generation.orders import Order
-from generation.stevo_generation.plan import Plan, Step
-from generation.stevo_generation.progress import Progress
+from generation.stevo_generation.folder import cut_short
+from generation.stevo_generation.models import ApiModel, Model
+from generation.stevo_generation.pacing import Progress
+from generation.stevo_generation.plan import Order, Plan, Step
 from generation.stevo_generation.records import Failure, Job, Record, Video, now
-from generation.stevo_generation.redaction import Redactor
 from stevo_plugin.errors import VideoError
+from stevo_plugin.redaction import redact
 from stevo_plugin.storage import staged
 from stevo_plugin.text import one_line
 
 _LONGEST_REASON = 1200
 _FAILURES_KEPT = 10
+# Models round a length to what they can make, so only a large difference is worth a word.
+_FAR_SHORTER = 0.5
 
 
-class Desk:
+class VideoCollector:
     """A video goes from its incoming path into the folder, then into its record, then into the map.
 
     The incoming file and the job's id are given up last, so a kill between any two steps loses nothing.
@@ -27,7 +31,7 @@ class Desk:
         self.plan = plan
         self.folder = plan.folder
         self.progress = progress
-        self.redactor = Redactor(plan.folder.model)
+        self._secrets = plan.folder.model.secrets()
         self.failures: dict[str, str] = {}
         self._finished: set[str] = set()
 
@@ -141,8 +145,11 @@ class Desk:
         self.failures[order.id] = self.clean(reason)
         self._finish(order, f"FAILED: {one_line(self.failures[order.id], 160)}")
 
+    def redact(self, text: str) -> str:
+        return redact(text, *self._secrets)
+
     def clean(self, text: str) -> str:
-        return one_line(self.redactor.text(text), _LONGEST_REASON)
+        return one_line(self.redact(text), _LONGEST_REASON)
 
     def _videos_like(self, order: Order) -> list[Video]:
         """Those of the same settings and pose. The old ones count until an --overwrite has made one."""
@@ -163,3 +170,40 @@ def _advised_by_hand(record: Record, overwrite_started: str) -> bool:
         return job.id is None or any(each.job_id == job.id for each in record.failures)
     started = overwrite_started.partition(".")[0]
     return any(each.time >= started for each in record.failures)
+
+
+def shortfall(video: Video, order: Order, model: Model) -> str | None:
+    """How the video falls far short of the length that was ordered, if one was."""
+    frames = order.pose.frames if order.pose else model.frames if isinstance(model, ApiModel) else None
+    if frames:
+        return f"{video.frames} of {frames} frames" if video.frames <= frames * _FAR_SHORTER else None
+    if isinstance(model, ApiModel) and video.seconds <= model.seconds * _FAR_SHORTER:
+        return f"{video.seconds:g} of {model.seconds} s"
+    return None
+
+
+def short_videos(plan: Plan) -> list[str]:
+    """Each id with its length. Where none was ordered, as of a local text model, the usual one counts."""
+    model = plan.folder.model
+    videos = {record.id: record.video for record in plan.folder.records() if record.video}
+    usual = median_high([video.frames for video in videos.values()] or [0])
+    found = []
+    for order in plan.orders:
+        if (video := videos.get(order.id)) is None:
+            continue
+        if short := shortfall(video, order, model):
+            found.append(f"{order.id} ({short})")
+        elif order.pose is None and video.frames <= usual * _FAR_SHORTER:
+            found.append(f"{order.id} ({video.frames} of the usual {usual} frames)")
+    return found
+
+
+def why_cut_short(video: Video, order: Order, alike: Sequence[Video]) -> str | None:
+    """For a video whose process did not end well. `alike` has the same settings and pose, and includes it."""
+    if vouched := [each.frames for each in alike if each.vouched]:
+        return cut_short(video.frames, min(vouched)) if video.frames < min(vouched) else None
+    # A model may not make as many frames as a pose has, and a second video of this length shows that.
+    alone = sum(each.frames == video.frames for each in alike) == 1
+    if order.pose and alone and video.frames < order.pose.frames:
+        return f"It seems cut short: {video.frames} frames, where its pose has {order.pose.frames}."
+    return None
