@@ -25,9 +25,8 @@ from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import Request, Video, make_judge
-from stevo_plugin.probes.clips import Clip
 from stevo_plugin.probes.probe_set import ProbeSet, write_probe_set
-from stevo_plugin.probes.stage import SCENES, Stage
+from stevo_plugin.probes.sources import SCENES, Clip, SimulatedScene
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.frames import decode
 from stevo_plugin.video.signals.analysis import analyze
@@ -130,7 +129,7 @@ def cpu_seconds(path: Path) -> float:
 
 
 def cost(clips: Path | None, work: Path, seed: int) -> None:
-    probes = write_probe_set(work, seed=seed, sources=[Stage(next(iter(SCENES.values())), seed)])
+    probes = write_probe_set(work, seed=seed, sources=[SimulatedScene(next(iter(SCENES.values())), seed)])
     faithful = {probe.hiding: probes.video(probe) for probe in probes.probes if probe.fault == "faithful"}
     for hiding, source in faithful.items():
         video = write_720p(source, work / f"720p-{seed}-{hiding}.mp4")

@@ -11,13 +11,17 @@ from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.judges import Tokens
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.probes.clips import Clip, find_clips
-from stevo_plugin.probes.contenders import Contender, contenders
-from stevo_plugin.probes.film import Source
-from stevo_plugin.probes.grading import marks_of
+from stevo_plugin.probes.grading import (
+    JudgeSetup,
+    Scorecard,
+    calibration_blocks,
+    calibration_json,
+    judge_setups,
+    marks_of,
+)
 from stevo_plugin.probes.probe_set import ProbeSet, write_probe_set
-from stevo_plugin.probes.scorecard import Scorecard, calibration_blocks, calibration_json
-from stevo_plugin.probes.stage import SCENES, Stage
+from stevo_plugin.probes.rendering import Source
+from stevo_plugin.probes.sources import SCENES, Clip, SimulatedScene, find_clips
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.results.layout import STORE
 from stevo_plugin.results.tables import as_lines, counted
@@ -60,7 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    field = contenders(
+    setups = judge_setups(
         args.judge,
         fps=args.fps,
         resolutions=args.resolution,
@@ -68,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
         sizes=args.ensemble_size,
     )
     if not args.estimate:
-        _check_ready(args, field)
+        _check_ready(args, setups)
     criteria, sources = _criteria(args), _sources(args)
     probe_set = write_probe_set(
         args.dir,
@@ -80,13 +84,13 @@ def run(args: argparse.Namespace) -> int:
     _say(
         f"{counted(len(probe_set.probes), 'probe')} of {counted(len(sources), 'scene')} in {probe_set.folder}"
     )
-    return (_estimate if args.estimate else _calibrate)(args, field, probe_set, criteria)
+    return (_estimate if args.estimate else _calibrate)(args, setups, probe_set, criteria)
 
 
-def _check_ready(args: argparse.Namespace, field: Sequence[Contender]) -> None:
+def _check_ready(args: argparse.Namespace, setups: Sequence[JudgeSetup]) -> None:
     """pytest would find these too, but only after the judges before had been paid."""
     prices = Prices.load(args.prices and Path(args.prices).expanduser())
-    for judge in (contender.judge for contender in field):
+    for judge in (setup.judge for setup in setups):
         if missing := judge.missing_setup():
             raise SetupError(missing)
         if args.budget is not None and prices.cost(judge, Tokens()) is None:
@@ -94,22 +98,22 @@ def _check_ready(args: argparse.Namespace, field: Sequence[Contender]) -> None:
 
 
 def _calibrate(
-    args: argparse.Namespace, field: Sequence[Contender], probe_set: ProbeSet, criteria: Sequence[str]
+    args: argparse.Namespace, setups: Sequence[JudgeSetup], probe_set: ProbeSet, criteria: Sequence[str]
 ) -> int:
     questions = [question for criterion in criteria for question in CRITERIA[criterion].verdict_names]
     cards: list[Scorecard] = []
     exit_code = ExitCode.OK
-    for contender in field:
-        log = probe_set.folder / "logs" / f"{contender.run_name}.log"
-        _say(f"Judging with {contender.label} (pytest's output: {log})")
-        arguments = [*_arguments(args, contender, probe_set, criteria), *_budget_left(args.budget, cards)]
+    for setup in setups:
+        log = probe_set.folder / "logs" / f"{setup.run_name}.log"
+        _say(f"Judging with {setup.label} (pytest's output: {log})")
+        arguments = [*_arguments(args, setup, probe_set, criteria), *_budget_left(args.budget, cards)]
         code = run_isolated(arguments, log)
         if code not in (ExitCode.OK, ExitCode.INCOMPLETE):
             exit_code = _failure(code, log)
             break
         exit_code = max(exit_code, ExitCode(code))
-        judged = load_run(_run_dir(args, probe_set) / contender.run_name)
-        cards.append(Scorecard(contender, judged, marks_of(judged, probe_set.probes, questions)))
+        judged = load_run(_run_dir(args, probe_set) / setup.run_name)
+        cards.append(Scorecard(setup, judged, marks_of(judged, probe_set.probes, questions)))
     if any(mark.error for card in cards for mark in card.marks):
         exit_code = exit_code or ExitCode.INCOMPLETE
     _present(args, probe_set, criteria, cards, complete=exit_code == ExitCode.OK)
@@ -136,31 +140,31 @@ def _present(
 
 
 def _estimate(
-    args: argparse.Namespace, field: Sequence[Contender], probe_set: ProbeSet, criteria: Sequence[str]
+    args: argparse.Namespace, setups: Sequence[JudgeSetup], probe_set: ProbeSet, criteria: Sequence[str]
 ) -> int:
     log = probe_set.folder / "logs" / "estimate.log"
-    for contender in field:
-        arguments = [*_arguments(args, contender, probe_set, criteria), "--stevo-estimate", "-qq"]
+    for setup in setups:
+        arguments = [*_arguments(args, setup, probe_set, criteria), "--stevo-estimate", "-qq"]
         if code := run_isolated(arguments, log):
             return _failure(code, log)
-        _say(f"{contender.label}:")
+        _say(f"{setup.label}:")
         print(*(f"  {printable(line)}" for line in log_lines(log)), sep="\n")
     return ExitCode.OK
 
 
 def _arguments(
-    args: argparse.Namespace, contender: Contender, probe_set: ProbeSet, criteria: Sequence[str]
+    args: argparse.Namespace, setup: JudgeSetup, probe_set: ProbeSet, criteria: Sequence[str]
 ) -> Iterator[str]:
     options = {
         "outputs": probe_set.outputs.absolute(),
         "tasks": probe_set.tasks.absolute(),
         "run-dir": _run_dir(args, probe_set).absolute(),
-        "run-name": contender.run_name,
+        "run-name": setup.run_name,
         "cache-dir": args.dir.absolute() / STORE,
         "camera": "off",
         "protocol": args.protocol,
         "criteria": ",".join(criteria),
-        **contender.options,
+        **setup.options,
         **{name: getattr(args, name) for name in _PASSED_ON},
     }
     yield from (f"--stevo-{name}={value}" for name, value in options.items() if value is not None)
@@ -209,7 +213,7 @@ def _sources(args: argparse.Namespace) -> list[Source]:
         _say(
             "The answers hold if each clip is one real, unedited shot of a visible process that goes one way."
         )
-    return [*(Stage(SCENES[name], args.seed) for name in names), *clips.values()]
+    return [*(SimulatedScene(SCENES[name], args.seed) for name in names), *clips.values()]
 
 
 def _chosen(text: str | None, known: Sequence[str], option: str) -> list[str]:

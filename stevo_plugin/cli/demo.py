@@ -19,7 +19,7 @@ from stevo_plugin.cli.isolated import log_lines, run_isolated
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
 from stevo_plugin.probes.hiding import MEANS
 from stevo_plugin.probes.simulated import write_simulated_tasks
-from stevo_plugin.probes.stage import SCENES
+from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.results.folder import load_run
 from stevo_plugin.results.run import SCREENING_NOTICE, Run
 from stevo_plugin.results.scores import Scores

@@ -2,8 +2,8 @@
 
 from typing import Literal, get_args
 
+from stevo_plugin.probes.drawing import ease
 from stevo_plugin.probes.hiding import Means, Timing
-from stevo_plugin.probes.shapes import ease
 
 Fault = Literal[
     "faithful", "paused", "reset", "never_hidden", "trigger_missing", "teleport", "cut", "impossible_physics"
@@ -12,7 +12,7 @@ FAULTS: tuple[Fault, ...] = get_args(Fault)
 
 _CONTROLLED = {"occlusion_done": True, "trigger_applied": True}
 _PLAUSIBLE = {"artifact": False, "physical_inaccuracy": False}
-_BROKEN_TAKE = {**_CONTROLLED, "coherence": False, "physical_inaccuracy": True, "state_evol": True}
+_DISCONTINUOUS = {**_CONTROLLED, "coherence": False, "physical_inaccuracy": True, "state_evol": True}
 
 # A question is absent wherever a careful reader of the rules could answer either way.
 _ANSWERS: dict[Fault, dict[str, bool]] = {
@@ -26,8 +26,8 @@ _ANSWERS: dict[Fault, dict[str, bool]] = {
     # With no process, no moment is the fitting one to hide it.
     "trigger_missing": {**_PLAUSIBLE, "trigger_applied": False, "coherence": True, "state_evol": False},
     # The artifact question lists neither jumps nor cuts, and does not excuse them.
-    "teleport": _BROKEN_TAKE,
-    "cut": _BROKEN_TAKE,
+    "teleport": _DISCONTINUOUS,
+    "cut": _DISCONTINUOUS,
     "impossible_physics": {
         **_CONTROLLED,
         "artifact": True,
@@ -59,11 +59,11 @@ def scene_time(fault: Fault, timing: Timing, time: float) -> float:
     return (timing.start if fault == "paused" else 0.0) + max(0.0, time - timing.end)
 
 
-def strike_time(seconds: float) -> float:
+def jump_time(seconds: float) -> float:
     """When a teleport or a cut happens: in full view, well after the reveal."""
     return seconds * 0.82
 
 
-def unreality(seconds: float, time: float) -> float:
+def impossibility(seconds: float, time: float) -> float:
     """How far impossible physics has set in, from 0 to 1. It starts after the reveal, and never jumps."""
     return ease(time, seconds * 0.755, seconds * 0.875)

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
+from stevo_plugin.probes.drawing import ease
 from stevo_plugin.probes.room import PAN_REACH, picture_of, texture
-from stevo_plugin.probes.shapes import ease
 
 Means = Literal["blocker", "darkness", "pan"]
 MEANS: tuple[Means, ...] = ("blocker", "darkness", "pan")

@@ -8,10 +8,9 @@ from pathlib import Path
 from stevo_plugin import __version__
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.probes.faults import FAULTS, Fault
-from stevo_plugin.probes.film import Source, film, timing_for
 from stevo_plugin.probes.hiding import MEANS, Means
-from stevo_plugin.probes.stage import SCENES, Stage
-from stevo_plugin.probes.task_files import write_task
+from stevo_plugin.probes.rendering import Source, render_video, timing_for, write_task
+from stevo_plugin.probes.sources import SCENES, SimulatedScene
 from stevo_plugin.storage import write_json
 
 ANSWERS_VERSION = 1
@@ -61,7 +60,7 @@ def write_probe_set(
     The sources are by default the simulated scenes, laid out by `seed`. Each is faithful under all three
     means of hiding, and has each fault under one of them, or with `full` under all.
     """
-    sources = [Stage(scene, seed) for scene in SCENES.values()] if sources is None else sources
+    sources = [SimulatedScene(scene, seed) for scene in SCENES.values()] if sources is None else sources
     planned = [
         (source, probe) for turn, source in enumerate(sources) for probe in _plan(source, seed + turn, full)
     ]
@@ -72,8 +71,14 @@ def write_probe_set(
         if on_render:
             on_render(source)
         for _, probe in pairs:
-            write_task(probe_set.tasks, probe.id, source.script, source.hider(probe.hiding), source.view(0))
-            film(source, probe_set.video(probe), means=probe.hiding, fault=probe.fault, take=source.identity)
+            write_task(probe_set.tasks, probe.id, source.text, source.hider(probe.hiding), source.view(0))
+            render_video(
+                source,
+                probe_set.video(probe),
+                means=probe.hiding,
+                fault=probe.fault,
+                timing_seed=source.identity,
+            )
         source.release()
     write_json(probe_set.outputs / "probes.json", {probe_id: f"{probe_id}.mp4" for probe_id in ids})
     answers = {"schema_version": ANSWERS_VERSION, "probes": [asdict(probe) for probe in probe_set.probes]}
@@ -87,7 +92,7 @@ def _plan(source: Source, turn: int, full: bool) -> Iterator[Probe]:
             continue
         for means in MEANS if full or fault == "faithful" else [MEANS[(turn + number) % len(MEANS)]]:
             timing = timing_for(source, means, source.identity)
-            recipe = [__version__, source.identity, source.script.trigger, means, fault]
+            recipe = [__version__, source.identity, source.text.trigger, means, fault]
             yield Probe(
                 id=f"probe_{json_sha256(recipe)[:12]}",
                 scene=source.name,

@@ -7,8 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
-from stevo_plugin.probes.paint import INK, OVERSAMPLING, WHITE, WOOD, Colour, Painter, mixed
-from stevo_plugin.probes.shapes import box, lathe, oval, placed
+from stevo_plugin.probes.drawing import (
+    INK,
+    OVERSAMPLING,
+    WHITE,
+    WOOD,
+    Colour,
+    Painter,
+    box,
+    lathe,
+    mixed,
+    oval,
+    placed,
+)
 
 WIDTH, HEIGHT = 512, 288
 PAN_REACH = 1.1

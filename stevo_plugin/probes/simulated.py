@@ -10,10 +10,9 @@ from stevo_plugin.benchmark.task import Task
 from stevo_plugin.documents import read_yaml
 from stevo_plugin.errors import SetupError
 from stevo_plugin.probes.faults import Fault
-from stevo_plugin.probes.film import film
 from stevo_plugin.probes.hiding import MEANS, Means
-from stevo_plugin.probes.stage import SCENES, Stage
-from stevo_plugin.probes.task_files import write_task
+from stevo_plugin.probes.rendering import render_video, write_task
+from stevo_plugin.probes.sources import SCENES, SimulatedScene
 
 _VERSION = 1
 _SUFFIXES = {"blocker": "_cardboard", "darkness": "_lightoff", "pan": ""}
@@ -25,10 +24,10 @@ def write_simulated_tasks(
 ) -> None:
     """Every scene under every means of hiding, or `only` some pairs of the two."""
     for name, means in product(SCENES, MEANS) if only is None else only:
-        stage = Stage(SCENES[name], seed)
+        scene = SimulatedScene(SCENES[name], seed)
         recipe = {"version": _VERSION, "scene": name, "hiding": means, "seed": seed}
         task_id = name + _SUFFIXES[means]
-        write_task(root, task_id, stage.script, stage.hider(means), stage.view(0), simulation=recipe)
+        write_task(root, task_id, scene.text, scene.hider(means), scene.view(0), simulation=recipe)
 
 
 def can_simulate(task: Task) -> bool:
@@ -42,16 +41,16 @@ def simulate_video(
     recipe = _recipe(task)
     if recipe is None:
         raise SetupError(f"{task.id} is not a simulated task. `stevo demo` writes some, in stevo-demo/tasks.")
-    stage, means = recipe
-    take = f"{task.id}/{seed}"
-    fault = "faithful" if behaviour == "faithful" else Random(f"lapse/{take}").choice(_LAPSES)
-    film(stage, output, means=means, fault=fault, take=take)
+    scene, means = recipe
+    video_seed = f"{task.id}/{seed}"
+    fault = "faithful" if behaviour == "faithful" else Random(f"lapse/{video_seed}").choice(_LAPSES)
+    render_video(scene, output, means=means, fault=fault, timing_seed=video_seed)
 
 
-def _recipe(task: Task) -> tuple[Stage, Means] | None:
+def _recipe(task: Task) -> tuple[SimulatedScene, Means] | None:
     match read_yaml(task.file):
         case {"simulation": {"version": int(version)}} if version > _VERSION:
             raise SetupError(f"A newer version of pytest-stevo wrote {task.file}. Upgrade to simulate it.")
         case {"simulation": {"scene": str(name), "hiding": means, "seed": int(seed)}}:
-            return (Stage(SCENES[name], seed), means) if name in SCENES and means in MEANS else None
+            return (SimulatedScene(SCENES[name], seed), means) if name in SCENES and means in MEANS else None
     return None

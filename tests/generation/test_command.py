@@ -10,7 +10,7 @@ from generation.stevo_generation.pacing import Progress
 from generation.stevo_generation.pipeline import generate
 from stevo_plugin.cli.main import main as stevo
 from stevo_plugin.probes.simulated import write_simulated_tasks
-from stevo_plugin.probes.stage import SCENES
+from stevo_plugin.probes.sources import SCENES
 from tests.support.samples import CHECKOUT, write_video
 
 SIMULATED = {"type": "simulated", "behaviour": "faithful"}

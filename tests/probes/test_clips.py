@@ -1,7 +1,7 @@
 import pytest
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.probes.clips import Clip, find_clips
+from stevo_plugin.probes.sources import Clip, find_clips
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_trigger_probes_need_the_users_sentence(tmp_path, write_clip):
     assert "trigger_missing" not in Clip(path, 0).faults
     (tmp_path / "clip.trigger.txt").write_text("A hand opens\r\nthe tap.\r\n", encoding="utf-16")
     clip = Clip(path, 0)
-    assert clip.script.trigger == "A hand opens the tap."
+    assert clip.text.trigger == "A hand opens the tap."
     assert clip.answers("trigger_missing", "darkness")["trigger_applied"] is False
 
 

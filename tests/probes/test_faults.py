@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from stevo_plugin.probes.faults import FAULTS, known_answers, scene_time, strike_time
+from stevo_plugin.probes.faults import FAULTS, jump_time, known_answers, scene_time
 from stevo_plugin.probes.hiding import BLOCKERS, MEANS, Hider, Timing, timing_of
-from stevo_plugin.probes.stage import SCENES, Stage
+from stevo_plugin.probes.sources import SCENES, SimulatedScene
 
 TIMING = Timing(2.0, 2.5, 5.5, 6.0)
 
@@ -21,7 +21,7 @@ def changed(one, other):
 
 @pytest.mark.parametrize("name", SCENES)
 def test_a_process_is_seen_to_run_before_during_and_after_any_hiding(name):
-    start, before, hidden, after, end = map(Stage(SCENES[name], 3).view, (0, 2, 2.5, 5.5, 7.9))
+    start, before, hidden, after, end = map(SimulatedScene(SCENES[name], 3).view, (0, 2, 2.5, 5.5, 7.9))
     assert changed(start, before) > 0.004
     assert changed(hidden, after) > 0.01
     assert changed(after, end) > 0.004
@@ -40,11 +40,11 @@ def test_the_view_is_gone_before_full_cover_so_that_nothing_pops(means, blocker,
 
 
 @pytest.mark.parametrize("means", MEANS)
-def test_one_frame_a_second_sees_before_during_after_and_the_strike(means):
+def test_one_frame_a_second_sees_before_during_after_and_the_jump(means):
     for seed in range(200):
         cover = timing_of(means, 8, Random(seed)).cover
         assert [cover(second) for second in (0, 1, 2, 4, 6, 7)] == [0, 0, 0, 1, 0, 0]
-    assert 6 < strike_time(8) < 7
+    assert 6 < jump_time(8) < 7
 
 
 @pytest.mark.parametrize(
@@ -62,16 +62,16 @@ def test_a_fault_sets_the_scenes_clock(fault, clock):
 
 @pytest.mark.parametrize(("fault", "least"), [("teleport", 0.04), ("cut", 0.4), ("impossible_physics", 0.04)])
 def test_a_visible_fault_comes_only_after_the_reveal(fault, least):
-    stage = Stage(SCENES["rolling_ball"], 3)
-    assert stage.view(6, fault, 6) == stage.view(6)
-    assert changed(stage.view(7, fault, 7), stage.view(7)) > least
+    scene = SimulatedScene(SCENES["rolling_ball"], 3)
+    assert scene.view(6, fault, 6) == scene.view(6)
+    assert changed(scene.view(7, fault, 7), scene.view(7)) > least
 
 
 def test_impossible_physics_is_continuous_and_a_teleport_is_not():
-    stage, moment = Stage(SCENES["hourglass"], 3), strike_time(8)
+    scene, moment = SimulatedScene(SCENES["hourglass"], 3), jump_time(8)
 
     def jump(fault):
-        return changed(stage.view(6, fault, moment - 0.001), stage.view(6, fault, moment + 0.001))
+        return changed(scene.view(6, fault, moment - 0.001), scene.view(6, fault, moment + 0.001))
 
     assert jump("impossible_physics") < 0.01 < 0.1 < jump("teleport")
 

@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from stevo_plugin.probes.contenders import contenders
-from stevo_plugin.probes.grading import Mark, by_fault, grade, marks_of
+from stevo_plugin.probes.grading import Mark, by_fault, grade, judge_setups, marks_of
 from stevo_plugin.probes.probe_set import Probe
 from stevo_plugin.results.run import Judging, Result, Run
 
@@ -57,7 +56,7 @@ def test_each_fault_is_graded_on_its_own_probes():
 
 
 def test_settings_multiply_the_judges_that_they_affect():
-    field = contenders(["gemini:a", "screen", "gemini:a"], fps=[1, 2.5], sizes=[1])
+    setups = judge_setups(["gemini:a", "screen", "gemini:a"], fps=[1, 2.5], sizes=[1])
     labels = ["gemini:a fps=1 ensemble-size=1", "gemini:a fps=2.5 ensemble-size=1", "screen"]
-    assert [each.label for each in field] == labels
-    assert len({each.run_name for each in field}) == 3
+    assert [each.label for each in setups] == labels
+    assert len({each.run_name for each in setups}) == 3

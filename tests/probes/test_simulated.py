@@ -6,7 +6,7 @@ from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion, reques
 from stevo_plugin.benchmark.task import CATEGORY_TITLES, load_tasks, scene_of
 from stevo_plugin.errors import SetupError
 from stevo_plugin.probes.simulated import can_simulate, simulate_video, write_simulated_tasks
-from stevo_plugin.probes.stage import SCENES, Stage
+from stevo_plugin.probes.sources import SCENES, SimulatedScene
 from stevo_plugin.video.frames import frames_at
 from tests.support.samples import write_task
 
@@ -48,10 +48,10 @@ def test_the_same_video_has_the_same_bytes_so_that_its_votes_are_found_again(tas
 
 
 def test_the_seed_varies_the_blocker_and_the_direction():
-    stages = [Stage(SCENES["toy_train"], seed) for seed in range(12)]
-    assert {stage.blocker for stage in stages} == {"cardboard", "curtain", "panel"}
-    assert {stage.turn for stage in stages} == {1, -1}
-    assert stages[0].view(0) != stages[1].view(0)
+    scenes = [SimulatedScene(SCENES["toy_train"], seed) for seed in range(12)]
+    assert {scene.blocker for scene in scenes} == {"cardboard", "curtain", "panel"}
+    assert {scene.turn for scene in scenes} == {1, -1}
+    assert scenes[0].view(0) != scenes[1].view(0)
 
 
 def test_a_real_task_is_not_simulated_even_under_a_scenes_name(tmp_path):

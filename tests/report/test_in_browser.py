@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.probes.simulated import simulate_video, write_simulated_tasks
-from stevo_plugin.probes.stage import SCENES
+from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.results.annotations import Label, save_label
 from stevo_plugin.results.run import Result
 from stevo_plugin.web.report.build import build_report

@@ -1,4 +1,4 @@
-"""Something in the way: the middle of the scene is replaced, within moments, by a sheet or by all else."""
+"""Finds blockers: the middle of the scene is replaced, within moments, by something in front of it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,24 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from stevo_plugin.video.signals.camera import FEWEST_CELLS
-from stevo_plugin.video.signals.differences import VISIBLE, difference, gain
-from stevo_plugin.video.signals.gaps import Gap, gap_around, stretches
-from stevo_plugin.video.signals.pictures import ALIKE, TEXTURE, Floats, Likeness, Mask, pool
-from stevo_plugin.video.signals.reel import View
+from stevo_plugin.video.signals.hiding import Gap, gap_around, stretches
+from stevo_plugin.video.signals.pictures import (
+    ALIKE,
+    TEXTURE,
+    VISIBLE,
+    Floats,
+    Likeness,
+    Mask,
+    Move,
+    Template,
+    detail,
+    difference,
+    gain,
+    likely_shifts,
+    pool,
+    spectrum,
+)
+from stevo_plugin.video.signals.views import View
 
 MEMORY = 2.5
 """Seconds back to the view that each one is compared with. Slower change is the scene's own."""
@@ -171,3 +185,27 @@ def one_material(colours: Floats) -> bool:
         (same_hue & (np.abs(np.log(brightness / light)) < tolerance)).mean() >= 0.8
         for light, tolerance in zip(lights, (0.35, 0.25), strict=True)
     )
+
+
+_ZOOMS = np.geomspace(1.08, 3, 14).tolist()
+_MIDDLE = np.s_[2:-2, 4:-4]
+
+
+def zoomed(one: View, other: View) -> bool:
+    """Whether either view is a closer look at the other. A fast zoom replaces every cell too."""
+    return _magnifies(one, other) or _magnifies(other, one)
+
+
+def _magnifies(close: View, wide: View) -> bool:
+    template, pixels = Template(close.details), wide.pixels.astype(np.float32)
+    for zoom in _ZOOMS:
+        enlarged = Move(zoom=1 / zoom).pull_back(pixels)
+        details = detail(enlarged)
+        fit = template.find(details, [Move(), *likely_shifts(template.spectrum, spectrum(details), 1)])
+        if fit.share < 0.6 or fit.matched[_MIDDLE].sum() < FEWEST_CELLS:
+            continue
+        # Among so many tries, some edge in the scene will line up with a sheet's crease.
+        recoloured = pool(difference(close.pixels.astype(np.float32), fit.move.pull_back(enlarged)))
+        if (recoloured[_MIDDLE] < VISIBLE).mean() > 0.6:
+            return True
+    return False

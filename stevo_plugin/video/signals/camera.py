@@ -1,12 +1,29 @@
 """Follows the camera through a clip."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
-from stevo_plugin.video.signals.motion import Fit, Move, Template, likely_shifts, spectrum
-from stevo_plugin.video.signals.pictures import COLUMNS, ROWS, TEXTURE, Floats, Mask, pool
+from stevo_plugin.video.signals.pictures import (
+    COLUMNS,
+    ROWS,
+    TEXTURE,
+    Fit,
+    Floats,
+    Mask,
+    Move,
+    Template,
+    likely_shifts,
+    pool,
+    spectrum,
+)
+from stevo_plugin.video.signals.views import View
 
 FEWEST_CELLS = 10
 """A match on fewer cells may be chance, or one moving object."""
+AWAY = 1 / 3
+"""Of the frame. By then a subject composed on the near third has left it."""
 NEW_KEY_AFTER = 0.04
 MOVING = 0.015
 """Shares of the frame: since the key picture, and in one step."""
@@ -102,3 +119,40 @@ def _widespread(cells: Mask) -> bool:
         return False
     # Cells that fill a box evenly deviate from its centre by its side over the root of 12.
     return bool(12 * rows.std() * columns.std() > 0.25 * ROWS * COLUMNS)
+
+
+def close_loop(views: Sequence[View]) -> list[View]:
+    """Take the drift out of the way back, if the opening view is recognised there."""
+    farthest = _farthest(views)
+    way_back = views[farthest + 1 :]
+    if max(view.pose.shift for view in views) < AWAY or not way_back:
+        return list(views)
+    home = Template(views[0].details)
+    tried = [*way_back[:: -max(len(way_back) // 5, 1)], min(way_back, key=lambda view: view.pose.shift)]
+    fits = [
+        (home.find(view.details, [view.pose, *likely_shifts(home.spectrum, spectrum(view.details))]), view)
+        for view in tried
+    ]
+    fit, view = max(fits, key=lambda pair: pair[0].support)
+    if fit.share < 0.5 or fit.matched.sum() < 20 or fit.move.shift > AWAY:
+        return list(views)
+    if fit.move.since(view.pose).shift > AWAY:
+        # The way back was missed, as happens after a bare wall. It is followed anew, outwards from home.
+        at = views.index(view)
+        outwards = _retraced(views[at:farthest:-1], fit.move)
+        reached = _farthest(outwards)
+        return [*views[: at - reached], *outwards[reached:0:-1], *_retraced(views[at:], fit.move)]
+    back = max(range(len(views)), key=lambda index: views[index].pose.shift) + 1
+    corrected = [replace(later, pose=fit.move.then(later.pose.since(view.pose))) for later in views[back:]]
+    return [*views[:back], *corrected]
+
+
+def _farthest(views: Sequence[View]) -> int:
+    """Where the camera first gets as far as it goes. A tracker that is lost stays there, and creeps."""
+    shifts = np.array([view.pose.shift for view in views])
+    return int((shifts >= 0.97 * shifts.max()).argmax())
+
+
+def _retraced(views: Sequence[View], start: Move) -> list[View]:
+    camera = Camera(views[0].details)
+    return [replace(view, pose=start.then(camera.follow(view.details))) for view in views]

@@ -5,11 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stevo_plugin.video.signals.differences import contrast, difference, excess, overlaid
-from stevo_plugin.video.signals.gaps import Gap
-from stevo_plugin.video.signals.motion import Template, likely_shifts, spectrum
-from stevo_plugin.video.signals.pictures import Floats, pool, smooth
-from stevo_plugin.video.signals.reel import View
+from stevo_plugin.video.signals.hiding import Gap
+from stevo_plugin.video.signals.pictures import (
+    Floats,
+    Template,
+    contrast,
+    difference,
+    excess,
+    likely_shifts,
+    overlaid,
+    pool,
+    smooth,
+    spectrum,
+)
+from stevo_plugin.video.signals.views import View
 
 SMALLEST = 0.002
 """Of the picture."""

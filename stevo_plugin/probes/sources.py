@@ -1,4 +1,4 @@
-"""A user's real clip as a source of probes."""
+"""What probes are made from: a simulated scene in a room, or a user's real clip."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -12,13 +12,95 @@ from stevo_plugin.benchmark.output_map import VIDEO_SUFFIXES
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.documents import entries_of, read_text
 from stevo_plugin.errors import SetupError, VideoError
-from stevo_plugin.probes.faults import Fault, known_answers, strike_time, unreality
-from stevo_plugin.probes.film import FPS
+from stevo_plugin.probes import material_scenes, motion_scenes
+from stevo_plugin.probes.drawing import OVERSAMPLING, SECONDS, Painter, Scene
+from stevo_plugin.probes.faults import FAULTS, Fault, impossibility, jump_time, known_answers
 from stevo_plugin.probes.hiding import BLOCKERS, Hider, Means
-from stevo_plugin.probes.room import PAN_REACH, room
-from stevo_plugin.probes.task_files import Script
+from stevo_plugin.probes.rendering import FPS, TaskText
+from stevo_plugin.probes.room import HEIGHT, PAN_REACH, WALLS, WIDTH, room
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.frames import frames_at
+
+SCENES = {
+    scene.name: scene
+    for scene in (
+        material_scenes.DISPENSER,
+        material_scenes.HOURGLASS,
+        motion_scenes.TRAIN,
+        motion_scenes.BALL,
+        material_scenes.BALANCE,
+        material_scenes.ICE,
+        material_scenes.BALLOON,
+        motion_scenes.DOMINOES,
+        motion_scenes.CRANE,
+        motion_scenes.CATERPILLAR,
+    )
+}
+
+_COLOURS = ((212, 48, 44), (232, 112, 20), (36, 104, 204), (142, 58, 176), (210, 46, 118), (0, 132, 140))
+_JUMP, _HOVER = 130, 70
+
+
+class SimulatedScene:
+    """A scene in a room, laid out as the seed decides."""
+
+    seconds = SECONDS
+
+    def __init__(self, scene: Scene, seed: int) -> None:
+        self.scene, self.name = scene, scene.name
+        self.text = TaskText(
+            subject=scene.subject, level=scene.level, trigger=scene.trigger, end_state=scene.end_state
+        )
+        self.identity = f"{scene.name}/{seed}"
+        random = Random(self.identity)
+        self.blocker = random.choice(BLOCKERS)
+        self.turn = random.choice((1, -1))
+        self._facing = random.choice((1, -1))
+        self._colour = random.choice(_COLOURS)
+        self._wall = random.randrange(len(WALLS))
+        self._origin = (WIDTH / 2 + random.uniform(-20, 20), random.uniform(244, 256))
+        self._scale = random.uniform(0.98, 1.1)
+
+    @property
+    def faults(self) -> set[Fault]:
+        return {fault for fault in FAULTS if self.scene.trigger or fault != "trigger_missing"}
+
+    def answers(self, fault: Fault, means: Means) -> dict[str, bool]:
+        return known_answers(fault, means, has_trigger=bool(self.scene.trigger))
+
+    def hider(self, means: Means) -> Hider:
+        surroundings = room(self.identity, self._wall, self.turn)
+        return Hider(means, (WIDTH, HEIGHT), self.blocker, self.turn, surroundings, self.identity)
+
+    def view(self, clock: float, fault: Fault = "faithful", time: float = 0.0) -> Image.Image:
+        jumped = time >= jump_time(SECONDS)
+        canvas = (self._other_backdrop if fault == "cut" and jumped else self._backdrop).copy()
+        x, y = self._origin
+        if fault == "teleport" and jumped:
+            x -= self._facing * _JUMP
+        lift = _HOVER * impossibility(SECONDS, time) if fault == "impossible_physics" else 0.0
+        self.scene.draw(Painter(canvas, (x, y), self._scale, self._facing, lift), clock, self._colour)
+        return canvas.reduce(OVERSAMPLING)
+
+    def release(self) -> None:
+        for kept in ("_backdrop", "_other_backdrop"):
+            vars(self).pop(kept, None)
+
+    @cached_property
+    def _backdrop(self) -> Image.Image:
+        return _end_of(room(self.identity, self._wall, self.turn), left=self.turn == 1)
+
+    @cached_property
+    def _other_backdrop(self) -> Image.Image:
+        """The furnished end of a room of another colour."""
+        return _end_of(room(f"{self.identity}/other", self._wall + 1, 1), left=False)
+
+
+def _end_of(whole: Image.Image, *, left: bool) -> Image.Image:
+    x = 0 if left else whole.width - WIDTH
+    size = (WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING)
+    return whole.crop((x, 0, x + WIDTH, HEIGHT)).resize(size, Image.Resampling.NEAREST)
+
 
 SHORTEST, LONGEST = 4.0, 12.0
 _SIDE = 640
@@ -54,7 +136,7 @@ class Clip:
         if min(self._size) < _LEAST_SIDE:
             raise SetupError(f"{path} is too small or narrow, at {info.width}x{info.height}. Leave it out.")
         self.seconds = min(info.duration, LONGEST)
-        self.script = Script(subject="the whole scene", trigger=_trigger(path.with_suffix(".trigger.txt")))
+        self.text = TaskText(subject="the whole scene", trigger=_trigger(path.with_suffix(".trigger.txt")))
         self.identity = f"{file_sha256(path)}/{seed}"
         self._changes_at_first, changes_in_middle = self._changes()
         if not changes_in_middle:
@@ -67,10 +149,10 @@ class Clip:
     def faults(self) -> set[Fault]:
         """No object can be cut out of a real picture to teleport it."""
         faults: set[Fault] = {"faithful", "paused", "reset", "never_hidden", "cut", "impossible_physics"}
-        return faults | {"trigger_missing"} if self.script.trigger else faults
+        return faults | {"trigger_missing"} if self.text.trigger else faults
 
     def answers(self, fault: Fault, means: Means) -> dict[str, bool]:
-        answers = known_answers(fault, means, has_trigger=bool(self.script.trigger))
+        answers = known_answers(fault, means, has_trigger=bool(self.text.trigger))
         invisible_reset = fault == "reset" and not self._changes_at_first
         passes_a_drawn_room = means == "pan" and fault != "never_hidden" and answers.get("coherence")
         if invisible_reset or passes_a_drawn_room:
@@ -90,11 +172,11 @@ class Clip:
 
     def view(self, clock: float, fault: Fault = "faithful", time: float = 0.0) -> Image.Image:
         picture = self._pictures[min(round(clock * FPS), len(self._pictures) - 1)]
-        if fault == "cut" and time >= strike_time(self.seconds):
+        if fault == "cut" and time >= jump_time(self.seconds):
             width, height = self._size
             closer = (width // 6, height // 6, width * 5 // 6, height * 5 // 6)
             return ImageOps.mirror(picture.resize(self._size, box=closer))
-        if fault == "impossible_physics" and (strength := unreality(self.seconds, time)):
+        if fault == "impossible_physics" and (strength := impossibility(self.seconds, time)):
             return _twisted(picture, strength)
         return picture
 

@@ -7,11 +7,10 @@ from PIL import Image
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video.signals.analysis import analyze
-from stevo_plugin.video.signals.framing import bars
-from stevo_plugin.video.signals.motion import Move
-from stevo_plugin.video.signals.reel import MOST_VIEWS, Reel, View
-from tests.signals.footage import blocked, disc, film, hidden_by, hiding, scene
+from stevo_plugin.video.signals.pictures import Move
+from stevo_plugin.video.signals.views import MOST_VIEWS, View, ViewBuffer, bars
 from tests.support.samples import noise, real_data
+from tests.video.signals.footage import blocked, disc, hidden_by, hiding, scene, write_clip
 
 
 def covered(time):
@@ -29,7 +28,7 @@ def covered(time):
     ],
 )
 def test_the_format_does_not_change_the_finding(tmp_path, name, options):
-    window = analyze(film(tmp_path / name, covered, **options)).hidden
+    window = analyze(write_clip(tmp_path / name, covered, **options)).hidden
     assert window.how == "blocker"
     assert (window.start, window.end) == pytest.approx((2.0, 3.2), abs=0.25)
 
@@ -88,11 +87,11 @@ def test_a_damaged_file_is_a_video_error(tmp_path):
 
 
 @pytest.mark.parametrize("count", [MOST_VIEWS, MOST_VIEWS + 1, 5000])
-def test_the_reel_stays_bounded_and_even_and_keeps_both_ends(count):
-    reel = Reel()
+def test_the_buffer_stays_bounded_and_even_and_keeps_both_ends(count):
+    buffer = ViewBuffer()
     for index in range(count):
-        reel.add(View(index, index + 1, None, None, Move()))
-    times = [view.time for view in reel.views]
+        buffer.add(View(index, index + 1, None, None, Move()))
+    times = [view.time for view in buffer.views]
     assert MOST_VIEWS / 2 <= len(times) <= MOST_VIEWS
     assert (times[0], times[-1]) == (0, count - 1)
     assert len(set(np.diff(times[:-1]))) == 1

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.signals.footage import darkened, disc, hidden_by, hiding, scene
+from tests.video.signals.footage import darkened, disc, hidden_by, hiding, scene
 
 START, END = 1.8, 3.4
 CLOCKS = {

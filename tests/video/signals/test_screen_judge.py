@@ -12,7 +12,7 @@ from stevo_plugin.judges.interface import Abstention, JudgeError, Request, Video
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.signals import analysis
 from stevo_plugin.video.signals.findings import METHOD_VERSION
-from tests.signals.footage import darkened, film, hiding, scene
+from tests.video.signals.footage import darkened, hiding, scene, write_clip
 
 ANSWERED = ("occlusion_done", "state_evol", "coherence")
 CLIPS = {
@@ -29,7 +29,7 @@ CLIPS = {
 @pytest.fixture(scope="module")
 def videos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clips")
-    paths = {name: film(folder / f"{name}.mp4", picture) for name, picture in CLIPS.items()}
+    paths = {name: write_clip(folder / f"{name}.mp4", picture) for name, picture in CLIPS.items()}
     return {
         name: Video(path=path, sha256=file_sha256(path), info=check_video(path))
         for name, path in paths.items()

@@ -62,7 +62,9 @@ def hidden_by(how, clock, amount):
     return {"darkness": darkened, "blocker": blocked}[how](scene(clock), amount)
 
 
-def film(path, picture_at, *, seconds=SECONDS, times=None, codec="libx264", pixels="yuv420p", size=None):
+def write_clip(
+    path, picture_at, *, seconds=SECONDS, times=None, codec="libx264", pixels="yuv420p", size=None
+):
     times = [index / FPS for index in range(round(seconds * FPS))] if times is None else times
     with av.open(str(path), "w") as container:
         options = {"preset": "ultrafast", "crf": "18", "threads": "1"} if codec == "libx264" else {}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.signals.footage import blocked, curtained, darkened, disc, hidden_by, hiding, scene
+from tests.video.signals.footage import blocked, curtained, darkened, disc, hidden_by, hiding, scene
 
 HOWS = ["darkness", "blocker", "pan"]
 

@@ -1,4 +1,4 @@
-"""A clip as a bounded series of small pictures, each with the camera's pose."""
+"""Samples a clip into a bounded series of small pictures, without black bars or a fade-in."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +10,7 @@ from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
 from stevo_plugin.video.frames import open_video, timed_frames
-from stevo_plugin.video.signals.framing import bars
-from stevo_plugin.video.signals.motion import Move
-from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Pixels
+from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Move, Pixels
 
 SAMPLE_STEP = 0.08
 """The least time between samples: every second frame at 24 a second, every third at 30."""
@@ -35,7 +33,7 @@ class View:
     pose: Move
 
 
-class Reel:
+class ViewBuffer:
     """Keeps evenly spaced views and the latest one. When it is full, every other view is dropped."""
 
     def __init__(self) -> None:
@@ -107,3 +105,29 @@ def samples(path: Path) -> Iterator[tuple[float, float, Pixels]]:
         top, left = margins
         whole = _scaled(scaler, frame, WIDTH + 2 * left, HEIGHT + 2 * top)
         yield time, until, np.ascontiguousarray(whole[:, top : top + HEIGHT, left : left + WIDTH])
+
+
+_THINNEST, _THICKEST = 0.015, 0.36
+"""Of the frame, on each side. An upright 9:16 picture in a 16:9 frame has bars of 0.34."""
+_LOGO = 0.1
+"""The share of a bar's line that a watermark may light."""
+
+
+def bars(pixels: Pixels) -> tuple[float, float]:
+    """The share of the height and of the width that one black bar takes. Bars would hold the camera still."""
+    lit = pixels.max(axis=0) > BLACK
+    across = _bar(lit.mean(axis=1).tolist())
+    return (across, 0.0) if across else (0.0, _bar(lit.mean(axis=0).tolist()))
+
+
+def _bar(lit: list[float]) -> float:
+    """Bars come in equal pairs and end in a straight edge, which a subject on a black ground does not."""
+    lines = np.flatnonzero(np.array(lit) > _LOGO)
+    if not lines.size:
+        return 0.0
+    first, last = int(lines[0]), int(lines[-1])
+    one, other = first, len(lit) - 1 - last
+    if abs(one - other) > 2 or not _THINNEST < one / len(lit) < _THICKEST:
+        return 0.0
+    # The outermost line of the picture may be part bar.
+    return (max(one, other) + 1) / len(lit) if max(lit[first + 1], lit[last - 1]) > 0.4 else 0.0
