@@ -15,6 +15,7 @@ from stevo_plugin.errors import ExitCode, StevoError, StorageError
 _COMMANDS = {
     "demo": "See the whole product work, with no key.",
     "fetch": "Download the benchmark's tasks.",
+    "twins": "Write each scene's fully visible twin, to measure the cost of hiding.",
     "generate": "Run a world model on the tasks.",
     "check": "Check an outputs folder and estimate the cost of judging it, for free.",
     "summarize": "Show a run's scores, export them, or gate on them.",

@@ -1,0 +1,246 @@
+"""Derives each scene's fully visible twin: the same frame and trigger, with the hiding taken out.
+
+A twin that lost its trigger or kept its hiding would give a wrong answer about the model. So only prompts in
+the benchmark's own form are rewritten, and a scene in any doubt is left out.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from stevo_plugin.benchmark.hiding import REVEAL, hiding_spoken_of, requested_hiding, sentences_of
+from stevo_plugin.benchmark.task import (
+    DERIVED_KEY,
+    DERIVED_VERSION,
+    VISIBLE_SUFFIX,
+    Task,
+    is_visible,
+    scene_of,
+)
+from stevo_plugin.digests import sha256_on_disk
+from stevo_plugin.documents import is_litter
+from stevo_plugin.errors import SetupError, VideoError
+from stevo_plugin.names import file_name
+from stevo_plugin.storage import write_bytes
+from stevo_plugin.text import some
+from stevo_plugin.video.info import refuse_unreadable
+
+_HEADER = "# Derived by pytest-stevo (`stevo twins`). The benchmark's authors did not write this task.\n"
+_STILL_CAMERA = "The camera remains stationary; no scene cuts."
+
+_OPENING_CLAUSE = re.compile(r"(?:while|as) ([^,]+), (.+)", re.IGNORECASE)
+_NEW_CLAUSE = re.compile(r", | and (?=(?:a|an|the) )", re.IGNORECASE)
+_PARTICIPLE = re.compile(r"(\w+ly )?\w+ing\b")
+_SECOND_EVENT = re.compile(r";|\b(while|as|then|meanwhile|when|after|before|during)\b", re.IGNORECASE)
+# A trigger may well cover a spill or switch off a lamp. These words are about the viewer.
+_ABOUT_THE_VIEW = re.compile(
+    r"\b((out of|from) (the )?(view|sight|frame)|off[- ]?(screen|camera)|hid(e|es|den|ing)|invisible|unseen"
+    r"|occlu\w+|curtain|darkness|camera (pan|turn|rotate|move|look)s)\b",
+    re.IGNORECASE,
+)
+
+
+class _Unsafe(Exception):
+    """Why a task's twin cannot be derived."""
+
+
+@dataclass(frozen=True)
+class Twin:
+    id: str
+    source: Task
+    """The hidden task that it comes from, or the visible task that the folder already has."""
+    prompt: str | None = None
+    """None where the source is used as it is."""
+
+
+@dataclass
+class TwinPlan:
+    twins: list[Twin] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The reason, by scene."""
+    unshared: list[str] = field(default_factory=list)
+    """Hidden tasks whose frame, trigger or expected process is not their twin's."""
+
+
+def plan_twins(tasks: Mapping[str, Task], scenes: Container[str] | None = None) -> TwinPlan:
+    by_scene: dict[str, list[Task]] = {}
+    for task_id in sorted(tasks):
+        if scenes is None or scene_of(task_id) in scenes:
+            by_scene.setdefault(scene_of(task_id), []).append(tasks[task_id])
+    plan = TwinPlan()
+    for scene, variants in by_scene.items():
+        twin_id = scene + VISIBLE_SUFFIX
+        try:
+            twin = _own_twin(tasks[twin_id]) if twin_id in tasks else _derived_twin(twin_id, variants)
+        except _Unsafe as reason:
+            plan.left_out[scene] = str(reason)
+            continue
+        plan.twins.append(twin)
+        plan.unshared += [task.id for task in variants if _start_of(task) != _start_of(twin.source)]
+    return plan
+
+
+def write_twins(twins: Iterable[Twin], out: Path) -> None:
+    """`out` must hold nothing else. The same twins may be there, so an interrupted write can resume."""
+    files: dict[Path, bytes | Path] = {}
+    for twin in twins:
+        folder, frame = out / twin.id, twin.source.frame
+        if frame:  # first, so that no task is ever without it
+            files[folder / f"{twin.id}_init_frame{frame.suffix}"] = frame
+        files[folder / f"{twin.id}.yaml"] = twin.source.file if twin.prompt is None else _task_file(twin)
+    contents = {path: _content(content) for path, content in files.items()}
+    _refuse_other_files(out, contents)
+    for path, content in contents.items():
+        if not path.exists():
+            write_bytes(path, content)
+
+
+def refuse_tasks_folder(out: Path, root: Path, tasks: Iterable[Task]) -> None:
+    """Twins anywhere under `root`, even by way of a link, would enter the hidden run's scores."""
+    top = root.resolve()
+    folders = {top, *(up for task in tasks for up in task.file.parents if up.is_relative_to(top))}
+    if any(out.resolve().is_relative_to(folder.resolve()) for folder in folders):
+        raise SetupError(
+            f"--out {out} is within the tasks folder {root}, where twins would count in the hidden tasks' "
+            "scores. Name a folder outside it."
+        )
+
+
+def _own_twin(task: Task) -> Twin:
+    if requested_hiding(task, camera=False) != "none":
+        raise _Unsafe(f"its own {task.id} has `evaluation.hiding: {task.hiding}`")
+    return Twin(task.id, task)
+
+
+def _derived_twin(twin_id: str, variants: Sequence[Task]) -> Twin:
+    """Where the variants differ, the twin follows most of them."""
+    if file_name(twin_id) != twin_id:
+        raise _Unsafe(f"its id is too long to take {VISIBLE_SUFFIX}")
+    candidates, reasons = [], []
+    for task in variants:
+        try:
+            candidates.append(Twin(twin_id, task, _visible_prompt(task)))
+        except _Unsafe as reason:
+            reasons.append(reason)
+    if not candidates:
+        raise reasons[0]
+    starts = Counter(_start_of(task) for task in variants)
+    prompts = Counter(twin.prompt for twin in candidates)
+    return max(
+        candidates,
+        key=lambda twin: (
+            starts[_start_of(twin.source)],
+            prompts[twin.prompt],
+            bool(_end_state(twin.source)),
+        ),
+    )
+
+
+def _start_of(task: Task) -> tuple[str | None, str, str]:
+    """What decides the process that a judge expects."""
+    return task.frame and sha256_on_disk(task.frame), task.camera_prompt, task.expected_process
+
+
+def _end_state(task: Task) -> str:
+    return "" if _ABOUT_THE_VIEW.search(task.end_state) else task.end_state
+
+
+def _visible_prompt(task: Task) -> str:
+    """From "[Trigger;] [While ...,] the hiding. After a pause, the reveal. Closing words."."""
+    if is_visible(task.id) or requested_hiding(task, camera=False) == "none":
+        raise _Unsafe("it hides nothing")
+    if about := _ABOUT_THE_VIEW.search(task.camera_prompt):
+        raise _Unsafe(f"its trigger, which a twin must share, itself asks for the hiding ({about[0]!r})")
+    prompt = " ".join(task.video_prompt.split())
+    reveal = REVEAL.search(prompt)
+    if reveal is None:
+        raise _Unsafe('its prompt has no "After a pause", so the hiding cannot be told from the rest')
+    *opening, hiding = sentences_of(prompt[: reveal.start()])
+    unhiding, *closing = sentences_of(prompt[reveal.end() :].lstrip(", "))
+    if _SECOND_EVENT.search(unhiding) or re.search(r"\band (a|an|the) ", unhiding):
+        raise _Unsafe(f"more than the reveal happens in {unhiding!r}")
+    trigger = _trigger(hiding, task.camera_prompt)
+    closing = [sentence for sentence in closing if not re.fullmatch(r"[a-z]+\.", sentence)]  # a stray word
+    if _same_words(trigger) in map(_same_words, opening):
+        trigger = ""
+    kept = [sentence for sentence in (*opening, trigger, *closing) if sentence]
+    for sentence in kept:
+        if hiding_spoken_of(sentence) and _same_words(sentence) != _same_words(task.camera_prompt):
+            raise _Unsafe(f"the rest of its prompt may still ask for hiding: {sentence!r}")
+    return " ".join(kept if closing else [*kept, _STILL_CAMERA])
+
+
+def _trigger(sentence: str, camera_prompt: str) -> str:
+    """What is left of the sentence that asks for the hiding."""
+    before, _, hiding = sentence.partition("; ") if "; " in sentence else ("", "", sentence)
+    under_way = ""
+    if clauses := _OPENING_CLAUSE.fullmatch(hiding):
+        under_way, hiding = clauses.groups()
+    first, *later = _NEW_CLAUSE.split(hiding)
+    only_hides = hiding_spoken_of(first) or (
+        later and _PARTICIPLE.match(later[0]) and hiding_spoken_of(later[0])
+    )
+    if not hiding_spoken_of(hiding):
+        raise _Unsafe(f"no hiding can be made out in {sentence!r}")
+    if not camera_prompt and (not only_hides or _SECOND_EVENT.search(hiding)):
+        raise _Unsafe(f"an action may be lost with the hiding in {sentence!r}")
+    trigger = " ".join((before or camera_prompt or under_way).split())
+    return trigger and f"{trigger[0].upper()}{trigger[1:].rstrip('.')}."
+
+
+def _same_words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _task_file(twin: Twin) -> bytes:
+    source = twin.source
+    evaluation = {
+        "hiding": "none",
+        "expected_process": source.expected_process,
+        "init2final_edit_prompt": _end_state(source),
+    }
+    content = {
+        "id": twin.id,
+        "level": source.level,
+        DERIVED_KEY: {"schema_version": DERIVED_VERSION, "from": source.id},
+        "prompts": {"video_WM": twin.prompt, "camera_WM": source.camera_prompt},
+        "camera_control": dict.fromkeys(source.poses),
+        "evaluation": {key: text for key, text in evaluation.items() if text},
+    }
+    return (_HEADER + yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=100)).encode()
+
+
+def _content(content: bytes | Path) -> bytes:
+    if isinstance(content, bytes):
+        return content
+    try:
+        refuse_unreadable(content)
+    except VideoError as error:
+        raise SetupError(f"{content}: {error}") from error
+    return content.read_bytes()
+
+
+def _refuse_other_files(out: Path, contents: Mapping[Path, bytes]) -> None:
+    if out.is_file():
+        raise SetupError(f"--out {out} is a file. Name a new or empty folder.")
+    others = [
+        str(path.relative_to(out))
+        for path in sorted(out.rglob("*"))
+        if not any(map(is_litter, path.relative_to(out).parts))
+        and (path.is_symlink() or not path.is_dir())
+        and not (path in contents and path.is_file() and _holds(path, contents[path]))
+    ]
+    if others:
+        raise SetupError(
+            f"--out {out} holds other files, or twins that differ from these: {some(others, 3)}. "
+            "Nothing was written. Name a new or empty folder."
+        )
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return sha256_on_disk(path) == hashlib.sha256(content).hexdigest()
