@@ -1,5 +1,3 @@
-import json
-import os
 import shutil
 import subprocess
 import sys
@@ -11,17 +9,16 @@ import pytest
 
 pytest.register_assert_rewrite("tests.release.stored")
 
-from tests.release.stored import DATA, STORED, run_pytest  # noqa: E402
+from tests.release.stored import STORED, run_pytest  # noqa: E402
 
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """Work in a copy of a user's folder, as the release left it. No key is set, so a call would fail."""
-    shutil.copytree(STORED, tmp_path, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    """Work in a copy of a user's inputs; `restore` adds results. No key is set, so a call would fail."""
+    results = shutil.ignore_patterns("runs", "stores", "calibration", "served_try")
+    shutil.copytree(STORED, tmp_path, ignore=results, copy_function=shutil.copyfile, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    for age, name in enumerate(json.loads((DATA / "oldest_first.json").read_text())):
-        os.utime(name, (1_700_000_000 + age,) * 2)
     yield tmp_path
     sys.modules.pop("conftest", None)
 

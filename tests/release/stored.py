@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,13 @@ RUNS = json.loads((DATA / "runs.json").read_text())
 # Sentences may be reworded, as long as they are still there.
 _SENTENCES = {"reason", "reasons", "warning", "warnings", "notice", "notes"}
 _QUICK = ["-qq", "--tb=no", "--assert=plain", "--capture=sys", "--disable-plugin-autoload", "-pstevo"]
+_QUICK += [f"-pno:{name}" for name in ("unraisableexception", "doctest", "unittest", "faulthandler")]
+
+
+def restore(*folders):
+    """Copy these stored folders into the working folder."""
+    for folder in folders:
+        shutil.copytree(STORED / folder, folder, copy_function=shutil.copyfile)
 
 
 def run_pytest(*arguments):
@@ -90,8 +98,15 @@ def stored_files(pattern):
     return sorted(path.relative_to(STORED) for path in STORED.glob(pattern) if path.is_file())
 
 
-def votes(root=Path()):
-    """The bytes of every vote and prediction, in all the stores."""
-    stores = ("runs/.votes", "calibration/.votes", "stores/*")
-    patterns = [f"{store}/v1/{kind}/*/*.json" for store in stores for kind in ("votes", "predictions")]
-    return {path.relative_to(root): path.read_bytes() for each in patterns for path in root.glob(each)}
+def assert_same_votes(store="runs/.votes"):
+    """No vote or prediction was added, changed or removed."""
+    new, old = (
+        {
+            path.relative_to(root): path.read_bytes()
+            for kind in ("votes", "predictions")
+            for path in root.glob(f"v1/{kind}/*/*.json")
+        }
+        for root in (Path(store), STORED / store)
+    )
+    assert old
+    assert new == old

@@ -13,11 +13,20 @@ import pytest
 
 from stevo_plugin.judges import DEFAULT_JUDGE, JudgeSettings, make_judge
 from stevo_plugin.voting import Ensemble
-from tests.release.stored import DATA, RUNS, STORED, assert_run_holds, read, run_pytest, stevo, votes
+from tests.release.stored import (
+    DATA,
+    RUNS,
+    assert_run_holds,
+    assert_same_votes,
+    read,
+    restore,
+    run_pytest,
+    stevo,
+)
 
-# Between them these two hold every option. None is a switch.
+# Between them these two hold every option. A switch has the value None.
 ESTIMATE = {
-    "outputs": "outputs/v2",
+    "outputs": "outputs/camera",
     "protocol": "physics",
     "shard": "1/2",
     "camera": "on",
@@ -60,10 +69,21 @@ GATE = {
     "allow-protocol-change": None,
 }
 MODES = "{majority,unanimous,unanimous_true}"
-FIELDS = "{occlusion_done,trigger_applied,artifact,coherence,state_evol,physical_inaccuracy}"
+FIELDS = (
+    "{occlusion_done,trigger_applied,artifact,coherence,state_evol,physical_inaccuracy,control_success,"
+    "task_success}"
+)
+METRICS = (
+    "{observation_control,action_control,control_success,physical_plausibility,coherence,state_progress,"
+    "task_success,strict_success}"
+)
 GATE_FLAGS = (
     "--min coherence=0.1 --baseline a --baseline b --gate-metrics coherence --margin coherence=0.1 "
     "--allow-missing 1 --allow-protocol-change"
+)
+CHECK_FLAGS = (
+    "--tasks t --camera {auto,on,off} --protocol {paper,physics} --judge screen --fps 2 --ensemble-size 1 "
+    "--resolution low --thinking low --tier flex --prices p --cache-dir c"
 )
 GENERATE = [
     "--models a b --run_name r --tasks_root t --output_root o --config c --pattern p --workers 2 --overwrite "
@@ -78,19 +98,20 @@ COMMAND_LINES = {
         "demo",
         "fetch --tasks t --revision r --workers 2",
         *(f"generate {line}" for line in GENERATE),
-        "check o --tasks t --camera {auto,on,off} --protocol {paper,physics} --judge screen --fps 2 "
-        "--ensemble-size 1 --resolution low --thinking low --tier flex --prices p --cache-dir c",
+        f"check o {CHECK_FLAGS}",
+        f"check o {CHECK_FLAGS.replace('--', '--stevo-')}",
         "summarize a b --format {table,markdown,json,csv,rows-csv,rows-jsonl} --judge j",
         "summarize --schema",
         f"summarize a {GATE_FLAGS}",
         f"summarize a {GATE_FLAGS.replace('--', '--stevo-')}",
         "compare a b --seeds n c d --metric coherence --format {table,markdown,csv,json} --judge j "
         "--no-published --allow-protocol-change",
+        f"compare a --metric {METRICS}",
         "merge a b --out c",
         "report a --baseline b --copy-videos --judge j --tasks t",
         "review",
         "review a b --tasks t --seed 1 --exclude-baseline --host 127.0.0.1 --port 0 --allow-host localhost",
-        "agreement a b --judge j --level 1 --print-human --json f",
+        "agreement a b --judge j --level 1 {--print-human,--print_human} --json f",
         "agreement a --raters llm b",
         "agreement a b --ranking",
         f"agreement a --confusion {FIELDS} --png f --title t",
@@ -150,6 +171,7 @@ def script(name, line):
 
 @pytest.mark.parametrize("given", [as_flags, as_ini])
 def test_every_pytest_option(given, project):
+    restore("runs/.votes")
     estimated = run_pytest(*given(ESTIMATE))
     assert (estimated.exit_code, estimated.items) == (0, {})
     gated = run_pytest(*given(GATE))
@@ -158,10 +180,11 @@ def test_every_pytest_option(given, project):
     assert summary["metrics"]["state_progress"]["passed"] == 1
     assert [floor["status"] for floor in summary["gate"]["floors"]] == ["failed"]
     assert [each["margin"] for each in summary["gate"]["comparisons"] if each["margin"]] == [0.1]
-    assert votes() == votes(STORED)
+    assert_same_votes()
 
 
 def test_items_are_selected_by_marker_and_keyword_and_carry_their_metadata(project):
+    restore("runs/.votes")
     report = ["-ppytest_jsonreport", "--json-report", "--json-report-file=report.json"]
     result = run_pytest("--stevo-outputs=outputs/v2", "-m", "state or control", "-k", "ice_curtain", *report)
     assert (result.exit_code, len(result.items)) == (0, 2)
@@ -191,6 +214,7 @@ def test_every_command_line_is_accepted(module, tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("project", "no_pytest_subprocess")
 def test_the_eval_scripts_work_on_old_runs():
+    restore("runs/.votes", "runs/flat", "runs/camera")
     assert script("eval.eval_cli", "--outputs outputs/camera") == 0
     new, old = read("runs/output_map/summary.json"), read("runs/camera/summary.json")
     assert all(new["metrics"][name]["rate"] == each["rate"] for name, each in old["metrics"].items())

@@ -13,11 +13,12 @@ from tests.release.stored import (
     assert_file_holds,
     assert_holds,
     assert_run_holds,
+    assert_same_votes,
     read,
+    restore,
     run_pytest,
     stevo,
     stored_files,
-    votes,
 )
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -25,12 +26,14 @@ GENERATE = "generate --config=models.yaml --models=served --run_name=try"
 
 
 def test_labels_give_the_same_agreement():
+    restore("runs/flat")
     assert stevo("agreement runs/flat --json=new.json") == 0
     new, old = read("new.json"), read("agreement.json")
     assert_holds(new, old)
 
 
 def test_the_review_routes_show_old_labels_and_add_to_them(monkeypatch):
+    restore("runs/flat")
     apps = []
     monkeypatch.setattr(uvicorn.Server, "run", lambda server, *_, **__: apps.append(server.config.app))
     assert stevo("review runs/flat --port=0") == 0
@@ -62,6 +65,7 @@ def test_the_review_routes_show_old_labels_and_add_to_them(monkeypatch):
 
 @pytest.mark.parametrize("records", ["kept", "deleted"])
 def test_generation_resumes_with_no_work(records, monkeypatch):
+    restore("outputs/served_try")
     monkeypatch.setenv("VIDEO_KEY", "unused-key")
     files = stored_files("outputs/served_try/**/*.json*")
     if records == "deleted":  # the manifest is enough for finished videos
@@ -75,6 +79,7 @@ def test_generation_resumes_with_no_work(records, monkeypatch):
 
 
 def test_the_manifest_still_tells_when_a_setting_has_changed(monkeypatch):
+    restore("outputs/served_try")
     monkeypatch.setenv("VIDEO_KEY", "unused-key")
     models = Path("models.yaml")
     models.write_text(models.read_text().replace("seconds: 3", "seconds: 4"))
@@ -84,15 +89,16 @@ def test_the_manifest_still_tells_when_a_setting_has_changed(monkeypatch):
 
 @pytest.mark.usefixtures("no_pytest_subprocess")
 def test_a_repeated_calibration_pays_nothing():
+    restore("calibration")
     options = "--clips=clip.mp4 --criteria=coherence --ensemble-size=1 --dir=calibration --json=new.json"
     assert stevo(f"calibrate --judge=openai:Qwen/Qwen3-VL-8B-Instruct {options}") == 0
     assert_holds(read("new.json"), read(STORED / "calibration/calibration.json"), but=("run", "this_call"))
-    assert votes() == votes(STORED)
+    assert_same_votes("calibration/.votes")
 
 
 def test_a_prices_file_prices_its_judge(capsys):
     judge = "--stevo-judge=openai:Qwen/Qwen3-VL-8B-Instruct"
-    arguments = ["--stevo-outputs=outputs/v2", judge, "--stevo-estimate"]
+    arguments = ["--stevo-outputs=outputs/v2", "--stevo-pattern=ice*", judge, "--stevo-estimate"]
     for prices in ([], ["--stevo-prices=prices.yaml"]):
         assert run_pytest(*arguments, *prices).exit_code == 0
         assert bool(re.search(r"\$0\.\d*[1-9]", capsys.readouterr().out)) == bool(prices)
