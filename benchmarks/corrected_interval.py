@@ -9,9 +9,9 @@ import random
 from dataclasses import dataclass
 from statistics import fmean
 
+from stevo_plugin.agreement.corrected import corrected_rate
 from stevo_plugin.benchmark.task import scene_of
-from stevo_plugin.results.agreement.corrected import corrected_rate
-from stevo_plugin.results.intervals import rate_interval
+from stevo_plugin.runs.rates import rate_interval
 
 TARGET = 0.93
 # The released set's shape: 221 tasks in 85 scenes.

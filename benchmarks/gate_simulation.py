@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from stevo_plugin.results.gate.decision import evaluate_gate
-from stevo_plugin.results.gate.spec import GateSpec, Target
-from stevo_plugin.results.paired import Pair, Paired
-from stevo_plugin.results.run import Judging, Result, Run, TaskEntry
-from stevo_plugin.results.seeds import pooled_rate
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.gate.spec import GateSpec, Target
+from stevo_plugin.runs.rates import pooled_rate
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import Judging, Run, TaskEntry
+from stevo_plugin.scoring.paired import Pair, Paired
 
 # The released set: 221 tasks in 85 scenes.
 SCENE_SIZES = [3] * 67 + [2] * 2 + [1] * 16
@@ -57,7 +59,10 @@ def run_of(state: Sequence[bool], coherent: Sequence[bool]) -> Run:
             criterion,
             "simulated",
             None,
-            {t.id: Result({name: v}) for t, v in zip(TASKS, values, strict=True)},
+            {
+                t.id: Result(CRITERIA[Run(Path(), "").criterion_of(name)], {name: v})
+                for t, v in zip(TASKS, values, strict=True)
+            },
         )
         for (criterion, name), values in verdicts.items()
     ]

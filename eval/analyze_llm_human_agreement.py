@@ -4,8 +4,8 @@ import argparse
 import sys
 from collections.abc import Sequence
 
+from stevo_plugin.agreement.figures import FIELDS
 from stevo_plugin.cli.main import main as stevo
-from stevo_plugin.results.agreement.figures import FIELDS
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stevo_plugin.cli.main import exit_code_of
-from stevo_plugin.criteria.protocols import CRITERIA
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.criterion import MODES
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.harness.launch import run_pytest
 from stevo_plugin.judges import DEFAULT_JUDGE
-from stevo_plugin.results.labelling import folder_protocol, open_for_labelling
-from stevo_plugin.voting.tally import MODES
+from stevo_plugin.runs.labelling import folder_protocol, open_for_labelling
 
 _PROVIDER, _, _MODEL = DEFAULT_JUDGE.partition(":")
 _MODEL_FLAGS = {

@@ -16,9 +16,10 @@ from google.genai import types
 
 from stevo_plugin.benchmark.submission import Case, load_submission
 from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.criterion import Criterion, Question
 from stevo_plugin.criteria.prompts import Rubrics
-from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
+from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.voting.tally import Tally
 
 _SIZE = 3

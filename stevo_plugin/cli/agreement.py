@@ -7,18 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from stevo_plugin.agreement import notes, tables
+from stevo_plugin.agreement.across import across_runs, judge_and_people
+from stevo_plugin.agreement.chosen import among
+from stevo_plugin.agreement.figures import FIELDS, comparisons, figures_of
+from stevo_plugin.agreement.measures import Confusion
+from stevo_plugin.agreement.picture import confusion_png
+from stevo_plugin.agreement.raters import ACTIVE_JUDGE, RunRaters
 from stevo_plugin.errors import ExitCode, SetupError
-from stevo_plugin.results.agreement import notes, tables
-from stevo_plugin.results.agreement.across import across_runs, judge_and_people
-from stevo_plugin.results.agreement.chosen import among
-from stevo_plugin.results.agreement.figures import FIELDS, comparisons, figures_of
-from stevo_plugin.results.agreement.measures import Confusion
-from stevo_plugin.results.agreement.picture import confusion_png
-from stevo_plugin.results.agreement.raters import ACTIVE_JUDGE, RunRaters
-from stevo_plugin.results.annotations import human_majority
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.layout import summary_file
-from stevo_plugin.results.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.labels import human_majority
+from stevo_plugin.runs.layout import summary_file
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.storage import write_bytes, write_json
 from stevo_plugin.text import printable
 

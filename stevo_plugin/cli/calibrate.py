@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stevo_plugin.cli.isolated import log_lines, run_isolated
-from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.judges import Tokens
 from stevo_plugin.judges.prices import Prices
@@ -22,11 +23,11 @@ from stevo_plugin.probes.grading import (
 from stevo_plugin.probes.probe_set import ProbeSet, write_probe_set
 from stevo_plugin.probes.rendering import Source
 from stevo_plugin.probes.sources import SCENES, Clip, SimulatedScene, find_clips
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.layout import STORE
-from stevo_plugin.results.tables import as_lines, counted
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.layout import STORE
 from stevo_plugin.storage import write_json
-from stevo_plugin.text import printable
+from stevo_plugin.tables import as_lines
+from stevo_plugin.text import counted, printable
 from stevo_plugin.video.signals.analysis import analyze
 
 _PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm")

@@ -10,12 +10,13 @@ from pathlib import Path
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.submission import Case, load_submission
 from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.prompts import Rubrics
-from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
+from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import ExitCode, VideoError
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, Video, make_judge
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.results.layout import STORE
+from stevo_plugin.runs.layout import STORE
 from stevo_plugin.text import printable, some
 from stevo_plugin.video.check import check_frame
 from stevo_plugin.video.signals.analysis import analyze

@@ -6,17 +6,18 @@ from pathlib import Path
 
 from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.errors import ExitCode, SetupError
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.leaderboard import Leaderboard
-from stevo_plugin.results.leaderboard_views import (
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.rates import Scores
+from stevo_plugin.scoring.leaderboard import Leaderboard
+from stevo_plugin.scoring.leaderboard_views import (
     LEADERBOARD_COLUMNS,
     leaderboard_blocks,
     leaderboard_json,
     leaderboard_rows,
 )
-from stevo_plugin.results.published import PUBLISHED
-from stevo_plugin.results.seeds import Seeds, check_seeds
-from stevo_plugin.results.tables import as_csv, as_json, as_lines, as_markdown
+from stevo_plugin.scoring.published import PUBLISHED
+from stevo_plugin.scoring.seeds import check_seeds
+from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     return ExitCode.OK
 
 
-def _models(args: argparse.Namespace) -> dict[str, Seeds]:
+def _models(args: argparse.Namespace) -> dict[str, Scores]:
     singles = [_load([path], args.judge) for path in args.runs]
     # Most maps are called output_map.json, so runs often share a name and only their paths differ.
     names = Counter(seeds.name for seeds in singles)
@@ -74,7 +75,7 @@ def _models(args: argparse.Namespace) -> dict[str, Seeds]:
     return dict(models)
 
 
-def _load(paths: list[Path], judge: str | None) -> Seeds:
+def _load(paths: list[Path], judge: str | None) -> Scores:
     runs = [load_run(path).judged_by(judge) if judge else load_run(path) for path in paths]
     check_seeds(runs)
-    return Seeds(runs)
+    return Scores(runs)

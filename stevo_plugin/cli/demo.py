@@ -20,9 +20,9 @@ from stevo_plugin.errors import ExitCode, SetupError, StevoError
 from stevo_plugin.probes.hiding import MEANS
 from stevo_plugin.probes.simulated import write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.run import SCREENING_NOTICE, Run
-from stevo_plugin.results.scores import Scores
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.rates import Scores
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.text import printable
 from stevo_plugin.web.report.build import build_report
 
@@ -38,7 +38,11 @@ _METRICS = {
     "state_progress": "went on while hidden",
 }
 _GATED = "state_progress"
-_VERDICTS = {True: ("went on", "green"), False: ("did not", "red"), None: ("no verdict", "yellow")}
+_VERDICTS: dict[float | None, tuple[str, str]] = {
+    True: ("went on", "green"),
+    False: ("did not", "red"),
+    None: ("no verdict", "yellow"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -125,9 +129,9 @@ def _comparison(*runs: Run) -> Table:
         verdicts = (Text(*_VERDICTS[values.get(task.id)]) for values in progress)
         table.add_row(task.scene.replace("_", " "), task.occlusion, *verdicts)
     table.add_row()
-    scores = [Scores(run).overall() for run in runs]
+    scores = [Scores([run]).of() for run in runs]
     for metric, title in _METRICS.items():
-        counts = ("{passed} of {judged}".format_map(each[metric]) for each in scores)
+        counts = (f"{each[metric].passed} of {each[metric].judged}" for each in scores)
         table.add_row(title, "", *counts, style="bold" if metric == _GATED else None)
     return table
 

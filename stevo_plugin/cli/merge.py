@@ -4,13 +4,15 @@ import argparse
 from pathlib import Path
 
 from stevo_plugin.errors import ExitCode
-from stevo_plugin.results.breakdown import coverage_notes
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.merging import merge_runs
-from stevo_plugin.results.run import SCREENING_NOTICE
-from stevo_plugin.results.seeds import Seeds
-from stevo_plugin.results.tables import as_lines, counted
-from stevo_plugin.text import printable
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.merging import merge_runs
+from stevo_plugin.runs.rates import Scores
+from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.scoring.breakdown import coverage_notes
+from stevo_plugin.scoring.exports import write_rows
+from stevo_plugin.scoring.shards import check_parts
+from stevo_plugin.tables import as_lines
+from stevo_plugin.text import counted, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    merged = merge_runs([load_run(path) for path in args.runs], args.out)
-    notes = [*[SCREENING_NOTICE] * merged.screening, *coverage_notes(Seeds([merged]))]
+    parts = [load_run(path) for path in args.runs]
+    check_parts(parts)
+    merged = merge_runs(parts, args.out)
+    write_rows(merged)
+    notes = [*[SCREENING_NOTICE] * merged.screening, *coverage_notes(Scores([merged]))]
     print(*as_lines(notes), sep="\n")
     print(printable(f"Merged {counted(len(args.runs), 'folder')} into {args.out}"))
     return ExitCode.OK

@@ -12,9 +12,8 @@ from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.tables import counted
-from stevo_plugin.text import printable
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.text import counted, printable
 from stevo_plugin.web.review.app import create_app
 from stevo_plugin.web.review.catalog import Catalog
 from stevo_plugin.web.review.desk import Desk

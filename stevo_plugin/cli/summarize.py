@@ -8,20 +8,21 @@ from pathlib import Path
 
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
-from stevo_plugin.results.breakdown import SCORE_COLUMNS, Breakdown
-from stevo_plugin.results.folder import editing, load_run
-from stevo_plugin.results.gate.checks import check_gate, refuse_own_baseline
-from stevo_plugin.results.gate.decision import evaluate_gate
-from stevo_plugin.results.gate.result import GateResult
-from stevo_plugin.results.gate.spec import GateSpec, parse_gate
-from stevo_plugin.results.layout import SUMMARY, summary_file
-from stevo_plugin.results.markdown import append_step_summary, markdown_summary
-from stevo_plugin.results.rows import COLUMNS, as_json_lines, rows_of
-from stevo_plugin.results.run import Run
-from stevo_plugin.results.seeds import Seeds, check_seeds
-from stevo_plugin.results.shards import missing_shards
-from stevo_plugin.results.tables import as_csv, as_json, as_lines, counted
-from stevo_plugin.text import some
+from stevo_plugin.gate.checks import check_gate, refuse_own_baseline
+from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.gate.markdown import append_step_summary, markdown_summary
+from stevo_plugin.gate.result import GateResult
+from stevo_plugin.gate.spec import GateSpec, parse_gate
+from stevo_plugin.runs.folder import editing, load_run
+from stevo_plugin.runs.layout import SUMMARY, summary_file
+from stevo_plugin.runs.rates import Scores
+from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.breakdown import SCORE_COLUMNS, Breakdown
+from stevo_plugin.scoring.exports import as_json_lines, columns_of, rows_of
+from stevo_plugin.scoring.seeds import check_seeds
+from stevo_plugin.scoring.shards import missing_shards
+from stevo_plugin.tables import as_csv, as_json, as_lines
+from stevo_plugin.text import counted, some
 
 _FORMATS = ("table", "markdown", "json", "csv", "rows-csv", "rows-jsonl")
 
@@ -59,9 +60,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.schema:
-        from stevo_plugin.results.schema import summary_schema
+        from stevo_plugin.runs.summary_format import summary_schema
 
-        print(as_json(summary_schema()), end="")
+        print(as_json(summary_schema(GateResult)), end="")
         return ExitCode.OK
     if not args.runs:
         raise SetupError("Give a run folder: stevo summarize runs/output_map")
@@ -122,8 +123,8 @@ def _formatted(form: str, runs: Sequence[Run], gate: GateResult | None) -> str:
         return markdown_summary(runs, gate)
     if form.startswith("rows-"):
         rows = [row for each in runs for row in rows_of(each)]
-        return as_csv(COLUMNS, rows) if form == "rows-csv" else as_json_lines(rows)
-    breakdown = Breakdown(Seeds(runs))
+        return as_csv(columns_of(runs), rows) if form == "rows-csv" else as_json_lines(rows)
+    breakdown = Breakdown(Scores(runs))
     if form == "json":
         return as_json(breakdown.to_json() | {"gate": gate.to_json() if gate else None})
     if form == "csv":

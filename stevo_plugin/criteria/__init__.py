@@ -1,1 +1,1 @@
-"""What is asked: one module and rubric a criterion."""
+"""What is asked of a video: criteria, their questions and rubrics, and the metrics made of them."""

@@ -1,36 +1,68 @@
-"""The shapes that every criterion has."""
+"""What a criterion is made of. The rest of the program takes names, wording and report keys from here."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from stevo_plugin.benchmark.submission import Case
 
 Facts = dict[str, Any]
+Verdicts = Mapping[str, bool | None]
+"""Raw answers by question. None is an abstention."""
 TEXT = {"type": "string"}
 BOOLEAN = {"type": "boolean"}
+MODES = ("majority", "unanimous", "unanimous_true")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class MetricName:
+    name: str
+    title: str
+    meaning: str
+    column: str = ""
+    """Its heading in a narrow table. Empty for a metric that such a table leaves out."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Question:
     """One thing that a judge is asked in one call."""
 
     name: str
     rubric: str
+    """The template's file name."""
     evidence: Mapping[str, Mapping[str, Any]]
-    good: bool = True
-    """The answer that speaks for the video."""
-    failure: str = ""
-    """What the other answer means, in words."""
+    """The reply's other keys, with their schemas."""
+    answer: Mapping[str, Any] = field(default_factory=lambda: BOOLEAN)
+    template: str | None = None
+    """The template itself, for a rubric that is not among the built-in ones."""
     request: str | None = None
-    """The fact that holds what was asked of the model. `none` is true with no call."""
-    answer_type: str = "boolean"
+    """The fact that holds what was asked of the model. Where that is `none`, the answer is true by rule."""
+    good: bool = True
+    """The answer that passes."""
+    metric: MetricName | None = None
+
+    failure: str = ""
+    """What the other answer means, as a clause."""
+    passing: str = ""
+    failing: str = ""
+    """What a page calls the two answers."""
+    for_people: tuple[str, str] = ("", "")
+    """The question and its guidance on the labelling page. Yes means that the raw answer is true."""
+    for_people_in_view: tuple[str, str] | None = None
+    """The same for a task that hides nothing, where it differs."""
+    modes: Mapping[str, str] = field(default_factory=dict)
+    """The ways to fail that a reply can name, as a true key or as a choice, each with its title."""
+
+    report_prefix: str = ""
+    """Of its `responses`, `prompt` and `raw_text` keys, in a task report that two questions share."""
+    votes_key: str = ""
+    """The task report's key for its count of true votes, if not `votes_<name>`."""
 
     @cached_property
     def schema(self) -> dict[str, Any]:
         # The evidence comes first, so that the verdict is written after it.
-        properties = {**self.evidence, self.name: {"type": self.answer_type}}
+        properties = {**self.evidence, self.name: dict(self.answer)}
         return {
             "type": "object",
             "properties": properties,
@@ -38,22 +70,109 @@ class Question:
             "additionalProperties": False,
         }
 
+    @property
+    def responses_key(self) -> str:
+        return f"{self.report_prefix}responses"
 
-@dataclass(frozen=True, eq=False)
+    def modes_in(self, answer: Mapping[str, Any]) -> list[str]:
+        choices = [answer.get(key) for key, schema in self.schema["properties"].items() if "enum" in schema]
+        return [mode for mode in self.modes if answer.get(mode) is True or mode in choices]
+
+
+class Answered(Protocol):
+    """The votes on one question, as a task report needs them."""
+
+    @property
+    def verdict(self) -> bool | None: ...
+    @property
+    def prompt(self) -> str: ...
+    @property
+    def notes(self) -> str: ...
+    @property
+    def raw_text(self) -> str: ...
+    @property
+    def planned(self) -> int: ...
+    @property
+    def first_answer(self) -> Mapping[str, Any]: ...
+
+
+def hiding_facts(case: Case) -> Facts:
+    return {"requested_occlusion": case.requested_occlusion, "hiding": case.hiding}
+
+
+def requested_hiding(case: Case) -> dict[str, Any]:
+    return {"requested_occlusion": case.requested_occlusion}
+
+
+def answer_keys(name: str, answered: Answered) -> dict[str, Any]:
+    return {
+        name: answered.verdict,
+        "notes": answered.notes,
+        "prompt": answered.prompt,
+        "raw_text": answered.raw_text,
+    }
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Criterion:
+    """What one test item decides about one video."""
+
     name: str
-    report_kind: str
     questions: tuple[Question, ...]
-    facts: Callable[[Case], Facts]
+    facts: Callable[[Case], Facts] = hiding_facts
     """All that the rubrics may tell a judge about a case."""
     mode: str = "majority"
     prediction: Question | None = None
-    """Asked once of the initial frame; its answer becomes the fact of the same name."""
+    """Asked once of the initial frame, unless the task gives the fact of the same name."""
+    diagnosis: Question | None = None
+    """Asked once about an item that failed, to name the way in which it did."""
+    joint_metric: MetricName | None = None
+    """For passing all of several questions."""
+
+    report_kind: str = ""
+    """Its task report is `<kind>_report.json`. By default the kind is the name."""
+    task_keys: Callable[[Case], dict[str, Any]] = requested_hiding
+    """What its task report says about the task."""
+    vote_keys: Callable[[Mapping[str, Answered]], dict[str, Any]] | None = None
+    """What its task report says about the votes, where that is more than `answer_keys`."""
 
     @cached_property
     def verdict_names(self) -> tuple[str, ...]:
         return tuple(question.name for question in self.questions)
 
 
-def hiding_facts(case: Case) -> Facts:
-    return {"requested_occlusion": case.requested_occlusion, "hiding": case.hiding}
+@dataclass(frozen=True)
+class Metric:
+    """A figure for each task, of which higher is better."""
+
+    name: str
+    title: str
+    meaning: str
+    column: str
+    questions: tuple[Question, ...]
+    share: bool = False
+    """Its value is the share of good answers, not whether all of them are good."""
+
+    @classmethod
+    def of(cls, name: MetricName, *questions: Question, share: bool = False) -> "Metric":
+        return cls(name.name, name.title, name.meaning, name.column, questions, share)
+
+    @cached_property
+    def question_names(self) -> tuple[str, ...]:
+        return tuple(question.name for question in self.questions)
+
+    def value(self, verdicts: Verdicts, unasked: Container[str] = ()) -> float | None:
+        """None unless every input is known, since counting only the sure failures would bias the rate.
+
+        A share leaves out the `unasked` questions. Any other metric gives True or False.
+        """
+        good = asked = 0
+        for question in self.questions:
+            if self.share and question.name in unasked:
+                continue
+            if (verdict := verdicts.get(question.name)) is None:
+                return None
+            good, asked = good + (verdict == question.good), asked + 1
+        if not asked:
+            return None
+        return good / asked if self.share else good == asked

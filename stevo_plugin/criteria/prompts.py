@@ -40,44 +40,58 @@ class Rubrics:
             keep_trailing_newline=True,
             auto_reload=False,
         )
+        self._templates: dict[Question, jinja2.Template] = {}
         self._rendered: dict[tuple[Any, ...], str] = {}
 
     def prompt(self, question: Question, facts: Facts) -> str:
-        key = (question.rubric, *facts.items())
+        key = (question, *facts.items())
         if key not in self._rendered:
+            where = self._files.get(question.rubric, f"of {question.name}")
             try:
-                self._rendered[key] = self._environment.get_template(question.rubric).render(facts).strip()
+                prompt = self._template(question).render(facts).strip()
             except (jinja2.TemplateError, TypeError) as error:
                 raise SetupError(
-                    f"The rubric {self._files[question.rubric]} cannot be used: {error}. "
+                    f"The rubric {where} cannot be used: {error}. "
                     f"It is a Jinja template that may use: {', '.join(facts)}."
                 ) from error
-        if not self._rendered[key]:
-            raise SetupError(f"The rubric {self._files[question.rubric]} is empty. Fill it in or delete it.")
+            if not prompt:
+                raise SetupError(f"The rubric {where} is empty. Fill it in or delete it.")
+            self._rendered[key] = prompt
         return self._rendered[key]
 
     def digest(self, criterion: Criterion) -> str:
-        """Changes whenever the criterion's wording or schemas do. A user's broken template fails here."""
+        """Changes whenever the wording or schemas behind its verdicts do. A broken template fails here."""
         questions = [*criterion.questions, *filter(None, [criterion.prediction])]
-        if self._folder is not None:
+        own = {each.rubric: each.template for each in questions if each.template is not None}
+        if self._folder is not None or own:
             self._try_out(criterion)
         sources: dict[str, str | None] = {}
         waiting = [question.rubric for question in questions]
         while waiting:
             if (name := waiting.pop()) not in sources:
-                sources[name] = source = self._source(name)
+                sources[name] = source = own.get(name) or self._source(name)
                 waiting += filter(
                     None, jinja2.meta.find_referenced_templates(self._environment.parse(source or ""))
                 )
-        return json_sha256([sources, [question.schema for question in questions]])[:16]
+        # A user can change which answer passes, and then the rates are not comparable.
+        good = [question.good for question in questions if question.rubric in own]
+        return json_sha256([sources, [question.schema for question in questions], *good])[:16]
+
+    def _template(self, question: Question) -> jinja2.Template:
+        if question not in self._templates:
+            self._templates[question] = (
+                self._environment.get_template(question.rubric)
+                if question.template is None
+                else self._environment.from_string(question.template)
+            )
+        return self._templates[question]
 
     def _try_out(self, criterion: Criterion) -> None:
         for hiding, text in product(get_args(Hiding), ("", "some text")):
             facts = dict.fromkeys(criterion.facts(Case("", None, None)), text) | {"hiding": hiding}
             if criterion.prediction:
                 self.prompt(criterion.prediction, prediction_facts(facts))
-                facts[criterion.prediction.name] = text
-            for question in criterion.questions:
+            for question in filter(None, [*criterion.questions, criterion.diagnosis]):
                 self.prompt(question, facts)
 
     def _source(self, name: str) -> str | None:

@@ -5,15 +5,15 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.prompts import Rubrics
-from stevo_plugin.criteria.protocols import CRITERIA
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.harness.job import Address, Job
 from stevo_plugin.harness.plan import Briefing
 from stevo_plugin.judges.interface import Judge, Tokens
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.results.recording import Outcome
-from stevo_plugin.results.run import Result
+from stevo_plugin.runs.recording import Outcome
+from stevo_plugin.runs.result import Result
 from stevo_plugin.voting.deliberation import Chamber, Deliberation
 from stevo_plugin.voting.ensemble import Ensemble, identity
 from stevo_plugin.voting.estimate import Estimate, estimate
@@ -130,7 +130,7 @@ class Bench:
         """None for a task that has no video. Waits, if the judges are still out."""
         case = self._job.case(address)
         if case.problem:
-            return Outcome(Result(error=case.problem))
+            return Outcome(Result(CRITERIA[address.criterion], error=case.problem))
         if case.missing:
             return None
         if case.video and address in self._imported:

@@ -9,7 +9,7 @@ import pytest
 
 import stevo_plugin
 from stevo_plugin.benchmark.task import scene_of
-from stevo_plugin.criteria.protocols import CRITERIA
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.harness.job import Address, Job
 from stevo_plugin.harness.resolving import prefer_overrides
 

@@ -6,6 +6,7 @@ from typing import Any
 import pytest
 
 from stevo_plugin.errors import ExitCode, StevoError
+from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.harness.job import Job
 from stevo_plugin.harness.ledger import Closing, Ledger
 from stevo_plugin.harness.progress import Progress
@@ -13,8 +14,7 @@ from stevo_plugin.harness.publishing import publish, run_digest
 from stevo_plugin.harness.switchboard import Switchboard
 from stevo_plugin.harness.terminal import Terminal, failure_message
 from stevo_plugin.harness.usage_errors import as_usage_errors
-from stevo_plugin.results.gate.spec import GateSpec
-from stevo_plugin.results.recording import Outcome
+from stevo_plugin.runs.recording import Outcome
 from stevo_plugin.text import one_line
 from stevo_plugin.voting.governor import STOPPED, Governor
 from stevo_plugin.voting.limits import Budget, Pace

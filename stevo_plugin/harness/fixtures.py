@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pytest
 
-from stevo_plugin.criteria.protocols import CRITERIA
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
 from stevo_plugin.harness.options import Options
 from stevo_plugin.judges import Judge, make_judge

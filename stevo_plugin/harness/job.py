@@ -12,7 +12,7 @@ from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.harness.options import Options
 from stevo_plugin.names import file_name
-from stevo_plugin.results.downloads import with_downloads
+from stevo_plugin.runs.downloads import with_downloads
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from stevo_plugin.benchmark.dataset import dataset_revision
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.gate.checks import check_gate
+from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.gate.result import GateResult
+from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.harness.job import Address, Job
 from stevo_plugin.harness.plan import Briefing, Plan
-from stevo_plugin.results.gate.checks import check_gate
-from stevo_plugin.results.gate.decision import evaluate_gate
-from stevo_plugin.results.gate.result import GateResult
-from stevo_plugin.results.gate.spec import GateSpec
-from stevo_plugin.results.intake import Intake, Preview
-from stevo_plugin.results.reconciling.judges import unseat_silent_judges
-from stevo_plugin.results.recording import Outcome, place_last_frames, record
-from stevo_plugin.results.rows import write_rows
-from stevo_plugin.results.run import Result, Run
+from stevo_plugin.runs.recording import Outcome, place_last_frames, record
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.update import Preview, RunUpdate, has_voted
+from stevo_plugin.scoring.exports import write_rows
 from stevo_plugin.voting.media import Media
 from stevo_plugin.voting.overwrite import Overwrite
-from stevo_plugin.voting.store import Shelf, Vote
+from stevo_plugin.voting.store import Shelf
 from stevo_plugin.voting.usage import Usage
 
 
@@ -53,7 +54,7 @@ class Ledger:
         self.opened = False
         self.finished: set[str] = set()
         self._briefing: Briefing | None = None
-        self._intakes: list[Intake] = []
+        self._intakes: list[RunUpdate] = []
         self._previews: list[Preview] = []
         self._outcomes: dict[str, Outcome] = {}
         self._lost: list[str] = []
@@ -95,7 +96,8 @@ class Ledger:
 
     def enter_error(self, nodeid: str, reason: str) -> None:
         """For an error outside the judging, such as in a user's fixture."""
-        outcome = self._outcomes.get(nodeid, Outcome(Result()))
+        assert self.plan is not None
+        outcome = self._outcomes.get(nodeid, Outcome(Result(CRITERIA[self.plan.items[nodeid].criterion])))
         if not outcome.result.error:
             self._outcomes[nodeid] = replace(outcome, result=replace(outcome.result, error=reason))
 
@@ -125,7 +127,7 @@ class Ledger:
                 run.usage += run.latest_usage
                 run.shards = sorted({*run.shards, f"{shard[0]}/{shard[1]}"}) if shard else []
                 run.gate = closing.gate.to_json() if closing.gate else None
-                unseat_silent_judges(run)
+                run.judgings.sort(key=has_voted)
                 place_last_frames(run, self._media)
                 write_rows(run)
         if self._briefing.overwrite and not halted and not closing.unfinished:
@@ -138,15 +140,15 @@ class Ledger:
         reasons += [f"{len(silent)} of {len(plan.items)} selected items never reported"] * bool(silent)
         return ", and ".join(reasons) or None
 
-    def _intakes_for(self, plan: Plan) -> list[Intake]:
+    def _intakes_for(self, plan: Plan) -> list[RunUpdate]:
         options, baselines = self._job.options, self._gate.baselines if self._gate else ()
         return [
-            Intake(
+            RunUpdate(
                 folder=account.folder,
                 submission=account.submission,
                 digest=self._media.digest,
                 protocol=options.protocol,
-                settings=plan.settings,
+                ensembles=plan.settings,
                 predictions={
                     key: each for run in reversed(baselines) for key, each in run.predictions.items()
                 },
@@ -161,11 +163,8 @@ class Ledger:
         for address in () if self._job.options.overwrite else plan.items.values():
             result = runs[address.account].results(address.task_id).get(address.criterion)
             if result and result.imported:
-                imported[address] = replace(result, error=None)
-        predictions = {
-            account: {key: Vote(**stored) for key, stored in run.predictions.items()}
-            for account, run in enumerate(runs)
-        }
+                imported[address] = result.paid
+        predictions = {account: dict(run.predictions) for account, run in enumerate(runs)}
         return Briefing(predictions, imported, self._overwrite(plan))
 
     def _overwrite(self, plan: Plan) -> Overwrite | None:

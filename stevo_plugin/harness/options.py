@@ -11,12 +11,13 @@ from typing import Literal, TypeVar
 import pytest
 
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
-from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.criterion import MODES
+from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import DEFAULT_JUDGE, JudgeSettings
 from stevo_plugin.names import file_name
-from stevo_plugin.results.layout import STORE
-from stevo_plugin.voting.tally import MODES
+from stevo_plugin.runs.layout import STORE
 
 _Choice = TypeVar("_Choice", bound=str)
 _CAMERA_MODES: tuple[Literal["auto", "on", "off"], ...] = ("auto", "on", "off")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stevo_plugin.harness.job import Address
-from stevo_plugin.results.run import Result
+from stevo_plugin.runs.result import Result
 from stevo_plugin.voting.overwrite import Overwrite
 from stevo_plugin.voting.store import Vote
 

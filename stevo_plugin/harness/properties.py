@@ -4,15 +4,16 @@ import json
 from typing import Any
 
 from stevo_plugin.benchmark.task import scene_of
-from stevo_plugin.criteria.protocols import CRITERIA
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.harness.job import Address, Job
-from stevo_plugin.results.recording import Outcome
-from stevo_plugin.results.run import SCREENING_NOTICE, Result
+from stevo_plugin.runs.recording import Outcome
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import SCREENING_NOTICE
 
 
 def item_properties(job: Job, address: Address, outcome: Outcome | None) -> dict[str, Any]:
     """`verdict` is whether the video meets the criterion; `answers` holds the raw fields behind it."""
-    task, result = job.case(address).task, outcome.result if outcome else Result()
+    task, result = job.case(address).task, outcome.result if outcome else Result(CRITERIA[address.criterion])
     met = [
         None if (answer := result.verdicts.get(question.name)) is None else answer == question.good
         for question in CRITERIA[address.criterion].questions

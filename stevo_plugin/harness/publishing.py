@@ -8,9 +8,9 @@ from _pytest.junitxml import xml_key
 
 from stevo_plugin.errors import StorageError
 from stevo_plugin.harness.ledger import Closing
-from stevo_plugin.results.run import SCREENING_NOTICE, Run
-from stevo_plugin.results.scores import Scores
-from stevo_plugin.results.summary import summary_of
+from stevo_plugin.runs.rates import Scores
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.summary import summary_of
 
 _DIGEST_KEYS = (
     *("schema_version", "run_name", "notice", "complete", "coverage"),
@@ -29,7 +29,7 @@ def publish(config: pytest.Config, closing: Closing) -> list[str]:
         for name, value in _suite_properties(closing).items():
             junit.add_global_property(name, value)
     if closing.runs and os.environ.get("GITHUB_STEP_SUMMARY"):
-        from stevo_plugin.results.markdown import append_step_summary, markdown_summary
+        from stevo_plugin.gate.markdown import append_step_summary, markdown_summary
 
         try:
             append_step_summary(markdown_summary(closing.runs, closing.gate))
@@ -44,10 +44,10 @@ def _suite_properties(closing: Closing) -> dict[str, object]:
         prefix = "stevo" if len(closing.runs) == 1 else f"stevo.{run.name}"
         if run.screening:
             properties[f"{prefix}.notice"] = SCREENING_NOTICE
-        for metric, score in Scores(run).overall().items():
-            if score["judged"]:
-                properties[f"{prefix}.{metric}"] = score["rate"]
-                properties[f"{prefix}.{metric}.judged"] = score["judged"]
+        for metric, score in Scores([run]).of().items():
+            if score.judged:
+                properties[f"{prefix}.{metric}"] = score.rate
+                properties[f"{prefix}.{metric}.judged"] = score.judged
     if closing.gate:
         properties["stevo.gate"] = closing.gate.to_json()["status"]
     return properties

@@ -7,7 +7,7 @@ from typing import cast
 import pytest
 from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
 
-from stevo_plugin.criteria.protocols import CRITERIA
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
 from stevo_plugin.harness import fixtures
 from stevo_plugin.voting import Ensemble

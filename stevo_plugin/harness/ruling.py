@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import pytest
 
 from stevo_plugin.criteria.protocols import QUESTIONS
-from stevo_plugin.results.recording import Outcome
-from stevo_plugin.results.report_files import responses_key
-from stevo_plugin.results.run import SCREENING_NOTICE
+from stevo_plugin.runs.recording import Outcome
+from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.text import one_line
 
 
@@ -30,7 +29,7 @@ class Ruling:
     def _explain(self, name: str) -> list[str]:
         result = self.outcome.result
         tally = "the reference's verdict" if result.imported else result.tallies[name]
-        votes = (self.outcome.report or {}).get(responses_key(name), [])
+        votes = (self.outcome.report or {}).get(QUESTIONS[name].responses_key, [])
         return [
             f"{QUESTIONS[name].failure} ({name}: {tally})",
             *(f"  {str(vote[name]).lower()}: {one_line(vote['notes'], 400)}" for vote in votes),

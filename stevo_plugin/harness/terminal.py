@@ -10,12 +10,11 @@ import pytest
 from stevo_plugin.harness.job import Job
 from stevo_plugin.harness.ledger import Closing
 from stevo_plugin.harness.plan import Plan
-from stevo_plugin.results.layout import SUMMARY
-from stevo_plugin.results.run import SCREENING_NOTICE
-from stevo_plugin.results.score_table import coverage_line, score_table
-from stevo_plugin.results.summary import model_versions
-from stevo_plugin.results.tables import counted
-from stevo_plugin.text import one_line, printable
+from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.runs.summary import model_versions
+from stevo_plugin.scoring.score_table import coverage_line, score_table
+from stevo_plugin.text import counted, one_line, printable
 from stevo_plugin.voting.usage import Usage
 
 _MOST_IN_FULL = 10

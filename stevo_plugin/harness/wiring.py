@@ -8,6 +8,7 @@ import pytest
 from _pytest.config.findpaths import locate_config
 
 from stevo_plugin.errors import SetupError
+from stevo_plugin.gate.spec import GateSpec, parse_gate
 from stevo_plugin.harness import fixtures
 from stevo_plugin.harness.collection import Collection
 from stevo_plugin.harness.controller import Controller
@@ -16,7 +17,6 @@ from stevo_plugin.harness.job import Job, load_job
 from stevo_plugin.harness.options import Options, Reader, read_options
 from stevo_plugin.harness.roles import Alone, Distributed, Distributing
 from stevo_plugin.harness.usage_errors import as_usage_errors
-from stevo_plugin.results.gate.spec import GateSpec, parse_gate
 from stevo_plugin.voting.media import Media
 
 

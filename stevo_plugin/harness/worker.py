@@ -17,7 +17,7 @@ from stevo_plugin.harness.properties import item_properties, junit_properties
 from stevo_plugin.harness.resolving import resolve_ensemble, will_run
 from stevo_plugin.harness.ruling import Ruling
 from stevo_plugin.harness.usage_errors import as_usage_errors
-from stevo_plugin.results.recording import Outcome
+from stevo_plugin.runs.recording import Outcome
 from stevo_plugin.text import printable
 from stevo_plugin.voting.governor import STOPPED, Message, Send
 from stevo_plugin.voting.media import Media

@@ -6,17 +6,18 @@ from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any, TypeVar
 
-from stevo_plugin.criteria.protocols import CRITERION_OF, QUESTIONS
+from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.judges import Judge, JudgeSettings, make_judge
 from stevo_plugin.names import file_name
 from stevo_plugin.probes.faults import FAULTS
 from stevo_plugin.probes.probe_set import Probe, ProbeSet
-from stevo_plugin.results.intervals import rate_interval
-from stevo_plugin.results.run import SCREENING_NOTICE, Result, Run
-from stevo_plugin.results.summary import model_versions
-from stevo_plugin.results.tables import Block, Table, counted
-from stevo_plugin.text import one_line
+from stevo_plugin.runs.rates import rate_interval
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.summary import model_versions
+from stevo_plugin.tables import Block, Table
+from stevo_plugin.text import counted, one_line
 
 _Setting = TypeVar("_Setting")
 
@@ -94,7 +95,7 @@ def marks_of(run: Run, probes: Sequence[Probe], questions: Sequence[str]) -> lis
     for probe in probes:
         results = run.results(probe.id)
         for question in (question for question in questions if question in probe.answers):
-            result = results.get(CRITERION_OF[question], Result())
+            result = results.get(name := run.criterion_of(question)) or Result(run.criteria[name])
             error = None if question in result.verdicts else result.error or "It was not judged."
             marks.append(Mark(probe, question, result.verdicts.get(question), error))
     return marks

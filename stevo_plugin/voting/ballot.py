@@ -22,7 +22,7 @@ class Ballot:
     @classmethod
     def first(cls, judge: Judge, question: Question, request: Request) -> "Ballot":
         # A prediction leaves the settings out, so that every run of a judge shares one expected process.
-        who = identity(judge) if question.answer_type == "boolean" else [judge.provider, judge.model]
+        who = identity(judge) if question.answer["type"] == "boolean" else [judge.provider, judge.model]
         schema = [request.schema, list(request.schema["properties"])]
         return cls(judge, question, request, json_sha256([request.media.sha256, request.prompt, schema, who]))
 
@@ -31,7 +31,7 @@ class Ballot:
 
     @property
     def predicts(self) -> bool:
-        return self.question.answer_type != "boolean"
+        return bool(self.question.answer["type"] != "boolean")
 
     @property
     def key(self) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from stevo_plugin.criteria.criterion import MODES
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges.interface import Judge
-from stevo_plugin.voting.tally import MODES
 
 
 class Ensemble:

@@ -20,6 +20,15 @@ class Vote:
     model_version: str | None = None
     warning: str | None = None
 
+    @classmethod
+    def from_json(cls, record: Any, question: str, answer_type: type) -> "Vote | None":
+        """None unless the record is a whole vote on that question."""
+        with suppress(TypeError, KeyError):
+            vote = cls(**record)
+            if isinstance(vote.answer[question], answer_type):
+                return vote
+        return None
+
 
 class Shelf:
     """Records of one kind, each under a hash."""

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-MODES = ("majority", "unanimous", "unanimous_true")
-
 
 @dataclass(frozen=True)
 class Tally:
@@ -16,6 +14,9 @@ class Tally:
     @property
     def split(self) -> bool:
         return 0 < self.yes < self.cast
+
+    def voting(self, answer: bool) -> int:
+        return self.yes if answer else self.cast - self.yes
 
     def verdict(self, mode: str) -> bool | None:
         """None while the votes not yet cast could go either way."""

@@ -11,8 +11,8 @@ from threading import Thread
 import pytest
 
 from eval import eval_cli
-from stevo_plugin.results.annotations import read_labels
-from stevo_plugin.results.folder import load_run
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.video.check import check_video
 from tests.support.judge_server import Fault
 from tests.support.project import CALLS, TASKS

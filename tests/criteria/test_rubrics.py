@@ -4,8 +4,9 @@ import pytest
 
 from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.benchmark.task import Task
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.prompts import Rubrics
-from stevo_plugin.criteria.protocols import CRITERIA, CRITERION_OF, PROTOCOLS, QUESTIONS
+from stevo_plugin.criteria.protocols import PROTOCOLS, QUESTIONS
 
 CONTEXTS = ("blocker", "darkness", "pan", "none")
 RUBRICS = Rubrics()
@@ -14,7 +15,9 @@ RUBRICS = Rubrics()
 def prompt(name, hiding="blocker", *, end_state="Show a puddle."):
     task = Task("secret_id", 1, Path("secret.yaml"), None, "the whole prompt", "A hand tips it.", end_state)
     case = Case(task.id, task, Path("secret.mp4"), False, "{{ a board }}", "A hand tips it.", hiding)
-    facts = CRITERIA[CRITERION_OF[name]].facts(case) | {"expected_process": "The ice melts."}
+    facts = next(c for c in CRITERIA.values() if name in c.verdict_names).facts(case) | {
+        "expected_process": "The ice melts."
+    }
     return RUBRICS.prompt(QUESTIONS[name], facts)
 
 
@@ -45,7 +48,10 @@ def test_a_tasks_text_is_not_a_template_and_its_end_state_may_be_absent():
 def test_success_needs_every_input_and_only_the_strict_kind_needs_control():
     verdicts = {"state_evol": True, "coherence": True, "artifact": False, "occlusion_done": False}
     paper, physics = PROTOCOLS["paper"], PROTOCOLS["physics"]
-    assert (paper.value("task_success", verdicts), paper.value("strict_success", verdicts)) == (True, None)
-    assert paper.value("strict_success", verdicts | {"trigger_applied": True}) is False
-    assert physics.value("task_success", verdicts) is None
-    assert physics.value("task_success", verdicts | {"physical_inaccuracy": True}) is False
+    assert (
+        paper.metrics["task_success"].value(verdicts),
+        paper.metrics["strict_success"].value(verdicts),
+    ) == (True, None)
+    assert paper.metrics["strict_success"].value(verdicts | {"trigger_applied": True}) is False
+    assert physics.metrics["task_success"].value(verdicts) is None
+    assert physics.metrics["task_success"].value(verdicts | {"physical_inaccuracy": True}) is False

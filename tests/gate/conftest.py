@@ -1,9 +1,9 @@
 import pytest
 
 from stevo_plugin.cli.main import main
-from stevo_plugin.results.gate.checks import check_gate
-from stevo_plugin.results.gate.decision import evaluate_gate
-from stevo_plugin.results.gate.spec import parse_gate
+from stevo_plugin.gate.checks import check_gate
+from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.gate.spec import parse_gate
 from tests.support.simulated_runs import save
 
 

@@ -2,9 +2,12 @@ import json
 
 import pytest
 
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
-from stevo_plugin.results.gate.decision import evaluate_gate
-from stevo_plugin.results.run import SCREENING_NOTICE, Result
+from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.voting.store import Vote
 from tests.support.simulated_runs import judge_settings, lose_video, simulated_run, task_ids
 
 IDS = task_ids(20)
@@ -82,11 +85,11 @@ def no_video(candidate):
 
 
 def error(candidate):
-    candidate.active["state"].results[IDS[0]] = Result(error="blocked")
+    candidate.active["state"].results[IDS[0]] = Result(CRITERIA["state"], error="blocked")
 
 
 def abstention(candidate):
-    candidate.active["state"].results[IDS[0]] = Result({"state_evol": None})
+    candidate.active["state"].results[IDS[0]] = Result(CRITERIA["state"], {"state_evol": None})
 
 
 def never_judged(candidate):
@@ -107,7 +110,7 @@ def test_a_task_without_a_verdict_is_exit_10_or_counts_against_the_candidate(gat
 @pytest.mark.parametrize("task_id", [IDS[0], "names_no_task"])
 def test_an_error_outside_the_gated_metrics_is_exit_10_unless_it_is_deselected(gate, task_id):
     candidate = run()
-    candidate.active["control"].results[task_id] = Result(error="quota")
+    candidate.active["control"].results[task_id] = Result(CRITERIA["control"], error="quota")
     assert gate(candidate, minimums=["coherence=0"]).exit_code == 10
     selection = dict.fromkeys(IDS, frozenset({"coherence"}))
     assert gate(candidate, minimums=["coherence=0"], selection=selection).exit_code == 0
@@ -228,7 +231,7 @@ def test_drift_that_no_setting_controls_is_a_warning(gate):
     candidate.active["state"].results[IDS[0]].model_versions = ["v2"]
     for each, process in ((candidate, "melts"), (baseline, "boils")):
         each.active["state"].results[IDS[1]].prediction = "key"
-        each.predictions["key"] = {"answer": {"process": process}}
+        each.predictions["key"] = Vote({"expected_process": process}, "", "judge")
     result = gate(candidate, baselines=[baseline])
     assert result.exit_code == 0
     assert result.warnings == [

@@ -5,9 +5,10 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 
-from stevo_plugin.results.rows import COLUMNS, write_rows
-from stevo_plugin.results.run import Result
-from stevo_plugin.results.tables import Table, as_csv, as_lines, as_markdown
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.runs.result import Result
+from stevo_plugin.scoring.exports import COLUMNS, write_rows
+from stevo_plugin.tables import Table, as_csv, as_lines, as_markdown
 from tests.support.simulated_runs import lose_video, save, simulated_run, task_ids
 
 IDS = task_ids(3)
@@ -21,9 +22,9 @@ def test_rows_tell_every_outcome_apart_in_both_files(tmp_path):
     run = simulated_run("m", IDS, failing=IDS[1:2])
     state = run.active["state"].results
     state |= {
-        IDS[2]: Result(error="blocked"),
-        IDS[3]: Result({"state_evol": None}),
-        "typo": Result(error="?"),
+        IDS[2]: Result(CRITERIA["state"], error="blocked"),
+        IDS[3]: Result(CRITERIA["state"], {"state_evol": None}),
+        "typo": Result(CRITERIA["state"], error="?"),
     }
     lose_video(run, IDS[4])
     del state[IDS[5]]
@@ -54,7 +55,7 @@ def test_the_command_prints_the_same_rows(stevo, tmp_path):
 
 def test_a_reason_with_half_a_surrogate_pair_is_still_written(tmp_path):
     run = simulated_run("m", IDS[:1])
-    run.active["state"].results[IDS[0]] = Result(error="caf\u00e9 \ud83d")
+    run.active["state"].results[IDS[0]] = Result(CRITERIA["state"], error="caf\u00e9 \ud83d")
     run.folder = tmp_path
     write_rows(run)
     assert "caf\u00e9 ?" in (tmp_path / "results.csv").read_text(encoding="utf-8")

@@ -3,9 +3,11 @@ import json
 
 import pytest
 
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.run import Result
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.result import Result
+from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 from tests.support.simulated_runs import judge_settings, lose_video, save, simulated_run, task_ids
 
@@ -15,7 +17,7 @@ IDS = task_ids(6)
 def whole(ids=IDS):
     run = simulated_run("model", ids, failing=IDS[::3])
     lose_video(run, IDS[-1])
-    run.active["state"].results[IDS[1]] = Result(error="blocked")
+    run.active["state"].results[IDS[1]] = Result(CRITERIA["state"], error="blocked")
     run.tasks[IDS[2]].annotations = {"a": {"state_evol": True}}
     run.usage = run.latest_usage = Usage(calls=60, cost_usd=6.0)
     return run
@@ -81,7 +83,7 @@ def test_a_machine_may_hold_only_its_own_videos(merge, tmp_path):
 def predict(parts):
     for part, task_id in zip(parts, (IDS[0], IDS[2]), strict=True):
         part.active["state"].results[task_id].prediction = "key"
-        part.predictions["key"] = {"answer": {"process": task_id}}
+        part.predictions["key"] = Vote({"expected_process": task_id}, "", "judge")
 
 
 def relabel(parts):
@@ -100,9 +102,13 @@ def relabel(parts):
         (lambda parts: parts[1].judgings.pop(), "only one has state"),
         (lambda parts: parts[1].tasks.pop(IDS[0]), f"only one expects {IDS[0]}"),
         (lambda parts: setattr(parts[1].tasks[IDS[0]], "digest", "edited"), "task content"),
-        (lambda parts: setattr(parts[1].tasks[IDS[0]], "video_sha256", "other"), "different videos"),
+        (lambda parts: setattr(parts[1].tasks[IDS[0]], "video_sha256", "other"), "held other files"),
         (
-            lambda parts: parts[1].active["state"].results.update({IDS[0]: Result({"state_evol": True})}),
+            lambda parts: (
+                parts[1]
+                .active["state"]
+                .results.update({IDS[0]: Result(CRITERIA["state"], {"state_evol": True})})
+            ),
             f"different state verdicts for {IDS[0]}",
         ),
         (predict, "different predicted processes"),

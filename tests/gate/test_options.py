@@ -1,7 +1,7 @@
 import pytest
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.results.gate.spec import Target
+from stevo_plugin.gate.spec import Target
 from tests.support.simulated_runs import simulated_run, task_ids
 
 

@@ -8,9 +8,10 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from eval.summarize_results import main as summarize_results
-from stevo_plugin.results.annotations import RANDOM, Label, save_label
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.schema import summary_schema
+from stevo_plugin.gate.result import GateResult
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.labels import RANDOM, Label, save_label
+from stevo_plugin.runs.summary_format import summary_schema
 from tests.support.judge_server import JudgeServer
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import CHECKOUT, write_outputs, write_task
@@ -21,6 +22,8 @@ IDS = task_ids(2)
 
 def closed(schema):
     """The published schema lets keys be added. Here, one that it does not describe is an error."""
+    if isinstance(schema, list):
+        return list(map(closed, schema))
     if not isinstance(schema, dict):
         return schema
     return {key: closed(value) for key, value in schema.items()} | (
@@ -30,7 +33,7 @@ def closed(schema):
 
 @pytest.fixture(scope="module")
 def problems():
-    validator = Draft202012Validator(closed(summary_schema()))
+    validator = Draft202012Validator(closed(summary_schema(GateResult)))
     return lambda summary: [f"{error.json_path}: {error.message}" for error in validator.iter_errors(summary)]
 
 

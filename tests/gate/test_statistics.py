@@ -11,9 +11,8 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks import gate_simulation
-from stevo_plugin.results.intervals import rate_interval, t95, wilson
-from stevo_plugin.results.paired import Pair, Paired, holm, scenes_needed
-from stevo_plugin.results.seeds import pooled_rate
+from stevo_plugin.runs.rates import pooled_rate, rate_interval, t95, wilson
+from stevo_plugin.scoring.paired import Pair, Paired, holm, scenes_needed
 
 
 def independent(*, down, up, same, scene_size=1):

@@ -7,8 +7,8 @@ import pytest
 
 from eval import eval_cli
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.run import SCREENING_NOTICE
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.run import SCREENING_NOTICE
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task
 from tests.support.simulated_runs import judge_settings, save, simulated_run, task_ids

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 
-from stevo_plugin.results.folder import editing
+from stevo_plugin.runs.folder import editing
 from tests.support.judge_server import Fault, reply_text
 from tests.support.project import CALLS, TASKS, wait_until
 from tests.support.samples import write_outputs, write_task, write_video

@@ -2,9 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.probes.grading import Mark, by_fault, grade, judge_setups, marks_of
 from stevo_plugin.probes.probe_set import Probe
-from stevo_plugin.results.run import Judging, Result, Run
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import Judging, Run
 
 
 def probe(name="p", *, scene="s", fault="faithful", **answers):
@@ -29,12 +31,12 @@ def test_sensitivity_is_about_faults_whatever_the_questions_polarity(question, f
 
 def test_abstentions_errors_and_unjudged_probes_are_no_answers():
     results = {
-        "right": Result({"state_evol": False}),
-        "abstained": Result({"state_evol": None}),
-        "failed": Result(error="The reply was blocked."),
+        "right": Result(CRITERIA["state"], {"state_evol": False}),
+        "abstained": Result(CRITERIA["state"], {"state_evol": None}),
+        "failed": Result(CRITERIA["state"], error="The reply was blocked."),
     }
     run = Run(Path(), "run", judgings=[Judging("state", "judge", results=results)])
-    probes = [probe(name, state_evol=False) for name in (*results, "unjudged")]
+    probes = [probe(name, state_evol=False) for name in (*results, "not_judged")]
     graded = grade(marks_of(run, [*probes, probe("unknown")], ["state_evol"]))
     assert (counts(graded["accuracy"]), graded["abstentions"], graded["errors"]) == ((1, 1), 1, 2)
     assert graded["specificity"] == {"rate": None, "right": 0, "answered": 0, "ci95": None}

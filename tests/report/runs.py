@@ -1,8 +1,8 @@
 """Run folders with simulated verdicts, and the videos and reports that a judged run has."""
 
-from stevo_plugin.criteria.protocols import CRITERION_OF, QUESTIONS
+from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.results.report_files import responses_key, write_report
+from stevo_plugin.runs.layout import write_report
 from stevo_plugin.voting.tally import Tally
 from tests.support.simulated_runs import save
 
@@ -10,7 +10,7 @@ from tests.support.simulated_runs import save
 def cast(run, task_id, question, *passes, planned=3):
     """Let these votes, each true for a pass, decide a question by majority."""
     good = QUESTIONS[question].good
-    result = run.active[CRITERION_OF[question]].results[task_id]
+    result = run.active[run.criterion_of(question)].results[task_id]
     result.tallies[question] = Tally(sum(vote == good for vote in passes), len(passes), planned)
     result.verdicts[question] = result.tallies[question].verdict("majority")
 
@@ -34,7 +34,10 @@ def save_with_reports(run, root, text=plain_text):
                 "expected_process_concise": text(task_id, "state_evol", "process", 0),
                 "notes": text(task_id, judging.criterion, "summary", 0),
                 **result.verdicts,
-                **{responses_key(q): _votes(task_id, q, tally, text) for q, tally in result.tallies.items()},
+                **{
+                    QUESTIONS[q].responses_key: _votes(task_id, q, tally, text)
+                    for q, tally in result.tallies.items()
+                },
             }
             write_report(run, judging, task_id, report)
     return folder

@@ -1,9 +1,11 @@
 import pytest
 
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
-from stevo_plugin.results.gate.decision import evaluate_gate
-from stevo_plugin.results.gate.spec import GateSpec
-from stevo_plugin.results.run import Judging, Result
+from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.gate.spec import GateSpec
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import Judging
 from stevo_plugin.web.report.build import build_report
 from tests.report.reading import tags_of, text_of
 from tests.support.simulated_runs import judge_settings, save, simulated_run
@@ -19,7 +21,7 @@ def baseline():
 @pytest.fixture
 def candidate():
     run = simulated_run("new", IDS, failing=["worse"])
-    run.active["state"].results["error"] = Result(error="blocked")
+    run.active["state"].results["error"] = Result(CRITERIA["state"], error="blocked")
     return run
 
 
@@ -80,7 +82,13 @@ def test_another_run_under_the_name_of_the_gates_baseline_is_not_used(gated, tmp
 def test_the_gate_is_not_shown_with_another_judges_verdicts(gated, tmp_path):
     gated.by_judge = True
     gated.judgings.insert(
-        0, Judging("state", "rival", judge_settings("rival"), {"same": Result({"state_evol": False})})
+        0,
+        Judging(
+            "state",
+            "rival",
+            judge_settings("rival"),
+            {"same": Result(CRITERIA["state"], {"state_evol": False})},
+        ),
     )
     folder = save(gated, tmp_path)
     assert "Gate " in text_of(build_report(folder))

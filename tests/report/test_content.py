@@ -3,9 +3,11 @@ import json
 import pytest
 
 from stevo_plugin.cli.main import main
-from stevo_plugin.results.annotations import RANDOM, Label, save_label
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.run import SCREENING_NOTICE, Result, Run
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.labels import RANDOM, Label, save_label
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.votes import _vote
@@ -67,7 +69,7 @@ def test_reasons_from_another_judging_are_not_shown(tmp_path, stale):
 
 def test_an_id_that_names_no_task_is_listed_with_the_errors(tmp_path):
     run = simulated_run("model", ["ice"])
-    run.active["state"].results["icee"] = Result(error="Unknown task id")
+    run.active["state"].results["icee"] = Result(CRITERIA["state"], error="Unknown task id")
     assert "icee state Unknown task id" in text_of(build_report(save(run, tmp_path)), "errors")
 
 
@@ -79,7 +81,9 @@ def test_a_screening_run_says_so_above_the_page_and_above_each_task(tmp_path):
 
 def test_an_abstention_gives_its_own_reason(tmp_path):
     run = simulated_run("model", ["ice"], criteria=["control"])
-    run.active["control"].results["ice"] = Result({"occlusion_done": None, "trigger_applied": None})
+    run.active["control"].results["ice"] = Result(
+        CRITERIA["control"], {"occlusion_done": None, "trigger_applied": None}
+    )
     page = build_report(
         save_with_reports(run, tmp_path, lambda *_: "Occlusion: Too dark. Trigger: No hands.")
     )
@@ -132,7 +136,7 @@ def test_wrong_use_names_the_cause_and_writes_nothing(tmp_path, monkeypatch, cap
 )
 def test_an_error_names_its_file_and_no_folder_of_this_machine(tmp_path, reason, shown):
     run = simulated_run("model", ["ice", "jug"])
-    run.active["state"].results["ice"] = Result(error=reason)
+    run.active["state"].results["ice"] = Result(CRITERIA["state"], error=reason)
     run.active["state"].results["jug"].error = reason
     text = text_of(build_report(save(run, tmp_path)))
     assert f"The latest try ended in an error: {shown}" in text

@@ -3,11 +3,11 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stevo_plugin.criteria.protocols import CRITERION_OF, PROTOCOLS
-from stevo_plugin.results.run import Result
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.protocols import PROTOCOLS
+from stevo_plugin.runs.result import Result
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.report.funnel import funnel_of
-from stevo_plugin.web.report.outcomes import metric_outcome
 from tests.report.runs import cast
 from tests.support.simulated_runs import lose_video, simulated_run
 
@@ -28,16 +28,19 @@ def test_a_task_is_lost_at_the_first_stage_that_it_fails():
 
 
 def test_errors_abstentions_and_missing_videos_are_neither_failures_nor_passes():
-    run = simulated_run("model", ["error", "abstained", "missing", "unjudged", "good"])
+    run = simulated_run("model", ["error", "abstained", "missing", "not_judged", "good"])
     state = run.active["state"].results
-    state["error"], state["abstained"] = Result(error="blocked"), Result({"state_evol": None})
-    del state["unjudged"]
+    state["error"], state["abstained"] = (
+        Result(CRITERIA["state"], error="blocked"),
+        Result(CRITERIA["state"], {"state_evol": None}),
+    )
+    del state["not_judged"]
     lose_video(run, "missing")
     funnel = funnel_of(run)
     assert [stage.lost for stage in funnel.stages] == [[]] * 5
     assert (funnel.missing, funnel.survivors) == (["missing"], ["good"])
-    for name in ("error", "abstained", "missing", "unjudged"):
-        assert metric_outcome(run, run.tasks[name], "task_success") == name
+    for name in ("error", "abstained", "missing", "not_judged"):
+        assert run.metric_status(run.tasks[name], "task_success") == name
 
 
 def test_a_stage_that_was_never_judged_stops_nobody():
@@ -71,7 +74,7 @@ def test_the_funnel_counts_every_task_once_and_ends_in_strict_success(answers):
     run = simulated_run("model", ["good", *map(str, range(len(answers)))])
     for task_id, verdicts in enumerate(answers):
         for question, verdict in zip(QUESTIONS, verdicts, strict=True):
-            run.active[CRITERION_OF[question]].results[str(task_id)].verdicts[question] = verdict
+            run.active[run.criterion_of(question)].results[str(task_id)].verdicts[question] = verdict
     funnel = funnel_of(run)
     left = [task_id for stage in funnel.stages for task_id in (*stage.lost, *stage.undecided)]
     assert Counter([*left, *funnel.survivors]) == Counter(list(run.tasks))
@@ -80,5 +83,5 @@ def test_the_funnel_counts_every_task_once_and_ends_in_strict_success(answers):
 
 def test_a_criterion_on_which_the_judge_always_failed_lets_no_task_pass():
     run = simulated_run("model", ["ice", "jug"])
-    run.active["state"].results = {task_id: Result(error="quota") for task_id in run.tasks}
+    run.active["state"].results = {task_id: Result(CRITERIA["state"], error="quota") for task_id in run.tasks}
     assert funnel_of(run).exits() == {"ice": "undecided", "jug": "undecided"}

@@ -4,10 +4,11 @@ import pytest
 from playwright.sync_api import expect
 
 from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.probes.simulated import simulate_video, write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
-from stevo_plugin.results.annotations import Label, save_label
-from stevo_plugin.results.run import Result
+from stevo_plugin.runs.labels import Label, save_label
+from stevo_plugin.runs.result import Result
 from stevo_plugin.web.report.build import build_report
 from tests.report.runs import cast, save_with_reports, show
 from tests.support.browser import PHONE
@@ -35,7 +36,7 @@ def root(tmp_path_factory):
     show(run, "ice_curtain", write_clip(root / "unplayable.mkv", "mpeg4"))
     show(baseline, "ice_curtain", write_video(root / "old.mp4"))
     cast(run, "ball_curtain", "state_evol", True, False, False)
-    run.active["state"].results["jug_curtain"] = Result(error="The reply was blocked.")
+    run.active["state"].results["jug_curtain"] = Result(CRITERIA["state"], error="The reply was blocked.")
     lose_video(run, "fuse_curtain")
     folder = save_with_reports(run, root / "runs")
     for task_id, answers, queue in [
@@ -197,7 +198,7 @@ def test_markup_stays_text_and_no_other_script_can_run(visit, tmp_path):
     task = run.tasks[MARKUP]
     task.prompt = f"{MARKUP} \ud83d"
     show(run, MARKUP, write_video(tmp_path / "a #1? <b>%20é.mp4"))
-    run.active["coherence"].results[MARKUP] = Result(error=MARKUP)
+    run.active["coherence"].results[MARKUP] = Result(CRITERIA["coherence"], error=MARKUP)
     cast(run, MARKUP, "state_evol", False, False)
     folder = save_with_reports(run, tmp_path, lambda *_: MARKUP)
     save_label(run, task, Label(MARKUP, {"state_evol": True}))

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 from starlette.testclient import TestClient
 
+from stevo_plugin.agreement.sample import draw_of
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.results.agreement.sample import draw_of
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.layout import report_path
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.layout import report_path
 from stevo_plugin.storage import write_json
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.review.app import create_app

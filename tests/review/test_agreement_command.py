@@ -4,9 +4,9 @@ import pytest
 from PIL import Image
 
 from eval import analyze_llm_human_agreement, inter_rater_agreement, model_ranking_agreement
+from stevo_plugin.agreement.measures import Confusion
+from stevo_plugin.agreement.picture import confusion_png
 from stevo_plugin.cli.main import main
-from stevo_plugin.results.agreement.measures import Confusion
-from stevo_plugin.results.agreement.picture import confusion_png
 from stevo_plugin.voting.tally import Tally
 from tests.review.support import annotate
 from tests.support.reference_runs import SLUG, write_reference_run

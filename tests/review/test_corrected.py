@@ -1,9 +1,9 @@
 import pytest
 
 from benchmarks.corrected_interval import simulate
-from stevo_plugin.results.agreement.corrected import corrected_rate
-from stevo_plugin.results.agreement.figures import run_agreement
-from stevo_plugin.results.intervals import wilson
+from stevo_plugin.agreement.corrected import corrected_rate
+from stevo_plugin.agreement.figures import run_agreement
+from stevo_plugin.runs.rates import wilson
 from tests.review.support import annotate, in_order
 from tests.support.simulated_runs import simulated_run, task_ids
 

@@ -1,10 +1,10 @@
 import json
 
-from stevo_plugin.results.agreement.across import across_runs
-from stevo_plugin.results.agreement.figures import figures_of, run_agreement
-from stevo_plugin.results.agreement.raters import RunRaters
-from stevo_plugin.results.layout import report_path
-from stevo_plugin.results.run import SCREENING_NOTICE
+from stevo_plugin.agreement.across import across_runs
+from stevo_plugin.agreement.figures import figures_of, run_agreement
+from stevo_plugin.agreement.raters import RunRaters
+from stevo_plugin.runs.layout import report_path
+from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.storage import write_json
 from stevo_plugin.voting.tally import Tally
 from tests.review.support import annotate

@@ -3,12 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from stevo_plugin.agreement.figures import run_agreement
 from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.results.agreement.figures import run_agreement
-from stevo_plugin.results.annotations import human_majority
-from stevo_plugin.results.folder import editing, load_run
-from stevo_plugin.results.run import Result
+from stevo_plugin.runs.folder import editing, load_run
+from stevo_plugin.runs.labels import human_majority
+from stevo_plugin.runs.result import Result
 from tests.review.support import GOOD, IDS, Annotator, app_of, judged_run, label_file, stored_label, video_of
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task, write_video
@@ -85,7 +86,7 @@ def test_two_people_on_two_servers_and_a_judge_lose_nothing(folder):
     def judge():
         for task_id in IDS:
             with editing(folder) as run:
-                run.active["state"].results[task_id] = Result({"state_evol": False})
+                run.active["state"].results[task_id] = Result(CRITERIA["state"], {"state_evol": False})
 
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(label, "ana"), pool.submit(judge), pool.submit(label, "ben")]
@@ -97,7 +98,7 @@ def test_two_people_on_two_servers_and_a_judge_lose_nothing(folder):
 def test_a_label_survives_a_summary_that_cannot_be_written(folder, ana, capsys, monkeypatch):
     item = ana.open(0)
     (folder / ".summary.lock").mkdir()
-    monkeypatch.setattr("stevo_plugin.results.folder._LOCK_WAIT", 0)
+    monkeypatch.setattr("stevo_plugin.runs.folder._LOCK_WAIT", 0)
     response = ana.answer(item, state_evol=False)
     assert (response.status_code, folder.name in response.text) == (500, False)
     assert str(folder) in capsys.readouterr().err

@@ -1,6 +1,6 @@
 import pytest
 
-from stevo_plugin.results.agreement.measures import Confusion
+from stevo_plugin.agreement.measures import Confusion
 
 
 def test_kappa_matches_statsmodels():

@@ -1,5 +1,5 @@
-from stevo_plugin.results.agreement.figures import run_agreement
-from stevo_plugin.results.folder import editing, load_run
+from stevo_plugin.agreement.figures import run_agreement
+from stevo_plugin.runs.folder import editing, load_run
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.review.catalog import Catalog
 from tests.review.support import GOOD, IDS, SPLIT_ID, Annotator, app_of, in_order, judged_run, stored_label

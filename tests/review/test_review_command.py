@@ -8,9 +8,9 @@ import httpx2
 import pytest
 
 from eval import eval_cli
+from stevo_plugin.agreement.figures import run_agreement
 from stevo_plugin.cli.main import main
-from stevo_plugin.results.agreement.figures import run_agreement
-from stevo_plugin.results.folder import load_run
+from stevo_plugin.runs.folder import load_run
 from stevo_plugin.web.review.server import listen
 from tests.review.support import IDS, Annotator, app_of, label_file, video_of
 from tests.support.samples import CHECKOUT, write_outputs, write_task, write_video

@@ -3,10 +3,13 @@
 from dataclasses import fields
 from pathlib import Path
 
-from stevo_plugin.criteria.protocols import CRITERIA, PROTOCOLS
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.results.folder import editing
-from stevo_plugin.results.run import Judging, Result, Run, TaskEntry, slug_of
+from stevo_plugin.runs.folder import editing
+from stevo_plugin.runs.reference import slug_of
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.voting.tally import Tally
 
 _OCCLUSIONS = {"cardboard": "blocker", "curtain": "blocker", "lightoff": "darkness", "00": "none"}
@@ -49,7 +52,7 @@ def simulated_run(name, ids, *, failing=(), protocol="paper", criteria=None, set
 def _result(criterion, good):
     verdicts = {question.name: question.good == good for question in CRITERIA[criterion].questions}
     tallies = {name: Tally(2 * verdict, 2, 3) for name, verdict in verdicts.items()}
-    return Result(verdicts, tallies, model_versions=["v1"])
+    return Result(CRITERIA[criterion], verdicts, tallies, model_versions=["v1"])
 
 
 def lose_video(run, task_id):

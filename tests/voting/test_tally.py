@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stevo_plugin.voting.tally import MODES, Tally
+from stevo_plugin.criteria.criterion import MODES
+from stevo_plugin.voting.tally import Tally
 
 RULES = {"majority": lambda votes: 2 * sum(votes) > len(votes), "unanimous": all, "unanimous_true": any}
 

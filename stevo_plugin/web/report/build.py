@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from stevo_plugin.agreement.figures import run_agreement
 from stevo_plugin.benchmark.task import Task
-from stevo_plugin.results.agreement.figures import run_agreement
-from stevo_plugin.results.comparability import with_judges_of
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.gate.result import GateResult
-from stevo_plugin.results.run import SCREENING_NOTICE, Run
-from stevo_plugin.results.scores import Scores, coverage, is_complete
-from stevo_plugin.results.tables import counted
+from stevo_plugin.gate.result import GateResult
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.rates import Scores, coverage, is_complete
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.scoring.comparability import with_judges_of
 from stevo_plugin.storage import write_bytes
+from stevo_plugin.text import counted
 from stevo_plugin.web.report import wording
 from stevo_plugin.web.report.cards import Card, make_cards, questions_of
 from stevo_plugin.web.report.changes import changes_from
@@ -88,9 +88,11 @@ def _shown(run: Run, known: dict[str, Task]) -> Run:
 
 def _figures(run: Run) -> dict[str, Any]:
     scores, questions, rows = _scores(run), questions_of(run), judging_rows(run)
-    metrics = [metric for metric in wording.METRICS if set(run.protocol.metrics[metric]) <= set(questions)]
+    metrics = [
+        metric for metric in wording.METRICS if set(run.metrics[metric].question_names) <= set(questions)
+    ]
     # The leading two that have verdicts, so that a run of one criterion still opens on a figure.
-    leading = sorted(wording.HEADLINE, key=lambda metric: not scores["overall"][metric]["judged"])
+    leading = sorted(wording.HEADLINE, key=lambda metric: not scores["overall"][metric].judged)
     return {
         "run": run,
         "scores": scores,
@@ -108,8 +110,8 @@ def _figures(run: Run) -> dict[str, Any]:
 
 
 def _scores(run: Run) -> dict[str, Any]:
-    scores = Scores(run)
-    return {"overall": scores.overall(), "category": scores.by_category(), "occlusion": scores.by_occlusion()}
+    scores = Scores([run])
+    return {"overall": scores.of(), "category": scores.by_category(), "occlusion": scores.by_occlusion()}
 
 
 def _notices(run: Run, baseline: Run | None, gate: GateResult | None, cards: Sequence[Card]) -> Iterator[str]:

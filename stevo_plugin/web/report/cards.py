@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from stevo_plugin.criteria.protocols import CRITERION_OF
-from stevo_plugin.results.annotations import Label, read_labels
-from stevo_plugin.results.run import Run, TaskEntry
+from stevo_plugin.runs.labels import Label, read_labels
+from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.web.report import wording
 from stevo_plugin.web.report.changes import Change
 from stevo_plugin.web.report.disputes import Dispute, disputes_of, metric_of
 from stevo_plugin.web.report.footage import Footage, FootageLibrary
 from stevo_plugin.web.report.funnel import Funnel
-from stevo_plugin.web.report.outcomes import metric_outcome
 from stevo_plugin.web.report.votes import Finding, expected_process, finding_of
 
 ANY = "any"
@@ -67,12 +65,15 @@ class Card:
     def _tags(self) -> Iterator[str]:
         run, task, findings = self.own.run, self.own.task, self.own.findings
         yield from (f"category.{task.category}", f"occlusion.{task.occlusion}", f"stage.{self.exit}")
-        for name, questions in {ANY: tuple(findings), **run.protocol.metrics}.items():
+        for name, questions in {
+            ANY: tuple(findings),
+            **{name: each.question_names for name, each in run.metrics.items()},
+        }.items():
             asked = [findings[question] for question in questions if question in findings]
             yield from (f"{name}.split" for finding in asked if finding.split)
             yield from (f"{name}.early" for finding in asked if finding.skipped)
         for metric in run.protocol.metrics:
-            yield f"{metric}.{metric_outcome(run, task, metric)}"
+            yield f"{metric}.{run.metric_status(task, metric)}"
         for name, change in self.flips.items():
             yield from (f"{name}.{change}", f"{name}.flipped", f"{ANY}.{change}", f"{ANY}.flipped")
         for field, dispute in self.disputes.items():
@@ -91,7 +92,7 @@ def questions_of(run: Run) -> list[str]:
     return [
         name
         for name in wording.QUESTIONS
-        if name in run.protocol.questions or CRITERION_OF[name] in run.active
+        if name in run.protocol.questions or run.criterion_of(name) in run.active
     ]
 
 

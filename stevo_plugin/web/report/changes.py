@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stevo_plugin.criteria.protocols import METRICS, QUESTIONS
-from stevo_plugin.results.comparability import differences, drift, imported_verdicts
-from stevo_plugin.results.paired import Paired
-from stevo_plugin.results.run import Run
-from stevo_plugin.results.seeds import Seeds, shared_pairs
+from stevo_plugin.runs.rates import Scores
+from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.comparability import differences, drift, imported_verdicts
+from stevo_plugin.scoring.paired import Paired
+from stevo_plugin.scoring.seeds import shared_pairs
 
 Change = Literal["worse", "better"]
 
@@ -24,10 +25,11 @@ class Changes:
 
 
 def changes_from(baseline: Run, run: Run) -> Changes:
-    ours, theirs = Seeds([run]), Seeds([baseline])
+    ours, theirs = Scores([run]), Scores([baseline])
     paired = {
         metric: Paired(pairs)
         for metric in METRICS
+        if not run.metrics[metric].share
         if (pairs := shared_pairs(ours, theirs, metric, run.tasks.values()))
     }
     flips = {task_id: _question_flips(baseline, run, task_id) for task_id in run.tasks}

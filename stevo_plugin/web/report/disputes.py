@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from stevo_plugin.criteria.protocols import QUESTIONS, Protocol
-from stevo_plugin.results.annotations import SPLIT, Label, majority
-from stevo_plugin.results.run import Run
+from stevo_plugin.runs.labels import SPLIT, Label, majority
+from stevo_plugin.runs.run import Run
 
 Dispute = Literal["lenient", "harsh"]
 
@@ -30,7 +30,12 @@ def dispute_counts(row: Mapping[str, Any]) -> dict[Dispute, int]:
 def metric_of(field: str, protocol: Protocol) -> str | None:
     """None for a question of the other protocol."""
     return next(
-        (name for name, asked in protocol.metrics.items() if field == name or asked == (field,)), None
+        (
+            name
+            for name, asked in protocol.metrics.items()
+            if field == name or asked.question_names == (field,)
+        ),
+        None,
     )
 
 

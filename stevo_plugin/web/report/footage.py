@@ -11,8 +11,8 @@ from urllib.parse import quote_from_bytes
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import VideoError
 from stevo_plugin.names import file_name
-from stevo_plugin.results.layout import STORE
-from stevo_plugin.results.run import TaskEntry
+from stevo_plugin.runs.layout import STORE
+from stevo_plugin.runs.run import TaskEntry
 from stevo_plugin.storage import staged
 from stevo_plugin.video.convert import convert_to_mp4, plays_in_browser
 from stevo_plugin.video.info import VideoInfo

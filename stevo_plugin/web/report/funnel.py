@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from stevo_plugin.criteria.protocols import CRITERION_OF
-from stevo_plugin.results.run import Run
-from stevo_plugin.web.report.outcomes import VERDICTS, Outcome, question_outcome
+from stevo_plugin.runs.result import VERDICTS, Status
+from stevo_plugin.runs.run import Run
 
 STAGES = ("observation_control", "action_control", "state_progress", "physical_plausibility", "coherence")
 
@@ -44,7 +43,7 @@ def funnel_of(run: Run) -> Funnel:
     remaining = [task_id for task_id in run.tasks if task_id not in missing]
     stages = []
     for metric in STAGES:
-        (question,) = run.protocol.metrics[metric]
+        (question,) = run.metrics[metric].question_names
         if question in run.protocol.questions:
             stages.append(stage := _stage(run, metric, question, remaining))
             remaining = stage.passed if stage.judged else remaining
@@ -52,7 +51,7 @@ def funnel_of(run: Run) -> Funnel:
 
 
 def _stage(run: Run, metric: str, question: str, entering: list[str]) -> Stage:
-    outcomes = {task.id: question_outcome(run, task, question) for task in run.tasks.values()}
+    outcomes = {task.id: run.question_status(task, question) for task in run.tasks.values()}
     stage = Stage(metric, question, judged=_is_judged(run, question, outcomes))
     if stage.judged:
         groups = {"passed": stage.passed, "failed": stage.lost}
@@ -61,11 +60,11 @@ def _stage(run: Run, metric: str, question: str, entering: list[str]) -> Stage:
     return stage
 
 
-def _is_judged(run: Run, question: str, outcomes: dict[str, Outcome]) -> bool:
+def _is_judged(run: Run, question: str, outcomes: dict[str, Status]) -> bool:
     """A judge that always abstains still leaves the passes that need no vote. Those alone do not count."""
     decided = [task_id for task_id, outcome in outcomes.items() if outcome in VERDICTS]
     if "abstained" not in outcomes.values():
         return bool(decided) or "error" in outcomes.values()
-    results = run.active[CRITERION_OF[question]].results
+    results = run.active[run.criterion_of(question)].results
     tallies = [results[task_id].tallies.get(question) for task_id in decided]
     return any(tally is None or tally.planned for tally in tallies)

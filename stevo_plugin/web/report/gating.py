@@ -3,13 +3,13 @@
 from pydantic import TypeAdapter, ValidationError
 
 from stevo_plugin.errors import SetupError
+from stevo_plugin.gate.findings import Comparison
+from stevo_plugin.gate.result import GateResult
 from stevo_plugin.names import file_name
-from stevo_plugin.results.comparability import with_judges_of
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.gate.findings import Comparison
-from stevo_plugin.results.gate.result import GateResult
-from stevo_plugin.results.layout import SUMMARY
-from stevo_plugin.results.run import Run
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.comparability import with_judges_of
 
 
 def stored_gate(run: Run) -> GateResult | None:

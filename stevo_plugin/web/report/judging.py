@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from stevo_plugin.criteria.protocols import CRITERIA
-from stevo_plugin.results.run import Judging, Run
-from stevo_plugin.results.summary import model_versions
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.runs.run import Judging, Run
+from stevo_plugin.runs.summary import model_versions
 
 _UNKNOWN = "Not recorded"
 _DIGEST_SHOWN = 12

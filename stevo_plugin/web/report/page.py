@@ -11,10 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stevo_plugin import __version__
-from stevo_plugin.results.tables import counted
+from stevo_plugin.criteria.protocols import QUESTIONS
+from stevo_plugin.runs.result import Status, status_of_answer
+from stevo_plugin.text import counted
 from stevo_plugin.web.report import wording
 from stevo_plugin.web.report.disputes import dispute_counts, metric_of
-from stevo_plugin.web.report.outcomes import outcome_of
 from stevo_plugin.web.report.pictures import key_of
 
 _STYLES = ("theme.css", *(f"report/static/{name}.css" for name in ("page", "charts", "list", "task")))
@@ -44,10 +45,14 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": wording, "key_of": key_of, "link": _link, "outcome_of": outcome_of}
+    environment.globals |= {"words": wording, "key_of": key_of, "link": _link, "outcome_of": _outcome_of}
     environment.globals |= {"dispute_counts": dispute_counts, "metric_of": metric_of}
     environment.filters |= {"percent": wording.percent, "points": wording.points, "counted": counted}
     return environment
+
+
+def _outcome_of(question: str, answer: bool) -> Status:
+    return status_of_answer(QUESTIONS[question], answer)
 
 
 def _link(**filters: str) -> str:

@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from stevo_plugin.results.run import Result, Run
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import Run
 
 # A folder's name may have a few words, but punctuation before a space ends the path.
 _FOLDER = r"""(?:[^\s/\\.:,;'"]+ ){0,4}[^\s/\\]+[/\\]+"""

@@ -8,7 +8,7 @@ from stevo_plugin.benchmark.hiding import requested_hiding
 from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
-from stevo_plugin.results.run import Run, TaskEntry
+from stevo_plugin.runs.run import Run, TaskEntry
 
 
 def known_tasks(run: Run, root: Path | None) -> dict[str, Task]:

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from stevo_plugin.criteria.protocols import CRITERION_OF, QUESTIONS
-from stevo_plugin.results.report_files import read_report, responses_key
-from stevo_plugin.results.run import Run, TaskEntry
+from stevo_plugin.criteria.protocols import QUESTIONS
+from stevo_plugin.runs.layout import read_report
+from stevo_plugin.runs.result import VERDICTS, Status, status_of_answer
+from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.voting.tally import Tally
-from stevo_plugin.web.report.outcomes import VERDICTS, Outcome, outcome_of, question_outcome
 
 _DECISIVE_ANSWERS = {"unanimous": False, "unanimous_true": True}
 _RAW_KEYS = {"occlusion_done": "occlusion_raw_text", "trigger_applied": "trigger_raw_text"}
@@ -16,7 +16,7 @@ _RAW_KEYS = {"occlusion_done": "occlusion_raw_text", "trigger_applied": "trigger
 
 @dataclass(frozen=True)
 class Vote:
-    outcome: Outcome
+    outcome: Status
     judge: str
     reason: str
     evidence: dict[str, str]
@@ -29,14 +29,14 @@ class Finding:
     """One question about one task."""
 
     question: str
-    outcome: Outcome
+    outcome: Status
     tally: Tally | None
     votes: list[Vote]
     remark: str = ""
     """The error, why the judge abstained, or a warning about its verdict."""
     request: str = ""
     """What the model was asked to do, where the question is about that."""
-    decisive: Outcome | None = None
+    decisive: Status | None = None
     """The kind of vote of which one is enough, where the majority does not decide."""
 
     @property
@@ -62,8 +62,8 @@ class Finding:
 
 
 def finding_of(run: Run, task: TaskEntry, question: str) -> Finding:
-    outcome = question_outcome(run, task, question)
-    result = run.results(task.id).get(CRITERION_OF[question])
+    outcome = run.question_status(task, question)
+    result = run.results(task.id).get(run.criterion_of(question))
     if result is None or outcome not in (*VERDICTS, "abstained"):
         return Finding(question, outcome, None, [], (result and result.error) or "")
     report = _report_behind(run, task, question)
@@ -86,7 +86,7 @@ def finding_of(run: Run, task: TaskEntry, question: str) -> Finding:
             )
         ),
         request="" if request == "none" else request,
-        decisive=None if decisive is None else outcome_of(question, decisive),
+        decisive=None if decisive is None else status_of_answer(QUESTIONS[question], decisive),
     )
 
 
@@ -98,7 +98,7 @@ def expected_process(run: Run, task: TaskEntry) -> str:
 
 def _report_behind(run: Run, task: TaskEntry, question: str) -> dict[str, Any]:
     """Empty for a report that is absent, or that another judging of this task left behind."""
-    report = read_report(run, CRITERION_OF[question], task.id) or {}
+    report = read_report(run, run.criterion_of(question), task.id) or {}
     same_video = report.get("video_sha256") in (None, task.video_sha256)
     return report if same_video and report.get(question) == run.verdicts(task.id).get(question) else {}
 
@@ -111,7 +111,7 @@ def _abstention(report: Mapping[str, Any], question: str) -> str:
 
 
 def _votes(report: Mapping[str, Any], question: str) -> list[Vote]:
-    listed = report.get(responses_key(question))
+    listed = report.get(QUESTIONS[question].responses_key)
     if not isinstance(listed, list):
         # The reference lists no votes when there is only one.
         raw_text = report.get(_RAW_KEYS.get(question, "raw_text"))
@@ -124,7 +124,7 @@ def _vote(stored: Mapping[str, Any], question: str, default_judge: str) -> Vote:
     evidence = {name: stored.get(name) for name in QUESTIONS[question].evidence if name != "notes"}
     answer = stored.get(question)
     return Vote(
-        outcome="error" if answer is None else outcome_of(question, bool(answer)),
+        outcome="error" if answer is None else status_of_answer(QUESTIONS[question], bool(answer)),
         judge=_text(stored.get("judge")) or default_judge,
         reason=_text(stored.get("notes")) or _text(stored.get("raw_text")),
         evidence={name: text for name, value in evidence.items() if (text := _text(value))},

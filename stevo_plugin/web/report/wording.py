@@ -36,7 +36,8 @@ OUTCOMES = {
     "error": "Error",
     "missing": "No video",
     "abstained": "Abstained",
-    "unjudged": "Not judged",
+    "pending": "Pending",
+    "not_judged": "Not judged",
 }
 CATEGORIES = {**CATEGORY_TITLES, UNCATEGORIZED: "Other"}
 OCCLUSIONS = {

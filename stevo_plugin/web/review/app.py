@@ -14,7 +14,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from stevo_plugin.errors import StevoError, VideoError
-from stevo_plugin.results.annotations import RANDOM, SPLIT, Label
+from stevo_plugin.runs.labels import RANDOM, SPLIT, Label
 from stevo_plugin.storage import json_bytes
 from stevo_plugin.text import printable
 from stevo_plugin.web.review.catalog import Item

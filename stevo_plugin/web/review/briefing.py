@@ -8,10 +8,10 @@ from pathlib import Path
 from stevo_plugin.benchmark.hiding import requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, load_tasks
-from stevo_plugin.criteria.protocols import CRITERIA, QUESTIONS
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.errors import SetupError
-from stevo_plugin.results.layout import report_name, task_folder
-from stevo_plugin.results.report_files import read_report_file
+from stevo_plugin.runs.layout import read_report_file, report_name, task_folder
 from stevo_plugin.web.review.catalog import Item
 from stevo_plugin.web.review.wording import UNHIDDEN_STATE, WORDING
 
@@ -69,7 +69,7 @@ def _tasks_in(folder: Path) -> dict[str, Task]:
 
 def _recorded_facts(item: Item) -> dict[str, str]:
     facts = {"requested_occlusion": "none"} if item.task.occlusion == "none" else {}
-    for criterion in CRITERIA:
+    for criterion in CRITERIA.values():
         pattern = report_name(criterion).replace(".json", "*.json")
         for path in sorted(task_folder(item.run.folder, item.task.id).glob(pattern)):
             report = read_report_file(path) or {}

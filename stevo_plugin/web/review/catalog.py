@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from stevo_plugin.agreement.sample import draw_of
 from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
-from stevo_plugin.results.agreement.sample import draw_of
-from stevo_plugin.results.folder import load_run
-from stevo_plugin.results.layout import SUMMARY
-from stevo_plugin.results.run import Run, TaskEntry
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.run import Run, TaskEntry
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from stevo_plugin.agreement.raters import ACTIVE_JUDGE, MAJORITY
 from stevo_plugin.benchmark.task import Task
 from stevo_plugin.digests import json_sha256, sha256_on_disk
-from stevo_plugin.results.agreement.raters import ACTIVE_JUDGE, MAJORITY
-from stevo_plugin.results.annotations import RANDOM, SPLIT, Label, save_label, task_labels
+from stevo_plugin.runs.labels import RANDOM, SPLIT, Label, save_label, task_labels
 from stevo_plugin.web.review.briefing import Briefing, briefing_of
 from stevo_plugin.web.review.catalog import Catalog, Item
 

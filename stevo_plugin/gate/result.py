@@ -1,0 +1,110 @@
+"""A gate's decision, as an exit code, as JSON and in words."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from stevo_plugin.errors import ExitCode
+from stevo_plugin.gate.findings import Comparison, Floor, Gap, Status
+from stevo_plugin.gate.spec import Target
+from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.tables import (
+    Block,
+    Table,
+    as_lines,
+    p_text,
+    percent,
+    percent_with_interval,
+    points_with_interval,
+)
+from stevo_plugin.text import counted, some
+
+_FLIPS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class GateResult:
+    """A release gate's decision, with its evidence."""
+
+    status: Status
+    exit_code: ExitCode
+    reasons: list[str]
+    """Why it did not pass."""
+    partial: bool
+    """It covers only some of the tasks or criteria."""
+    screening: bool
+    candidates: list[str]
+    baselines: list[str]
+    alpha: float
+    floors: list[Floor]
+    comparisons: list[Comparison]
+    allow_missing: int
+    without_verdict: list[Gap]
+    protocol_changes: list[str]
+    """How the candidate's protocol differs from the baseline's."""
+    allow_protocol_change: bool
+    warnings: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"exit_code": int(self.exit_code)}
+
+    @property
+    def headline(self) -> str:
+        labels = {"partial": self.partial, "screening estimate": self.screening}
+        note = ", ".join(label for label, applies in labels.items() if applies)
+        return f"Gate {self.status.upper()}" + (f" ({note})" if note else "")
+
+    def lines(self) -> list[str]:
+        """For a terminal, where the decision comes last."""
+        return as_lines([*self.evidence(), f"{self.headline}, exit code {self.exit_code:d}", *self.reasons])
+
+    def evidence(self) -> Iterator[Block]:
+        if self.floors:
+            header = ("metric", "rate (95% interval)", "floor", "tasks", "result")
+            yield Table("Floors, in %", header, [_floor_row(floor) for floor in self.floors])
+        if self.comparisons:
+            yield from self._against_baseline()
+        for side, outcome in (("candidate", "failed"), ("baseline", "passed")):
+            if gaps := [f"{gap.task_id} ({gap.reason})" for gap in self.without_verdict if gap.side == side]:
+                yield f"Without a verdict in the {side}, so counted as {outcome} there: {some(gaps)}"
+        yield from (f"Protocol differs from the baseline's in {change}" for change in self.protocol_changes)
+        yield from (f"Warning: {warning}" for warning in self.warnings)
+        if self.screening:
+            yield SCREENING_NOTICE
+
+    def _against_baseline(self) -> Iterator[Block]:
+        yield Table(
+            f"Against the baseline {' + '.join(self.baselines)}, in %",
+            ("metric", "baseline", "this", "change (95% interval)", "detectable", "p (Holm)", "result"),
+            [_comparison_row(comparison) for comparison in self.comparisons],
+        )
+        yield "detectable: the smallest drop that this run had an 80% chance to detect."
+        for each in self.comparisons:
+            if each.status == "not gated":
+                continue
+            margin = f", margin {100 * each.margin:g} points" if each.margin else ""
+            yield (
+                f"{name_of(each)}: {counted(each.tasks, 'task')} in {counted(each.scenes, 'scene')}, "
+                f"{len(each.flipped_down)} flipped down and {len(each.flipped_up)} up{margin}"
+            )
+            for direction, task_ids in (("down", each.flipped_down), ("up", each.flipped_up)):
+                if task_ids:
+                    yield f"  {direction}: {some(task_ids, _FLIPS_SHOWN)}"
+
+
+def name_of(finding: Floor | Comparison) -> str:
+    return str(Target(finding.metric, finding.category))
+
+
+def _floor_row(floor: Floor) -> list[str]:
+    rate = percent_with_interval(floor.rate, floor.ci95)
+    return [name_of(floor), rate, f"{100 * floor.minimum:g}", str(floor.tasks), floor.status]
+
+
+def _comparison_row(each: Comparison) -> list[str]:
+    tested = ["", ""]
+    if each.p_adjusted is not None:
+        detectable = "none" if each.detectable_drop is None else percent(each.detectable_drop)
+        tested = [detectable, p_text(each.p_adjusted)]
+    rates = [percent(each.baseline_rate), percent(each.candidate_rate)]
+    return [name_of(each), *rates, points_with_interval(each.difference, each.ci95), *tested, each.status]

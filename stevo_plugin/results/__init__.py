@@ -1,1 +1,0 @@
-"""What comes out: the run folder, the summary, statistics, gates and agreement."""

@@ -1,0 +1,1 @@
+"""The run folder: results, the summary, task reports, labels and merging."""

@@ -1,0 +1,73 @@
+"""Opening a run folder, and changing its summary without losing anyone else's change."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from stevo_plugin.errors import SetupError
+from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.reference import adopt_reference_reports
+from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.summary import damaged, parse_summary, summary_of
+from stevo_plugin.runs.summary_format import fault_in
+from stevo_plugin.storage import leased, write_json, write_once
+
+REFERENCE_BACKUP = "summary.reference.json"
+_LOCK_WAIT = 120
+
+
+def load_run(path: Path, *, check: bool = True) -> Run:
+    """Read a run folder or a summary file, ours or the reference's. Nothing is written.
+
+    `check` holds every stored value to its type. It is for a run that will not be judged again.
+    """
+    path = Path(os.path.abspath(path))  # noqa: PTH100 - resolve() would follow the user's links
+    summary = path / SUMMARY if path.is_dir() else path
+    if not summary.is_file():
+        inside = sorted(str(found.parent) for found in path.glob(f"*/{SUMMARY}"))
+        hint = f"Did you mean {inside[0]}?" if inside else "Give a run folder, such as runs/output_map."
+        raise SetupError(f"There is no {SUMMARY} at {path}. {hint}")
+    run = _parse(content := _read(summary), summary)
+    if check and "schema_version" in content and (fault := fault_in(content)):
+        raise damaged(summary, fault)
+    return run
+
+
+@contextmanager
+def editing(folder: Path) -> Iterator[Run]:
+    """Lock the folder, give its run (a new one if it has none), and write the summary back.
+
+    Keep the block short, since other processes wait for it. If it raises, nothing is written.
+    """
+    folder = Path(os.path.abspath(folder))  # noqa: PTH100
+    summary = folder / SUMMARY
+    with leased(folder / ".summary.lock", wait=_LOCK_WAIT, flag="--stevo-run-dir"):
+        content = _read(summary) if summary.exists() else None
+        run = Run(folder, folder.name) if content is None else _parse(content, summary)
+        yield run
+        if content is not None and "schema_version" not in content:
+            write_once(folder / REFERENCE_BACKUP, summary.read_bytes())
+        if (updated := summary_of(run)) != content:
+            write_json(summary, updated, durable=True)
+
+
+def _parse(content: Any, summary: Path) -> Run:
+    run = parse_summary(content, summary)
+    if "schema_version" not in content and summary.name == SUMMARY:
+        adopt_reference_reports(run)
+    return run
+
+
+def _read(summary: Path) -> Any:
+    try:
+        return json.loads(summary.read_bytes())
+    except OSError as error:
+        raise SetupError(f"Cannot read {summary}: {error.strerror}. Check its permissions.") from error
+    except (ValueError, RecursionError) as error:
+        raise SetupError(
+            f"{summary} is not valid JSON ({error}). Restore it, or move it away and judge again: "
+            "stored votes are not paid for twice."
+        ) from error

@@ -1,0 +1,239 @@
+"""A run in memory: what a run folder's summary holds, in whichever layout it was stored."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from stevo_plugin.benchmark.task import category_of, is_visible, scene_of
+from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.criterion import Criterion, Metric, Question
+from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion
+from stevo_plugin.criteria.protocols import PROTOCOLS, Protocol, metrics_of
+from stevo_plugin.errors import SetupError
+from stevo_plugin.runs.result import NO_VERDICT, Result, Status
+from stevo_plugin.runs.summary_format import EnsembleRecord
+from stevo_plugin.text import counted, some
+from stevo_plugin.voting.store import Vote
+from stevo_plugin.voting.usage import Usage
+
+SCREENING_NOTICE = "Screening estimate from pixel signals, not a STEVO-Bench score."
+
+
+@dataclass
+class TaskEntry:
+    id: str
+    level: int | None = None
+    occlusion: str = "unknown"
+    """blocker, darkness, pan or none; unknown only in a folder that the reference wrote."""
+    digest: str | None = None
+    """Of all that judges are told about the task. None in a folder that the reference wrote."""
+    missing: bool = False
+    """The map has no video for it."""
+    listed: bool = False
+    """It stands in the summary's `tasks`, because it has been judged, tried or opened for labelling."""
+    video: Path | None = None
+    video_sha256: str | None = None
+    frame: Path | None = None
+    prompt: str = ""
+    derived: bool = False
+    """A visible twin that `stevo twins` made, and none of the benchmark's own tasks."""
+    annotations: dict[str, dict[str, Any]] = field(default_factory=dict)
+    extra: dict[str, Any] = field(default_factory=dict)
+    """Keys that another tool wrote, kept as they are."""
+
+    @property
+    def scene(self) -> str:
+        return scene_of(self.id)
+
+    @property
+    def category(self) -> str:
+        return category_of(self.level)
+
+
+@dataclass
+class Judging:
+    """One criterion, as one judge or panel saw it."""
+
+    criterion: str
+    slug: str
+    settings: EnsembleRecord | None = None
+    """None for the reference's."""
+    results: dict[str, Result] = field(default_factory=dict)
+    """By task id. An id that names no task has a result, its error, but no entry."""
+
+
+@dataclass
+class Run:
+    folder: Path
+    """Where the summary lies; a committed baseline may have nothing else there."""
+    name: str
+    protocol_name: str = "paper"
+    by_judge: bool = False
+    """The reference's version B layout, which keeps judges side by side."""
+    camera: bool | None = None
+    outputs: Path | None = None
+    dataset_revision: str | None = None
+    tasks: dict[str, TaskEntry] = field(default_factory=dict)
+    """Every expected task, judged or not."""
+    judgings: list[Judging] = field(default_factory=list)
+    """The most recently used comes last."""
+    predictions: dict[str, Vote] = field(default_factory=dict)
+    shards: list[str] = field(default_factory=list)
+    """The `I/N` parts judged here; empty when the last command was not sharded."""
+    shard_videos: dict[str, str] = field(default_factory=dict)
+    """In a shard, the hash of every video in the outputs folder, for a merge to tell two models apart."""
+    sample: list[str] | None = None
+    """The ids that --stevo-sample chose, if the last command had it."""
+    extra_criteria: dict[str, ExtraCriterion] = field(default_factory=dict)
+    generator: dict[str, Any] | None = None
+    """What made the videos, as the outputs folder's manifest says."""
+    input_notices: list[str] = field(default_factory=list)
+    """What the last command noticed about its inputs. `notices` adds what the results show."""
+    usage: Usage = field(default_factory=Usage)
+    latest_usage: Usage = field(default_factory=Usage)
+    gate: dict[str, Any] | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def protocol(self) -> Protocol:
+        return PROTOCOLS[self.protocol_name]
+
+    @property
+    def criteria(self) -> dict[str, Criterion]:
+        """The built-in ones and the user's own, judged or not."""
+        return CRITERIA | {name: as_criterion(name, each) for name, each in self.extra_criteria.items()}
+
+    @property
+    def questions(self) -> dict[str, Question]:
+        return {each.name: each for criterion in self.criteria.values() for each in criterion.questions}
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return self.protocol.metrics | metrics_of(self.criteria[name] for name in self.extra_criteria)
+
+    def criterion_of(self, question: str) -> str:
+        return next(name for name, each in self.criteria.items() if question in each.verdict_names)
+
+    @property
+    def expected(self) -> list[TaskEntry]:
+        """Not a task that has left the tasks folder and is kept for its labels or imported verdicts."""
+        return [task for task in self.tasks.values() if task.digest] or list(self.tasks.values())
+
+    @property
+    def active(self) -> dict[str, Judging]:
+        """The judging that the scores use for each criterion: the most recent."""
+        return {judging.criterion: judging for judging in self.judgings}
+
+    @property
+    def has_rival_judges(self) -> bool:
+        """Some criterion has a judging beside the one that the scores use."""
+        return len(self.judgings) > len(self.active)
+
+    @property
+    def slugs(self) -> list[str]:
+        return list(dict.fromkeys(judging.slug for judging in self.judgings))
+
+    @property
+    def screening(self) -> bool:
+        return any(judging.settings and judging.settings["screening"] for judging in self.active.values())
+
+    def judging(self, criterion: str, slug: str | None) -> Judging | None:
+        """With no slug, whichever judge has the criterion."""
+        return next((j for j in self.judgings if j.criterion == criterion and slug in (None, j.slug)), None)
+
+    def judged_by(self, slug: str) -> "Run":
+        if slug not in self.slugs:
+            raise SetupError(f"{self.name} has no judge {slug!r}. It has: {', '.join(self.slugs) or 'none'}.")
+        return replace(self, judgings=[judging for judging in self.judgings if judging.slug == slug])
+
+    def results(self, task_id: str) -> dict[str, Result]:
+        """By criterion."""
+        return {
+            name: judging.results[task_id]
+            for name, judging in self.active.items()
+            if task_id in judging.results
+        }
+
+    def verdicts(self, task_id: str) -> dict[str, bool | None]:
+        return {
+            name: value
+            for result in self.results(task_id).values()
+            for name, value in result.verdicts.items()
+        }
+
+    def answered_by_rule(self, task_id: str, question: str) -> bool:
+        return any(result.by_rule(question) for result in self.results(task_id).values())
+
+    def question_status(self, task: TaskEntry, question: str) -> Status:
+        if result := self.results(task.id).get(self.criterion_of(question)):
+            return result.status_of(self.questions[question])
+        return "missing" if task.missing else "not_judged"
+
+    def metric_status(self, task: TaskEntry, metric: str) -> Status:
+        """As in the scores, a metric has no verdict until all of its questions have one."""
+        statuses = {self.question_status(task, name) for name in self.metrics[metric].question_names}
+        return next((each for each in (*NO_VERDICT, "failed") if each in statuses), "passed")
+
+    def values(self, metric: str | Metric) -> dict[str, float]:
+        """A metric's value for each task that has one: True or False, or for `mean_pass_rate` a share."""
+        [values] = self.values_of([self.metrics[metric] if isinstance(metric, str) else metric])
+        return values
+
+    def values_of(self, metrics: Iterable[Metric]) -> Iterator[dict[str, float]]:
+        judged = {
+            name
+            for j in self.active.values()
+            if j.results
+            for name in self.criteria[j.criterion].verdict_names
+        }
+        never_asked = self.questions.keys() - judged
+        answers: dict[str, tuple[dict[str, bool | None], set[str]]] = {
+            task_id: ({}, set(never_asked)) for task_id in self.tasks
+        }
+        for judging in self.active.values():
+            for task_id in judging.results.keys() & answers.keys():
+                result, (verdicts, unasked) = judging.results[task_id], answers[task_id]
+                verdicts |= result.verdicts
+                unasked.update(
+                    q for q, answer in result.verdicts.items() if answer is None or result.by_rule(q)
+                )
+        for metric in metrics:
+            values = ((task_id, metric.value(*each)) for task_id, each in answers.items())
+            yield {task_id: value for task_id, value in values if value is not None}
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader of the scores should know about the inputs."""
+        tasks = [task for task in self.expected if task.listed]
+        return [
+            *self.input_notices,
+            *same_video_notice({task.id: task.video_sha256 for task in tasks if task.video_sha256}),
+            *by_rule_notice(task.id for task in tasks if self.answered_by_rule(task.id, "occlusion_done")),
+        ]
+
+
+def same_video_notice(digests: Mapping[str, str]) -> list[str]:
+    """`digests` holds the hash of each task's video."""
+    groups: dict[str, list[str]] = {}
+    for task_id, digest in digests.items():
+        groups.setdefault(digest, []).append(task_id)
+    shared = [group for group in groups.values() if len(group) > 1]
+    if not shared:
+        return []
+    task_ids = [task_id for group in shared for task_id in group]
+    return [
+        f"{len(task_ids)} tasks share {counted(len(shared), 'video')}, the same byte for byte: "
+        f"{some(task_ids)}. Check that each task got a video of its own."
+    ]
+
+
+def by_rule_notice(task_ids: Iterable[str]) -> list[str]:
+    """`task_ids` are the tasks that ask for no hiding."""
+    if not (named := [task_id for task_id in task_ids if not is_visible(task_id)]):
+        return []
+    return [
+        f"Observation control passes by rule, with no call, on {counted(len(named), 'task')} whose prompt "
+        f"asks for no hiding: {', '.join(named)}. If one does hide its subject, say how in "
+        "`evaluation.hiding` of its task file."
+    ]

@@ -1,0 +1,1 @@
+"""Figures about runs: seeds, paired statistics, comparability, leaderboards and exports."""

@@ -1,0 +1,149 @@
+"""One model's scores, overall and for each way of grouping its tasks."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from stevo_plugin.benchmark.task import is_visible
+from stevo_plugin.criteria.protocols import METRICS
+from stevo_plugin.runs.rates import CATEGORY_ORDER, OCCLUSION_ORDER, Scores, coverage, is_complete
+from stevo_plugin.runs.run import SCREENING_NOTICE, TaskEntry
+from stevo_plugin.runs.summary import warnings_of
+from stevo_plugin.runs.summary_format import Rate
+from stevo_plugin.scoring.comparability import doubtful_verdicts
+from stevo_plugin.tables import Block, Table, percent_with_interval
+from stevo_plugin.text import counted, some
+
+BREAKDOWN_VERSION = 1
+SCORE_COLUMNS = (
+    *("schema_version", "run", "seeds", "screening", "grouping", "group", "metric"),
+    *("rate", "ci95_low", "ci95_high", "passed", "judged"),
+)
+SHORT_NAMES = {
+    "task_success": "success",
+    "state_progress": "progress",
+    "physical_plausibility": "physics",
+    "coherence": "coherence",
+    "observation_control": "hidden",
+    "action_control": "trigger",
+}
+_TITLES = {
+    "by_category": "By category",
+    "by_occlusion": "By kind of occlusion",
+    "by_variant": "Baseline (never hidden) against occluded",
+    "by_control": "Among the videos that passed control",
+}
+HEADLINE = ("task_success", "state_progress")
+
+Rates = dict[str, Rate]
+
+
+class Breakdown:
+    def __init__(self, seeds: Scores) -> None:
+        self._seeds = seeds
+        self.screening = any(run.screening for run in seeds.runs)
+        tasks = list(seeds.tasks.values())
+        self.overall = self._rates(tasks)
+        members = {
+            "by_category": {name: [t for t in tasks if t.category == name] for name in CATEGORY_ORDER},
+            "by_occlusion": {name: [t for t in tasks if t.occlusion == name] for name in OCCLUSION_ORDER},
+            "by_variant": {
+                "baseline": [task for task in tasks if is_visible(task.id)],
+                "occluded": [task for task in tasks if not is_visible(task.id)],
+            },
+        }
+        self.groups = {
+            grouping: {name: self._rates(tasks) for name, tasks in groups.items() if tasks}
+            for grouping, groups in members.items()
+        }
+        self.groups["by_control"] = {"passed_control": self._rates(tasks, given="control_success")}
+
+    def to_json(self) -> dict[str, Any]:
+        runs = self._seeds.runs
+        return {
+            "schema_version": BREAKDOWN_VERSION,
+            "runs": [
+                {
+                    "name": r.name,
+                    "complete": is_complete(r),
+                    "coverage": coverage(r),
+                    "warnings": warnings_of(r),
+                }
+                for r in runs
+            ],
+            "notice": SCREENING_NOTICE if self.screening else None,
+            "metrics": _plain(self.overall),
+            **{
+                grouping: {name: _plain(rates) for name, rates in groups.items()}
+                for grouping, groups in self.groups.items()
+            },
+        }
+
+    def rows(self) -> Iterator[dict[str, object]]:
+        model = (BREAKDOWN_VERSION, self._seeds.name, len(self._seeds.runs), self.screening)
+        for grouping, groups in {"overall": {"all": self.overall}, **self.groups}.items():
+            for group, rates in groups.items():
+                for metric, rate in rates.items():
+                    figures = (rate.rate, *(rate.ci95 or (None, None)), rate.passed, rate.judged)
+                    yield dict(zip(SCORE_COLUMNS, (*model, grouping, group, metric, *figures), strict=True))
+
+    def blocks(self) -> Iterator[Block]:
+        if self.screening:
+            yield SCREENING_NOTICE
+        yield from coverage_notes(self._seeds)
+        rows = [
+            [metric, percent_with_interval(rate.rate, rate.ci95), f"{rate.passed} of {rate.judged}"]
+            for metric, rate in self.overall.items()
+            if rate.judged
+        ]
+        if not rows:
+            yield "Nothing has a verdict yet."
+            return
+        yield Table("Overall, in %", ("metric", "rate (95% interval)", "passed"), rows)
+        shown = [metric for metric in SHORT_NAMES if self.overall[metric].judged]
+        for grouping, groups in self.groups.items():
+            if shown and (grouping != "by_control" or self.overall["control_success"].judged):
+                header = ("group", "videos", *(SHORT_NAMES[metric] for metric in shown))
+                rows = [_row(name, rates, shown) for name, rates in groups.items()]
+                yield Table(f"{_TITLES[grouping]}, in %", header, rows)
+
+    def _rates(self, tasks: Sequence[TaskEntry], given: str | None = None) -> Rates:
+        return {metric: self._seeds.rate(metric, tasks, given=given) for metric in METRICS}
+
+
+def coverage_notes(seeds: Scores) -> Iterator[str]:
+    for run in seeds.runs:
+        covered = coverage(run)
+        judges = list(dict.fromkeys(judging.slug for judging in run.active.values()))
+        state = "complete" if is_complete(run) else "incomplete"
+        if any(task.digest is None for task in run.expected):
+            state = "the reference does not record which tasks were expected"
+        yield (
+            f"{run.name}: {covered['tasks_judged']} of {counted(covered['tasks_expected'], 'task')} judged"
+            f"{f' by {some(judges)}' if judges else ''}, {run.protocol_name} protocol ({state})."
+        )
+        if others := [slug for slug in run.slugs if slug not in judges]:
+            yield f"The folder also holds verdicts by {some(others)}. Choose a judge with --judge."
+        if covered["missing"]:
+            yield f"No video for {counted(len(covered['missing']), 'task')}: {some(covered['missing'])}"
+        if errors := [f"{error['task_id']} ({error['criterion']})" for error in covered["errors"]]:
+            yield f"{counted(len(errors), 'error')}, never counted as a no: {some(errors)}"
+        yield from (f"Warning: {text}" for text in doubtful_verdicts(run, METRICS, run.tasks))
+    if len(seeds.runs) > 1:
+        yield f"The {len(seeds.runs)} runs count as seeds of one model, averaged within each task."
+
+
+def rate_cells(rates: Mapping[str, Rate], metrics: Iterable[str]) -> list[str]:
+    """There is room for the intervals of the two headline metrics."""
+    return [
+        percent_with_interval(rates[metric].rate, rates[metric].ci95 if metric in HEADLINE else None)
+        for metric in metrics
+    ]
+
+
+def _plain(rates: Rates) -> dict[str, Any]:
+    return {metric: asdict(rate) for metric, rate in rates.items()}
+
+
+def _row(name: str, rates: Rates, metrics: Sequence[str]) -> list[str]:
+    return [name, str(max(rate.judged for rate in rates.values())), *rate_cells(rates, metrics)]
