@@ -1,6 +1,7 @@
 """Reading a judge's reply. Anything short of a whole answer under the schema is unusable, never a "no"."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +9,19 @@ from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.judges.interface import UnusableReply
 
 _TYPES = {"string": str, "boolean": bool}
+_TAG = r"(?:seed:)?(?:think|thinking|thoughts?|reasoning)"
+# How open models open and close their thoughts, and the start of a JSON object.
+_MARKS = re.compile(
+    rf"(?P<opening><{_TAG}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|?>(?:analysis|thought))"
+    rf"|(?P<closing></{_TAG}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final|<channel\|>)"
+    r'|(?P<object>\{(?=\s*"))',
+    re.IGNORECASE,
+)
 
 
 def parse_reply(text: str, question: Question) -> dict[str, Any]:
-    """The schema's fields. Reasoning, a code fence or a sentence around the object does no harm."""
-    answer = _json_object(text)
+    """The schema's fields. Thoughts, a code fence or a sentence around the object does no harm."""
+    answer = _json_object(text, question.name)
     properties = question.schema["properties"]
     for name, schema in properties.items():
         if problem := _problem(answer, name, schema):
@@ -32,23 +41,48 @@ def _problem(answer: Mapping[str, Any], name: str, schema: Mapping[str, Any]) ->
     return None
 
 
-def _json_object(text: str) -> dict[str, Any]:
-    if text.lstrip().startswith("<think>"):
-        text = text.partition("</think>")[2]
-    start, end = text.find("{"), text.rfind("}")
-    if start < 0:
-        raise UnusableReply("the reply holds no JSON object" if text.strip() else "the reply is empty")
-    try:
-        answer: dict[str, Any] = json.loads(
-            text[start : end + 1], object_pairs_hook=_unambiguous, strict=False
+def _json_object(text: str, verdict: str) -> dict[str, Any]:
+    """The one object outside the thoughts that has a verdict."""
+    found = _objects_outside_thoughts(text)
+    objects = [each for each in found if each is not None]
+    if len(objects) < len(found):
+        raise UnusableReply("the reply is not one whole JSON object")
+    if not objects:
+        raise UnusableReply(
+            "the reply holds no JSON object outside its thoughts" if text.strip() else "the reply is empty"
         )
-    except (ValueError, RecursionError) as error:
-        raise UnusableReply("the reply is not one whole JSON object") from error
-    return answer
+    answers = [each for each in objects if verdict in each] or objects[:1]
+    if any(each != answers[0] for each in answers):
+        raise UnusableReply("the reply gives two different answers")
+    return answers[0]
+
+
+def _objects_outside_thoughts(text: str) -> list[dict[str, Any] | None]:
+    """None stands for a broken one. Each object is read whole, so a tag inside one of its strings is text."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unambiguous, strict=False)
+    found: list[dict[str, Any] | None] = []
+    thinking, position = False, 0
+    while mark := _MARKS.search(text, position):
+        position = mark.end()
+        if mark.lastgroup == "opening":
+            thinking = True
+        elif mark.lastgroup == "closing":
+            # Many chat templates put the opening tag in the prompt. Then all that came before was thought.
+            found, thinking = found if thinking else [], False
+        else:
+            try:
+                value, position = decoder.raw_decode(text, mark.start())
+            except ValueError:
+                value = None
+            except RecursionError:
+                return [None]
+            if not thinking:
+                found.append(value)
+    return found
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     answer = dict(pairs)
     if any(answer[name] != value for name, value in pairs):
-        raise UnusableReply("the reply gives two values for one key")
+        raise ValueError("two values for one key")
     return answer

@@ -2,6 +2,7 @@
 
 from stevo_plugin.judges.interface import (
     Abstention,
+    DailyQuota,
     FatalError,
     Image,
     Judge,
@@ -20,6 +21,7 @@ from stevo_plugin.judges.registry import DEFAULT_JUDGE, make_judge
 __all__ = [
     "DEFAULT_JUDGE",
     "Abstention",
+    "DailyQuota",
     "FatalError",
     "Image",
     "Judge",

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.benchmark.task import Hiding
+from stevo_plugin.errors import SetupError
 from stevo_plugin.video.info import VideoInfo
+
+RETRY_DOUBTFUL = "ask again with --stevo-retry-doubtful"
+_OPTIONAL_SETTINGS = {
+    "frames": "--stevo-frames. Leave it out, and set how often the video is sampled with --stevo-fps",
+    "reply_limit": "--stevo-reply-limit. Leave it out",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +26,10 @@ class JudgeSettings:
     thinking: str | None = None
     tier: str | None = None
     timeout: float | None = None
+    frames: int | None = None
+    """How many frames of a video are sent; with `fps`, the most."""
+    reply_limit: int | None = None
+    """The most tokens in a reply, thinking included. It is no part of a vote's key."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,18 +61,26 @@ class Request:
 @dataclass(frozen=True, kw_only=True)
 class Tokens:
     input: int = 0
-    """Includes the cached ones."""
+    """Includes those read from a cache and those written to one."""
     output: int = 0
     """Includes thinking."""
     cached: int = 0
+    cache_writes: int = 0
+    """The input tokens that were written to a cache, which costs extra."""
+    tier: str | None = None
+    """The tier that the service says it billed; None if it does not say."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
     text: str
-    """JSON under the request's schema. The harness validates it."""
+    """JSON under the request's schema. The engine validates it."""
     model_version: str | None = None
     tokens: Tokens | None = None
+    media_tokens: int | None = None
+    """The input tokens that were the pictures', where the service counts them apart."""
+    warning: str | None = None
+    """A reason to doubt that the model saw all of the media, with the fix."""
 
 
 class JudgeError(Exception):
@@ -93,6 +112,14 @@ class FatalError(JudgeError):
     """No request can succeed until the user acts (key, credit, daily quota, model). The run stops."""
 
 
+class DailyQuota(FatalError):
+    """The day's quota is spent. `daily_calls` is its size, if the service said."""
+
+    def __init__(self, message: str, *, daily_calls: int | None = None) -> None:
+        super().__init__(message)
+        self.daily_calls = daily_calls
+
+
 class Abstention(JudgeError):
     """The judge cannot answer this question for this video. The verdict stays null."""
 
@@ -101,7 +128,7 @@ class Judge(ABC):
     """One model behind one provider. A subclass sets `provider` and writes `ask`.
 
     Making a judge must be free: no key, SDK import or network until `prepare` or `ask`. The coroutines all
-    run on one event loop, many at a time, and may be cancelled. The harness does the retrying.
+    run on one event loop, many at a time, and may be cancelled. The engine does the retrying.
     """
 
     provider: str
@@ -109,10 +136,18 @@ class Judge(ABC):
     """True for a free, deterministic estimate: it votes once, alone, and its results are labelled."""
     max_output_tokens = 4096
     """The most that one reply can be billed for, which a budget sets aside for each call."""
+    daily_calls: int | None = None
+    """The calls a day that a first-tier key is reported to allow; None where unknown."""
+    optional_settings: tuple[str, ...] = ()
+    """Which of `frames` and `reply_limit` this judge honours. It refuses the others."""
 
     def __init__(self, model: str, settings: JudgeSettings | None = None) -> None:
         self.model = model
         self.settings = settings or JudgeSettings()
+        for setting, advice in _OPTIONAL_SETTINGS.items():
+            honoured = setting in self.optional_settings or self.screening
+            if getattr(self.settings, setting) is not None and not honoured:
+                raise SetupError(f"{self.provider}:{model} cannot take {advice}.")
 
     @property
     def name(self) -> str:
@@ -120,7 +155,8 @@ class Judge(ABC):
 
     def fingerprint(self) -> dict[str, Any]:
         """Every setting that can change an answer, as JSON values. It is part of each vote's key."""
-        return {key: getattr(self.settings, key) for key in ("fps", "resolution", "thinking")}
+        frames = {} if self.settings.frames is None else {"frames": self.settings.frames}
+        return {key: getattr(self.settings, key) for key in ("fps", "resolution", "thinking")} | frames
 
     def answers(self, question: str) -> bool:
         return True
@@ -133,6 +169,10 @@ class Judge(ABC):
         """The moments of a video that this judge sees; None for all of it, or unknown."""
         return None
 
+    def sampling_note(self) -> str | None:
+        """A sentence for the estimate, if the model sees less than the settings suggest."""
+        return None
+
     def media_tokens(self, media: Video | Image) -> int | None:
         """About how many input tokens the media is billed as; None when unknown."""
         return None
@@ -140,6 +180,24 @@ class Judge(ABC):
     def least_media_tokens(self, video: Video) -> int:
         """A bill with fewer media tokens than this shows that the video did not arrive as sent."""
         return 0
+
+    def billing_warning(self, request: Request, reply: Reply) -> str | None:
+        """Why the bill suggests that the model did not see the whole video, and the fix; None if it does not.
+
+        A vote with a warning is stored, but gates treat it as a gap.
+        """
+        if reply.warning:
+            return reply.warning
+        least = self.least_media_tokens(request.media) if isinstance(request.media, Video) else 0
+        if not least or reply.tokens is None or not reply.tokens.input:
+            return None
+        fewest_text_tokens = len(request.prompt) // 5
+        if reply.tokens.input - fewest_text_tokens >= least:
+            return None
+        return (
+            f"{self.name} billed too few input tokens for the video, so the video may not have arrived. "
+            f"Check any proxy in between, then {RETRY_DOUBTFUL}."
+        )
 
     async def prepare(self, video: Video) -> None:  # noqa: B027
         """Upload or sample a video. Awaited before each `ask` about it, outside the limit on calls."""

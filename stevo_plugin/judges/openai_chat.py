@@ -1,36 +1,48 @@
 """OpenAI, and any server that speaks its chat completions protocol."""
 
 import json
+import math
 import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from stevo_plugin.judges import failures
-from stevo_plugin.judges.frames import FrameJudge, Picture
+from stevo_plugin.judges import responses
+from stevo_plugin.judges.context_check import ContextCheck, PromptSize, looks_cut
+from stevo_plugin.judges.frame_judge import LARGER_CONTEXT, SEND_LESS, Content, FrameJudge, Picture
 from stevo_plugin.judges.interface import (
+    DailyQuota,
     FatalError,
     JudgeError,
     JudgeSettings,
     Reply,
     Request,
     Tokens,
-    TransientError,
+    Video,
 )
-from stevo_plugin.judges.payload import at, count_at, list_at, parse, text_at
+from stevo_plugin.judges.responses import at, count_at, list_at, parse, text_at
 
 if TYPE_CHECKING:
     import httpx2
     import openai
 
 _OWN_URL = "https://api.openai.com/v1"
+_OWN_MODEL = re.compile(r"(?:openai/)?(?:gpt-(\d+)(?:\.(\d+))?|o\d)")
+_FIRST_WITH_CACHE_BREAKPOINTS = (5, 6)
+_LOW_DETAIL_SIDE = 512
+_PATCH = 32
+_PROBE_REPLY_LIMIT = 16
 # Parameters that a call can do without, and how servers name them when they refuse one.
 _DISPENSABLE = {
     "max_completion_tokens": re.compile(r"max_completion_tokens"),
     "response_format": re.compile(r"response_format|json_schema"),
+    "prompt_cache_breakpoint": re.compile(r"prompt_cache_breakpoint"),
 }
-_SETTINGS = re.compile(r"reasoning_effort|service_tier")
+_SETTINGS = re.compile(r"reasoning_effort|service_tier|does not support thinking")
 _TOO_LONG = ("context_length_exceeded", "exceed_context_size_error")
-_TOO_LONG_IN_WORDS = re.compile(r"context (length|size|window)|model length|too large", re.IGNORECASE)
+_CONTEXT = re.compile(r"context (length|size|window|limit)|model[ _]len|`inputs` tokens", re.IGNORECASE)
+_REPLY_LIMIT = re.compile(
+    r"max_(completion_|new_|output_)?tokens|(output|completion) tokens|(in|for) the (completion|output)"
+)
+_OUT_OF_RANGE = re.compile(r"too large|at most|less than|range|exceed|maximum|[<>]", re.IGNORECASE)
 _NO_CREDIT = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
 _BLOCKS = ("content_filter", "content_policy_violation")
 
@@ -39,21 +51,45 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
     provider = "openai"
     key_variables = ("OPENAI_API_KEY",)
     url_variable = "OPENAI_BASE_URL"
+    url_has_version = True
     thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
     def __init__(self, model: str, settings: JudgeSettings | None = None) -> None:
         super().__init__(model, settings)
         self._detail = "high" if self.resolution == "high" else "low"
+        self._own_model = own = _OWN_MODEL.match(model)
+        version = tuple(int(number or 0) for number in own.groups()) if own else ()
+        self.caches_frames = version >= _FIRST_WITH_CACHE_BREAKPOINTS
         self._refused: set[str] = set()
+        self._context_limits_replies = False
+        self._is_ollama = False
+        self._context_check = ContextCheck(self.name)
+
+    @property
+    def _at_openai(self) -> bool:
+        return (self.base_url or _OWN_URL).rstrip("/") == _OWN_URL
+
+    @property
+    def _shrinks_frames(self) -> bool:
+        """OpenAI's models honour `detail`, wherever they are served. Open models' servers ignore it."""
+        return self._detail == "low" and bool(self._own_model or self._at_openai)
 
     def missing_credentials(self) -> str | None:
-        if self.key or (self.base_url or _OWN_URL).rstrip("/") != _OWN_URL:
+        if self.key or not self._at_openai:
             return None
         return f"needs a key. Set {self.key_variable} (or {self.url_variable}, for a server of your own)"
 
+    def sampling_note(self) -> str | None:
+        if not self._shrinks_frames or self.resolution == "low":
+            return None
+        return (
+            f"{self.name} sees frames of at most {_LOW_DETAIL_SIDE} pixels, since they are sent with "
+            "`detail: low`. --stevo-resolution=high shows it more, at several times the input tokens."
+        )
+
     def picture_tokens(self, width: int, height: int) -> int:
-        # Many models ignore `detail` and bill by patches of 32 pixels, so this leans high.
-        return max(85, width * height // 32**2)
+        scale = min(1, _LOW_DETAIL_SIDE / max(width, height)) if self._shrinks_frames else 1
+        return max(85, math.ceil(width * scale / _PATCH) * math.ceil(height * scale / _PATCH))
 
     def connect(self, http: "httpx2.AsyncClient") -> "openai.AsyncOpenAI":
         import openai
@@ -66,13 +102,40 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             http_client=http,
         )
 
-    async def send(
-        self, client: "openai.AsyncOpenAI", request: Request, content: Sequence[str | Picture]
-    ) -> Reply:
+    async def call(self, request: Request) -> Reply:
+        reply = await super().call(request)
+        video, tokens = request.media, reply.tokens
+        if self._at_openai or not isinstance(video, Video) or tokens is None:
+            return reply
+        labels, jpegs = await self.pictures(video)
+        size = PromptSize(len(jpegs), *self.frame_size(video.info), len(request.prompt.encode()))
+        # A bill for the text alone is a video that never arrived, which has a warning of its own.
+        text_alone = tokens.input < size.text_bytes // 5 or (
+            tokens.input < (size.text_bytes + sum(map(len, labels))) // 2
+            and self.billing_warning(request, reply)
+        )
+        if text_alone or size.frames < 2 or not (self._is_ollama or looks_cut(size, tokens.input)):
+            return reply
+
+        async def one_frame_less() -> Tokens:
+            async with self.message(request, labels, jpegs[:-1]) as content:
+                sent = self._body(request, content, _PROBE_REPLY_LIMIT)
+                if billed := self._tokens(await self._post(await self.client(), sent, content)):
+                    return billed
+            raise JudgeError("It reported no tokens.")
+
+        return await self._context_check.verified(reply, tokens, size, one_frame_less)
+
+    async def send(self, client: "openai.AsyncOpenAI", request: Request, content: Content) -> Reply:
+        limit = None if self._context_limits_replies else self.max_output_tokens
+        body = await self._post(client, self._body(request, content, limit), content)
+        self._is_ollama |= text_at(body, "system_fingerprint") == "fp_ollama"
+        return self._reply(body)
+
+    async def _post(self, client: "openai.AsyncOpenAI", sent: dict[str, Any], content: Content) -> object:
         import httpx2
         import openai
 
-        sent = self._body(request, content)
         try:
             # The typed method walks every part against its annotations, at ten times the CPU.
             response = await client.post("/chat/completions", body=sent, cast_to=httpx2.Response)
@@ -80,16 +143,19 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             response = error.response
         body = parse(response.content)
         if not response.is_success or (at(body, "error") and not list_at(body, "choices")):
-            raise self._failure(response, body, sent)
+            raise self._failure(response, body, sent, content)
         if body is None:
-            raise failures.not_the_api(self.name, self.url_variable)
-        return self._reply(body)
+            failure = responses.not_the_api(self.name, self.route)
+            raise FatalError(str(failure)) if self.misses_version and not self.has_judged_video else failure
+        return body
 
-    def _body(self, request: Request, content: Sequence[str | Picture]) -> dict[str, Any]:
+    def _body(self, request: Request, content: Content, limit: int | None) -> dict[str, Any]:
         parts = [self._part(each) for each in content]
         body: dict[str, Any] = {"model": self.model, "messages": [{"role": "user", "content": parts}]}
-        limit = "max_tokens" if "max_completion_tokens" in self._refused else "max_completion_tokens"
-        body[limit] = self.max_output_tokens
+        if limit:
+            body["max_tokens" if "max_completion_tokens" in self._refused else "max_completion_tokens"] = (
+                limit
+            )
         schema = dict(request.schema)
         if "response_format" in self._refused:
             parts.append(self._part(f"Reply with JSON alone, under this schema: {json.dumps(schema)}"))
@@ -106,74 +172,140 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         if isinstance(content, str):
             return {"type": "text", "text": content}
         url = f"data:image/jpeg;base64,{content.base64}"
-        return {"type": "image_url", "image_url": {"url": url, "detail": self._detail}}
+        part = {"type": "image_url", "image_url": {"url": url, "detail": self._detail}}
+        if content.ends_video and self.caches_frames and "prompt_cache_breakpoint" not in self._refused:
+            part["prompt_cache_breakpoint"] = {"mode": "explicit"}
+        return part
 
     def _reply(self, body: object) -> Reply:
-        tokens = _tokens(at(body, "usage"))
-        finish, message = text_at(body, "choices", 0, "finish_reason"), at(body, "choices", 0, "message")
+        tokens, choice = self._tokens(body), at(body, "choices", 0)
+        finish, message = text_at(choice, "finish_reason"), at(choice, "message")
         if finish in _BLOCKS or text_at(message, "refusal"):
-            raise failures.blocked(self.name, finish if finish in _BLOCKS else "refusal", tokens)
+            raise responses.blocked(self.name, finish if finish in _BLOCKS else "refusal", tokens)
         if finish == "length":
-            raise failures.cut_short(self.name, tokens)
-        parts = (text_at(part, "text") for part in list_at(message, "content"))
-        text = text_at(message, "content") or "".join(parts)
-        if finish == "error" or not text.strip():
-            raise failures.no_answer(self.name, finish, tokens)
+            advice = ""
+            if tokens and tokens.output < self.max_output_tokens:
+                advice = (
+                    f" It stopped early, so a context of about {tokens.input + tokens.output:,} tokens may "
+                    f"be full. {LARGER_CONTEXT}, or {SEND_LESS}."
+                )
+            raise responses.cut_short(self.name, tokens, advice)
+        text = _answer_text(message)
+        if finish in ("error", "abort") or not text.strip():
+            reason = ": ".join(filter(None, [finish, _error_of(choice)[1]]))
+            raise responses.no_answer(self.name, reason, tokens)
         return Reply(text=text, model_version=text_at(body, "model") or None, tokens=tokens)
 
-    def _failure(self, response: "httpx2.Response", body: object, sent: dict[str, Any]) -> JudgeError:
-        error = at(body, "error") or body
-        said = text_at(error, "message") or text_at(error) or _detail_text(at(body, "detail"))
+    def _tokens(self, body: object) -> Tokens | None:
+        usage = at(body, "usage")
+        prompt = count_at(usage, "prompt_tokens")
+        if not prompt:
+            return None
+        return Tokens(
+            input=prompt,
+            # Some servers count thoughts in the total alone.
+            output=max(count_at(usage, "completion_tokens"), count_at(usage, "total_tokens") - prompt),
+            cached=count_at(usage, "prompt_tokens_details", "cached_tokens"),
+            cache_writes=count_at(usage, "prompt_tokens_details", "cache_write_tokens"),
+            tier="standard" if self.flex and text_at(body, "service_tier") not in ("", "flex") else None,
+        )
+
+    def _failure(
+        self, response: "httpx2.Response", body: object, sent: dict[str, Any], content: Content
+    ) -> JudgeError:
+        error, said = _error_of(body)
+        status = response.status_code
         # A gateway that has already sent its 200 puts the real status in the error.
-        status = (count_at(error, "code") or 502) if response.is_success else response.status_code
-        quoted = failures.quote(status, said)
+        if response.is_success and 400 <= count_at(body, "error", "code") < 600:
+            status = count_at(body, "error", "code")
+        quoted = responses.quote(status, said)
         codes = {text_at(error, "code"), text_at(error, "type")}
         if status == 401 or "invalid_api_key" in codes:
-            return failures.bad_key(self.name, self.key_variable)
+            return responses.bad_key(self.name, self.key_variable)
         if codes.intersection(_NO_CREDIT):
-            return failures.no_credit(self.name, quoted)
+            return responses.no_credit(self.name, quoted)
         # A gateway's moderation answers 403, which says nothing about the account.
         if codes.intersection(_BLOCKS) or (status == 403 and at(error, "metadata", "flagged_input")):
-            return failures.blocked(self.name, "content policy", None)
+            return responses.blocked(self.name, "content policy", None)
         # One request above the limit on tokens a minute is a 429 that no wait would lift.
-        if codes.intersection(_TOO_LONG) or (status == 429 and said.startswith("Request too large")):
-            return failures.too_large(self.name, quoted)
+        if status == 413 or (status == 429 and "Request too large" in said):
+            return self.too_large(quoted)
         if "model_not_found" in codes:
-            return failures.status_failure(self.name, 404, said)
+            return responses.status_failure(self.name, 404, said, self.route)
         # Limits by the minute and by the day share one code.
-        if status == 429 and re.search(r"per[ -]day", said):
-            return FatalError(f"The daily limit for {self.name} is reached. Wait, or raise it. {quoted}")
-        if status in (400, 422) and (
-            rejection := self._rejection(text_at(error, "param"), said, quoted, sent)
+        if status == 429 and responses.names_daily_limit(said):
+            return DailyQuota(f"The daily limit for {self.name} is reached. Wait, or raise it. {quoted}")
+        # Local servers send some refusals as a 200 or a 500.
+        if status != 429 and (
+            refusal := self.image_refusal(said, quoted, content) or self._too_long(error, said, quoted, sent)
         ):
-            return rejection
-        return failures.status_failure(self.name, status, said, failures.retry_after(response.headers))
+            return refusal
+        if status in (400, 422) and (refusal := self._refused_parameter(error, said, quoted, sent)):
+            return refusal
+        wait = responses.retry_after(response.headers)
+        return responses.status_failure(self.name, status, said, self.route, wait)
 
-    def _rejection(self, parameter: str, said: str, quoted: str, sent: dict[str, Any]) -> JudgeError | None:
+    def _too_long(self, error: object, said: str, quoted: str, sent: dict[str, Any]) -> JudgeError | None:
+        if not (_CONTEXT.search(said) or {text_at(error, "code"), text_at(error, "type")} & set(_TOO_LONG)):
+            return None
+        fix = "Use a model with a larger context" if self._at_openai else LARGER_CONTEXT
+        if size := count_at(error, "n_ctx"):
+            fix = f"Its context is {size:,} tokens. {fix}"
+        if not (_limit_in(sent) and _REPLY_LIMIT.search(said)):
+            return self.too_large(quoted, fix)
+        if self.settings.reply_limit:
+            return self.too_large(quoted, f"{fix}, lower --stevo-reply-limit")
+        # Such a server may give only a lower bound for the prompt. With no limit, it allows what is left.
+        self._context_limits_replies = True
+        return responses.Resend(f"{self.name} has no room for the reply limit. {quoted}")
+
+    def _refused_parameter(
+        self, error: object, said: str, quoted: str, sent: dict[str, Any]
+    ) -> JudgeError | None:
         """Most servers name the parameter at fault in their message alone."""
-        if _TOO_LONG_IN_WORDS.search(said):
-            return failures.too_large(self.name, quoted)
-        if _SETTINGS.search(parameter or said):
-            return failures.bad_setting(self.name, quoted)
+        blamed = text_at(error, "param") or said
+        if _SETTINGS.search(blamed):
+            return responses.bad_setting(self.name, quoted)
+        if (asked := _limit_in(sent)) and _REPLY_LIMIT.search(blamed) and _OUT_OF_RANGE.search(said):
+            return self.lower_reply_limit(asked, said, quoted)
+        parameters = {*sent, *(key for part in sent["messages"][0]["content"] for key in part)}
         for name, mention in _DISPENSABLE.items():
-            if name in sent and mention.search(parameter or said):
+            if name in parameters and mention.search(blamed):
                 self._refused.add(name)
-                return TransientError(f"{self.name} does not take {name}. {quoted}", retry_after=0)
-        return None
+                return responses.Resend(f"{self.name} does not take {name}. {quoted}")
+        return self.too_large(quoted) if "too large" in said else None
+
+
+def _limit_in(sent: dict[str, Any]) -> int:
+    return count_at(sent, "max_completion_tokens") or count_at(sent, "max_tokens")
+
+
+def _answer_text(message: object) -> str:
+    """The message without the thoughts that have a field or a part of their own."""
+    parts = (
+        part for part in list_at(message, "content") if text_at(part, "type") in ("text", "output_text", "")
+    )
+    text = text_at(message, "content") or "".join(text_at(part, "text") for part in parts)
+    if text.strip():
+        return text
+    # A server that enforces the schema from the first token sees no end of thinking, and files the answer
+    # as thoughts. Real thoughts hold more than the object, and a draft among them is no answer.
+    thoughts = text_at(message, "reasoning_content") or text_at(message, "reasoning")
+    last = thoughts.strip() if parse(thoughts) else thoughts.rpartition("</think>")[2].strip()
+    return last if parse(last.removeprefix("```json").strip("`")) else ""
+
+
+def _error_of(body: object) -> tuple[object, str]:
+    """The error and its message. OpenRouter wraps the provider's own error in one that says nothing."""
+    error = at(body, "error") or body
+    said = text_at(error, "message") or text_at(error) or _detail_text(at(body, "detail"))
+    if raw := at(error, "metadata", "raw"):
+        inner, reason = _error_of((parse(raw) or raw) if isinstance(raw, str) else raw)
+        return inner if isinstance(inner, dict) else error, f"{said}: {reason or raw}"
+    return error, said
 
 
 def _detail_text(detail: object) -> str:
     """FastAPI's errors are a text, or a list of places and messages."""
     entries = (f"{at(entry, 'loc')}: {text_at(entry, 'msg')}" for entry in list_at(detail))
     return text_at(detail) or "; ".join(entries)
-
-
-def _tokens(usage: object) -> Tokens | None:
-    prompt = count_at(usage, "prompt_tokens")
-    if not prompt:
-        return None
-    # Some servers count thoughts in the total alone.
-    output = max(count_at(usage, "completion_tokens"), count_at(usage, "total_tokens") - prompt)
-    return Tokens(
-        input=prompt, output=output, cached=count_at(usage, "prompt_tokens_details", "cached_tokens")
-    )

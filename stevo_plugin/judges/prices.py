@@ -13,7 +13,8 @@ from stevo_plugin.judges.interface import Judge, Tokens
 
 _VERSION = 1
 _BUILT_IN = Path(__file__).with_name("prices.json")
-_RATES = ("input", "output", "cached")
+# What Anthropic and OpenAI charge for a write to the cache, as a multiple of the input rate.
+_CACHE_WRITE = 1.25
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class _Rates:
     input: float
     output: float
     cached: float
+    cache_write: float
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,16 @@ class Prices:
             return None
         long = price.long_prompt
         rates = long[1] if long and tokens.input > long[0] else price.rates
-        share = price.flex if judge.settings.tier == "flex" else 1
+        share = price.flex if _billed_tier(judge, tokens) == "flex" else 1
         cached = min(tokens.cached, tokens.input)
-        fresh = (tokens.input - cached) * rates.input + tokens.output * rates.output
-        return (share * fresh + cached * rates.cached) / 1e6
+        written = min(tokens.cache_writes, tokens.input - cached)
+        fresh = (tokens.input - cached - written) * rates.input + written * rates.cache_write
+        return (share * (fresh + tokens.output * rates.output) + cached * rates.cached) / 1e6
+
+
+def _billed_tier(judge: Judge, tokens: Tokens) -> str | None:
+    # Vertex may serve a flex call at the standard price, so only its own word earns the discount.
+    return tokens.tier or (None if judge.provider == "vertex" else judge.settings.tier)
 
 
 def _table(document: object, today: date) -> tuple[date | None, dict[str, _Price]]:
@@ -104,9 +112,12 @@ def _price(entry: object, name: str, today: date) -> _Price:
 def _rates(
     entry: object, where: str, *, required: tuple[str, ...] = (), optional: tuple[str, ...] = ()
 ) -> tuple[dict[str, Any], _Rates]:
-    fields = _fields(entry, where, required=("input", "output", *required), optional=("cached", *optional))
-    rates = (_number(fields.get(key, fields["input"]), f"`{key}` of {where}") for key in _RATES)
-    return fields, _Rates(*rates)
+    optional = ("cached", "cache_write", *optional)
+    fields = _fields(entry, where, required=("input", "output", *required), optional=optional)
+    rate = _number(fields["input"], f"`input` of {where}")
+    defaults = {"output": None, "cached": rate, "cache_write": _CACHE_WRITE * rate}
+    others = (_number(fields.get(key, default), f"`{key}` of {where}") for key, default in defaults.items())
+    return fields, _Rates(rate, *others)
 
 
 def _fields(

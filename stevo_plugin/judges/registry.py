@@ -13,8 +13,8 @@ ENTRY_POINT_GROUP = "stevo.judges"
 Factory = Callable[[str, JudgeSettings], object]
 
 _BUILT_IN = {
-    "gemini": "stevo_plugin.judges.gemini.api_key:GeminiJudge",
-    "vertex": "stevo_plugin.judges.gemini.vertex:VertexJudge",
+    "gemini": "stevo_plugin.judges.gemini:GeminiJudge",
+    "vertex": "stevo_plugin.judges.gemini:VertexJudge",
     "openai": "stevo_plugin.judges.openai_chat:OpenAIJudge",
     "anthropic": "stevo_plugin.judges.anthropic_messages:AnthropicJudge",
     "screen": "stevo_plugin.judges.screen:ScreenJudge",

@@ -1,26 +1,39 @@
-"""What the judges behind a web service share: settings, keys, one client, and failures of the network."""
+"""What the judges behind a web service share: settings, keys, one client, and the time limit."""
 
 import asyncio
 import math
 import os
+import re
 import threading
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.judges.failures import network_failure, without_secrets
-from stevo_plugin.judges.interface import FatalError, Judge, JudgeError, JudgeSettings
-from stevo_plugin.judges.shared_work import SharedWork
+from stevo_plugin.judges import responses
+from stevo_plugin.judges.interface import (
+    FatalError,
+    Judge,
+    JudgeError,
+    JudgeSettings,
+    Reply,
+    Request,
+    TransientError,
+    Video,
+)
+from stevo_plugin.redaction import redact
 
 if TYPE_CHECKING:
     import httpx2
 
 Client = TypeVar("Client")
+Result = TypeVar("Result")
 
 _MOST_FPS = 24
+_COUNTS = {"frames": (2, 600), "reply_limit": (16, 1_000_000)}
+_RESENDS = 5
 _RESOLUTIONS = ("low", "medium", "high")
 _TIMEOUT = 600.0
 _FLEX_TIMEOUT = 1200.0
@@ -39,12 +52,63 @@ def variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
+class SharedWork(Generic[Result]):
+    """One task for each key. It belongs to no caller, so a caller that is cancelled leaves it running.
+
+    A plain `JudgeError` is kept like a result, since trying again would not help. After any other failure
+    the next caller starts afresh.
+    """
+
+    def __init__(self) -> None:
+        self._tasks: dict[str, asyncio.Task[Result]] = {}
+
+    async def get(self, key: str, start: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
+        task = self._tasks.get(key)
+        if task is None or _deserves_another_try(task):
+            task = self._tasks[key] = asyncio.create_task(start())
+            task.add_done_callback(_succeeded)  # Marks a failure as seen, in case every caller has left.
+        if not task.done():
+            await asyncio.wait([task])
+        if task.cancelled():
+            raise TransientError("The judge's preparation was interrupted.", retry_after=0)
+        return task.result()
+
+    def peek(self, key: str) -> Result | None:
+        task = self._tasks.get(key)
+        return task.result() if task and _succeeded(task) else None
+
+    async def drop(self, key: str) -> Result | None:
+        """Forget the work, stopping it if it still runs. Gives its result, if any, to be cleaned up."""
+        task = self._tasks.pop(key, None)
+        if task is None:
+            return None
+        if task.cancel():
+            await asyncio.wait([task])
+        return task.result() if _succeeded(task) else None
+
+    async def drop_all(self) -> list[Result]:
+        results = await asyncio.gather(*map(self.drop, list(self._tasks)))
+        return [result for result in results if result is not None]
+
+
+def _succeeded(task: asyncio.Task[Any]) -> bool:
+    return task.done() and not task.cancelled() and task.exception() is None
+
+
+def _deserves_another_try(task: asyncio.Task[Any]) -> bool:
+    if not task.done() or _succeeded(task):
+        return False
+    return task.cancelled() or type(task.exception()) is not JudgeError
+
+
 class ServiceJudge(Judge, Generic[Client]):
     """A judge that calls a vendor's SDK, which is imported off the event loop at the first call."""
 
     key_variables: tuple[str, ...]
     """In order of precedence."""
     url_variable: str
+    url_has_version = False
+    """Whether the base URL ends in the API's version, which other SDKs add themselves."""
     thinking_levels: tuple[str, ...]
     tiers: tuple[str, ...] = ("standard", "flex")
 
@@ -53,6 +117,9 @@ class ServiceJudge(Judge, Generic[Client]):
         self._check_settings()
         self.flex = self.settings.tier == "flex"
         self.timeout = self.settings.timeout or (_FLEX_TIMEOUT if self.flex else _TIMEOUT)
+        self.max_output_tokens = self.settings.reply_limit or self.default_reply_limit()
+        self.has_judged_video = False
+        """Once it is true, a refusal is about one item and not about the set-up."""
         self._connection: SharedWork[tuple[Client, httpx2.AsyncClient]] = SharedWork()
 
     def _check_settings(self) -> None:
@@ -61,6 +128,13 @@ class ServiceJudge(Judge, Generic[Client]):
             raise SetupError(f"--stevo-fps must be above 0 and at most {_MOST_FPS}, not {fps!r}.")
         if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
             raise SetupError(f"--stevo-timeout must be a number of seconds above 0, not {timeout!r}.")
+        for setting, (least, most) in _COUNTS.items():
+            count = getattr(self.settings, setting)
+            if count is not None and not (type(count) is int and least <= count <= most):
+                raise SetupError(
+                    f"--stevo-{setting.replace('_', '-')} must be a whole number from {least} to {most:,}, "
+                    f"not {count!r}."
+                )
         choices = {"resolution": _RESOLUTIONS, "thinking": self.thinking_levels, "tier": self.tiers}
         for option, allowed in choices.items():
             value = getattr(self.settings, option)
@@ -81,6 +155,31 @@ class ServiceJudge(Judge, Generic[Client]):
     def base_url(self) -> str | None:
         return variable(self.url_variable) or None
 
+    @property
+    def misses_version(self) -> bool:
+        """Whether the base URL should have an API version in its path, and has none."""
+        return self.url_has_version and not re.search(r"/v\d", urlsplit(self.base_url or "/v1").path)
+
+    @property
+    def route(self) -> str:
+        """Advice that names what lies on the way to the model: the base URL and any proxy."""
+        from urllib.request import getproxies_environment, proxy_bypass
+
+        parts = urlsplit(self.base_url or "https://")
+        # A password can be in the address or its query, so neither is shown.
+        host, path = parts.netloc.rpartition("@")[2], parts.path.rstrip("/")
+        advice = f"Check the network ({self.url_variable} is not set)"
+        if self.base_url:
+            advice = f"Check {self.url_variable} ({parts.scheme}://{host}{path})"
+        if self.misses_version:
+            advice += ", which usually ends in /v1"
+        elif not self.url_has_version and (version := re.search(r"/v\d\w*$", path)):
+            advice += f", which should not end in {version[0]}"
+        proxies = [each for each in (parts.scheme, "all") if each in getproxies_environment()]
+        if proxies and not proxy_bypass(host):
+            advice += f", and the proxy in {proxies[0].upper()}_PROXY (NO_PROXY exempts a host)"
+        return f"{advice}."
+
     def missing_credentials(self) -> str | None:
         return None if self.key else f"needs a key. Set {' or '.join(self.key_variables)}"
 
@@ -97,6 +196,32 @@ class ServiceJudge(Judge, Generic[Client]):
     @abstractmethod
     def connect(self, http: "httpx2.AsyncClient") -> Client:
         """Import the SDK and make its client, with retries off. This runs in a thread."""
+
+    @abstractmethod
+    def default_reply_limit(self) -> int: ...
+
+    @abstractmethod
+    async def call(self, request: Request) -> Reply:
+        """Send the request once."""
+
+    async def ask(self, request: Request) -> Reply:
+        for _ in range(_RESENDS):
+            with suppress(responses.Resend):
+                reply = await self.call(request)
+                self.has_judged_video |= isinstance(request.media, Video)
+                return reply
+        return await self.call(request)
+
+    def lower_reply_limit(self, asked: int, said: str, quoted: str) -> JudgeError:
+        """The service refused a limit of `asked` tokens. Take the one it names, unless the user chose."""
+        limit = responses.named_reply_limit(said, asked)
+        if limit is None or self.settings.reply_limit:
+            return FatalError(
+                f"{self.name} does not take a reply limit of {asked:,} tokens. "
+                f"Lower it with --stevo-reply-limit{f'={limit}' if limit else ''}. {quoted}"
+            )
+        self.max_output_tokens = min(self.max_output_tokens, limit)
+        return responses.Resend(f"{self.name} needs a lower --stevo-reply-limit. {quoted}")
 
     def classify(self, error: Exception) -> JudgeError | None:
         """The meaning of an exception of the SDK's own; None for any other."""
@@ -119,11 +244,15 @@ class ServiceJudge(Judge, Generic[Client]):
             message = f"The client for {self.name} could not be set up: {type(error).__name__}: {error}"
             raise FatalError(self._without_secrets(message)) from None
 
-    @contextmanager
-    def classified(self) -> Iterator[None]:
-        """Turn whatever a call raises into a `JudgeError` that holds no key."""
+    @asynccontextmanager
+    async def exchange(self, timeout: float | None = None) -> AsyncIterator[None]:
+        """Bound a whole exchange in time, and turn whatever it raises into a `JudgeError` that holds no key.
+
+        An SDK's own time-out is for each read, so a server that trickles bytes never reaches it.
+        """
         try:
-            yield
+            async with asyncio.timeout(timeout or self.timeout):
+                yield
         except Exception as error:
             failure = error if isinstance(error, JudgeError) else self._meaning(error)
             if failure is None:
@@ -134,10 +263,12 @@ class ServiceJudge(Judge, Generic[Client]):
     def _meaning(self, error: Exception) -> JudgeError | None:
         if isinstance(error.__cause__, JudgeError):  # Raised while the SDK was sending the media.
             return error.__cause__
-        return self.classify(error) or network_failure(error, self.name, self.url_variable)
+        if isinstance(error, TimeoutError):
+            return responses.timed_out(self.name, self.timeout)
+        return self.classify(error) or responses.network_failure(error, self.name, self.route, self.timeout)
 
     def _without_secrets(self, message: str) -> str:
-        return without_secrets(message, map(variable, self.key_variables))
+        return responses.one_line(redact(message, *map(variable, self.key_variables)))
 
     async def close(self) -> None:
         if connection := await self._connection.drop("client"):

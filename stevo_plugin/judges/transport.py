@@ -15,7 +15,7 @@ from contextvars import ContextVar
 
 import httpx2
 
-from stevo_plugin.judges.media import MediaFile, unreadable
+from stevo_plugin.judges.media_files import MediaFile, unreadable
 
 Media = bytes | MediaFile
 
@@ -29,7 +29,7 @@ _attached: ContextVar[Sequence[Media]] = ContextVar("attached", default=())
 
 
 def http_client() -> httpx2.AsyncClient:
-    # The harness limits the calls in flight. The default pool would queue them again, and reconnect often.
+    # The engine limits the calls in flight. The default pool would queue them again, and reconnect often.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=30)
     return httpx2.AsyncClient(limits=limits, follow_redirects=True, event_hooks={"request": [_fill_in]})
 

@@ -21,6 +21,26 @@ def test_a_whole_answer_is_read_whatever_its_text_and_wrapping(notes, verdict, w
     assert parse_reply(wrapping.format(json.dumps(answer)), STATE) == answer
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A draft: DRAFT But wait.\n</think>\n\nFINAL",
+        'A broken draft: {"before": "ice </think> FINAL',
+        "<think>DRAFT</think><think>DRAFT</think><answer>FINAL</answer>",
+        "Let me see. <thinking>DRAFT</thinking> FINAL",
+        "FINAL <reasoning>I nearly said DRAFT</reasoning>",
+        "[THINK]DRAFT[/THINK]FINAL",
+        "◁think▷DRAFT◁/think▷FINAL",
+        "<|channel|>analysis<|message|>DRAFT<|end|><|channel|>final<|message|>FINAL",
+        'The set {ice, water} and {"unit": "cm"} give FINAL, that is FINAL :-}',
+    ],
+)
+def test_the_answer_is_what_stands_outside_the_thoughts(text):
+    answer = ANSWER | {"notes": "A sign reads </think> and then <think>."}
+    text = text.replace("DRAFT", json.dumps(ANSWER | {"state_evol": False}))
+    assert parse_reply(text.replace("FINAL", json.dumps(answer)), STATE) == answer
+
+
 @SEEDED
 @given(st.text(), st.data())
 def test_an_answer_cut_anywhere_is_unusable(notes, data):
@@ -44,9 +64,20 @@ def test_only_a_boolean_is_a_vote(verdict):
         json.dumps(ANSWER)[:-1] + ', "state_evol": false}',
         json.dumps(ANSWER) + json.dumps(ANSWER | {"state_evol": False}),
         "<think>" + json.dumps(ANSWER),
+        json.dumps(ANSWER) + " But wait.</think>Nothing changed.",
+        '{"draft": ' + json.dumps(ANSWER) + ', "final": ',
         '{"a":' * 100_000 + "}",
     ],
-    ids=["prose", "no evidence", "two values", "two objects", "only a thought", "endless nesting"],
+    ids=[
+        "prose",
+        "no evidence",
+        "two values",
+        "two objects",
+        "only a thought",
+        "withdrawn",
+        "inside a cut one",
+        "endless nesting",
+    ],
 )
 def test_an_ambiguous_or_partial_reply_is_unusable(text):
     with pytest.raises(UnusableReply):

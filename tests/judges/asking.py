@@ -5,6 +5,7 @@ import asyncio
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.judges import Image, JudgeSettings, Request, Video, make_judge
 from stevo_plugin.video.check import check_video
+from tests.support.judge_server import Fault
 
 GEMINI = "gemini:gemini-3.1-pro-preview"
 VERTEX = "vertex:gemini-3.1-pro-preview"
@@ -32,10 +33,23 @@ def judge_of(spec, **settings):
     return make_judge(spec, JudgeSettings(**settings))
 
 
-async def ask(judge, media):
+def request_for(media, prompt=PROMPT):
+    return Request(question="coherence", prompt=prompt, schema=SCHEMA, media=media)
+
+
+def refusal(status, message):
+    return Fault.raw(status, {"error": {"message": message}})
+
+
+def reply_limit(call):
+    fields = call.body | call.body.get("generationConfig", {})
+    return fields.get("max_completion_tokens") or fields.get("max_tokens") or fields.get("maxOutputTokens")
+
+
+async def ask(judge, media, prompt=PROMPT):
     if isinstance(media, Video):
         await judge.prepare(media)
-    return await judge.ask(Request(question="coherence", prompt=PROMPT, schema=SCHEMA, media=media))
+    return await judge.ask(request_for(media, prompt))
 
 
 def run(judge, scenario):

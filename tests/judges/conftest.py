@@ -20,5 +20,11 @@ def video(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def wide_video(tmp_path_factory):
+    """Large enough for its frames to show in a bill."""
+    return video_of(write_video(tmp_path_factory.mktemp("videos") / "wide.mp4", size=(320, 192)))
+
+
+@pytest.fixture(scope="session")
 def image(tmp_path_factory):
     return image_of(write_task(tmp_path_factory.mktemp("tasks"), "cup") / "cup_init_frame.png")

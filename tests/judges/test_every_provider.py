@@ -7,8 +7,21 @@ from dataclasses import replace
 
 import pytest
 
-from stevo_plugin.judges import FatalError, JudgeError, RateLimited, TransientError, UnusableReply
-from tests.judges.asking import PROMPT, SCHEMA, SPECS, ask, ask_once, judge_of, run, until
+from stevo_plugin.judges import DailyQuota, FatalError, JudgeError, RateLimited, TransientError, UnusableReply
+from tests.judges.asking import (
+    ANTHROPIC,
+    PROMPT,
+    SCHEMA,
+    SPECS,
+    ask,
+    ask_once,
+    judge_of,
+    refusal,
+    reply_limit,
+    request_for,
+    run,
+    until,
+)
 from tests.support.judge_server import KEY, Fault
 
 pytestmark = pytest.mark.parametrize("spec", SPECS)
@@ -24,19 +37,25 @@ FAILURES = [
     (Fault.raw(502, "<html>Bad gateway</html>"), TransientError, "HTTP 502"),
     (Fault.raw(500, [1, 2]), TransientError, "HTTP 500"),
     (Fault.raw(500, {"error": "down"}), TransientError, "HTTP 500"),
-    (Fault.raw(413, "<html>Too large</html>"), JudgeError, "--stevo-fps"),
     (
         Fault.raw(400, {"error": {"message": f"Bad video for {KEY}\x1b[2J"}}),
         JudgeError,
         "Bad video for [key]",
     ),
     (Fault.raw(200, {}), UnusableReply, "no complete answer"),
-    (Fault.daily_quota, FatalError, "raise"),
+    (Fault.daily_quota, DailyQuota, "raise"),
     (Fault.no_credit, FatalError, "credit"),
     (Fault.bad_key, FatalError, "_API_KEY"),
     (Fault.retired_model, FatalError, "--stevo-judge"),
     (Fault.blocked, JudgeError, "blocked"),
-    (Fault.max_tokens, UnusableReply, "output tokens"),
+    (Fault.max_tokens, UnusableReply, "--stevo-thinking or raise --stevo-reply-limit"),
+    (refusal(429, "Your project has exceeded its monthly spending cap."), FatalError, "monthly spending cap"),
+    (refusal(429, "Your prepayment credits are depleted."), FatalError, "credits are depleted"),
+    (refusal(429, "You hit a spend-based rate limit; see your spending limit."), RateLimited, "spend-based"),
+    (refusal(429, "You exceeded your current quota, check your billing details."), RateLimited, "quota"),
+    (refusal(407, "Sign in to the proxy"), FatalError, "did not reach"),
+    (Fault.raw(200, {"error": "Unexpected endpoint or method."}), FatalError, "_BASE_URL (http://127.0.0.1"),
+    (refusal(200, "Upstream failed"), TransientError, "(HTTP 200: Upstream failed)"),
     (Fault.empty, UnusableReply, "no complete answer"),
 ]
 
@@ -84,7 +103,8 @@ def test_each_failure_is_classified_after_exactly_one_call(spec, server, video):
     errors = errors_for(spec, server, video, [fault for fault, _, _ in FAILURES])
     assert len(server.calls) == len(FAILURES)
     for (fault, kind, words), error in zip(FAILURES, errors, strict=True):
-        assert type(error) is kind, fault
+        # Anthropic has no daily quota: the stand-in sends its spending limit.
+        assert type(error) is (FatalError if kind is DailyQuota and spec == ANTHROPIC else kind), fault
         assert words in str(error), fault
         assert str(error).isprintable()
         assert KEY not in "".join(traceback.format_exception(error))
@@ -106,10 +126,68 @@ def test_only_a_call_that_went_unanswered_may_have_been_billed(spec, server, vid
     assert [error.maybe_billed for error in errors] == [True, False]
 
 
-def test_a_call_that_hangs_times_out(spec, server, image):
-    server.respond = lambda call: Fault.hang
-    with pytest.raises(TransientError, match=r"in time|could not be reached"):
-        ask_once(spec, image, timeout=0.05)
+@pytest.mark.parametrize("fault", [Fault.hang, Fault.trickle], ids=["hang", "trickle"])
+def test_the_timeout_bounds_the_whole_call(spec, fault, server, image):
+    server.respond = lambda call: fault
+    with pytest.raises(TransientError, match=r"--stevo-timeout|could not be reached"):
+        ask_once(spec, image, timeout=0.15)
+
+
+def test_the_reply_limit_reaches_the_wire_and_the_budget(spec, server, image):
+    judge = judge_of(spec, reply_limit=777)
+    run(judge, ask(judge, image))
+    assert reply_limit(server.calls[0]) == judge.max_output_tokens == 777
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "max_tokens is too large: 8192. This model supports at most 4096 completion tokens.",
+        "max_tokens: 8192 > 4096, which is the maximum allowed number of output tokens for m-20240307",
+    ],
+)
+def test_a_refused_reply_limit_is_fitted_unless_the_user_chose_it(spec, said, server, image):
+    if "gemini" in spec:
+        said = (
+            "It has a maxOutputTokens value of 16384 but the range is from 1 (inclusive) to 4097 (exclusive)."
+        )
+    server.respond = lambda call: refusal(400, said) if reply_limit(call) > 4096 else True
+    judge = judge_of(spec)
+
+    async def scenario():
+        await asyncio.gather(ask(judge, image), ask(judge, image))
+        del server.calls[:]
+        await ask(judge, image)
+
+    run(judge, scenario())
+    assert list(map(reply_limit, server.calls)) == [judge.max_output_tokens] == [4096]
+    with pytest.raises(FatalError, match="--stevo-reply-limit=4096"):
+        ask_once(spec, image, reply_limit=8192)
+
+
+def test_only_a_bill_without_the_video_gets_a_warning(spec, server, wide_video):
+    judge = judge_of(spec)
+    server.respond = lambda call: [True, Fault.no_usage, Fault.video_not_billed][len(server.calls) - 1]
+
+    async def scenario():
+        return [
+            judge.billing_warning(request_for(wide_video), await ask(judge, wide_video)) for _ in range(3)
+        ]
+
+    honest, unknown, dropped = run(judge, scenario())
+    assert honest is unknown is None
+    assert "--stevo-retry-doubtful" in dropped
+
+
+def test_a_call_that_goes_astray_names_the_proxy_and_hides_passwords(spec, monkeypatch):
+    judge = judge_of(spec)
+    monkeypatch.setenv(judge.url_variable, "http://me:hunter2@127.0.0.1:1/v1?token=abc")
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:2")
+    assert "(http://127.0.0.1:1/v1)" in judge.route
+    assert "HTTP_PROXY" in judge.route
+    assert ("should not end in /v1" in judge.route) == (judge.provider != "openai")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert "PROXY" not in judge.route
 
 
 def test_an_unreachable_server_is_named_and_costs_nothing(spec, server, video, monkeypatch, refusing_url):

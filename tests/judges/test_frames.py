@@ -1,12 +1,14 @@
 import asyncio
 import hashlib
+import math
 import re
 from dataclasses import replace
 
 import pytest
 
+from stevo_plugin.judges import FatalError, JudgeError
 from stevo_plugin.video import frames
-from tests.judges.asking import ANTHROPIC, OPENAI, PROMPT, ask, ask_once, judge_of, run, video_of
+from tests.judges.asking import ANTHROPIC, OPENAI, PROMPT, ask, ask_once, judge_of, refusal, run, video_of
 from tests.support.samples import write_video
 
 
@@ -39,6 +41,66 @@ def test_fps_sets_the_number_of_frames_up_to_a_cap(fps, count, video):
     assert (len(set(times)), times[0], times[-1]) == (count, 0, 10)
 
 
+@pytest.mark.parametrize(("fps", "most", "count"), [(None, 8, 8), (None, 120, 120), (4, 8, 8), (1, 50, 11)])
+def test_frames_sets_the_number_or_caps_a_rate(fps, most, count, video):
+    times = judge_of(OPENAI, fps=fps, frames=most).sample_times(
+        replace(video.info, frames=241, last_time=10.0)
+    )
+    assert (len(set(times)), times[0], times[-1]) == (count, 0, 10)
+
+
+@pytest.mark.parametrize("spec", [OPENAI, ANTHROPIC])
+@pytest.mark.parametrize(
+    "said",
+    [
+        "At most 8 image(s) may be provided in one prompt.",
+        "Exceeded maximum number of images (8) allowed in the request.",
+        "Image count 12 exceeds limit 8 per request.",
+        "too much media: 0 document pages + 12 images > 8",
+    ],
+)
+def test_a_limit_on_images_stops_the_run_with_a_fix_that_works(spec, said, server, video):
+    server.respond = lambda call: refusal(400, said) if len(call.pictures) > 8 else True
+    with pytest.raises(FatalError, match="--stevo-frames=8") as caught:
+        ask_once(spec, video)
+    assert said in str(caught.value)
+    assert ask_once(spec, video, frames=8).text
+
+
+@pytest.mark.parametrize("spec", [OPENAI, ANTHROPIC])
+def test_an_oversized_request_stops_the_run_unless_another_video_has_fitted(spec, server, video):
+    server.respond = lambda call: len(server.calls) == 2 or refusal(413, "Too large")
+    judge = judge_of(spec)
+
+    async def scenario():
+        return [(await asyncio.gather(ask(judge, video), return_exceptions=True))[0] for _ in range(3)]
+
+    first, _, third = run(judge, scenario())
+    assert (type(first), type(third)) == (FatalError, JudgeError)
+    assert "--stevo-frames" in str(third)
+
+
+@pytest.mark.parametrize(
+    ("spec", "marker"), [(ANTHROPIC, "cache_control"), ("openai:gpt-5.6", "prompt_cache_breakpoint")]
+)
+def test_the_frames_are_cached_by_a_first_vote_that_goes_ahead(spec, marker, server, video, image):
+    answered = []
+    server.latency, server.respond = 0.02, lambda call: answered.append(len(server.calls)) or True
+    judge = judge_of(spec)
+
+    async def scenario():
+        await asyncio.gather(*(ask(judge, video) for _ in range(3)))
+        await ask(judge, image)
+
+    run(judge, scenario())
+    marked = [[marker in part for part in call.body["messages"][0]["content"]] for call in server.calls]
+    assert marked == [[False] * 23 + [True, False]] * 3 + [[False] * 3]
+    assert answered[0] == 1
+
+    server.respond = lambda call: refusal(400, f"Unknown: {marker}") if marker in str(call.body) else True
+    assert ask_once(spec, video).text
+
+
 def test_a_single_frame_is_sent_once(video):
     assert judge_of(OPENAI).sample_times(replace(video.info, frames=1, last_time=0.0)) == [0]
 
@@ -48,7 +110,7 @@ def test_resolution_sets_the_longest_side_and_an_honest_bill_raises_no_alarm(ser
     for resolution, side in [("low", 512), (None, 1024), ("high", 1536)]:
         judge = judge_of(ANTHROPIC, resolution=resolution)
         run(judge, ask(judge, video))
-        assert server.calls[-1].media_tokens == 2 * (side * side // 16 // 750)
+        assert server.calls[-1].media_tokens == 2 * math.ceil(side / 28) * math.ceil(side / 16 / 28)
         assert 0 < judge.least_media_tokens(video) < server.calls[-1].media_tokens
 
 

@@ -6,8 +6,17 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from stevo_plugin.judges import FatalError, JudgeError, RateLimited, Tokens, TransientError, UnusableReply
-from tests.judges.asking import GEMINI, VERTEX, ask, ask_once, image_of, judge_of, run, video_of
+from stevo_plugin.judges import (
+    DailyQuota,
+    FatalError,
+    JudgeError,
+    RateLimited,
+    Reply,
+    Tokens,
+    TransientError,
+    UnusableReply,
+)
+from tests.judges.asking import GEMINI, VERTEX, ask, ask_once, image_of, judge_of, request_for, run, video_of
 from tests.support.judge_server import Fault
 
 
@@ -45,13 +54,59 @@ def test_settings_reach_the_wire_and_the_estimate(spec, server, video):
     assert call.media_sha256 == video.sha256
     assert call.media_tokens == judge.media_tokens(video) == 2 * 4 * 280
     assert list(call.body["generationConfig"]["thinkingConfig"].values()) == ["LOW"]
-    assert call.body["serviceTier"] == "flex"
+    by_field, by_header = (
+        call.body.get("serviceTier"),
+        call.headers.get("x-vertex-ai-llm-shared-request-type"),
+    )
+    assert (by_field, by_header) == (("flex", None) if spec == GEMINI else (None, "flex"))
     assert judge.timeout > 15 * 60
 
 
 def test_a_bill_shows_an_ignored_fps(video):
     at_one_fps, judge = judge_of(GEMINI).media_tokens(video), judge_of(GEMINI, fps=2)
     assert at_one_fps < judge.least_media_tokens(video) < judge.media_tokens(video)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "billed", "words"),
+    [(8, 8 * 66, None), (8, 4 * 70, "280 of about 560"), (0.5, 70, None), (0.5, 0, "Raise --stevo-fps")],
+)
+def test_the_videos_own_token_count_decides_the_warning(seconds, billed, words, video):
+    request = request_for(replace(video, info=replace(video.info, duration=seconds)))
+    reply = Reply(text="", tokens=Tokens(input=9000), media_tokens=billed)
+    warning = judge_of(GEMINI).billing_warning(request, reply)
+    assert words in warning if words else warning is None
+
+
+@pytest.mark.parametrize("spec", [GEMINI, VERTEX])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        error(400, "INVALID_ARGUMENT", 'Unknown name "mediaProcessing": Cannot find field.'),
+        error(400, "INVALID_ARGUMENT", fieldViolations=[{"field": "contents[0].parts[0].media_processing"}]),
+        error(400, "INVALID_ARGUMENT", "Request contains an invalid argument."),
+    ],
+)
+def test_a_refused_processing_mode_is_left_out_from_then_on(spec, fault, server, video):
+    server.respond = lambda call: fault if "mediaProcessing" in str(call.body) else True
+    judge = judge_of(spec, fps=2)
+
+    async def scenario():
+        await ask(judge, video)
+        await ask(judge, video)
+
+    run(judge, scenario())
+    assert [call.media_tokens for call in server.calls] == [4 * 70] * 3
+
+
+@pytest.mark.parametrize(("spec", "first_tier"), [(GEMINI, 250), (VERTEX, None)])
+def test_a_daily_quota_gives_its_size_and_names_batches_where_there_are_some(spec, first_tier, server, image):
+    quota = {"quotaId": "GenerateRequestsPerDayPerProjectPerModel", "quotaValue": "20"}
+    server.respond = lambda call: error(429, "RESOURCE_EXHAUSTED", "Over quota.", violations=[quota])
+    with pytest.raises(DailyQuota, match="Over quota") as caught:
+        ask_once(spec, image)
+    assert (caught.value.daily_calls, judge_of(spec).daily_calls) == (20, first_tier)
+    assert ("--stevo-tier=batch" in str(caught.value)) == (spec == GEMINI)
 
 
 def test_sound_is_billed_too(video):
@@ -125,6 +180,7 @@ def finishing(reason):
         ),
         (error(403, "PERMISSION_DENIED", reason="API_KEY_SERVICE_BLOCKED"), FatalError, "denied"),
         (error(429, "RESOURCE_EXHAUSTED", "Quota exceeded, limit: 0, model: m"), FatalError, "no quota"),
+        (error(429, "RESOURCE_EXHAUSTED", "Limit of 250 requests per day"), DailyQuota, "midnight"),
         (error(429, "RESOURCE_EXHAUSTED", "Quota exceeded, limit: 0.5"), RateLimited, "rate limited"),
         (
             error(429, "RESOURCE_EXHAUSTED", violations=[{"quotaId": "FileStorageBytes"}]),

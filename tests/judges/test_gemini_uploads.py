@@ -5,7 +5,6 @@ import tempfile
 import pytest
 
 from stevo_plugin.judges import FatalError, JudgeError, TransientError
-from stevo_plugin.judges.gemini import uploads
 from tests.judges.asking import GEMINI, ask, judge_of, run, until, video_of
 from tests.support.judge_server import Fault
 
@@ -73,9 +72,10 @@ def test_an_upload_that_is_still_processing_is_deleted_on_close(server, judge, v
     assert server.live_files == []
 
 
-def test_processing_has_a_deadline(server, judge, video, monkeypatch):
+def test_processing_has_a_deadline(server, judge, video):
     server.processing_time = 3600
-    monkeypatch.setattr(uploads, "PROCESSING_SECONDS", 0.03)
+    # Once the video is there, so that a slow machine's upload is not what times out.
+    server.file_fault = lambda step: setattr(judge, "timeout", 0.03) if step == "chunk" else None
     with pytest.raises(JudgeError, match="still processing"):
         run(judge, judge.prepare(video))
     assert server.live_files == []
@@ -120,6 +120,15 @@ def test_a_broken_upload_is_tried_again_by_the_next_prepare(step, fault, server,
 
     run(judge, scenario())
     assert (len(server.calls), server.live_files) == (1, [])
+
+
+@pytest.mark.parametrize("step", ["start", "chunk"])
+def test_the_timeout_bounds_an_upload(step, server, video):
+    fail_once(server, step, Fault.trickle)
+    judge = judge_of(GEMINI, timeout=0.15)
+    with pytest.raises(TransientError, match="--stevo-timeout") as caught:
+        run(judge, judge.prepare(video))
+    assert not caught.value.maybe_billed
 
 
 @pytest.mark.parametrize("step", ["get", "delete"])

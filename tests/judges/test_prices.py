@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -27,6 +28,23 @@ def test_flex_halves_input_and_output_but_not_the_cached_rate():
 def test_a_long_prompt_is_billed_at_the_higher_rate():
     assert cost(GEMINI, Tokens(input=200_000)) == pytest.approx(0.4)
     assert cost(GEMINI, Tokens(input=250_000, output=1000)) == pytest.approx(1.018)
+
+
+def test_a_long_prompts_cached_tokens_cost_double_too():
+    assert cost(GEMINI, Tokens(input=1_000_000, cached=1_000_000)) == pytest.approx(0.4)
+
+
+def test_a_write_to_the_cache_costs_a_quarter_more_unless_the_file_says_otherwise(tmp_path):
+    tokens = Tokens(input=1_000_000, cached=100_000, cache_writes=800_000)
+    for rate, dollars in [("", 0.4 + 0.1 + 4), (", cache_write: 8", 0.4 + 0.1 + 6.4)]:
+        (path := tmp_path / "ours.yaml").write_text(
+            f"prices:\n  {OPENAI}: {{input: 4, output: 9, cached: 1{rate}}}"
+        )
+        assert cost(OPENAI, tokens, override=path) == pytest.approx(dollars)
+
+
+def test_the_tier_that_was_billed_outranks_the_one_asked_for():
+    assert cost(GEMINI, replace(CALL, tier="standard"), tier="flex") == cost(GEMINI)
 
 
 def test_an_announced_change_applies_from_its_date():

@@ -59,10 +59,14 @@ def test_a_bad_spec_names_the_option(spec, words):
         (GEMINI, "tier", "priority"),
         (ANTHROPIC, "tier", "flex"),
         (OPENAI, "timeout", 0),
+        (OPENAI, "frames", 1),
+        (ANTHROPIC, "frames", 8.5),
+        (GEMINI, "frames", 8),
+        (VERTEX, "reply_limit", 0),
     ],
 )
 def test_a_bad_setting_names_the_option(spec, option, value):
-    with pytest.raises(SetupError, match=f"--stevo-{option}"):
+    with pytest.raises(SetupError, match=f"--stevo-{option.replace('_', '-')}"):
         judge_of(spec, **{option: value})
 
 
@@ -73,6 +77,8 @@ def test_a_bad_setting_names_the_option(spec, option, value):
         (GEMINI, {"tier": "flex", "timeout": 5}),
         ("gemini:gemini-3.8-flash", {"thinking": "medium"}),
         (OPENAI, {"resolution": "medium", "tier": "flex"}),
+        (OPENAI, {"frames": 32, "reply_limit": 500}),
+        (GEMINI, {"reply_limit": 500}),
     ],
 )
 def test_settings_that_change_no_answer_keep_the_fingerprint(spec, settings):
@@ -82,6 +88,7 @@ def test_settings_that_change_no_answer_keep_the_fingerprint(spec, settings):
 @pytest.mark.parametrize("spec", SPECS)
 def test_settings_that_change_answers_change_the_fingerprint(spec):
     choices = [{}, {"fps": 4}, {"resolution": "high"}, {"thinking": "low"}]
+    choices += [{"frames": 8}, {"frames": 32, "fps": 4}] * (spec in (OPENAI, ANTHROPIC))
     assert len({repr(judge_of(spec, **settings).fingerprint()) for settings in choices}) == len(choices)
 
 
@@ -135,6 +142,8 @@ def test_a_third_party_adds_a_provider_with_an_entry_point(tmp_path, monkeypatch
     judge = judge_of("acme:large", fps=2)
     assert (judge.name, judge.settings.fps) == ("acme:large", 2)
     assert make_judge(GEMINI).name == GEMINI
+    with pytest.raises(SetupError, match="acme:large cannot take --stevo-reply-limit"):
+        judge_of("acme:large", reply_limit=500)
     with pytest.raises(SetupError, match="could not be loaded"):
         make_judge("broken:x")
     with pytest.raises(SetupError, match="whose `provider` is 'alias'"):

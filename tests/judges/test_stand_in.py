@@ -2,11 +2,15 @@
 
 import base64
 import json
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
 
 import httpx2
 import pytest
 
-from tests.judges.asking import GEMINI, ask, judge_of, run
+from stevo_plugin.judges import JudgeError
+from tests.judges.asking import ANTHROPIC, GEMINI, OPENAI, VERTEX, ask, ask_once, judge_of, run
 from tests.support.judge_server import KEY, Fault
 
 GENERATE = "/v1beta/models/m:generateContent"
@@ -34,6 +38,35 @@ def test_requests_without_usable_media_are_refused(server, video):
     with httpx2.Client(base_url=server.url, headers={"x-goog-api-key": KEY}) as client:
         assert [client.post(GENERATE, json=body).status_code for body in bodies] == [400] * 5 + [403, 200]
     assert (len(server.rejected), len(server.calls), server.connections) == (6, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("spec", "path", "value"),
+    [
+        (VERTEX, ["serviceTier"], "flex"),
+        (VERTEX, ["generationConfig", "mediaResolution"], "LOW"),
+        (VERTEX, ["contents", 0, "parts", 0, "inlineData", "fps"], 2),
+        (GEMINI, ["generationConfig", "maxTokens"], 5),
+        (GEMINI, ["contents", 0, "parts", 0, "inlineData", "fps"], 2),
+        (OPENAI, ["messages", 0, "content", 1, "cache_control"], {"type": "ephemeral"}),
+        (OPENAI, ["reasoning_effort"], "hgh"),
+        (ANTHROPIC, ["messages", 0, "content", 1, "cache_control"], {"type": "forever"}),
+        (ANTHROPIC, ["output_config", "schema"], {}),
+    ],
+)
+def test_a_field_that_the_vendor_does_not_describe_is_refused(spec, path, value, server, image):
+    handle = server.handle
+
+    async def tampered(request):
+        body = json.loads(request.body)
+        reduce(getitem, path[:-1], body)[path[-1]] = value
+        return await handle(replace(request, body=json.dumps(body).encode()))
+
+    server.handle = tampered
+    with pytest.raises(JudgeError, match="HTTP 400"):
+        ask_once(spec, image)
+    assert path[-1] in server.rejected[0]
+    assert server.calls == []
 
 
 def test_repeat_counts_identical_calls_that_were_answered(server, video):

@@ -8,10 +8,10 @@ import pytest
 from google.auth.exceptions import DefaultCredentialsError
 from google.oauth2.credentials import Credentials
 
-from stevo_plugin.judges import FatalError, JudgeError
-from stevo_plugin.judges.gemini import vertex
-from tests.judges.asking import VERTEX, ask, ask_once, judge_of, run, video_of
-from tests.support.judge_server import KEY
+from stevo_plugin.judges import FatalError, JudgeError, JudgeSettings, gemini
+from stevo_plugin.judges.prices import Prices
+from tests.judges.asking import VERTEX, ask, ask_once, image_of, judge_of, run, video_of
+from tests.support.judge_server import KEY, Fault
 
 
 def padded(video, path, size):
@@ -22,9 +22,40 @@ def padded(video, path, size):
 def test_a_project_signs_in_with_credentials(server, video, monkeypatch):
     monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "lab")
     monkeypatch.setenv("GOOGLE_API_KEY", "a key for another service")
-    judge = vertex.VertexJudge("gemini-4-hydrogen", credentials=Credentials(token=KEY))
+    judge = gemini.VertexJudge("gemini-4-hydrogen", credentials=Credentials(token=KEY))
     run(judge, ask(judge, video))
     assert (server.calls[0].media_sha256, server.uploads) == (video.sha256, [])
+
+
+def ask_in_project(monkeypatch, media, settings=None, **variables):
+    for name, value in {"GOOGLE_CLOUD_PROJECT": "lab", **variables}.items():
+        monkeypatch.setenv(name, value)
+    judge = gemini.VertexJudge("gemini-3.1-pro-preview", settings, credentials=Credentials(token=KEY))
+    return judge, run(judge, ask(judge, media))
+
+
+def test_the_judge_has_a_location_of_its_own_which_a_404_names(server, image, monkeypatch):
+    server.respond = lambda call: "/locations/global/" in call.path or Fault.retired_model
+    with pytest.raises(
+        FatalError, match=r"us-central1 \(from GOOGLE_CLOUD_LOCATION.*STEVO_JUDGE_LOCATION=global"
+    ):
+        ask_in_project(monkeypatch, image, GOOGLE_CLOUD_LOCATION="us-central1")
+    assert ask_in_project(monkeypatch, image, STEVO_JUDGE_LOCATION="global")[1].text
+
+
+@pytest.mark.parametrize(("location", "share"), [("global", 0.5), ("europe-west4", 1)])
+def test_flex_is_half_price_only_where_vertex_confirms_it(location, share, server, image, monkeypatch):
+    judge, reply = ask_in_project(
+        monkeypatch, image, JudgeSettings(tier="flex"), STEVO_JUDGE_LOCATION=location
+    )
+    standard = (2 * reply.tokens.input + 12 * reply.tokens.output) / 1e6
+    assert Prices.load().cost(judge, reply.tokens) == pytest.approx(share * standard)
+
+
+def test_an_image_over_seven_megabytes_is_encoded_again(server, image, tmp_path):
+    (path := tmp_path / "large.png").write_bytes(image.path.read_bytes() + bytes(7_000_000))
+    ask_once(VERTEX, image_of(path))
+    assert server.bytes_received < 100_000
 
 
 def test_without_credentials_the_message_says_how_to_sign_in(server, video, monkeypatch):
@@ -54,7 +85,7 @@ def test_a_video_over_the_inline_limit_is_encoded_again_and_removed_on_release(
     large = padded(video, tmp_path / "large.mp4", 200_000)
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    monkeypatch.setattr(vertex, "INLINE_BYTES", 100_000)
+    monkeypatch.setattr(gemini, "INLINE_BYTES", 100_000)
     judge = judge_of(VERTEX)
 
     async def scenario():
@@ -68,7 +99,7 @@ def test_a_video_over_the_inline_limit_is_encoded_again_and_removed_on_release(
 
 
 def test_a_video_that_cannot_be_made_to_fit_costs_no_call(server, video, monkeypatch):
-    monkeypatch.setattr(vertex, "INLINE_BYTES", 100)
+    monkeypatch.setattr(gemini, "INLINE_BYTES", 100)
     with pytest.raises(JudgeError, match="over the judge's limit"):
         ask_once(VERTEX, video)
     assert server.calls == []

@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from tests.support.judge_services import anthropic, gemini, openai
+from tests.support.judge_services import anthropic, gemini, openai, schemas
 from tests.support.judge_services.calls import KEY, Call, Fault, Rejected, good_verdict, reply_text
 from tests.support.judge_services.gemini_files import FileStore
 from tests.support.judge_services.http import HttpResponse, LoopbackServer
@@ -62,6 +62,7 @@ class JudgeServer(LoopbackServer):
         self.peak_in_flight = 0
         self._answered = Counter()
         self._store = FileStore(self)
+        schemas.gemini_types()  # The import takes a second, which must not fall in the first call.
 
     def environment(self):
         """With no project set, a Vertex judge uses the key and looks up no default credentials."""
@@ -100,7 +101,7 @@ class JudgeServer(LoopbackServer):
             response.headers["X-Goog-Upload-Status"] = "final"
             return response
         request.body = b""
-        call.time = time.monotonic()
+        call.time, call.path, call.headers = time.monotonic(), request.path, request.headers
         self.calls.append(call)
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
@@ -110,6 +111,7 @@ class JudgeServer(LoopbackServer):
             return await self._model_call(request, service, call)
         finally:
             self.in_flight -= 1
+            call.pictures = []
 
     async def _model_call(self, request, service, call):
         identity = (call.provider, call.model, call.question, hash(call.prompt), call.media_sha256)
@@ -158,6 +160,8 @@ class JudgeServer(LoopbackServer):
 async def _failure(request, service, fault):
     if fault == Fault.hang:
         await request.client_waits(None)
-    if fault in (Fault.hang, Fault.drop):
+    if fault == Fault.trickle:
+        await request.trickle()
+    if fault in (Fault.hang, Fault.trickle, Fault.drop):
         return None
     return HttpResponse(fault.status, fault.body) if fault.kind == "raw" else service.failure(fault)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from generation.stevo_generation.models import ApiModel
 from generation.stevo_generation.plan import Order
-from stevo_plugin.judges.failures import retry_after
+from stevo_plugin.judges.responses import retry_after
 from stevo_plugin.judges.service import variable
 from stevo_plugin.redaction import redact
 from stevo_plugin.text import one_line

@@ -3,8 +3,8 @@
 from tests.support.judge_services.calls import KEY, Call, require
 from tests.support.judge_services.frames import Frames, check_strict_schema, retry_header
 from tests.support.judge_services.http import HttpResponse
+from tests.support.judge_services.schemas import check_typed
 
-_REQUEST_KEYS = {"model", "messages", "max_tokens", "output_config", "thinking", "system"}
 _ERRORS = {
     "rate_limit": (429, "rate_limit_error", "This request would exceed your rate limit."),
     "daily_quota": (429, "rate_limit_error", "You have reached your usage limit."),
@@ -24,8 +24,7 @@ def authorized(request):
 def read_call(request, body, files):
     require("anthropic-version" in request.headers, "anthropic-version: header is required")
     require(len(request.body) <= 32_000_000, "The request is too large.", 413, "request_too_large")
-    require(set(body) <= _REQUEST_KEYS, f"Extra inputs are not permitted: {set(body) - _REQUEST_KEYS}")
-    require("max_tokens" in body, "max_tokens: Field required")
+    check_typed(body, "anthropic.types.message_create_params:MessageCreateParamsNonStreaming")
     if schema := body.get("output_config", {}).get("format", {}).get("schema"):
         check_strict_schema(schema)
     frames, texts = Frames(), []
@@ -38,8 +37,9 @@ def read_call(request, body, files):
             source["data"] = frames.add(source["data"], source["media_type"])
     require(0 < len(frames.sizes) <= 100, "The stand-in expects 1 to 100 images.")
     require(len(frames.sizes) <= 20 or max(map(max, frames.sizes)) <= 2000, "An image is over 2000 pixels.")
-    tokens = sum(width * height // 750 for width, height in frames.sizes)
-    return Call("anthropic", body["model"], "\n".join(texts), schema, frames.digest.hexdigest(), tokens, body)
+    tokens = sum(-(-width // 28) * -(-height // 28) for width, height in frames.sizes)
+    prompt, sha256 = "\n".join(texts), frames.digest.hexdigest()
+    return Call("anthropic", body["model"], prompt, schema, sha256, tokens, body, pictures=frames.pictures)
 
 
 def answer(call, text, version, ending):

@@ -1,7 +1,7 @@
 """What a test sees of a model call, and how it says what to answer."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 KEY = "stand-in-key-0123456789"
 BAD_WHEN_TRUE = ("artifact", "physical_inaccuracy")
@@ -22,6 +22,10 @@ class Call:
     """When it arrived, by `time.monotonic`."""
     repeat: int = 0
     """How many identical calls had been answered with a bool or a text when this one's turn came."""
+    path: str = ""
+    headers: dict = field(default_factory=dict, repr=False)
+    pictures: list = field(default_factory=list, repr=False)
+    """The JPEG of each frame, if it was sent frames. They are kept only until the call is answered."""
 
     @property
     def question(self):
@@ -57,6 +61,7 @@ Fault.overloaded = Fault("overloaded")
 Fault.timeout_408 = Fault("timeout_408")
 Fault.drop = Fault("drop")
 Fault.hang = Fault("hang")
+Fault.trickle = Fault("trickle")
 Fault.daily_quota = Fault("daily_quota")
 Fault.no_credit = Fault("no_credit")
 Fault.bad_key = Fault("bad_key")

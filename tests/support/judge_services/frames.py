@@ -14,6 +14,7 @@ class Frames:
     def __init__(self):
         self.digest = hashlib.sha256()
         self.sizes = []
+        self.pictures = []
 
     def add(self, encoded, mime_type):
         """Checks one image and gives its length in bytes."""
@@ -25,6 +26,7 @@ class Frames:
         except (binascii.Error, OSError):
             raise Rejected("The image could not be read.") from None
         self.digest.update(data)
+        self.pictures.append(data)
         return len(data)
 
 

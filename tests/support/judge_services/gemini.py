@@ -8,18 +8,11 @@ import re
 from tests.support.judge_services.calls import KEY, Call, require, schemas_within
 from tests.support.judge_services.gemini_files import VIDEO_TYPES, VideoFacts
 from tests.support.judge_services.http import HttpResponse
+from tests.support.judge_services.schemas import camel, check_gemini, check_vertex
 
 THINKING_TOKENS = 400
 
 _RETIRED = ("gemini-3-pro-preview", "gemini-4-argon")
-_REQUEST_KEYS = {
-    "contents",
-    "generationConfig",
-    "systemInstruction",
-    "serviceTier",
-    "safetySettings",
-    "store",
-}
 _SCHEMA_KEYS = {
     *("type", "enum", "properties", "required", "additionalProperties", "items", "prefixItems", "minItems"),
     *(
@@ -58,7 +51,7 @@ def read_call(request, body, files):
     provider = "vertex" if "/publishers/" in request.path else "gemini"
     model = re.search(r"models/(.+):generateContent", request.path)[1]
     require(model not in _RETIRED, f"This model models/{model} is no longer available.", 404, "NOT_FOUND")
-    require(set(body) <= _REQUEST_KEYS, f"Unknown names: {set(body) - _REQUEST_KEYS}")
+    (check_vertex if provider == "vertex" else check_gemini)(_without_media(body))
     config = body.get("generationConfig", {})
     _check_config(config)
     parts = [part for content in body["contents"] for part in content["parts"]]
@@ -67,8 +60,17 @@ def read_call(request, body, files):
     require(provider == "gemini" or len(request.body) <= 20_000_000, "The request is over 20 MB.")
     require(provider == "gemini" or "fileData" not in media[0], "Vertex has no file store.")
     sha256, tokens = _read_media(media[0], config, files)
+    if provider == "vertex" and _camel(media[0]["inlineData"])["mimeType"] in _IMAGE_STARTS:
+        require(media[0]["inlineData"]["data"] <= 7_000_000, "The image is over 7 MB.")
     prompt = "\n".join(part["text"] for part in parts if "text" in part)
     return Call(provider, model, prompt, config.get("responseJsonSchema"), sha256, tokens, body)
+
+
+def _without_media(value):
+    """Decoding megabytes once more, only to check a field's type, would slow every benchmark."""
+    if isinstance(value, dict):
+        return {key: "" if key == "data" else _without_media(each) for key, each in value.items()}
+    return list(map(_without_media, value)) if isinstance(value, list) else value
 
 
 def _check_config(config):
@@ -109,7 +111,7 @@ def _read_media(part, config, files):
 
 
 def _camel(fields):
-    return {re.sub(r"_(.)", lambda match: match[1].upper(), key): value for key, value in fields.items()}
+    return {camel(key): value for key, value in fields.items()}
 
 
 def answer(call, text, version, ending):
@@ -122,8 +124,19 @@ def answer(call, text, version, ending):
         candidate["content"] = {"role": "model", "parts": [{"text": text}]}
     body = {"candidates": [candidate], "modelVersion": version, "responseId": "r"}
     if ending != "no_usage":
-        body["usageMetadata"] = usage | {"totalTokenCount": sum(usage.values())}
+        body["usageMetadata"] = usage | {"totalTokenCount": sum(usage.values())} | _usage_details(call)
     return body
+
+
+def _usage_details(call):
+    kind = "IMAGE" if "'image/" in repr(call.body["contents"][0]["parts"][0]) else "VIDEO"
+    counts = {"TEXT": call.text_tokens, kind: call.media_tokens}
+    details = {"promptTokensDetails": [{"modality": key, "tokenCount": n} for key, n in counts.items() if n]}
+    if call.provider == "vertex":
+        flex = call.headers.get("x-vertex-ai-llm-shared-request-type") == "flex"
+        regional = re.search(r"/locations/(?!global/)", call.path)
+        details["trafficType"] = "ON_DEMAND_FLEX" if flex and not regional else "ON_DEMAND"
+    return details
 
 
 def failure(fault):

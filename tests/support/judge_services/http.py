@@ -14,6 +14,13 @@ class HttpRequest:
     headers: dict
     body: bytes
     reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+    async def trickle(self):
+        """Send a reply that never ends, a byte at a time, until the client hangs up."""
+        self.writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n")
+        while await self.client_waits(0.01):
+            self.writer.write(b" ")
 
     async def client_waits(self, seconds):
         """Let time pass, or with None all of it. False as soon as the client hangs up."""
@@ -85,7 +92,7 @@ class LoopbackServer:
         self.connections += 1
         writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
-            while response := await self.handle(await self._read(reader)):
+            while response := await self.handle(await self._read(reader, writer)):
                 writer.write(response.encode())
                 await writer.drain()
         except (asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
@@ -95,11 +102,11 @@ class LoopbackServer:
         finally:
             writer.transport.abort()
 
-    async def _read(self, reader):
+    async def _read(self, reader, writer):
         head = await reader.readuntil(b"\r\n\r\n")
         first, *lines = head.decode("latin-1").rstrip().split("\r\n")
         method, path, _ = first.split(" ")
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
         body = await reader.readexactly(int(headers.get("content-length", 0)))
         self.bytes_received += len(head) + len(body)
-        return HttpRequest(method, path, headers, body, reader)
+        return HttpRequest(method, path, headers, body, reader, writer)

@@ -5,11 +5,8 @@ import re
 from tests.support.judge_services.calls import KEY, Call, require
 from tests.support.judge_services.frames import Frames, check_strict_schema, retry_header
 from tests.support.judge_services.http import HttpResponse
+from tests.support.judge_services.schemas import check_typed
 
-_REQUEST_KEYS = {
-    *("model", "messages", "response_format", "max_tokens", "max_completion_tokens", "reasoning_effort"),
-    "service_tier",
-}
 _ERRORS = {
     "rate_limit": (429, "rate_limit_exceeded", "Rate limit reached on requests per min (RPM)."),
     "daily_quota": (429, "rate_limit_exceeded", "Rate limit reached on requests per day (RPD)."),
@@ -27,7 +24,7 @@ def authorized(request):
 
 
 def read_call(request, body, files):
-    require(set(body) <= _REQUEST_KEYS, f"Unrecognized request arguments: {set(body) - _REQUEST_KEYS}")
+    check_typed(body, "openai.types.chat.completion_create_params:CompletionCreateParamsNonStreaming")
     schema = None
     if "response_format" in body:
         wanted = body["response_format"]["json_schema"]
@@ -45,7 +42,8 @@ def read_call(request, body, files):
         image["url"] = frames.add(data, head.removeprefix("data:"))
         tokens += 85 if image.get("detail") == "low" else 765
     require(frames.sizes, "The stand-in expects at least one image.")
-    return Call("openai", body["model"], "\n".join(texts), schema, frames.digest.hexdigest(), tokens, body)
+    prompt, sha256 = "\n".join(texts), frames.digest.hexdigest()
+    return Call("openai", body["model"], prompt, schema, sha256, tokens, body, pictures=frames.pictures)
 
 
 def answer(call, text, version, ending):

@@ -4,29 +4,25 @@ import asyncio
 import json
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from stevo_plugin.judges.failures import not_the_api
-from stevo_plugin.judges.gemini.base import GeminiBase
-from stevo_plugin.judges.gemini.formats import Stager
 from stevo_plugin.judges.interface import FatalError, JudgeError, TransientError, Video
-from stevo_plugin.judges.media import MediaFile, unreadable
-from stevo_plugin.judges.shared_work import SharedWork
+from stevo_plugin.judges.media_files import MediaFile, VideoStager, unreadable
+from stevo_plugin.judges.responses import not_the_api
+from stevo_plugin.judges.service import ServiceJudge, SharedWork
 
 if TYPE_CHECKING:
-    from google.genai import types
-
-PROCESSING_SECONDS = 600.0
+    from google.genai import Client, types
 
 _MOST_BYTES = 2_000_000_000
 # Each transfer holds a few copies of an 8 MiB chunk.
 _TRANSFERS = 4
 _FIRST_POLL, _SLOWEST_POLL = 0.02, 3.0
 _DELETE_WAITS = (0, 0.1, 0.5)
-_DELETE_TIMEOUT_MS = 5000
+_DELETE_SECONDS = 5
 
 
 @dataclass
@@ -37,10 +33,10 @@ class Upload:
 
 
 class Uploads:
-    def __init__(self, judge: GeminiBase) -> None:
+    def __init__(self, judge: "ServiceJudge[Client]") -> None:
         self._judge = judge
         self._uploads: SharedWork[Upload] = SharedWork()
-        self._stager = Stager(_MOST_BYTES)
+        self._stager = VideoStager(_MOST_BYTES)
         self._transfers = asyncio.Semaphore(_TRANSFERS)
         self._deletions: dict[asyncio.Task[None], str] = {}
         self._sent_again: set[str] = set()
@@ -96,10 +92,11 @@ class Uploads:
         try:
             async with self._transfers:
                 name = f"files/{uuid.uuid4().hex}"
-                with unreadable(), self._file_call():
-                    file = await client.aio.files.upload(
-                        file=source.path, config={"name": name, "mime_type": source.mime_type}
-                    )
+                with unreadable():
+                    async with self._file_call():
+                        file = await client.aio.files.upload(
+                            file=source.path, config={"name": name, "mime_type": source.mime_type}
+                        )
             name = file.name or name
             file = await self._processed(name, file)
             if file.state == "ACTIVE" and file.uri:
@@ -111,18 +108,19 @@ class Uploads:
 
     async def _processed(self, name: str, file: "types.File") -> "types.File":
         client = await self._judge.client()
-        deadline, wait = time.monotonic() + PROCESSING_SECONDS, _FIRST_POLL
+        deadline, wait = time.monotonic() + self._judge.timeout, _FIRST_POLL
         while file.state not in ("ACTIVE", "FAILED"):
             if time.monotonic() > deadline:
                 raise JudgeError(
-                    f"{self._judge.name} was still processing the video after {PROCESSING_SECONDS:g} s. "
-                    "Try again later."
+                    f"{self._judge.name} was still processing the video after {self._judge.timeout:g} s. "
+                    "Try again later, or raise --stevo-timeout."
                 )
             await asyncio.sleep(wait)
             wait = min(2 * wait, _SLOWEST_POLL)
             # A poll that fails is no reason to send the video again.
-            with suppress(TransientError), self._file_call():
-                file = await client.aio.files.get(name=name)
+            with suppress(TransientError):
+                async with self._file_call():
+                    file = await client.aio.files.get(name=name)
         return file
 
     def _start_deleting(self, video: Video, name: str) -> None:
@@ -137,26 +135,24 @@ class Uploads:
         for wait in _DELETE_WAITS:
             await asyncio.sleep(wait)
             try:
-                with self._file_call():
-                    await client.aio.files.delete(
-                        name=name, config={"http_options": {"timeout": _DELETE_TIMEOUT_MS}}
-                    )
+                async with self._file_call(_DELETE_SECONDS):
+                    await client.aio.files.delete(name=name)
             except TransientError:
                 continue
             except JudgeError:
                 pass
             return
 
-    @contextmanager
-    def _file_call(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _file_call(self, timeout: float | None = None) -> AsyncIterator[None]:
         try:
-            with self._judge.classified():
+            async with self._judge.exchange(timeout):
                 yield
         except TransientError as error:
             error.maybe_billed = False
             raise
         except json.JSONDecodeError:
-            raise not_the_api(self._judge.name, self._judge.url_variable) from None
+            raise not_the_api(self._judge.name, self._judge.route) from None
         except (KeyError, ValueError):
             # The SDK's way to say that a reply lacked the upload's address or status.
             raise TransientError(f"{self._judge.name} did not confirm the upload.") from None

@@ -1,22 +1,66 @@
-"""The media that Gemini takes as it is, and conversion of the rest."""
+"""Media files on their way to a judge: reading them, and converting those that a service cannot take."""
 
 import asyncio
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
+from stevo_plugin.errors import StevoError
 from stevo_plugin.judges.interface import Image, JudgeError, Video
-from stevo_plugin.judges.media import MediaFile, image_as_jpeg, unreadable
 
-# Base64 adds a third, and 20 MB is the lower of the two limits that Google gives for a request.
-INLINE_BYTES = 14_000_000
-
+# What Gemini takes as it is.
 _VIDEO_TYPES = {"mp4": "video/mp4", "mov": "video/quicktime", "webm": "video/webm"}
 _CODECS = {"h264", "hevc", "vp8", "vp9", "av1", "mpeg4"}
 _IMAGE_TYPES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
 _LONGEST_SIDES = (1280, 854, 480)
 _LONGEST_IMAGE_SIDE = 2048
+
+
+@dataclass(frozen=True)
+class MediaFile:
+    path: Path
+    mime_type: str
+    size: int
+
+    @classmethod
+    def of(cls, path: Path, mime_type: str) -> "MediaFile":
+        return cls(path, mime_type, path.stat().st_size)
+
+    def read(self, offset: int, count: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            data = file.read(count)
+        if len(data) != min(count, self.size - offset):
+            raise JudgeError("The file changed while it was being sent. Run again when it is finished.")
+        return data
+
+
+@contextmanager
+def unreadable() -> Iterator[None]:
+    """A file that cannot be read or converted is that item's error."""
+    try:
+        yield
+    except OSError as error:
+        reason = error.strerror or type(error).__name__
+        raise JudgeError(f"The media could not be read or converted for the judge: {reason}.") from None
+    except StevoError as error:
+        raise JudgeError(f"The media could not be prepared for the judge: {error}") from None
+
+
+def image_as_jpeg(image: Image, longest_side: int) -> bytes:
+    import PIL.Image
+    import PIL.ImageOps
+
+    from stevo_plugin.video.frames import jpeg_bytes
+
+    with unreadable(), PIL.Image.open(image.path) as opened:
+        picture = PIL.ImageOps.exif_transpose(opened).convert("RGB")
+    picture.thumbnail((longest_side, longest_side))
+    return jpeg_bytes(picture)
 
 
 class StagedVideo:
@@ -33,7 +77,9 @@ class StagedVideo:
             raise
 
 
-class Stager:
+class VideoStager:
+    """Converts one video at a time, since each conversion uses several cores."""
+
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
         self._conversions = asyncio.Semaphore(1)
@@ -73,12 +119,12 @@ def _stage(video: Video, target: Path, most_bytes: int) -> MediaFile:
     )
 
 
-def image_to_send(image: Image) -> tuple[MediaFile | bytes, str]:
+def image_to_send(image: Image, most_bytes: int) -> tuple[MediaFile | bytes, str]:
     """The image and its type, which is told by content: a .png can hold a JPEG."""
     with unreadable():
         with image.path.open("rb") as opened:
             start = opened.read(8)
         for signature, mime_type in _IMAGE_TYPES.items():
-            if start.startswith(signature) and image.path.stat().st_size <= INLINE_BYTES:
+            if start.startswith(signature) and image.path.stat().st_size <= most_bytes:
                 return MediaFile.of(image.path, mime_type), mime_type
     return image_as_jpeg(image, _LONGEST_IMAGE_SIDE), "image/jpeg"

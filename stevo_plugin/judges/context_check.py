@@ -1,0 +1,121 @@
+"""Finding out whether a server cut a prompt to fit its context, as Ollama does with no error.
+
+Such a server bills what it kept. One bill proves nothing, because models take from 64 to thousands of tokens
+a frame. So a doubtful call is repeated without its last frame: a server that read every frame then bills one
+frame less, and one that cut the prompt bills the same.
+"""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from stevo_plugin.judges.frame_judge import LARGER_CONTEXT, SEND_LESS
+from stevo_plugin.judges.interface import (
+    RETRY_DOUBTFUL,
+    FatalError,
+    JudgeError,
+    Reply,
+    Tokens,
+    TransientError,
+)
+
+_SMALLEST_PATCH = 28
+_SMALLEST_CONTEXT = 2048
+# A frame that was dropped can leave a marker of a few tokens behind.
+_MARKER_TOKENS = 8
+_BYTES_A_TOKEN = 4
+_WAITS = (0.1, 1)
+
+
+@dataclass(frozen=True)
+class PromptSize:
+    frames: int
+    width: int
+    height: int
+    text_bytes: int
+
+    @property
+    def patches(self) -> int:
+        """The most tokens that a frame takes on a model that bills by area."""
+        return self.width * self.height // _SMALLEST_PATCH**2
+
+
+@dataclass(frozen=True)
+class _WholePrompt:
+    text_bytes: int
+    billed: int
+    frame_tokens: int
+
+    def vouches_for(self, size: PromptSize, billed: int) -> bool:
+        """The same frames fit with less text. With more, they did if the bill grew in step."""
+        more_text = (size.text_bytes - self.text_bytes) / _BYTES_A_TOKEN
+        return more_text <= 0 or billed - self.billed > more_text - self.frame_tokens / 2
+
+
+def looks_cut(size: PromptSize, billed: int) -> bool:
+    """Whether the bill is lower than the frames could cost, or just under a usual size of context."""
+    return billed < size.frames * size.patches + size.text_bytes // 5 or _usual_context(billed, 1 / 8) > 0
+
+
+def _usual_context(billed: int, gap: float) -> int:
+    """The power of two that the bill is at most `gap` of it under; 0 if there is none."""
+    context: int = max(_SMALLEST_CONTEXT, 2 ** math.ceil(math.log2(billed)))
+    return context if billed >= context * (1 - gap) else 0
+
+
+class ContextCheck:
+    """Remembers what fitted, so that a run needs only a call or two for each size of video."""
+
+    def __init__(self, judge: str) -> None:
+        self._judge = judge
+        self._lock = asyncio.Lock()
+        self._whole: dict[tuple[int, int, int], _WholePrompt] = {}
+        self._cut: dict[tuple[int, int, int], str] = {}
+
+    async def verified(
+        self, reply: Reply, tokens: Tokens, size: PromptSize, one_frame_less: Callable[[], Awaitable[Tokens]]
+    ) -> Reply:
+        """The reply, with the bill of any further call added. A `FatalError` if its prompt was cut."""
+        shape = (size.frames, size.width, size.height)
+        async with self._lock:
+            if shape in self._whole and self._whole[shape].vouches_for(size, tokens.input):
+                return reply
+            if shape in self._cut:
+                raise FatalError(self._cut[shape], tokens=tokens)
+            try:
+                shorter = await _with_retries(one_frame_less)
+            except JudgeError as error:
+                warning = (
+                    f"{self._judge} may have dropped frames to fit its context, and the call to find out "
+                    f"failed: {error} Check the server, then {RETRY_DOUBTFUL}."
+                )
+                return replace(reply, warning=warning)
+            frame_tokens, total = tokens.input - shorter.input, _sum(tokens, shorter)
+            if frame_tokens <= min(_MARKER_TOKENS, size.patches // 4):
+                self._cut[shape] = self._advice(size, tokens.input)
+                raise FatalError(self._cut[shape], tokens=total)
+            self._whole[shape] = _WholePrompt(size.text_bytes, tokens.input, frame_tokens)
+            return replace(reply, tokens=total)
+
+    def _advice(self, size: PromptSize, billed: int) -> str:
+        return (
+            f"{self._judge} did not see the whole video. The server read {billed:,} tokens of {size.frames} "
+            f"frames, and as many of {size.frames - 1}, so it cuts each prompt to fit a context of about "
+            f"{_usual_context(billed, 1 / 4) or billed:,} tokens. {LARGER_CONTEXT}, or {SEND_LESS}."
+        )
+
+
+async def _with_retries(call: Callable[[], Awaitable[Tokens]]) -> Tokens:
+    """A paid answer waits on this call, so it is not left to the engine, which would buy that again."""
+    for wait in _WAITS:
+        try:
+            return await call()
+        except TransientError as error:
+            await asyncio.sleep(wait if error.retry_after is None else error.retry_after)
+    return await call()
+
+
+def _sum(first: Tokens, second: Tokens) -> Tokens:
+    counts = ("input", "output", "cached", "cache_writes")
+    return replace(first, **{name: getattr(first, name) + getattr(second, name) for name in counts})

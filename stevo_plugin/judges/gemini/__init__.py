@@ -1,1 +1,0 @@
-"""Gemini, with an API key or on Vertex AI."""
