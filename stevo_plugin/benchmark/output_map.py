@@ -10,9 +10,11 @@ from pathlib import Path
 from stevo_plugin.documents import entries_of, is_folder, read_json, read_text, repeated_key, tidy
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
+from stevo_plugin.video.info import is_animation
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".gif", ".avi")
 
+_ANIMATION_SUFFIXES = (".webp", ".apng", ".png")
 _EXAMPLE = '{"task_id": "video.mp4"}'
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
 _MAP_NAME = re.compile(r"output.?map|(?<![a-z])map(?![a-z])", re.IGNORECASE)
@@ -127,7 +129,7 @@ def _entry(file: Path, value: object) -> Entry:
     fix = f"Put the video's path there, or remove the entry from {file.name}."
     text = value.strip() if isinstance(value, str) else value
     if text is None or text == "":
-        return Entry(problem=f"The map's entry is empty. {fix}")
+        return Entry(problem=f"The map's entry is empty, as when a generation failed. {fix}")
     if not isinstance(text, str) or re.search(r"[\x00\ud800-\udc7f\udd00-\udfff]", text):
         return Entry(problem=f"The map's entry is not a path. {fix}")
     scheme = _SCHEME.match(text)
@@ -167,9 +169,22 @@ def _match_by_name(
     for file in files:
         if file.suffix.lower() in VIDEO_SUFFIXES:
             videos.setdefault(tidy(file.stem), []).append(file)
+    # A picture named after a task may be its first frame or a preview, so a video file outranks it.
+    for suffix in _ANIMATION_SUFFIXES:
+        pictures = [file for file in files if file.suffix.lower() == suffix and tidy(file.stem) not in videos]
+        if any(is_animation(file) for file in pictures if tidy(file.stem) in ids):
+            videos |= {tidy(file.stem): [file] for file in pictures}
     entries = {key: _only_one(found) for key, found in videos.items() if key in ids}
     if not entries:
         aside = f" ({some([file.name for file in others], 3)}: not from ids to videos)" if others else ""
+        if inner := [
+            entry.name for entry in entries_of(folder) if is_folder(entry) and tidy(entry.name) in ids
+        ]:
+            raise SetupError(
+                f"{folder} holds no map{aside}, and a folder for each task ({some(inner, 3)}). If they hold "
+                "frames, join each folder's into TASK_ID.mp4. If they hold videos, add output_map.json, "
+                f"as in {_EXAMPLE}."
+            )
         raise SetupError(
             f"{folder} holds no map{aside} and no video named after a task. "
             f"Add output_map.json, as in {_EXAMPLE}, or name each video TASK_ID.mp4."

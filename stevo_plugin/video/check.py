@@ -5,7 +5,9 @@ Three things are checked: the container's outline, the compressed packets and th
 
 import os
 import warnings
+import zlib
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,18 +19,30 @@ from stevo_plugin.errors import VideoError
 from stevo_plugin.storage import staged
 from stevo_plugin.video.frames import (
     MAX_PIXELS,
-    Clock,
     check_pixels,
     displayed_size,
-    open_video,
     rotation_of,
+    timed_frames,
     upright,
 )
-from stevo_plugin.video.info import REPLACE_IT, VideoInfo, read_head
+from stevo_plugin.video.info import (
+    ANIMATIONS,
+    CUT_SHORT,
+    MAX_SECONDS,
+    NO_FRAMES,
+    REPLACE_IT,
+    STILL_IMAGE,
+    ZERO_FILLED,
+    VideoInfo,
+    read_head,
+)
 
-MAX_SECONDS = 600
 MAX_FRAMES = 36_000
 _LAST_FRAME_SIDE = 640
+_ONE_FRAME = (
+    "The video has one frame, so it is a still image: its generator was asked for one, or its writer was "
+    "given only one. Generate it again."
+)
 
 # In other codecs, raw video above all, a run of zeros is an ordinary picture.
 _ENTROPY_CODED = ("h264", "hevc", "av1", "vp8", "vp9", "mpeg4")
@@ -37,8 +51,6 @@ _HOLE = bytes(256)
 _CHANCE_ZEROS = 8
 _SLACK_SECONDS = 0.25
 
-ZERO_FILLED = f"The video is damaged: part of the file is filled with zeros. {REPLACE_IT}"
-CUT_SHORT = f"The video is cut short: the file ends before its declared length. {REPLACE_IT}"
 _BROKEN_CHAIN = f"The video is damaged: part of the file is filled with zeros or overwritten. {REPLACE_IT}"
 
 _MEDIA_BOXES = (b"mdat", b"moov", b"moof")
@@ -50,35 +62,40 @@ _MOST_PARTS = 1_000_000
 
 def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
     """Raises VideoError, whose message leaves the path to the caller. `last_frame` is written as a PNG."""
-    with open_video(path) as (container, stream):
+    kind, codec, has_audio = "webp", "webp", False  # the one format that FFmpeg does not open
+
+    def audited(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+        nonlocal kind, codec, has_audio
         kind = _container_kind(container, read_head(path))
-        _check_length(declared_seconds(container, stream) or 0, stream.frames)
-        check_structure(path, kind)
-        clock, count, frame, time = Clock(stream), 0, None, 0.0
-        for count, frame in enumerate(_whole_frames(container, stream), start=1):
-            time = clock.tick(frame)
-            _check_length(time, count)
-        if frame is None:
-            raise VideoError(f"The video has no frames. {REPLACE_IT}")
-        if count == 1:
-            raise VideoError("The file is a still image, with one frame. Name a video in the map.")
-        width, height = displayed_size(frame)
-        info = VideoInfo(
-            container=kind,
-            codec=stream.codec_context.codec.canonical_name,
-            pixel_format=frame.format.name,
-            width=width,
-            height=height,
-            rotation=rotation_of(frame),
-            frames=count,
-            duration=clock.end,
-            last_time=time,
-            has_audio=bool(container.streams.audio),
-            size=path.stat().st_size,
-        )
-        if last_frame is not None:
-            _write_png(upright(frame, longest_side=_LAST_FRAME_SIDE), last_frame)
-    return info
+        codec, has_audio = stream.codec_context.codec.canonical_name, bool(container.streams.audio)
+        _check_structure(path, kind)
+        _check_length(_own_seconds(stream), stream.frames)
+        return _whole_frames(container, stream)
+
+    count, frame, time, until = 0, None, 0.0, 0.0
+    with closing(timed_frames(path, decoder=audited)) as frames:
+        for count, (time, until, frame) in enumerate(frames, start=1):  # noqa: B007
+            _check_length(until if kind in ANIMATIONS else time, count)
+    if frame is None:
+        raise VideoError(NO_FRAMES)
+    if count == 1:
+        raise VideoError(STILL_IMAGE if kind in ANIMATIONS else _ONE_FRAME)
+    width, height = displayed_size(frame)
+    if last_frame is not None:
+        _write_png(upright(frame, longest_side=_LAST_FRAME_SIDE), last_frame)
+    return VideoInfo(
+        container=kind,
+        codec=codec,
+        pixel_format=frame.format.name,
+        width=width,
+        height=height,
+        rotation=rotation_of(frame),
+        frames=count,
+        duration=until,
+        last_time=time,
+        has_audio=has_audio,
+        size=path.stat().st_size,
+    )
 
 
 def check_frame(path: Path) -> None:
@@ -108,7 +125,7 @@ def _is_zero_filled_jpeg(data: bytes) -> bool:
 
 
 def _whole_frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    audit = PacketAudit(container, stream)
+    audit = _PacketAudit(container, stream)
     for packet in container.demux():
         audit.add(packet)
         if packet.stream is not stream:
@@ -143,14 +160,17 @@ def _write_png(image: Image.Image, path: Path) -> None:
         temporary.replace(path)
 
 
-def declared_seconds(container: InputContainer, stream: av.VideoStream) -> float | None:
+def _own_seconds(stream: av.VideoStream) -> float:
+    """0 where the header does not say. A container's length may count a late start, or the sound."""
+    return float((stream.duration or 0) * (stream.time_base or 0))
+
+
+def _declared_seconds(container: InputContainer, stream: av.VideoStream) -> float:
     """The video's length by its header or, where that gives none, the longest stream's."""
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    return container.duration / av.time_base if container.duration else None
+    return _own_seconds(stream) or (container.duration or 0) / av.time_base
 
 
-class PacketAudit:
+class _PacketAudit:
     """Finds damage that a decoder would conceal. `add` every packet in turn, then `finish`."""
 
     def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
@@ -182,7 +202,7 @@ class PacketAudit:
             raise VideoError(ZERO_FILLED)
         if self._packets < len(self._stream.index_entries):
             raise VideoError(CUT_SHORT)
-        declared = declared_seconds(self._container, self._stream)
+        declared = _declared_seconds(self._container, self._stream)
         last_frame_may_last = 2 * self._end / max(1, self._packets)
         if declared and self._end and declared - self._end > max(_SLACK_SECONDS, last_frame_may_last):
             raise VideoError(
@@ -197,7 +217,7 @@ class PacketAudit:
         self._latest_zeros = len(data) - len(content)
 
 
-def check_structure(path: Path, container: str) -> None:
+def _check_structure(path: Path, container: str) -> None:
     """FFmpeg plays whatever is left of a cut MKV, GIF or fragmented MP4, and reports no error."""
     with path.open("rb") as file:
         size = file.seek(0, os.SEEK_END)
@@ -207,6 +227,8 @@ def check_structure(path: Path, container: str) -> None:
             _check_elements(file, size)
         elif container == "gif":
             _check_blocks(file)
+        elif container == "apng":
+            _check_chunks(file)
         elif container == "avi" and 8 + int.from_bytes(_read(file, 4, 4), "little") > size:
             raise VideoError(CUT_SHORT)
 
@@ -258,6 +280,19 @@ def _check_elements(file: BinaryIO, size: int) -> None:
             end = position + length
         if element not in (_SEGMENT, _CLUSTER):
             position += length
+
+
+def _check_chunks(file: BinaryIO) -> None:
+    """PNG: a row of chunks, each with a checksum, up to IEND."""
+    size, name = file.seek(0, os.SEEK_END), b""
+    file.seek(8)
+    while name != b"IEND":
+        length = int.from_bytes(file.read(4))
+        if file.tell() + length + 8 > size:
+            raise VideoError(CUT_SHORT)
+        name = file.read(4)
+        if zlib.crc32(name + file.read(length)) != int.from_bytes(file.read(4)):
+            raise VideoError(_BROKEN_CHAIN)
 
 
 def _check_blocks(file: BinaryIO) -> None:

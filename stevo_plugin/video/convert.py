@@ -1,5 +1,6 @@
 """Converts a video that a browser or a judge cannot take into one that all of them can."""
 
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
@@ -12,12 +13,11 @@ from stevo_plugin.storage import staged
 from stevo_plugin.video.frames import (
     displayed_size,
     is_mirrored,
-    open_video,
     rotation_of,
     timed_frames,
     upright,
 )
-from stevo_plugin.video.info import REPLACE_IT, VideoInfo
+from stevo_plugin.video.info import NO_FRAMES, VideoInfo
 
 _BROWSER_CODECS = {"mp4": ("h264",), "webm": ("vp8", "vp9")}
 _TICKS = 90_000
@@ -37,28 +37,28 @@ def plays_in_browser(info: VideoInfo) -> bool:
 
 def convert_to_mp4(source: Path, target: Path, *, longest_side: int | None = None) -> None:
     """Upright 8-bit 4:2:0 H.264 with every frame at its own time, and no sound or metadata."""
-    with open_video(source) as (container, stream), staged(target) as temporary:
+    with closing(timed_frames(source)) as frames, staged(target) as temporary:
         temporary.touch()
         with av.open(
             str(temporary.absolute()), "w", "mp4", container_options={"movflags": "+faststart"}
         ) as output:
             encoder, askew, pts = None, False, -1
             lengths: dict[int | None, int] = {}
-            for time, until, frame in timed_frames(container, stream):
+            for time, until, frame in frames:
                 if encoder is None:
-                    encoder = _add_stream(output, stream, displayed_size(frame, longest_side))
+                    encoder = _add_stream(output, until - time, displayed_size(frame, longest_side))
                     askew = bool(rotation_of(frame)) or is_mirrored(frame)
                 pts = max(pts + 1, round(time * _TICKS))
                 lengths[pts] = max(1, round(until * _TICKS) - pts)
                 _mux(output, encoder, _picture(frame, encoder, pts, askew=askew), lengths)
             if encoder is None:
-                raise VideoError(f"The video has no frames. {REPLACE_IT}")
+                raise VideoError(NO_FRAMES)
             _mux(output, encoder, None, lengths)
         temporary.replace(target)
 
 
-def _add_stream(output: OutputContainer, source: av.VideoStream, size: tuple[int, int]) -> av.VideoStream:
-    rate = source.average_rate or source.guessed_rate or Fraction(25)
+def _add_stream(output: OutputContainer, step: float, size: tuple[int, int]) -> av.VideoStream:
+    rate = Fraction(min(max(1 / step, 1), 240))
     encoder = output.add_stream("libx264", rate=rate.limit_denominator(1001), options=_ENCODER_OPTIONS)
     encoder.width, encoder.height = (max(2, side - side % 2) for side in size)  # 4:2:0 needs even sides
     encoder.pix_fmt = "yuv420p"

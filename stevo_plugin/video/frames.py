@@ -1,39 +1,58 @@
-"""The one decoder: opens a video, and gives its frames by time, as a player would show them."""
+"""The one decoder: opens a video, and gives its frames by time, as a player would show them.
+
+Pillow, and some encoders, store a run of equal frames as one long frame. Such a held frame is repeated here,
+so that the same pictures give every reader the same frames in any container.
+"""
 
 import io
 import math
-import re
 import struct
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, pairwise
 from pathlib import Path
+from statistics import median_low
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
-from PIL import Image, ImageChops, ImageStat
+from PIL import Image, ImageChops, ImageStat, WebPImagePlugin
 
 from stevo_plugin.errors import VideoError
-from stevo_plugin.video.info import REPLACE_IT, read_head
+from stevo_plugin.video.info import (
+    ANIMATIONS,
+    MAX_SECONDS,
+    NO_FRAMES,
+    REPLACE_IT,
+    SOUND_ONLY,
+    is_webp,
+    read_head,
+    unreadable_fault,
+    webp_delays,
+)
 
 MAX_PIXELS = 8192 * 4320
 
-_STILL_IMAGE = "The file is a still image, not a video. Name the video in the map."
-_AUDIO_ONLY = "The file has no video stream. Name the video in the map."
+Timed = tuple[float, float, av.VideoFrame]
+"""A frame, after the seconds at which it appears and ends."""
+Decoder = Callable[[InputContainer, av.VideoStream], Iterator[av.VideoFrame]]
 
 # Self-contained formats only: a playlist would make FFmpeg open other files and addresses.
 _OPEN_OPTIONS = {
     "format_whitelist": "mov,matroska,gif,avi,mpegts,mpeg,flv,ogg,asf,ivf,nut,mxf,apng,yuv4mpegpipe",
     "protocol_whitelist": "file",
+    "default_fps": "10",  # for an APNG with no delays, as for a GIF
 }
-_SIGNATURES = (
-    (rb"\x89PNG|\xff\xd8\xff|BM|II\*\x00|MM\x00\*", _STILL_IMAGE),
-    (rb"RIFF....WEBP", "The file is a WebP image. Save the video as MP4."),
-    (rb"RIFF....WAVE|ID3|fLaC|\xff[\xf1\xf3\xf9\xfb]", _AUDIO_ONLY),
-    (rb"\s*[<{]", f"The file holds text, perhaps a server's error page, and no video. {REPLACE_IT}"),
-    (rb"....ftyp", f"The video is cut short or damaged: its index is missing or unreadable. {REPLACE_IT}"),
-)
+
+# The rates at which video models write, the commonest first.
+_USUAL_RATES = (16, 24, 25, 10, 8, 30, 12, 15, 20, 7, 6, 5, 4, 50, 60)
+# An animation whose shortest frame lasts longer than this has only held frames.
+_SLOWEST_STEP = 0.3
+_FASTEST_STEP = 1 / 60
+# In steps. A video file's last frame often has a guessed length, so it needs more to count as held.
+_HELD, _HELD_LAST = 1.75, 3.5
 
 _TURNS = {90: Image.Transpose.ROTATE_90, 180: Image.Transpose.ROTATE_180, 270: Image.Transpose.ROTATE_270}
 _ROUNDING = 1e-6
@@ -56,7 +75,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     with _open(path) as container:
         streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
         if not streams:
-            raise VideoError(_AUDIO_ONLY)
+            raise VideoError(SOUND_ONLY if container.streams else NO_FRAMES)
         stream = streams[0]
         if stream.codec_context is None:
             raise VideoError("The video's codec is unknown or its header is damaged. Save it as H.264.")
@@ -77,12 +96,10 @@ def _open(path: Path) -> InputContainer:
     try:
         return av.open(str(path.absolute()), container_options=_OPEN_OPTIONS, metadata_errors="ignore")
     except av.FFmpegError as error:
-        faults = (fault for signature, fault in _SIGNATURES if re.match(signature, head, re.DOTALL))
-        unknown = f"The file is damaged, or is not a video in a format that can be read. {REPLACE_IT}"
-        raise VideoError(next(faults, unknown)) from error
+        raise VideoError(unreadable_fault(head)) from error
 
 
-class Clock:
+class _Clock:
     """Gives each frame its time in seconds after the first. Times always rise, whatever the file says."""
 
     def __init__(self, stream: av.VideoStream) -> None:
@@ -107,20 +124,114 @@ class Clock:
         return time
 
 
+class _Pace(NamedTuple):
+    """How to repeat a video's held frames."""
+
+    step: float
+    """How long one frame lasted before equal ones were merged."""
+    held_last: float = _HELD
+    even: float | None = None
+    """The spacing of the frames given out, where the file's own delays are just roundings of it."""
+
+
 def decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
-    """Every frame as it is stored, with its time in seconds after the first."""
-    with open_video(path) as (container, stream):
-        for time, _, frame in timed_frames(container, stream):
-            yield time, frame
+    """Every frame, with its time in seconds after the first."""
+    return ((time, frame) for time, _, frame in timed_frames(path))
 
 
 def timed_frames(
-    container: InputContainer, stream: av.VideoStream
-) -> Iterator[tuple[float, float, av.VideoFrame]]:
-    """Each frame of an open video, with its time and the end of its own declared length."""
-    clock = Clock(stream)
-    for frame in container.decode(stream):
-        yield clock.tick(frame), clock.end, frame
+    path: Path, *, decoder: Decoder | None = None, skim: Callable[[av.VideoStream], bool] | None = None
+) -> Generator[Timed, None, None]:
+    """Every frame in turn. A held frame comes several times, as the same object.
+
+    `decoder` takes the place of plain decoding, for the files that FFmpeg reads. Where `skim` says so of the
+    stream, the frames that no other is predicted from may be left out.
+    """
+    if is_webp(read_head(path)):
+        delays = webp_delays(path)
+        yield from _repeated(_webp_frames(path, delays), _animation_pace(delays))
+        return
+    pace = _pace_of(path)
+    with open_video(path) as (container, stream):
+        if skim and skim(stream) and not pace and container.format.name.startswith(("mov", "matroska")):
+            stream.codec_context.skip_frame = "NONREF"
+        clock = _Clock(stream)
+        frames = decoder(container, stream) if decoder else container.decode(stream)
+        yield from _repeated(((clock.tick(frame), clock.end, frame) for frame in frames), pace)
+
+
+def _webp_frames(path: Path, delays: Sequence[float]) -> Iterator[Timed]:
+    """FFmpeg cannot read an animated WebP."""
+    time = 0.0
+    try:
+        with WebPImagePlugin.WebPImageFile(path) as image:
+            check_pixels(*image.size)
+            for number, delay in enumerate(delays):
+                image.seek(number)
+                yield time, time + delay, av.VideoFrame.from_image(image.convert("RGB"))  # type: ignore[no-untyped-call]
+                time += delay
+    except (OSError, EOFError, RuntimeError, SyntaxError, ValueError):
+        raise VideoError(f"The video is damaged: it cannot be decoded to its end. {REPLACE_IT}") from None
+
+
+def _pace_of(path: Path) -> _Pace | None:
+    """None where no frame is held. It reads the packets' times, and decodes nothing."""
+    with open_video(path) as (container, stream), suppress(av.FFmpegError):  # decoding will name the damage
+        unit = float(stream.time_base or 0)
+        spans = sorted(
+            (p.pts, p.duration or 0) for p in container.demux(stream) if p.size and p.pts is not None
+        )
+        delays = [(after[0] - before[0]) * unit for before, after in pairwise(spans) if after[0] > before[0]]
+        last = spans[-1][1] * unit if spans else 0
+        if container.format.name in ANIMATIONS:
+            return _animation_pace([*delays, last]) if last > 0 else None
+        if delays and max(max(delays) / _HELD, last / _HELD_LAST) >= (step := _video_step(delays)):
+            return _Pace(step, _HELD_LAST)
+    return None
+
+
+def _video_step(delays: Sequence[float]) -> float:
+    """The shortest delay, if the others are multiples of it. Otherwise the rate just varies."""
+    shortest = min(delays)
+    whole = all(abs(delay / shortest - round(delay / shortest)) < 0.25 for delay in delays)
+    return max(_FASTEST_STEP, shortest if whole and shortest > _FASTEST_STEP / 2 else median_low(delays))
+
+
+def _animation_pace(delays: Sequence[float]) -> _Pace | None:
+    """Writers cut a step to whole milliseconds, and a GIF cuts each delay to hundredths of a second."""
+    shortest = min(delays)
+    all_held = shortest > _SLOWEST_STEP
+    if not all_held and max(delays) < _HELD * shortest:
+        return None
+    steps = [step for rate in _USUAL_RATES for step in (1 / rate, 1000 // rate / 1000)]
+    if not all_held:
+        steps = [*sorted(step for step in steps if -0.001 < step - shortest < 0.01), shortest]
+    for step in steps:
+        counts = [max(1, round(delay / step)) for delay in delays]
+        cuts = [count * step - delay for count, delay in zip(counts, delays, strict=True)]
+        if all(-0.001 < cut < 0.01 + _ROUNDING for cut in cuts):
+            return _Pace(step, even=sum(delays) / sum(counts))
+    return _Pace(1 / _USUAL_RATES[0] if all_held else max(_FASTEST_STEP, shortest))
+
+
+def _repeated(frames: Iterable[Timed], pace: _Pace | None) -> Iterator[Timed]:
+    if pace is None:
+        yield from frames
+        return
+    given = 0
+    for current, following in pairwise(chain(frames, [None])):
+        assert current is not None
+        time, until, frame = current
+        hold = (following[0] if following else until) - time
+        held = hold >= (_HELD if following else pace.held_last) * pace.step
+        if time + hold > MAX_SECONDS + 1:  # the check refuses it, and need not count its repeats
+            yield time, time + hold, frame
+            continue
+        count = round(hold / pace.step) if held else 1
+        start, length = (given * pace.even, pace.even) if pace.even else (time, hold / count)
+        for number in range(count):
+            yield start + number * length, start + (number + 1) * length, frame
+        given += count
 
 
 def rotation_of(frame: av.VideoFrame) -> int:
@@ -184,7 +295,7 @@ def showings(path: Path) -> Iterator[tuple[float, float, av.VideoFrame]]:
     frames = decode(path)
     first = next(frames, None)
     if first is None:
-        raise VideoError(f"The video has no frames. {REPLACE_IT}")
+        raise VideoError(NO_FRAMES)
     start, shown = first
     for time, frame in frames:
         yield start, time, shown

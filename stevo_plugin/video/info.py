@@ -1,16 +1,54 @@
-"""What can be said about a video file without a video library: its description, and the cheap refusals."""
+"""What can be said about a video file without a video library: its description, and what its bytes show."""
 
 import os
+import re
 import stat
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, Self
 
 from stevo_plugin.documents import LFS_EXPLANATION, LFS_SIGNATURE, is_litter
 from stevo_plugin.errors import VideoError
 
 MAX_BYTES = 2 * 2**30
-REPLACE_IT = "Copy or generate it again."
+MAX_SECONDS = 600
+ANIMATIONS = ("gif", "apng", "webp")
+READING_VERSION = 2
+"""Rises when a file may get another VideoInfo or fault, so that remembered checks are made again."""
 
+REPLACE_IT = "Copy or generate it again."
+CUT_SHORT = f"The video is cut short: its writer was not closed, or its copy did not finish. {REPLACE_IT}"
+ZERO_FILLED = f"The video is damaged: part of the file is filled with zeros. {REPLACE_IT}"
+SOUND_ONLY = "The file has sound and no video stream. Name the file that has the pictures."
+NO_FRAMES = (
+    "The video has no frames: its writer was given none, or dropped them, as OpenCV does with frames of "
+    "another size than it was opened with. Generate it again."
+)
+STILL_IMAGE = (
+    "The file is a still image, not a video. Pillow writes one when every frame is the same: to have such a "
+    "video scored, save it as MP4. If this is not the video, name the right file."
+)
+
+_SIGNATURES = (
+    (rb"\x89PNG.*acTL|GIF8", f"The animation is cut short or damaged. {REPLACE_IT}"),
+    (rb"\x89PNG", STILL_IMAGE),
+    (rb"\xff\xd8\xff|BM|II\*\x00|MM\x00\*", "The file is a still image, not a video. Name the video itself."),
+    (rb"RIFF....WAVE|ID3|fLaC|\xff[\xf1\xf3\xf9\xfb]", SOUND_ONLY),
+    (rb"\x93NUMPY|PK\x03\x04", "The file is an array, a tensor or an archive. Save the frames as an MP4."),
+    (rb"\s*[<{]", f"The file holds text, perhaps a server's error page, and no video. {REPLACE_IT}"),
+    (
+        rb"....ftyp.*\0\0\0\0mdat",
+        "The video has no index, because its writer was never closed: the generator crashed, is still "
+        "running, or lacks a call to release() or close(). Generate it again.",
+    ),
+    (rb"....ftyp", f"The video is cut short or damaged: its index is missing or unreadable. {REPLACE_IT}"),
+    (rb"\x1a\x45\xdf\xa3|RIFF....AVI ", f"The video is cut short or damaged in its header. {REPLACE_IT}"),
+)
+# What browsers give a frame that declares no delay.
+_DEFAULT_DELAY = 0.1
+# A video of equal frames, saved as WebP, keeps one picture and no length.
+_FROZEN_SECONDS = 5.0
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".exr")
 
 
@@ -25,11 +63,27 @@ class VideoInfo:
     height: int
     rotation: int
     frames: int
+    """A held frame counts once for each of the equal frames that it stands for."""
     duration: float
     last_time: float
     """When the last frame is shown, in seconds after the first."""
     has_audio: bool
     size: int
+
+    def as_record(self) -> dict[str, Any]:
+        return {**asdict(self), "reading": READING_VERSION}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self | None:
+        """None for a record that is damaged, or that today's reading of the file might not match."""
+        try:
+            info = cls(**{key: value for key, value in record.items() if key != "reading"})
+            # The first reading wrote no version, and differs only where frames are held.
+            even = abs(info.duration * (info.frames - 1) - info.last_time * info.frames) < info.duration / 10
+        except TypeError:
+            return None
+        unchanged = "reading" not in record and even and info.container not in ANIMATIONS
+        return info if unchanged or record.get("reading") == READING_VERSION else None
 
 
 def refuse_unreadable(path: Path) -> None:
@@ -65,6 +119,48 @@ def read_head(path: Path) -> bytes:
     if head.startswith(LFS_SIGNATURE):
         raise VideoError(f"The file {LFS_EXPLANATION}")
     return head
+
+
+def unreadable_fault(head: bytes) -> str:
+    """Why a file that starts with `head` did not open."""
+    faults = (fault for signature, fault in _SIGNATURES if re.match(signature, head, re.DOTALL))
+    return next(faults, f"The file is damaged, or is not a video in a format that can be read. {REPLACE_IT}")
+
+
+def is_webp(head: bytes) -> bool:
+    return head[:4] + head[8:12] == b"RIFFWEBP"
+
+
+def is_animation(path: Path) -> bool:
+    """Whether a PNG or a WebP has several frames."""
+    try:
+        refuse_unreadable(path)
+        with path.open("rb") as file:
+            head = file.read(2**20)  # ComfyUI may put its workflow first
+    except (OSError, VideoError):
+        return False
+    if is_webp(head):
+        return head[12:16] == b"VP8X" and bool(int.from_bytes(head[20:21]) & 2)
+    return head.startswith(b"\x89PNG") and b"acTL" in head.partition(b"IDAT")[0]
+
+
+def webp_delays(path: Path) -> list[float]:
+    """Each frame's seconds, from the file's row of chunks. Raises VideoError unless they are all there."""
+    delays = []
+    with path.open("rb") as file:
+        end, position = 8 + int.from_bytes(file.read(8)[4:], "little"), 12
+        if end > path.stat().st_size:
+            raise VideoError(CUT_SHORT)
+        while position < end:
+            file.seek(position)
+            header = file.read(24)
+            length = int.from_bytes(header[4:8], "little")
+            position += 8 + length + length % 2
+            if not any(header[:4]):
+                raise VideoError(ZERO_FILLED)
+            if header.startswith(b"ANMF"):
+                delays.append(int.from_bytes(header[20:23], "little") / 1000 or _DEFAULT_DELAY)
+    return delays or [_FROZEN_SECONDS]
 
 
 def _folder_fault(folder: Path) -> str:

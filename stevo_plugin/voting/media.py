@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,12 @@ from stevo_plugin import __version__
 from stevo_plugin.digests import Stamp, file_sha256, file_stamp, json_sha256
 from stevo_plugin.errors import StorageError, VideoError
 from stevo_plugin.judges.interface import Image, Video
-from stevo_plugin.video.info import VideoInfo
+from stevo_plugin.video.info import MAX_BYTES, READING_VERSION, VideoInfo, refuse_unreadable
 from stevo_plugin.voting.store import Shelf
 
 # A file this fresh could be written again within the same tick of a coarse file system clock.
 _SETTLED_SECONDS = 2
+_READER = (__version__, READING_VERSION)
 _CHANGED = "it changed while it was being judged. Run again when it is finished."
 
 
@@ -26,9 +26,9 @@ class Media:
         self._known: dict[Path, tuple[Stamp, str]] = {}
 
     def digest(self, path: Path | None) -> str | None:
-        """None where there is no readable file."""
+        """None where there is no readable file, or one too large to be judged."""
         stamp = file_stamp(path)
-        if path is None or stamp is None:
+        if path is None or stamp is None or stamp[0] > MAX_BYTES:
             return None
         if digest := self._remembered_digest(path, stamp):
             return digest
@@ -49,20 +49,21 @@ class Media:
         return self._checked(path, digest) if digest else None
 
     def video(self, path: Path) -> Video:
+        try:
+            refuse_unreadable(path)
+        except VideoError as error:
+            raise VideoError(f"{path}: {error}") from error
         digest = self.digest(path)
         if digest is None:
-            raise VideoError(
-                f"{path} is absent or cannot be read. Restore it, or correct its entry in the map."
-            )
+            raise VideoError(f"{path} cannot be read to its end. Check its disk, or copy it again.")
         if video := self._checked(path, digest):
             return video
         record = self._checks.read(digest) or {}
         # A later release may be able to read what this one refused.
-        fault = record.get("fault") if record.get("release") == __version__ else None
-        if fault is None:
+        if "fault" not in record or (record.get("release"), record.get("reading")) != _READER:
             record = self._decode(path, digest)
-            if "fault" not in record:
-                return Video(path=path, sha256=digest, info=VideoInfo(**record))
+            if info := VideoInfo.from_record(record):
+                return Video(path=path, sha256=digest, info=info)
         raise VideoError(f"{path}: {record['fault']}")
 
     def _decode(self, path: Path, digest: str) -> dict[str, Any]:
@@ -70,11 +71,11 @@ class Media:
 
         try:
             try:
-                record = asdict(check_video(path, last_frame=self.last_frame(digest)))
+                record = check_video(path, last_frame=self.last_frame(digest)).as_record()
             except StorageError:  # the frame is a courtesy
-                record = asdict(check_video(path))
+                record = check_video(path).as_record()
         except VideoError as error:
-            record = {"fault": str(error), "release": __version__}
+            record = {"fault": str(error), "release": __version__, "reading": READING_VERSION}
             if isinstance(
                 error.__cause__, OSError | MemoryError
             ):  # perhaps the machine's fault, not the file's
@@ -100,9 +101,8 @@ class Media:
         return self._frames.path(digest, ".png")
 
     def _checked(self, path: Path, digest: str) -> Video | None:
-        with suppress(TypeError):
-            return Video(path=path, sha256=digest, info=VideoInfo(**(self._checks.read(digest) or {})))
-        return None
+        info = VideoInfo.from_record(self._checks.read(digest) or {})
+        return Video(path=path, sha256=digest, info=info) if info else None
 
     def _remembered_digest(self, path: Path, stamp: Stamp) -> str | None:
         if path not in self._known and (record := self._digests.read(json_sha256(str(path)))):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from stevo_plugin.benchmark.manifest import write_manifest
 from stevo_plugin.benchmark.submission import load_submission
@@ -203,3 +204,21 @@ def test_a_folder_that_is_half_overwritten_is_refused(tmp_path):
     write_manifest(tmp_path, {"camera": False, "not_yet_replaced": ["switch"]}, [])
     with pytest.raises(SetupError, match=r"mixes new videos with old ones \(.*switch"):
         load(tmp_path, {"output_map.json": MAP})
+
+
+def test_animations_are_matched_by_name_but_previews_and_first_frames_are_not(tmp_path):
+    tasks = {key: Task(key, 1, tmp_path, None, "") for key in ("ice", "wax", "tea", "fuse")}
+    first, second = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
+    for name in ("ice.webp", "wax.webp"):
+        first.save(tmp_path / name, save_all=True, append_images=[second])
+    for name in ("tea.webp", "fuse.png", "wax.png"):
+        first.save(tmp_path / name)
+    (tmp_path / "wax.mp4").touch()
+    videos = {case.id: case.video and case.video.name for case in load_submission(tmp_path, tasks).cases}
+    assert videos == {"ice": "ice.webp", "wax": "wax.mp4", "tea": "tea.webp", "fuse": None}
+
+
+def test_a_folder_for_each_task_and_no_map_is_explained(tmp_path):
+    (tmp_path / "ice").mkdir()
+    with pytest.raises(SetupError, match=r"a folder for each task \(ice\). If they hold frames"):
+        load_submission(tmp_path, {"ice": Task("ice", 1, tmp_path, None, "")})

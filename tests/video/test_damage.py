@@ -1,3 +1,5 @@
+import hashlib
+
 import av
 import pytest
 from PIL import Image
@@ -5,6 +7,7 @@ from PIL import Image
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check, frames, info
 from stevo_plugin.video.check import check_frame, check_video
+from stevo_plugin.voting.media import Media
 from tests.support.samples import noise
 from tests.video.clips import add_sound, packet_spans, write_clip, write_gif
 
@@ -107,9 +110,64 @@ def test_what_is_no_video_is_named(tmp_path, content, cause):
     assert str(tmp_path) not in fault_of(tmp_path / "a.mp4")
 
 
-def test_an_absent_file_and_a_folder_are_named(tmp_path):
-    assert "does not exist" in fault_of(tmp_path / "absent.mp4")
-    assert "folder" in fault_of(tmp_path)
+def test_a_path_that_holds_no_video_is_refused_with_its_cause_and_never_hashed(tmp_path, monkeypatch):
+    for name in ("frames", "folder"):
+        (tmp_path / name).mkdir()
+    for name in ("frames/0.png", "frames/1.png", "frames/._1.png", "empty"):
+        (tmp_path / name).touch()
+    (tmp_path / "link").symlink_to("moved.mp4")
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(info.MAX_BYTES + 1)
+    monkeypatch.setattr(hashlib, "file_digest", lambda *_: pytest.fail("a file was hashed"))
+    causes = {
+        "absent": "does not exist",
+        "frames": "folder of 2 frames",
+        "folder": "a folder, not a file",
+        "link": "link to moved.mp4",
+        "empty": "is empty",
+        "huge": "over the limit of 2 GiB",
+    }
+    media = Media(tmp_path / "store")
+    for name, cause in causes.items():
+        for checker in (info.refuse_unreadable, check_video, media.video):
+            assert cause in fault_of(tmp_path / name, checker)
+    assert media.digest(tmp_path / "huge") is None
+
+
+def test_a_writer_that_failed_is_named_and_not_the_map(tmp_path):
+    assert "one frame" in fault_of(write_clip(tmp_path / "one.mp4", times=[0]))
+    for suffix in (".mp4", ".avi"):
+        with av.open(str(tmp_path / f"none{suffix}"), "w") as container:
+            container.add_stream("mpeg4", rate=10)
+            container.start_encoding()
+        assert "no frames" in fault_of(tmp_path / f"none{suffix}")
+    with (
+        (tmp_path / "open.mp4").open("wb", buffering=0) as file,
+        av.open(file, "w", buffer_size=32) as container,
+    ):
+        stream = container.add_stream("mpeg4", rate=10)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(noise(0, (640, 480)), format="rgb24")))
+        assert "never closed" in fault_of(tmp_path / "open.mp4")
+
+
+@pytest.mark.parametrize(("suffix", "options"), [(".png", {}), (".webp", {}), (".webp", {"lossless": True})])
+def test_an_animation_that_is_cut_or_zero_filled_is_refused(tmp_path, suffix, options):
+    path = tmp_path / f"a{suffix}"
+    first, *rest = (Image.fromarray(noise(index, (48, 32))) for index in range(4))
+    first.save(
+        path,
+        save_all=True,
+        append_images=rest,
+        duration=100,
+        exif=b"the workflow, as ComfyUI adds it" * 2,
+        **options,
+    )
+    assert fault_of(path) is None
+    data = path.read_bytes()
+    for point in [len(data) * ninth // 9 for ninth in range(1, 9)]:
+        for content in (data[:point], data[:point].ljust(len(data), b"\0")):
+            path.write_bytes(content)
+            assert "cut short" in fault_of(path) or "damaged" in fault_of(path)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF"])

@@ -38,6 +38,9 @@ FORMATS = {
     "live.webm": ({"codec": "libvpx-vp9", "live": "1"}, "webm", "vp9", True),
     "late start.mkv": ({"times": range(5000, 6200, 100)}, "mkv", "h264", False),
     "late start.mp4": ({"times": range(5000, 6200, 100)}, "mp4", "h264", True),
+    "very late start.mkv": ({"times": range(700_000, 701_200, 100)}, "mkv", "h264", False),
+    "very late start.mp4": ({"times": range(700_000, 701_200, 100)}, "mp4", "h264", True),
+    "very late start.ts": ({"times": range(700_000, 701_200, 100)}, "mpegts", "h264", False),
     "really webm.mp4": ({"codec": "libvpx-vp9", "muxer": "webm"}, "webm", "vp9", True),
     "[é] 10:30 %d.mp4": ({}, "mp4", "h264", True),
     "really mp4.png": ({"muxer": "mp4"}, "mp4", "h264", True),
@@ -107,7 +110,7 @@ def test_a_gif_keeps_its_delays(tmp_path):
     assert check_video(tmp_path / "a.gif").container == "gif"
     for path in (tmp_path / "a.gif", tmp_path / "a.mp4"):
         info = check_video(path)
-        assert (info.frames, info.last_time, info.duration) == pytest.approx((4, 0.7, 2.7))
+        assert (info.frames, info.last_time, info.duration) == pytest.approx((27, 2.6, 2.7))
         assert [number_of(image) for _, image in frames_at(path, [0.5, 0.6], longest_side=48)] == [1, 2]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
-from stevo_plugin.video.frames import open_video, timed_frames
+from stevo_plugin.video.frames import timed_frames
 from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Move, Pixels
 
 SAMPLE_STEP = 0.08
@@ -53,11 +53,10 @@ class ViewBuffer:
 
 def _frames(path: Path) -> Iterator[Timed]:
     """In a large, fast video, only the frames that others are predicted from: about every second one."""
-    with open_video(path) as (container, stream):
-        timestamped = container.format.name.startswith(("mov", "matroska"))
-        if timestamped and stream.width * stream.height >= _LARGE and (stream.average_rate or 0) >= _FAST:
-            stream.codec_context.skip_frame = "NONREF"
-        yield from timed_frames(container, stream)
+    return timed_frames(
+        path,
+        skim=lambda stream: stream.width * stream.height >= _LARGE and (stream.average_rate or 0) >= _FAST,
+    )
 
 
 def _sampled(frames: Iterator[Timed]) -> Iterator[Timed]:
