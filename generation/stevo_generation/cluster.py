@@ -1,4 +1,4 @@
-"""Splits a local model's videos over a Slurm job array. Each element works in the same outputs folder."""
+"""Splits a model's videos over a Slurm job array. Each element works in the same outputs folder."""
 
 import getpass
 import os
@@ -15,9 +15,15 @@ import submitit
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.folder import claimed
-from generation.stevo_generation.models import LocalModel
+from generation.stevo_generation.models import LocalModel, PythonModel
 from generation.stevo_generation.pacing import Clock, Progress
-from generation.stevo_generation.pipeline import open_folder, runner_for, withdraw_cut_short, work_through
+from generation.stevo_generation.pipeline import (
+    open_orders,
+    runner_for,
+    withdraw_cut_short,
+    work_through,
+    working_on,
+)
 from generation.stevo_generation.plan import ArrayOptions, Order, Plan
 from generation.stevo_generation.records import now
 from generation.stevo_generation.runners.local import gpu_lacks
@@ -55,19 +61,26 @@ class _Element(submitit.helpers.Checkpointable):
         collector = VideoCollector(self.plan, Progress(sys.stdout))
         if isinstance(model, LocalModel) and (lack := gpu_lacks(model)):
             raise SetupError(lack)
-        work_through(self.orders, collector, runner_for(model, Clock()))
+        with working_on(collector):
+            work_through(self.orders, collector, runner_for(model, Clock()))
 
 
-def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> Mapping[str, str]:
-    """Submit, and wait. Gives the reason for each video that is still missing."""
+def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> VideoCollector:
+    """Submit, and wait."""
     if array.executor == "slurm" and not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
         raise SetupError("Slurm's sbatch, srun and squeue were not all found. Run this on a login node.")
     name = f"stevo-{plan.folder.model.name}-{json_sha256(str(plan.folder.path.resolve()))[:8]}".replace(
         ",", "_"
     )
-    started = now()
     collector = VideoCollector(plan, progress)
-    orders = open_folder(plan)
+    with working_on(collector):
+        _run_named_array(collector, array, name)
+    return collector
+
+
+def _run_named_array(collector: VideoCollector, array: ArrayOptions, name: str) -> None:
+    plan, progress, started = collector.plan, collector.progress, now()
+    orders = open_orders(plan)
     progress.start(len(orders))
     if orders and array.executor == "slurm" and _is_queued(name):
         progress.say(f"The job array {name} is already working on this folder. Waiting for it.")
@@ -76,7 +89,7 @@ def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> Mapping[st
     # What is already on disk needs no GPU.
     with claimed(plan.folder, [order.id for order in orders]) as mine:
         orders = [order for order in orders if order.id not in mine or collector.settle(order)]
-    plan.folder.publish()
+    plan.publish()
     if orders:
         orders = _submit_and_watch(orders, collector, array, name)
     for order in orders:
@@ -85,7 +98,6 @@ def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> Mapping[st
             order, recent[-1] if recent else f"Its job ended without it. See {plan.folder.logs}"
         )
     withdraw_cut_short(collector)
-    return collector.failures
 
 
 def _submit_and_watch(
@@ -136,7 +148,9 @@ def _executor(plan: Plan, array: ArrayOptions, name: str) -> Any:
     executor.update_parameters(
         job_name=name,
         time=_DEFAULT_MINUTES,
-        gpus_per_node=model.n_gpu if isinstance(model, LocalModel) and not asks_for_gpus else None,
+        gpus_per_node=model.n_gpu
+        if isinstance(model, LocalModel | PythonModel) and not asks_for_gpus
+        else None,
         ntasks_per_node=1,
         stderr_to_stdout=True,
         additional_parameters={

@@ -1,6 +1,8 @@
 """The command: its flags, the choice of models, and what it prints."""
 
 import argparse
+import math
+import re
 import shlex
 import signal
 import sys
@@ -8,10 +10,11 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from generation.stevo_generation.collector import short_videos
 from generation.stevo_generation.folder import OutputsFolder
-from generation.stevo_generation.models import ApiModel, LocalModel, Model, SimulatedModel
+from generation.stevo_generation.models import ApiModel, LocalModel, Model, PythonModel, SimulatedModel
 from generation.stevo_generation.pacing import Clock, Progress
 from generation.stevo_generation.pipeline import (
     carry_out,
@@ -32,6 +35,7 @@ from generation.stevo_generation.plan import (
     select_tasks,
 )
 from generation.stevo_generation.registry import Registry, default_config, load_registry
+from generation.stevo_generation.runners.providers import Omni
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
@@ -42,7 +46,11 @@ _INTERRUPTED = 130
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    flags: dict[str, dict[str, Any]] = {}
+
+    def add(flag: str, **keywords: Any) -> None:
+        flags[flag] = keywords | {"dest": parser.add_argument(flag, **keywords).dest}
+
     add(
         "--models",
         nargs="+",
@@ -74,7 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="keep videos that were made with other prompts or settings",
     )
     add("--send-again", action="store_true", help="buy again the jobs that cannot be confirmed or collected")
-    add("--slurm", type=_positive, metavar="N", help="split a local model's tasks over a job array of N")
+    add("--slurm", type=_positive, metavar="N", help="split a model's tasks over a job array of N")
     add(
         "--sbatch",
         action="append",
@@ -82,6 +90,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="an option of the array, such as partition=gpu",
     )
     add("--executor", choices=("slurm", "local"), help="`local` rehearses the array on this machine")
+    add("--sample", type=_positive, metavar="N", help="only the N tasks that --stevo-sample=N judges")
+    add("--set", action="append", metavar="KEY=VALUE", help="change a field of the models for this run")
+    _add_other_spellings(parser, flags)
+
+
+def _add_other_spellings(parser: argparse.ArgumentParser, flags: Mapping[str, dict[str, Any]]) -> None:
+    """--run-name for --run_name, and the reverse. `--run` would then be ambiguous, so it is added too."""
+    for flag, keywords in flags.items():
+        if match := re.fullmatch(r"(--[a-z]+)([-_])(\w+)", flag):
+            starts = [match[1][:end] for end in range(3, len(match[1]) + 1)]
+            own = [start for start in starts if sum(other.startswith(start) for other in flags) == 1]
+            other = f"{match[1]}{'-' if match[2] == '_' else '_'}{match[3]}"
+            parser.add_argument(other, *own, **keywords | {"help": argparse.SUPPRESS})
 
 
 def _positive(text: str) -> int:
@@ -104,10 +125,12 @@ def options_of(args: argparse.Namespace) -> Options:
     if ours := sorted(sbatch.keys() & {"job-name", "array", "output", "signal", "ntasks", "ntasks-per-node"}):
         raise SetupError(f"The job array sets {', '.join(ours)} itself. Remove that from --sbatch.")
     array = ArrayOptions(args.slurm, args.executor or "slurm", sbatch) if args.slurm else None
-    return Options(args.workers, args.overwrite, args.keep_existing, args.send_again, array)
+    return Options(args.workers, args.overwrite, args.keep_existing, args.send_again, array, args.sample)
 
 
 def overridden(model: Model, args: argparse.Namespace) -> Model:
+    if isinstance(model, PythonModel):
+        return model.model_copy(update={"n_gpu": args.n_gpu or model.n_gpu})
     if not isinstance(model, LocalModel):
         return model
     return model.model_copy(
@@ -137,6 +160,19 @@ def describe(plan: Plan, progress: Progress, *, in_full: bool) -> None:
             progress.say(f"{plan.steps[order.id].value} {order.id}{pose}", indent=2)
 
 
+def _note_daily_limit(plans: Sequence[Plan], progress: Progress, *, always: bool) -> None:
+    by_omni = [plan for plan in plans if getattr(plan.folder.model, "provider", None) == "google_omni"]
+    count = sum(len(to_buy(plan)) for plan in by_omni)
+    days = math.ceil(count / Omni.VIDEOS_A_DAY)
+    if days > 1 or (always and count):
+        need = (
+            f"these {count} take {days} days. Run the same command each day"
+            if days > 1
+            else "these fit in one"
+        )
+        progress.say(f"Note: {Omni.daily_limit} On Tier 1 {need}.")
+
+
 def export(orders: Sequence[Order], path: Path) -> None:
     """The flat list, for a runner of the user's own."""
     rows = [
@@ -160,7 +196,9 @@ def export(orders: Sequence[Order], path: Path) -> None:
 def run(args: argparse.Namespace) -> int:
     progress = Progress(sys.stdout)
     only = None if args.list or "all" in (args.models or ()) else args.models or ()
-    registry = load_registry(args.config or default_config(), only)
+    if args.set and not only:
+        raise SetupError("--set changes the models that --models names. Name them, without `all` or --list.")
+    registry = load_registry(args.config or default_config(), only, args.set or ())
     options = options_of(args)
     for notice in registry.notices:
         progress.say(f"Note: {notice}")
@@ -176,12 +214,14 @@ def run(args: argparse.Namespace) -> int:
         if not args.dry_run and not isinstance(model, SimulatedModel):
             require_ready(model, [], options)
     tasks = _tasks(args)
-    work = [
-        (OutputsFolder(args.output_root, model, args.run_name, seed), orders_for(model, tasks, seed))
-        for model in _chosen(registry, named, tasks, args, progress)
+    folders = [
+        OutputsFolder.under(args.output_root, model, args.run_name, seed)
+        for model in _chosen(registry, named, select_tasks(tasks, args.pattern), args, progress)
         for seed in dict.fromkeys(args.seeds or [None])
     ]
+    work = [(folder, _orders(folder.model, tasks, args, folder.seed)) for folder in folders]
     plans = make_plans(work, options)
+    _note_daily_limit(plans, progress, always=args.dry_run)
     if args.dry_run:
         for plan in plans:
             describe(plan, progress, in_full=True)
@@ -202,9 +242,15 @@ def published_exit_code(command: Callable[[argparse.Namespace], int], args: argp
         return _INTERRUPTED
 
 
-def _tasks(args: argparse.Namespace) -> list[Task]:
+def _tasks(args: argparse.Namespace) -> dict[str, Task]:
     ensure_tasks(args.tasks_root, download=args.tasks_root == DEFAULT_TASKS)
-    return select_tasks(load_tasks(args.tasks_root).values(), args.pattern)
+    return load_tasks(args.tasks_root)
+
+
+def _orders(
+    model: Model, tasks: Mapping[str, Task], args: argparse.Namespace, seed: int | None
+) -> list[Order]:
+    return orders_for(model, select_tasks(tasks, args.pattern, args.sample, camera=model.camera), seed)
 
 
 def _list(registry: Registry, args: argparse.Namespace, options: Options, progress: Progress) -> int:
@@ -228,7 +274,7 @@ def _export(registry: Registry, args: argparse.Namespace, progress: Progress) ->
             "--export writes one model's list. Give one name to --models, or none for a text model."
         )
     model = registry.model(args.models[0]) if args.models else LocalModel(name="text", repo_path=Path())
-    orders = orders_for(model, _tasks(args))
+    orders = _orders(model, _tasks(args), args, None)
     export(orders, args.export)
     progress.say(f"Wrote {len(orders)} tasks to {args.export}. Save each video as ID.mp4, all in one folder.")
     return ExitCode.OK
@@ -272,9 +318,9 @@ def _carry_out_all(plans: Sequence[Plan], tasks_root: Path, progress: Progress) 
             if plan.options.array:
                 from generation.stevo_generation.cluster import run_array  # submitit is slow to import
 
-                outcomes.append(run_array(plan, plan.options.array, progress))
+                outcomes.append(run_array(plan, plan.options.array, progress).failures)
             else:
-                outcomes.append(carry_out(plan, runners[plan.folder.model.name], progress))
+                outcomes.append(carry_out(plan, runners[plan.folder.model.name], progress).failures)
     finally:  # an error in a later folder must not hide the failures of an earlier one
         for plan, failures in zip(plans, outcomes, strict=False):
             _conclude(plan, failures, tasks_root, progress)
@@ -290,6 +336,7 @@ def _conclude(plan: Plan, failures: Mapping[str, str], tasks_root: Path, progres
         )
     if not failures:
         tasks = [] if tasks_root == DEFAULT_TASKS else [f"--stevo-tasks={tasks_root}"]
+        tasks += [f"--stevo-sample={plan.options.sample}"] if plan.options.sample else []
         progress.say(f"{path.name}: {total} of {total} videos are ready. To judge them:")
         progress.say(shlex.join(["pytest", f"--stevo-outputs={path}", *tasks]), indent=2)
         return

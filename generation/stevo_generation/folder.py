@@ -4,15 +4,16 @@ The records are the truth, and the map and the manifest are rebuilt from them.
 """
 
 import os
+import re
 import shutil
-import socket
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from generation.stevo_generation.models import Model
+from generation.stevo_generation.models import FunctionModel, Model
 from generation.stevo_generation.records import (
     Overwrite,
     Record,
@@ -22,7 +23,13 @@ from generation.stevo_generation.records import (
     records_in_manifest,
 )
 from stevo_plugin import __version__
-from stevo_plugin.benchmark.manifest import write_manifest
+from stevo_plugin.benchmark.manifest import (
+    CLAIMS,
+    read_claims,
+    read_manifest_lines,
+    this_machine,
+    write_manifest,
+)
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.documents import read_json
 from stevo_plugin.errors import SetupError, VideoError
@@ -33,7 +40,6 @@ from stevo_plugin.video.check import check_video
 _LOCK_WAIT = 300
 _THREADS = threading.Lock()
 _HEARTBEAT = 5.0
-_ABANDONED_AFTER = 90.0
 
 
 def inspect_video(path: Path) -> Video:
@@ -54,17 +60,14 @@ def cut_short(frames: int, usual: int) -> str:
 
 
 class OutputsFolder:
-    def __init__(self, root: Path, model: Model, run_name: str, seed: int | None = None) -> None:
+    """Only the process that has claimed an id changes its record."""
+
+    def __init__(self, path: Path, model: Model, run_name: str, seed: int | None = None) -> None:
+        self.path = path.absolute()
         self.model = model
+        self.run_name = run_name
         self.seed = seed
-        self.run_name = run_name if seed is None else f"{run_name}_seed{seed}"
-        name = f"{model.name}_{self.run_name}"
-        if not run_name or file_name(name) != name:
-            raise SetupError(
-                f"--run_name {run_name!r} cannot be part of a folder's name. Choose a plainer one."
-            )
-        self.path = root.absolute() / name
-        self.map_path = self.path / f"{model.name}_output_map_{self.run_name}.json"
+        self.map_path = self.path / f"{model.name}_output_map_{run_name}.json"
         self.logs = self.path / "logs"
         self.state = self.path / ".generation"
         self.incoming = self.state / "incoming"
@@ -72,8 +75,32 @@ class OutputsFolder:
         # Copying or tidying a folder often drops the hidden records, but not how its videos were made.
         self._in_manifest = records_in_manifest(self.path)
 
+    @classmethod
+    def under(cls, root: Path, model: Model, run_name: str, seed: int | None = None) -> Self:
+        """The folder that the command names after the model, the run and the seed."""
+        seeded = run_name if seed is None else f"{run_name}_seed{seed}"
+        name = f"{model.name}_{seeded}"
+        if not run_name or file_name(name) != name:
+            raise SetupError(
+                f"--run_name {run_name!r} cannot be part of a folder's name. Choose a plainer one."
+            )
+        return cls(
+            root / name,
+            model,
+            seeded,
+            model.seed if isinstance(model, FunctionModel) and seed is None else seed,
+        )
+
+    @cached_property
+    def known(self) -> dict[str, Record]:
+        """The records as this process last read or wrote them, which spares reading all after each video."""
+        return {}
+
     def video_path(self, order_id: str) -> Path:
         return self.path / f"{order_id}.mp4"
+
+    def log_path(self, order_id: str) -> Path:
+        return self.logs / f"{order_id}.log"
 
     def record(self, order_id: str) -> Record:
         stored = Record.read(self._record_path(order_id))
@@ -82,6 +109,7 @@ class OutputsFolder:
     def records(self) -> list[Record]:
         stored = map(Record.read, (self.state / "records").glob("[!.]*.json"))
         by_id = self._in_manifest | {record.id: record for record in stored if record}
+        self.known.update(by_id)
         return [by_id[order_id] for order_id in sorted(by_id)]
 
     def overwrite(self) -> Overwrite | None:
@@ -89,10 +117,10 @@ class OutputsFolder:
 
     @contextmanager
     def changing(self, order_id: str) -> Iterator[Record]:
-        """Only the process that has claimed an id changes its record, so this takes no lock."""
         record = self.record(order_id)
         yield record
         record.write(self._record_path(order_id))
+        self.known[order_id] = record
 
     def install(self, order_id: str, source: Path, *, fewest_frames: int = 0) -> Video:
         """Put a checked copy of `source` in place. A model may still hold the original open."""
@@ -103,7 +131,10 @@ class OutputsFolder:
         with original, staged(self.incoming / "copy.mp4") as copy:
             with copy.open("wb") as file:
                 shutil.copyfileobj(original, file)
-            video = inspect_video(copy)
+            try:
+                video = inspect_video(copy)
+            except VideoError as error:  # its advice is for a file that a map names
+                raise VideoError(re.sub(r"(?<=\.) [^.]*\bthe map\b[^.]*\.", "", str(error))) from error
             if video.frames < fewest_frames:
                 raise VideoError(cut_short(video.frames, fewest_frames))
             with copy.open("rb+") as file:
@@ -111,9 +142,10 @@ class OutputsFolder:
             copy.replace(self.video_path(order_id))
         return video
 
-    def publish(self) -> None:
+    def publish(self, about_run: Mapping[str, Any], *, in_full: bool) -> None:
+        """Rebuild the map and the manifest, whose header gets `about_run`. `in_full` reads every record."""
         with self.locked():
-            records = self.records()
+            records = self.records() if in_full else self._refreshed()
             entries = self.read_map()
             for record in records:
                 name = self.video_path(record.id).name
@@ -121,9 +153,8 @@ class OutputsFolder:
                     entries[record.id] = name
                 elif entries.get(record.id) == name:
                     del entries[record.id]
-            lines = [manifest_line(record, self.video_path(record.id).name) for record in records]
-            write_manifest(self.path, self._header(records), lines)
             write_bytes(self.map_path, json_bytes(dict(sorted(entries.items())), indent=4))
+            write_manifest(self.path, self._header(records, about_run), map(manifest_line, records))
 
     def read_map(self) -> dict[str, Any]:
         if not self.map_path.exists():
@@ -145,18 +176,43 @@ class OutputsFolder:
     def _record_path(self, order_id: str) -> Path:
         return self.state / "records" / f"{order_id}.json"
 
-    def _header(self, records: Sequence[Record]) -> Mapping[str, object]:
+    def _refreshed(self) -> list[Record]:
+        """The manifest's lines tell which records other processes have changed."""
+        for order_id, line in read_manifest_lines(self.path).items():
+            seen = self.known.get(order_id)
+            if seen is None or (seen.video and seen.video.sha256) != line.get("sha256"):
+                stored = Record.read(self._record_path(order_id))
+                # Another of our threads may have written a newer one meanwhile.
+                if stored and self.known.get(order_id) is seen:
+                    self.known[order_id] = stored
+        return [record for _, record in sorted(self.known.copy().items())]
+
+    def _header(self, records: Sequence[Record], about_run: Mapping[str, Any]) -> Mapping[str, object]:
         overwrite = self.overwrite() or Overwrite(started="", ids=[])
-        old = [each.id for each in records if each.video and each.video.overwrite != overwrite.started]
+        videos = {record.id: record.video for record in records if record.video}
+        old = {order_id for order_id, video in videos.items() if video.overwrite != overwrite.started}
+        prompts = {_has_benchmark_prompt(video) for video in videos.values()} | {
+            about_run["benchmark_prompts"]
+        }
+        settings = self.model.stored_settings()
+        settings.pop("benchmark_prompts", None)
         return {
             "generator": f"pytest-stevo {__version__}",
             "model": self.model.name,
+            "checkpoint": settings.pop("checkpoint", None),
+            "step": settings.pop("step", None),
             "run_name": self.run_name,
             "seed": self.seed,
             "camera": self.model.camera,
-            "settings": self.model.stored_settings(),
-            "not_yet_replaced": [order_id for order_id in old if order_id in overwrite.ids],
+            "settings": settings,
+            **about_run,
+            "benchmark_prompts": False if False in prompts else None if None in prompts else True,
+            "not_yet_replaced": sorted(old.intersection(overwrite.ids)),
         }
+
+
+def _has_benchmark_prompt(video: Video) -> bool | None:
+    return False if video.recipe and video.recipe.added_words else video.benchmark_prompt
 
 
 class _Claim(Stored):
@@ -168,14 +224,14 @@ class _Claim(Stored):
 @contextmanager
 def claimed(folder: OutputsFolder, wanted: Iterable[str]) -> Iterator[set[str]]:
     """Holds those of the ids that no living process holds. A claim lives while its file is being touched."""
-    path = folder.state / "claims" / f"{os.urandom(8).hex()}.json"
-    claim = _Claim(machine=_machine(), pid=os.getpid(), ids=[])
+    path = folder.path / CLAIMS / f"{os.urandom(8).hex()}.json"
+    claim = _Claim(machine=this_machine(), pid=os.getpid(), ids=[])
     released = threading.Event()
     try:
         with folder.locked():
             # Our own file tells the file server's time, so that the machines' clocks need not agree.
             claim.write(path)
-            claim.ids = sorted(set(wanted) - _held(path.parent, now=path.stat().st_mtime))
+            claim.ids = sorted(set(wanted) - _held(folder.path, now=path.stat().st_mtime))
             claim.write(path)
         threading.Thread(target=_keep_alive, args=(path, released), daemon=True).start()
         yield set(claim.ids)
@@ -191,30 +247,10 @@ def _keep_alive(path: Path, released: threading.Event) -> None:
             os.utime(path)
 
 
-def _held(claims: Path, *, now: float) -> set[str]:
-    held: set[str] = set()
-    for path in claims.glob("[!.]*.json"):
-        # Reading first makes NFS refresh the time of the file, which it would otherwise take from its cache.
-        claim = _Claim.read(path)
-        with suppress(OSError):
-            if claim and _has_died(claim):
-                path.unlink()
-            elif claim and now - path.stat().st_mtime < _ABANDONED_AFTER:
-                held.update(claim.ids)
-    return held
-
-
-def _has_died(claim: _Claim) -> bool:
-    if claim.machine != _machine():
-        return False
-    try:
-        os.kill(claim.pid, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False
-
-
-def _machine() -> str:
-    """Containers can share a host's name without sharing its process ids."""
-    namespace = Path("/proc/self/ns/pid")
-    return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}"
+def _held(folder: Path, *, now: float) -> set[str]:
+    claims = read_claims(folder, now=now)
+    for claim in claims:
+        if claim.dead:
+            with suppress(OSError):
+                claim.path.unlink()
+    return {order_id for claim in claims if claim.live for order_id in claim.ids}

@@ -14,6 +14,7 @@ from pydantic import (
     Field,
     JsonValue,
     PositiveInt,
+    ValidationError,
     model_validator,
 )
 
@@ -21,6 +22,7 @@ from stevo_plugin.benchmark.poses import parse_pose
 from stevo_plugin.errors import SetupError
 from stevo_plugin.redaction import redact_settings, secrets_in
 
+CHECKPOINT = "{checkpoint}"
 _CONTINUOUS_SHOT = "Film this as one continuous shot, with no cuts."
 # List prices at 720p in late 2026, by the start of the model's id. The first match counts.
 _USD_PER_SECOND = {"veo-3.1-fast": 0.10, "veo-3.1-lite": 0.05, "veo-3.1": 0.40, "gemini-omni-1.2-flash": 0.07}
@@ -39,6 +41,16 @@ def _pose(text: str) -> str:
         return str(parse_pose(text))
     except SetupError as error:
         raise ValueError(str(error).removesuffix(".")) from error
+
+
+def _as_text(value: object) -> object:
+    return str(value) if type(value) is int or isinstance(value, os.PathLike) else value
+
+
+def _entry_point(text: str) -> str:
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text):
+        raise ValueError("write module:function, such as my_model:make_video, with no folder and no .py")
+    return text
 
 
 def _variable(name: str) -> str:
@@ -69,11 +81,14 @@ def _url(text: str) -> str:
 
 Arguments = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Variable = Annotated[str, AfterValidator(_variable)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Seconds = Annotated[float, Field(gt=0, le=30 * 24 * 3600)]
 
 
 class _Entry(BaseModel):
-    model_config = ConfigDict(frozen=True, str_strip_whitespace=True, protected_namespaces=())
+    model_config = ConfigDict(
+        frozen=True, str_strip_whitespace=True, allow_inf_nan=False, protected_namespaces=()
+    )
 
     shaping: ClassVar[frozenset[str]]
     """The fields that can change what a video shows."""
@@ -83,19 +98,29 @@ class _Entry(BaseModel):
     camera_control_field: str | None = None
     camera_control_default: Annotated[str, AfterValidator(_pose)] | None = None
     rpm_limit: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    checkpoint: Annotated[str, BeforeValidator(_as_text)] | None = None
+    step: Annotated[int, Field(ge=0)] | None = None
+    benchmark_prompts: bool = True
+    """False declares that the model rewrites the prompts that it is given."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        # A queued Slurm job is a pickle, and may be older than some fields.
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
 
     @property
     def camera(self) -> bool:
         return self.camera_control_field is not None
 
-    def settings(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=set(self.shaping), exclude_none=True)
+    def shaping_values(self) -> dict[str, Any]:
+        declared = {"checkpoint", "step"} | (set() if self.benchmark_prompts else {"benchmark_prompts"})
+        return self.model_dump(mode="json", include=declared | self.shaping, exclude_none=True)
 
     def secrets(self) -> set[str]:
         return secrets_in(self.model_dump(mode="json"))
 
     def stored_settings(self) -> dict[str, Any]:
-        return dict(redact_settings(self.settings(), *self.secrets()))
+        return dict(redact_settings(self.shaping_values(), *self.secrets()))
 
     def added_words(self, prompt: str) -> str:
         return ""
@@ -116,6 +141,7 @@ class ApiModel(_Entry):
     project: str | None = None
     location: str | None = None
     access_token_env: Variable | None = None
+    background: bool = True
     poll_interval: Seconds = 10
     timeout: Seconds = 900
     retries: Annotated[int, Field(ge=0, le=10)] = 0
@@ -137,7 +163,7 @@ class ApiModel(_Entry):
         return self
 
     @property
-    def frames(self) -> int | None:
+    def num_frames(self) -> int | None:
         """A server that takes `num_frames` goes by that, and not by `seconds`."""
         count = str((self.extra_body or {}).get("num_frames"))
         return int(count) if count.isdecimal() else None
@@ -151,9 +177,9 @@ class ApiModel(_Entry):
             rate = next(listed, None)
         return None if rate is None else rate * self.seconds
 
-    def settings(self) -> dict[str, Any]:
+    def shaping_values(self) -> dict[str, Any]:
         unused = "resolution" if self.provider == "openai_sora" else "size"
-        return {key: value for key, value in super().settings().items() if key != unused}
+        return {key: value for key, value in super().shaping_values().items() if key != unused}
 
     def secrets(self) -> set[str]:
         variables = filter(None, (self.api_key_env, self.access_token_env))
@@ -179,6 +205,7 @@ class LocalModel(_Entry):
     daemon_script: str | None = None
     daemon_args: Arguments = ()
     torchrun_path: str = "torchrun"
+    python_path: str | None = None
     n_gpu: PositiveInt | None = None
     gpu_per_task: PositiveInt | None = None
     seed_flag: str = "--seed"
@@ -188,10 +215,56 @@ class LocalModel(_Entry):
     lingbot_actions_root: Path | None = None
     lingbot_motion: Literal["published", "matched"] = "published"
 
-    def settings(self) -> dict[str, Any]:
+    @property
+    def arguments(self) -> list[str]:
+        """The further arguments of the daemon or the wrapper, with the checkpoint filled in."""
+        words = self.daemon_args if self.daemon_script else self.extra_args
+        return [word.replace(CHECKPOINT, self.checkpoint or CHECKPOINT) for word in words]
+
+    @property
+    def takes_checkpoint(self) -> bool:
+        return any(
+            CHECKPOINT in word for word in (self.daemon_args if self.daemon_script else self.extra_args)
+        )
+
+    @property
+    def gpus_per_daemon(self) -> int:
+        return min(self.gpu_per_task or self.n_gpu or 1, self.n_gpu or 1)
+
+    def shaping_values(self) -> dict[str, Any]:
         unused = {"script", "extra_args"} if self.daemon_script else {"daemon_args"}
         unused |= set() if self.runner_class else {"lingbot_motion"}
-        return {key: value for key, value in super().settings().items() if key not in unused}
+        return {key: value for key, value in super().shaping_values().items() if key not in unused}
+
+
+class FunctionModel(_Entry):
+    """A Python function that the caller holds."""
+
+    shaping = frozenset({"fps", "num_frames"})
+
+    fps: Annotated[float, Field(ge=0.1, le=240)] = 16
+    num_frames: Annotated[int, Field(ge=2)] | None = None
+    seed: Seed = 0
+    settings: dict[str, JsonValue] = {}
+
+    def shaping_values(self) -> dict[str, Any]:
+        own = super().shaping_values()
+        taken = type(self).model_fields
+        return own | {
+            f"settings.{key}" if key in taken else key: value for key, value in self.settings.items()
+        }
+
+
+class PythonModel(FunctionModel):
+    """A Python function that is imported."""
+
+    shaping = FunctionModel.shaping | {"entry"}
+
+    entry: Annotated[str, AfterValidator(_entry_point)]
+    repo_path: Path | None = None
+    n_gpu: PositiveInt | None = None
+    import_paths: tuple[Path, ...] = ()
+    """Where the module is looked for before the installed packages. The registry fills this in."""
 
 
 class SimulatedModel(_Entry):
@@ -200,5 +273,21 @@ class SimulatedModel(_Entry):
     behaviour: Literal["faithful", "forgetful"]
 
 
-Model = ApiModel | LocalModel | SimulatedModel
-MODEL_TYPES: dict[str, type[Model]] = {"api": ApiModel, "local": LocalModel, "simulated": SimulatedModel}
+Model = ApiModel | LocalModel | FunctionModel | SimulatedModel
+MODEL_TYPES: dict[str, type[Model]] = {
+    "api": ApiModel,
+    "local": LocalModel,
+    "python": PythonModel,
+    "simulated": SimulatedModel,
+}
+
+
+def complaints_of(error: ValidationError) -> list[tuple[str, str]]:
+    """Each wrong field, or "" for the whole, with its fix. The value is left out: it may be a key."""
+    return [
+        (
+            str(each["loc"][0]) if each["loc"] else "",
+            "add it" if each["type"] == "missing" else each["msg"].removeprefix("Value error, "),
+        )
+        for each in error.errors()
+    ]

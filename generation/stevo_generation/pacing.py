@@ -43,7 +43,9 @@ class RateLimit:
 
 
 class Progress:
-    def __init__(self, output: IO[str], clock: Callable[[], float] = time.monotonic) -> None:
+    """One line for each finished video, which reads as well in a cluster's log as on a terminal."""
+
+    def __init__(self, output: IO[str] | None, clock: Callable[[], float] = time.monotonic) -> None:
         self._output = output
         self._clock = clock
         self._lock = threading.RLock()
@@ -55,6 +57,8 @@ class Progress:
         self._started = self._clock()
 
     def say(self, text: str, *, indent: int = 0) -> None:
+        if self._output is None:
+            return
         line = " " * indent + printable(text)
         # A closed terminal or pipe must not cost the videos that are being made.
         with self._lock, suppress(OSError):

@@ -1,18 +1,32 @@
 """Carries out a plan: choose the runner, claim what is missing, take in what is there, and make the rest."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Protocol
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.folder import OutputsFolder, claimed
-from generation.stevo_generation.models import ApiModel, LocalModel, Model
+from generation.stevo_generation.models import (
+    ApiModel,
+    LocalModel,
+    Model,
+    PythonModel,
+    SimulatedModel,
+)
 from generation.stevo_generation.pacing import Clock, Progress
 from generation.stevo_generation.plan import Options, Order, Plan, Step, make_plans, orders_for
 from generation.stevo_generation.registry import SHIPPED_CONFIG, load_registry
 from generation.stevo_generation.runners.hosted import HostedRunner
-from generation.stevo_generation.runners.in_process import SimulatedRunner, simulation_lacks
+from generation.stevo_generation.runners.in_process import (
+    FunctionRunner,
+    SimulatedRunner,
+    entry_lacks,
+    load_entry,
+    simulation_lacks,
+)
 from generation.stevo_generation.runners.local import DaemonRunner, WrapperRunner, gpu_lacks, repository_lacks
 from generation.stevo_generation.runners.providers import Omni, Sora, Veo
 from generation.stevo_generation.runners.service import Service
@@ -37,7 +51,10 @@ def runner_for(model: Model, clock: Clock) -> Runner:
         return HostedRunner(model, _SERVICES[model.provider], clock)
     if isinstance(model, LocalModel):
         return DaemonRunner(model) if model.daemon_script else WrapperRunner(model, clock)
-    return SimulatedRunner(model)
+    if isinstance(model, SimulatedModel):
+        return SimulatedRunner(model)
+    assert isinstance(model, PythonModel)
+    return FunctionRunner(model, partial(load_entry, model), clock)
 
 
 def what_lacks(model: Model, tasks: Sequence[Task], options: Options) -> str | None:
@@ -45,8 +62,10 @@ def what_lacks(model: Model, tasks: Sequence[Task], options: Options) -> str | N
     if isinstance(model, LocalModel):
         # A job array is given its GPUs by the cluster.
         return repository_lacks(model) or (None if options.array else gpu_lacks(model))
+    if isinstance(model, PythonModel):
+        return entry_lacks(model)
     if options.array:
-        return "--slurm is for local models. Run this one without it."
+        return "--slurm is for local and Python models. Run this one without it."
     if isinstance(model, ApiModel):
         return _SERVICES[model.provider].lacks(model)
     return simulation_lacks(tasks)
@@ -75,9 +94,9 @@ def generate(
     model = load_registry(SHIPPED_CONFIG).model(name)
     tasks = list(load_tasks(tasks_root).values())
     require_ready(model, tasks, Options())
-    folder = OutputsFolder(output_root, model, run_name, seed)
+    folder = OutputsFolder.under(output_root, model, run_name, seed)
     [plan] = make_plans([(folder, orders_for(model, tasks, seed))], Options())
-    failures = carry_out(plan, runner_for(model, Clock()), Progress(output or sys.stdout))
+    failures = carry_out(plan, runner_for(model, Clock()), Progress(output or sys.stdout)).failures
     if failures:
         raise StevoError(
             "\n  ".join([f"{name} failed on:", *(f"{key}: {why}" for key, why in failures.items())])
@@ -92,18 +111,36 @@ def record_overwrites(plans: Sequence[Plan]) -> None:
             plan.overwrite.write(plan.folder.overwrite_path)
 
 
-def open_folder(plan: Plan) -> list[Order]:
-    """Record the run in its folder, and give the orders that need anything."""
-    plan.folder.publish()
+@contextmanager
+def working_on(collector: VideoCollector) -> Iterator[None]:
+    """Shows the folder as being written, and then as finished only if all of the plan's videos are there."""
+    plan = collector.plan
+    with claimed(plan.folder, []):
+        plan.publish()
+        try:
+            yield
+        except BaseException:
+            with suppress(
+                StevoError
+            ):  # without this the folder still reads as failed, once its claim has gone
+                plan.publish("failed")
+            raise
+        plan.publish(
+            "failed" if collector.failures or not all(map(plan.is_delivered, plan.orders)) else "finished"
+        )
+
+
+def open_orders(plan: Plan) -> list[Order]:
     return [order for order in plan.orders if plan.steps[order.id] is not Step.KEEP]
 
 
-def carry_out(plan: Plan, runner: Runner, progress: Progress) -> Mapping[str, str]:
-    """Gives the reason for each video that is still missing."""
+def carry_out(plan: Plan, runner: Runner, progress: Progress) -> VideoCollector:
+    """The collector knows what was made, and the reason for each video that is still missing."""
     collector = VideoCollector(plan, progress)
-    work_through(open_folder(plan), collector, runner)
-    withdraw_cut_short(collector)
-    return collector.failures
+    with working_on(collector):
+        work_through(open_orders(plan), collector, runner)
+        withdraw_cut_short(collector)
+    return collector
 
 
 def withdraw_cut_short(collector: VideoCollector) -> None:
@@ -136,10 +173,9 @@ def work_through(orders: Sequence[Order], collector: VideoCollector, runner: Run
 
 def _work_on(orders: Sequence[Order], collector: VideoCollector, runner: Runner) -> None:
     to_make = [order for order in orders if collector.settle(order)]
-    collector.folder.publish()
+    collector.plan.publish()
     records = {order.id: collector.folder.record(order.id) for order in to_make}
     # Results expire, so jobs in flight go first. A task that brings a daemon down must not block the rest.
     to_make.sort(key=lambda order: (records[order.id].job is None, len(records[order.id].failures)))
     if to_make:
         runner.run(to_make, collector)
-        collector.folder.publish()

@@ -1,6 +1,6 @@
 """Turns tasks into orders, one for each video, and compares them with what a folder holds. Writes nothing."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum
@@ -8,10 +8,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from generation.stevo_generation.folder import OutputsFolder, inspect_video
-from generation.stevo_generation.models import Model
+from generation.stevo_generation.models import CHECKPOINT, LocalModel, Model
 from generation.stevo_generation.records import Overwrite, Recipe, Record, Video
-from stevo_plugin.benchmark.manifest import manifest_camera_mode
+from stevo_plugin.benchmark.manifest import GenerationState, manifest_camera_mode
 from stevo_plugin.benchmark.poses import Pose, parse_pose
+from stevo_plugin.benchmark.selection import sample_ids
 from stevo_plugin.benchmark.task import Task, base_id
 from stevo_plugin.digests import file_sha256, json_sha256
 from stevo_plugin.errors import SetupError, VideoError
@@ -28,11 +29,16 @@ class ArrayOptions:
 
 @dataclass(frozen=True)
 class Options:
+    """How a run is carried out. None of this changes what a video shows."""
+
     workers: int = 1
     overwrite: bool = False
     keep_existing: bool = False
     send_again: bool = False
     array: ArrayOptions | None = None
+    sample: int | None = None
+    from_python: bool = False
+    """Advice then names keywords, not flags."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +48,25 @@ class Order:
     task: Task
     pose: Pose | None
     recipe: Recipe
+    benchmark_prompt: bool | None = None
+    """Whether the model sees the benchmark's own prompt, and no other words."""
 
 
-def select_tasks(tasks: Iterable[Task], pattern: str | None) -> list[Task]:
-    selected = [
-        task for task in tasks if pattern is None or task.id == pattern or fnmatchcase(task.id, pattern)
-    ]
+def select_tasks(
+    tasks: Mapping[str, Task], pattern: str | None, sample: int | None = None, *, camera: bool = False
+) -> list[Task]:
+    """The sample is drawn from all the tasks, as judging draws it, and the pattern then narrows it."""
+    selected = list(tasks.values())
+    if sample is not None:
+        ids = set(sample_ids(tasks, sample, camera=camera))
+        selected = [task for task in selected if (base_id(task.id) if camera else task.id) in ids]
+    if pattern is not None:
+        selected = [task for task in selected if task.id == pattern or fnmatchcase(task.id, pattern)]
     if not selected:
-        raise SetupError(f"No task's id matches --pattern {pattern!r}. Try a wider one, such as 'ice_*'.")
+        among = "" if sample is None else f" in the sample of {sample}"
+        raise SetupError(
+            f"No task's id{among} matches the pattern {pattern!r}. Try a wider one, such as 'ice_*'."
+        )
     return selected
 
 
@@ -69,13 +86,20 @@ def orders_for(model: Model, tasks: Sequence[Task], seed: int | None = None) -> 
             pose=str(pose) if pose else None,
             frame_sha256=_frame_sha256(task),
         )
-        orders.append(Order(order_id, task, pose, recipe))
+        own = task.camera_prompt if model.camera else task.video_prompt
+        orders.append(
+            Order(order_id, task, pose, recipe, model.benchmark_prompts and recipe.full_prompt == own)
+        )
     return orders
 
 
 def order_notices(model: Model, orders: Sequence[Order]) -> list[str]:
     """What is allowed, but seldom meant."""
     notices = []
+    if isinstance(model, LocalModel) and model.checkpoint and not model.takes_checkpoint:
+        notices.append(
+            f"`checkpoint` is only recorded. To pass it on, put {CHECKPOINT} in the script's arguments."
+        )
     if frameless := [order.id for order in orders if order.task.frame is None]:
         notices.append(f"No initial frame, which judging needs, for: {some(frameless, 3)}.")
     field = model.camera_control_field
@@ -180,6 +204,14 @@ class Plan:
                 self._found[sha256] = None
         return self._found[sha256]
 
+    def publish(self, state: GenerationState = "running", *, in_full: bool = True) -> None:
+        own = all(order.benchmark_prompt is not False for order in self.orders)
+        about_run = {"state": state, "sample": self.options.sample, "benchmark_prompts": own}
+        self.folder.publish(about_run, in_full=in_full)
+
+    def flag(self, name: str) -> str:
+        return f"{name.replace('-', '_')}=True" if self.options.from_python else f"--{name}"
+
     def with_step(self, *steps: Step) -> list[Order]:
         return [order for order in self.orders if self.steps[order.id] in steps]
 
@@ -208,8 +240,8 @@ def _check_folder(plan: Plan) -> None:
     folder.read_map()
     if manifest_camera_mode(folder.path) not in (None, folder.model.camera):
         raise SetupError(
-            f"{folder.path} was made {'without' if folder.model.camera else 'with'} `camera_control_field`, "
-            "which changes the ids and the judging. Choose another --run_name."
+            f"{folder.path} was made {'without' if folder.model.camera else 'with'} camera poses, "
+            f"which changes the ids and the judging. Choose {_another_folder(plan)}."
         )
     if others := [path.name for path in folder.path.glob("[!.]*.json") if path != folder.map_path]:
         plan.notices.append(f"The folder should hold one .json file, the map. Move out: {some(others, 3)}.")
@@ -228,7 +260,7 @@ def _next_overwrite(plan: Plan, batch: str, unfinished: Container[str]) -> Overw
     changed = any(_changes(order, plan.folder.record(order.id)) for order in done)
     if plan.overwrite and last.batch in unfinished and not changed:
         plan.notices.append(
-            f"Continuing the --overwrite of {last.started[:19]} UTC, whose {len(done)} new videos are kept. "
+            f"Continuing the overwrite of {last.started[:19]} UTC, whose {len(done)} new videos are kept. "
             f"To replace those too, delete {plan.folder.overwrite_path} first."
         )
         return Overwrite(started=last.started, ids=sorted(ids.union(last.ids)), batch=batch)
@@ -250,23 +282,31 @@ def _recipes(record: Record) -> list[Recipe]:
 def _refuse_mixing(plan: Plan) -> None:
     """Videos of two checkpoints or wordings in one folder would be scored as one model."""
     orders = {order.id: order for order in plan.orders}
-    settings = plan.orders[0].recipe.settings
+    shared = {"settings": plan.orders[0].recipe.settings, "seed": plan.orders[0].recipe.seed}
     changed: dict[str, list[str]] = {}
     for record in plan.folder.records():
         if record.job is None and not plan.folder.video_path(record.id).exists():
             continue
         if record.id not in orders:
-            current = [(each, each.model_copy(update={"settings": settings})) for each in _recipes(record)]
+            current = [(each, each.model_copy(update=shared)) for each in _recipes(record)]
             changed[record.id] = [name for old, new in current for name in old.differences(new)]
         elif not plan.options.overwrite:
             changed[record.id] = _changes(orders[record.id], record)
     if ids := [order_id for order_id, names in changed.items() if names]:
         names = sorted({name for names in changed.values() for name in names})
-        raise SetupError(
-            f"{plan.folder.path} holds videos or jobs that differ from this run in {', '.join(names)}: "
-            f"{some(ids, 3)}. Choose another --run_name, replace them all with --overwrite, "
-            "or add --keep-existing if the change does not matter."
-        )
+        raise mixing_error(plan, names, ids)
+
+
+def mixing_error(plan: Plan, names: Sequence[str], ids: Sequence[str]) -> SetupError:
+    return SetupError(
+        f"{plan.folder.path} holds videos or jobs that differ from this run in {', '.join(names)}: "
+        f"{some(ids, 3)}. Choose {_another_folder(plan)}, replace them all with {plan.flag('overwrite')}, "
+        f"or add {plan.flag('keep-existing')} if the change does not matter."
+    )
+
+
+def _another_folder(plan: Plan) -> str:
+    return "another folder" if plan.options.from_python else "another --run_name"
 
 
 def _check_frames(orders: Sequence[Order]) -> None:

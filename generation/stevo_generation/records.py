@@ -1,17 +1,17 @@
 """What the generator stores about each video, so that a later run knows what was paid for."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
-from stevo_plugin.benchmark.manifest import MANIFEST_NAME
+from stevo_plugin.benchmark.manifest import read_manifest_lines
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
+from stevo_plugin.redaction import redact_settings
 from stevo_plugin.storage import write_json
 
 _VERSION = 1
@@ -51,7 +51,8 @@ class Stored(_Versioned):
 class Recipe(BaseModel):
     """All that decides what a video shows."""
 
-    settings: dict[str, Any]
+    settings: Annotated[dict[str, Any], AfterValidator(redact_settings)]
+    """Redacted when read, too: a stored recipe may hold a key that was not known for one."""
     seed: int | None
     prompt: str
     added_words: str
@@ -67,8 +68,11 @@ class Recipe(BaseModel):
         return json_sha256(self.model_dump())
 
     def differences(self, other: Self) -> list[str]:
-        mine, theirs = ({**each.settings, **each.model_dump(exclude={"settings"})} for each in (self, other))
-        names = sorted(name for name in mine | theirs if mine.get(name) != theirs.get(name))
+        parts = [(self.settings, other.settings), (self.model_dump(), other.model_dump())]
+        changed = {
+            name for mine, theirs in parts for name in mine | theirs if mine.get(name) != theirs.get(name)
+        }
+        names = sorted(changed - {"settings"})
         return ["initial frame" if name == "frame_sha256" else name for name in names]
 
 
@@ -85,6 +89,8 @@ class Video(BaseModel):
     job_id: str | None = None
     vouched: bool = True
     """False until the process that wrote it has ended well."""
+    benchmark_prompt: bool | None = None
+    """Whether the model was given the benchmark's own prompt, where that is known."""
 
 
 class Job(BaseModel):
@@ -116,10 +122,10 @@ class Overwrite(Stored):
     """Shared by the folders of one command, which has a folder for each model and seed."""
 
 
-def manifest_line(record: Record, file_name: str) -> Mapping[str, object]:
+def manifest_line(record: Record) -> Mapping[str, object]:
     line: dict[str, object] = {"id": record.id, "file": None}
     if video := record.video:
-        line |= {"file": file_name, "adopted": video.recipe is None}
+        line |= {"file": f"{record.id}.mp4", "adopted": video.recipe is None}
         line |= video.model_dump(exclude={"recipe", "overwrite", "vouched"})
         line |= video.recipe.model_dump() if video.recipe else {}
     return line | record.model_dump(include={"failures"})
@@ -127,14 +133,9 @@ def manifest_line(record: Record, file_name: str) -> Mapping[str, object]:
 
 def records_in_manifest(folder: Path) -> dict[str, Record]:
     """By id. A line that cannot be read is left out, and its video is then adopted like any other."""
-    try:
-        lines = (folder / MANIFEST_NAME).read_bytes().splitlines()[1:]
-    except OSError:
-        return {}
     records = {}
-    for text in lines:
+    for key, line in read_manifest_lines(folder).items():
         with suppress(ValueError, LookupError, TypeError):
-            line = json.loads(text)
             video = {**line, "recipe": None if line["adopted"] else line} if line["file"] else None
-            records[line["id"]] = Record.model_validate({**line, "video": video})
+            records[key] = Record.model_validate({**line, "video": video})
     return records

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,16 +11,20 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from generation.stevo_generation.models import MODEL_TYPES, LocalModel, Model
+from generation.stevo_generation.models import MODEL_TYPES, LocalModel, Model, PythonModel, complaints_of
 from stevo_plugin.documents import read_yaml
 from stevo_plugin.errors import SetupError
 from stevo_plugin.names import file_name
 
 SHIPPED_CONFIG = Path(__file__).parents[1] / "configs" / "models.yaml"
 
-_FIELDS = {field for kind in MODEL_TYPES.values() for field in kind.model_fields} - {"name"} | {"type"}
+_INTERNAL = {"name", "import_paths"}
+_FIELDS = {field for kind in MODEL_TYPES.values() for field in kind.model_fields} - _INTERNAL | {"type"}
+# Files hold fields of their users' own, such as `steps`, which are no misspelling of these.
+_LOOSELY_SPELT = {"step", "checkpoint"} | PythonModel.model_fields.keys() - LocalModel.model_fields.keys()
 _NO_VALUE = ("", "null", "none")
 _ARGUMENTS = ("extra_args", "daemon_args")
+_MAPPINGS = ("extra_body", "settings")
 _GUESSED = {f"tag:yaml.org,2002:{kind}" for kind in ("bool", "int", "float", "timestamp")}
 _JSON_VALUE = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?(e[+-]\d+)?", re.IGNORECASE)
 
@@ -43,9 +47,12 @@ def default_config() -> Path:
     return next((path for path in own if path.exists()), SHIPPED_CONFIG)
 
 
-def load_registry(path: Path, only: Collection[str] | None = None) -> Registry:
-    """A mistake in a model that is not among `only` is a notice: the reference reads only those it runs."""
-    content = read_registry_file(path)
+def load_registry(path: Path, only: Collection[str] | None = None, changes: Sequence[str] = ()) -> Registry:
+    """A mistake in a model that is not among `only` is a notice: the reference reads only those it runs.
+
+    `changes`, each KEY=VALUE, apply to the models in `only`.
+    """
+    content = read_yaml(path, retag=_keep_as_typed)
     entries = _tidy_keys(content).get("models") if isinstance(content, dict) else None
     if not isinstance(entries, dict) or not entries:
         raise SetupError(
@@ -56,9 +63,13 @@ def load_registry(path: Path, only: Collection[str] | None = None) -> Registry:
     for name, entry in _tidy_keys(entries).items():
         complaints = []
         try:
-            models[name] = _with_paths(_model(name, entry, notices), path.parent)
+            changed = _changed(name, entry, changes) if name in (only or ()) else entry
+            models[name] = _with_paths(_model(name, changed, notices), path.parent)
         except ValidationError as error:
-            complaints = [f"model {name!r}{_complaint(each)}" for each in error.errors()]
+            complaints = [
+                f"model {name!r}{f', field {field!r}' if field else ''}: {fix}"
+                for field, fix in complaints_of(error)
+            ]
         except ValueError as error:
             complaints = [f"model {name!r}{error}"]
         if only is None or name in only:
@@ -66,7 +77,7 @@ def load_registry(path: Path, only: Collection[str] | None = None) -> Registry:
         else:
             notices += [f"Not used now, but wrong in {path}: {each}" for each in complaints]
     if problems:
-        raise SetupError("\n  ".join([f"Correct {path}:", *problems]))
+        raise SetupError("\n  ".join([f"Correct {path}{' or --set' if changes else ''}:", *problems]))
     return Registry(path, models, tuple(notices))
 
 
@@ -79,16 +90,16 @@ def _model(name: str, entry: object, notices: list[str]) -> Model:
         raise ValueError(": choose another name, one that can be part of a folder's name and is not `all`")
     if not isinstance(entry, dict):
         raise ValueError(": write its fields under it, as indented `key: value` lines")
-    fields = {}
+    fields, kind = {}, _kind_of(entry)
+    spelt = _FIELDS if kind is PythonModel else _FIELDS - _LOOSELY_SPELT
     for field, value in _tidy_keys(entry).items():
         if field not in _FIELDS:
             # A misspelt field would otherwise buy a whole run at its default.
-            if close := get_close_matches(field.lower(), _FIELDS, n=1, cutoff=0.85):
+            if close := get_close_matches(field.lower(), spelt, n=1, cutoff=0.85):
                 raise ValueError(f", field {field!r}: there is no such field. Did you mean {close[0]!r}?")
             notices.append(f"Model {name!r} has the field {field!r}, which is unknown and ignored.")
         elif _is_set(field, value):
             fields[field] = value.strip() if isinstance(value, str) else value
-    kind = MODEL_TYPES.get(str(fields.get("type")).lower())
     if kind is None:
         raise ValueError(f", field 'type': write one of {', '.join(MODEL_TYPES)}")
     if unused := [field for field in fields if field != "type" and field not in kind.model_fields]:
@@ -96,20 +107,54 @@ def _model(name: str, entry: object, notices: list[str]) -> Model:
     return kind.model_validate({**fields, "name": name})
 
 
+def _kind_of(entry: Mapping[Any, Any]) -> type[Model] | None:
+    return MODEL_TYPES.get(str(_tidy_keys(entry).get("type")).strip().lower())
+
+
+def _changed(name: str, entry: object, changes: Sequence[str]) -> object:
+    """The entry after each --set. `settings.KEY` and `extra_body.KEY` change one member."""
+    if not isinstance(entry, dict) or (kind := _kind_of(entry)) is None:
+        return entry
+    fields = _tidy_keys(entry)
+    known = sorted(kind.model_fields.keys() - _INTERNAL)
+    for change in changes:
+        key, equals, text = change.partition("=")
+        field, _, member = key.strip().partition(".")
+        field = field.replace("-", "_")
+        if not equals:
+            raise SetupError("--set takes KEY=VALUE, such as --set checkpoint=ckpt/step500.")
+        if field not in known or (member and field not in _MAPPINGS):
+            own = " Its own go under `settings`, as in settings.guidance=5." if kind is PythonModel else ""
+            raise SetupError(f"--set: model {name!r} has no field {key!r}. It has: {', '.join(known)}.{own}")
+        value = _typed_value(field, text)
+        members = fields[field] if isinstance(fields.get(field), dict) else {}
+        fields[field] = {**members, member: value} if member else value
+    return fields
+
+
+def _typed_value(field: str, text: str) -> object:
+    """Text stays text, which each field converts. Lists and the members of a mapping are read as YAML."""
+    if field not in _MAPPINGS and not (field in _ARGUMENTS and text.startswith("[")):
+        return text
+    if not text.startswith(("[", "{", '"', "'")) and text != "null" and not _JSON_VALUE.fullmatch(text):
+        return text
+    try:
+        node = yaml.compose(text, yaml.SafeLoader)
+        _keep_as_typed(node, field)
+        return yaml.SafeLoader("").construct_document(node)  # type: ignore[no-untyped-call]
+    except yaml.YAMLError as error:
+        raise SetupError(f"--set: the value for {field!r} is not valid YAML. Check its brackets.") from error
+
+
 def _is_set(field: str, value: object) -> bool:
     blank = isinstance(value, str) and value.strip().lower() in _NO_VALUE
     return value not in (None, {}, []) and (field == "prompt_suffix" or not blank)
 
 
-def _complaint(error: Mapping[str, Any]) -> str:
-    """The value is left out: it may be a key in the wrong place."""
-    field = f", field {error['loc'][0]!r}" if error["loc"] else ""
-    return (
-        f"{field}: {'add it' if error['type'] == 'missing' else error['msg'].removeprefix('Value error, ')}"
-    )
-
-
 def _with_paths(model: Model, beside: Path) -> Model:
+    if isinstance(model, PythonModel):
+        own = [_locate(model.repo_path, beside)] if model.repo_path else [Path.cwd(), beside.absolute()]
+        return model.model_copy(update={"import_paths": tuple(dict.fromkeys(own))})
     if not isinstance(model, LocalModel):
         return model
     paths = {"repo_path": _locate(model.repo_path, beside)}
@@ -127,14 +172,11 @@ def _locate(path: Path, beside: Path) -> Path:
     )
 
 
-def read_registry_file(path: Path) -> Any:
-    return read_yaml(path, retag=_keep_as_typed)
-
-
 def _keep_as_typed(node: object, field: str = "") -> None:
+    """For what is handed on to a model. YAML would turn `16:9` into 969, and `off` into false."""
     if isinstance(node, yaml.MappingNode):
         for key, value in node.value:
-            _keep_as_typed(value, field if field == "extra_body" else str(key.value).strip())
+            _keep_as_typed(value, field if field in _MAPPINGS else str(key.value).strip())
     elif isinstance(node, yaml.SequenceNode):
         for member in node.value:
             _keep_as_typed(member, field)
@@ -143,6 +185,6 @@ def _keep_as_typed(node: object, field: str = "") -> None:
 
 
 def _is_text(field: str, typed: str) -> bool:
-    if field == "extra_body":
+    if field in _MAPPINGS:
         return not _JSON_VALUE.fullmatch(typed)
-    return field in _ARGUMENTS or (field == "project" and typed.isdecimal())
+    return field in (*_ARGUMENTS, "checkpoint") or (field == "project" and typed.isdecimal())

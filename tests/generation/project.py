@@ -78,8 +78,11 @@ class Project:
 
     def main(self, *arguments):
         code = main(arguments)
-        self.said = "".join(self._capsys.readouterr())
+        self.said = self.output()
         return code
+
+    def output(self):
+        return "".join(self._capsys.readouterr())
 
     @contextmanager
     def started(self, *extra):

@@ -8,6 +8,9 @@ import pytest
 
 from generation.stevo_generation.pacing import Progress
 from generation.stevo_generation.pipeline import generate
+from stevo_plugin.benchmark.manifest import read_generator
+from stevo_plugin.benchmark.selection import sample_ids
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.cli.main import main as stevo
 from stevo_plugin.probes.simulated import write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
@@ -62,10 +65,10 @@ def test_an_unfinished_entry_stops_only_a_run_that_needs_it(project, repository)
         assert "model 'later', field 'repo_path': add it" in project.said
 
 
-def test_stevo_generate_works_with_the_users_own_generation_package_on_the_path(project, repository):
-    project.set_up(repository.wrapper(), "cup")
+def test_stevo_generate_works_with_the_users_own_generation_package_on_the_path(project):
+    project.set_up({"type": "python", "entry": "generation:make"}, "cup")
     (project.root / "generation").mkdir()
-    (project.root / "generation" / "__init__.py").write_text("raise ImportError")
+    (project.root / "generation" / "__init__.py").write_text(PYTHON_MODEL)
     script = "import sys; from stevo_plugin.cli.main import main; sys.exit(main())"
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([".", str(CHECKOUT)])}
     subprocess.run(
@@ -163,3 +166,95 @@ def test_the_simulated_models_go_through_the_same_pipeline(project):
     [task] = project.tasks.iterdir()
     assert (project.folder.name, project.mapped()) == ("sim_forgetful_r", {task.name})
     assert project.manifest[task.name]["settings"] == {"behaviour": "forgetful"}
+
+
+def test_flags_take_hyphens_and_underscores_alike(project, repository):
+    project.set_up(repository.wrapper(), "cup")
+    flags = "--models m --config models.yaml --run-name r --tasks-root=tasks --output-root out --n-gpu 2"
+    assert (project.main(*flags.split(), "--dry_run"), repository.calls()) == (0, [])
+    assert project.main(*flags.split()) == 0
+    assert ((project.root / "out/m_r/cup.mp4").exists(), repository.arguments("cup")[-1]) == (True, "2")
+
+
+def test_a_sample_is_generated_exported_and_passed_on_to_judging(project, repository):
+    project.set_up(repository.wrapper(), *"abcd")
+    sample = set(sample_ids(load_tasks(project.tasks), 2, camera=False))
+    assert (project.run("--sample", "2"), project.mapped(), project.manifest[None]["sample"]) == (
+        0,
+        sample,
+        2,
+    )
+    assert "--stevo-sample=2" in project.said
+    assert project.run("--sample", "2", "--export", "rows.json") == 0
+    assert {row["id"] for row in json.loads((project.root / "rows.json").read_text())} == sample
+
+
+def test_set_changes_the_checkpoint_for_one_run(project, repository):
+    project.set_up(repository.wrapper(extra_args="--ckpt={checkpoint}"), "cup")
+    assert project.run() == 1
+    assert "--set checkpoint=PATH" in project.said
+    assert project.run("--set", "checkpoint=a b/010", "--set", "step=10") == 0
+    assert repository.arguments("cup")[-1] == "--ckpt=a b/010"
+    assert [read_generator(project.folder)[key] for key in ("checkpoint", "step")] == ["a b/010", 10]
+    assert project.run("--set", "checkpoint=other", "--set", "step=10") == 1
+    assert "differ from this run in checkpoint" in project.said
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--set", "checkpoint"], "KEY=VALUE"),
+        (["--set", "ckpt=a"], "has no field 'ckpt'"),
+        (["--set", "fps=8"], "has no field 'fps'"),
+        (["--set", "n_gpu=many"], "field 'n_gpu'"),
+        (["--set", "extra_args=[a"], "not valid YAML"),
+        (["--set", "step=1", "--models", "all"], "Name them"),
+    ],
+)
+def test_a_wrong_set_is_refused(project, repository, flags, complaint):
+    project.set_up(repository.wrapper(), "cup")
+    assert (project.run(*flags), repository.calls()) == (1, [])
+    assert complaint in project.said
+
+
+PYTHON_MODEL = """
+import pathlib, numpy
+with open("loads", "a") as file:
+    file.write("x")
+
+def make(request):
+    pathlib.Path("asked").write_text(repr((request.seed, request.checkpoint, request.settings)))
+    return numpy.zeros((4, 16, 16, 3))
+"""
+
+
+@pytest.fixture
+def python_model(project, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (project.root / "own_model.py").write_text(PYTHON_MODEL)
+    project.set_up({"type": "python", "entry": "own_model:make", "settings": {"steps": 4}}, "cup", "ice")
+    yield
+    sys.modules.pop("own_model", None)
+
+
+def test_a_python_model_is_loaded_once_and_only_when_there_is_work(project, python_model):
+    flags = ["--set", "checkpoint=500", "--set", "settings.ratio=16:9", "--set", "settings.cfg=4.5"]
+    assert [project.run("--dry-run"), project.run("--list"), "own_model" in sys.modules] == [0, 0, False]
+    assert project.run(*flags, "--seeds", "1", "2") == 0
+    assert (project.root / "asked").read_text() == "(2, '500', {'steps': 4, 'ratio': '16:9', 'cfg': 4.5})"
+    del sys.modules["own_model"]
+    assert (project.run(*flags, "--seeds", "1", "2"), (project.root / "loads").read_text()) == (0, "x")
+
+
+@pytest.mark.parametrize(
+    ("entry", "complaint"),
+    [
+        ("own_model.py", "write module:function"),
+        ("absent:make", "No module 'absent'"),
+        ("own_model:absent", "has no attribute 'absent'"),
+        ("own_model:numpy", "is a module, not a function"),
+    ],
+)
+def test_a_wrong_entry_names_its_cause(project, python_model, entry, complaint):
+    assert stevo(["generate", *project.arguments("--set", f"entry={entry}")]) == 4
+    assert complaint in project.output()

@@ -1,4 +1,6 @@
 import json
+import shutil
+import sys
 
 import pytest
 
@@ -123,3 +125,16 @@ def test_a_daemon_that_makes_no_progress_is_stopped(project, repository):
     project.set_up(repository.daemon(timeout=0.1), "cup")
     assert project.run() == 1
     assert "0.1 s (`timeout`) with no new video" in project.said
+
+
+@pytest.mark.parametrize("fields", [{}, {"python_path": sys.executable, "n_gpu": 2, "gpu_per_task": 1}])
+def test_a_daemon_of_one_process_needs_no_torchrun(project, repository, monkeypatch, fields):
+    monkeypatch.setattr(
+        shutil, "which", lambda name, real=shutil.which: None if "torchrun" in name else real(name)
+    )
+    monkeypatch.setenv("LAUNCH", "")
+    repository.on("cup", 'echo "$RANK $LOCAL_RANK $WORLD_SIZE" > ranks; cp video.mp4 "$output"')
+    project.set_up(repository.wrapper(daemon_script="daemon.py", **fields), "cup")
+    assert (project.run(), (repository.path / "ranks").read_text()) == (0, "0 0 1\n")
+    assert project.run("--set", "n_gpu=2", "--set", "gpu_per_task=2") == 1
+    assert "torchrun was not found" in project.said

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from generation.stevo_generation import command, pipeline
+from generation.stevo_generation.records import Record
 from tests.generation.project import wait_until
 from tests.support.samples import write_video
 
@@ -191,3 +192,18 @@ def test_a_claim_from_another_machine_holds_until_it_goes_stale(project, reposit
     project.set_up(repository.wrapper(), "cup", "ice")
     assert (project.run(), project.mapped()) == (0, {"cup", "ice"})
     assert "Waiting for another run" in project.said
+
+
+@pytest.mark.parametrize("kind", ["wrapper", "daemon"])
+def test_records_are_read_in_proportion_to_the_tasks(project, repository, monkeypatch, kind):
+    def counted(path, real=Record.read):
+        reads[-1] += 1
+        return real(path)
+
+    reads = []
+    monkeypatch.setattr(Record, "read", counted)
+    for count in (3, 12):
+        reads.append(0)
+        project.set_up(getattr(repository, kind)(), *(f"task{index}" for index in range(count)))
+        assert project.run("--run_name", str(count)) == 0
+    assert 0 < reads[1] <= 4.4 * reads[0]

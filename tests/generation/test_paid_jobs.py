@@ -258,3 +258,60 @@ def test_as_many_jobs_run_at_once_as_there_are_workers(project, server, monkeypa
     project.set_up(server.entry("openai_sora", poll_interval=0.02, timeout=90), *"abcde")
     assert project.run("--workers", "3") == 0
     assert (server.peak_running, len(server.jobs), len(project.map)) == (3, 5, 5)
+
+
+@pytest.mark.parametrize("code", ["too_many_requests", "rate_limit_exceeded"])
+def test_omnis_daily_limit_stops_the_run_at_once(project, server, code):
+    server.fault = lambda step: http_error(429, "You exceeded 40 requests per day.", code=code)
+    project.set_up(server.entry("google_omni"), "cup", "ice")
+    assert (project.run(), server.steps) == (1, ["create"])
+    assert "40 videos a day on Tier 1" in project.said
+    assert "again tomorrow" in project.said
+
+
+def test_a_dry_run_counts_omnis_days_over_all_its_seeds(project, server):
+    project.set_up(server.entry("google_omni"), *"abcdefg")
+    assert project.run("--dry-run", "--seeds", *"123456") == 0
+    assert "On Tier 1 these 42 take 2 days" in project.said
+
+
+UNPOLLABLE = http_error(400, "Multiple authentication credentials received. Please pass only one.")
+
+
+@pytest.mark.parametrize("by_uri", [False, True])
+def test_an_omni_job_that_cannot_be_polled_is_the_only_one_lost(project, server, by_uri):
+    server.fault, server.omni_by_uri = lambda step: UNPOLLABLE if step == "poll" else None, by_uri
+    project.set_up(server.entry("google_omni"), *"abcde")
+    assert (project.run("--workers", "4", "--pattern", "[a-d]"), project.run(), len(project.map)) == (0, 0, 5)
+    assert [job.request["background"] for job in server.jobs] == [True] + [False] * 5
+    assert project.manifest["a"]["failures"][0]["job_id"] == "job0"
+
+
+def test_an_earlier_runs_job_that_cannot_be_polled_is_asked_for_again_in_one_request(project, server):
+    server.fail("poll", http_error(404), UNPOLLABLE)
+    project.set_up(server.entry("google_omni"), "cup")
+    assert [project.run(), project.run()] == [1, 0]
+    assert [job.request["background"] for job in server.jobs] == [True, False]
+
+
+def test_a_failure_in_the_answer_to_a_waiting_request_is_not_polled_for(project, server):
+    server.outcomes = ["filtered"]
+    project.set_up(server.entry("google_omni", background=False), "cup", "ice")
+    assert (project.run(), server.steps) == (1, ["create"] * 2)
+    assert "unsafe words" in project.said
+
+
+def test_with_many_workers_a_service_that_answers_no_poll_still_gets_three_jobs(project, server):
+    server.fault = lambda step: http_error(404) if step == "poll" else None
+    project.set_up(server.entry("openai_sora"), *"abcdefgh")
+    assert (project.run("--workers", "8"), len(server.jobs)) == (1, 3)
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_failed_job_under_an_error_status_is_a_failed_job(project, server, clock, status):
+    record = {"id": "job0", "status": "failed", "error": {"code": status, "message": "CUDA out of memory"}}
+    server.fail("poll", HttpResponse(status, record))
+    project.set_up(server.entry("openai_sora"), "cup")
+    assert (project.run(), clock.now()) == (1, 0)
+    assert "The server made no video (status failed): CUDA out of memory" in project.said
+    assert (project.run(), len(server.jobs)) == (0, 2)

@@ -235,3 +235,17 @@ def test_retries_of_a_filtered_job_are_limited_and_recorded(project, server):
     assert project.mapped() == {"a"}
     assert [len(project.manifest[each]["failures"]) for each in "ab"] == [1, 2]
     assert len(server.jobs) == 4
+
+
+def test_veo_has_a_location_of_its_own_and_a_404_names_the_one_used(project, server, monkeypatch):
+    monkeypatch.setenv("GOOGLE_CLOUD_LOCATION", "global")
+    server.fail("create", http_error(404))
+    project.set_up(server.entry("google_veo"), "cup", "ice")
+    assert project.run() == 1
+    assert "in the location global. Veo is served from us-central1: set STEVO_VEO_LOCATION" in project.said
+    monkeypatch.setenv("STEVO_VEO_LOCATION", "us-central1")
+    assert [project.run("--pattern", "cup"), project.run("--set", "location=us-east4")] == [0, 0]
+    assert [project.manifest[each]["job_id"].split("/")[3] for each in ("cup", "ice")] == [
+        "us-central1",
+        "us-east4",
+    ]

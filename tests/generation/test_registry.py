@@ -150,8 +150,8 @@ def test_a_key_in_place_of_its_variable_is_refused_without_showing_it(tmp_path, 
 
 
 def test_a_field_of_the_users_own_is_noted_and_ignored(tmp_path):
-    registry = load(tmp_path, yaml.safe_dump({"models": {"mine": {**LOCAL, "owner": "me"}}}))
-    assert registry.notices == ("Model 'mine' has the field 'owner', which is unknown and ignored.",)
+    registry = load(tmp_path, yaml.safe_dump({"models": {"mine": {**LOCAL, "steps": 40}}}))
+    assert registry.notices == ("Model 'mine' has the field 'steps', which is unknown and ignored.",)
 
 
 def test_a_field_of_another_type_of_model_is_noted(tmp_path):

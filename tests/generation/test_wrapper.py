@@ -1,10 +1,13 @@
 import errno
+import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
 from generation.stevo_generation.runners import processes
+from stevo_plugin.benchmark.manifest import generation_state
 from tests.generation.project import is_running, wait_until
 from tests.support.video_models import HANG
 
@@ -118,10 +121,75 @@ def test_the_models_processes_end_with_ours_and_its_videos_are_kept(project, rep
     project.set_up(getattr(repository, kind)(), "cup", "ice")
     with project.started() as process:
         wait_until((repository.path / "child.pid").exists)
+        assert generation_state(project.folder) == "running"
         process.send_signal(number)
         assert process.wait(90) == code
+    assert generation_state(project.folder) == "failed"
     wait_until(lambda: not is_running(int((repository.path / "child.pid").read_text())))
     calls = repository.calls()
     assert project.run() == 0
     assert (project.mapped(), repository.calls()) == ({"cup", "ice"}, calls)
     assert not list((project.folder / ".generation" / "incoming").iterdir())
+    assert generation_state(project.folder) == "finished"
+
+
+def test_a_later_stub_does_not_replace_a_whole_video_that_was_set_aside(project, repository):
+    project.set_up(repository.wrapper(), "cup")
+    for script in ('cp video.mp4 "$output"', 'echo stub > "$output"', 'echo stub > "$output"'):
+        repository.on("cup", f"{script}; exit 1")
+        assert project.run() == 1
+    kept = {path.name: path.read_bytes() for path in (project.folder / "rejected").iterdir()}
+    assert kept == {"cup.mp4": repository.video, "cup.2.mp4": b"stub\n"}
+    assert "cup.2.mp4" in project.said
+
+
+@pytest.mark.parametrize("kind", ["wrapper", "daemon"])
+@pytest.mark.parametrize("name", ["$output.mp4", "${output%.mp4}_0000.webm"])
+def test_a_video_under_a_name_made_from_the_output_is_taken(project, repository, kind, name):
+    repository.on("cup", f'cp video.mp4 "{name}"')
+    project.set_up(getattr(repository, kind)(), "cup")
+    assert (project.run(), project.video("cup")) == (0, repository.video)
+    assert not list((project.folder / ".generation" / "incoming").iterdir())
+
+
+def test_of_several_videos_under_other_names_none_is_guessed_and_each_is_named(project, repository):
+    repository.on("cup", 'cp video.mp4 "$output.low.mp4"; echo > "$output.high.mp4"')
+    project.set_up(repository.wrapper(), "cup")
+    assert project.run() == 1
+    assert all(str(project.folder / "rejected" / name) in project.said for name in ("cup.mp4", "cup.2.mp4"))
+
+
+def test_a_fault_that_recurs_in_three_scenes_ends_the_run_and_the_next_tries_the_rest(project, repository):
+    one_scene = ["a_cardboard", "a_curtain", "a_lightoff"]
+    for task_id in [*one_scene, *"cde"]:
+        repository.on(task_id, 'echo "no memory for $name in process $$"; exit 1')
+    project.set_up(repository.wrapper(), *one_scene, *"bcdefg")
+    assert (project.run(), project.mapped(), len(repository.calls())) == (1, {"b"}, 7)
+    assert "f, g: Not tried, since 3 scenes in a row failed in the same way" in project.said
+    assert (project.run(), project.mapped()) == (1, set("bfg"))
+
+
+def test_a_detached_child_that_holds_the_output_is_not_waited_for(project, repository, monkeypatch):
+    detach = (
+        "import os, time; os.setsid(); print(os.getpid(), file=open('pid', 'w'), flush=True); time.sleep(99)"
+    )
+    started = "until [ -s pid ]; do sleep 0.02; done"
+    repository.on("cup", f'{sys.executable} -Sc "{detach}" & {started}; printf "last words"; exit 3')
+    monkeypatch.setattr(processes, "GRACE_SECONDS", 600)
+    monkeypatch.setattr(processes, "_LEFTOVER_SECONDS", 600)
+    project.set_up(repository.wrapper(), "cup")
+    assert project.run() == 1
+    child = int((repository.path / "pid").read_text())
+    assert is_running(child)
+    os.kill(child, signal.SIGKILL)
+    assert "(last output: last words)" in project.said
+
+
+def test_a_token_in_a_header_is_sent_but_not_stored_even_where_it_once_was(project, repository):
+    project.set_up(repository.wrapper(extra_args=["--header", "Authorization: Bearer open-sesame"]), "cup")
+    assert (project.run(), repository.arguments("cup")[-1]) == (0, "Authorization: Bearer open-sesame")
+    assert b"open-sesame" not in project.written()
+    record = project.folder / ".generation" / "records" / "cup.json"
+    record.write_text(record.read_text().replace("[key]", "open-sesame"))
+    assert (project.run(), len(repository.calls())) == (0, 1)
+    assert "open-sesame" not in str(project.manifest)

@@ -34,6 +34,7 @@ class Job:
     outcome: str = "video"
     """Or "filtered", "failed" or "empty"."""
     polls: int = 0
+    file_looks: int = 0
 
 
 class VideoServer(LoopbackServer):
@@ -145,7 +146,11 @@ class VideoServer(LoopbackServer):
         body = json.loads(request.body)
         parts = {part["type"]: part for part in body["input"][0]["content"]}
         image = base64.b64decode(parts["image"]["data"]) if "image" in parts else None
-        return {"id": self._start(parts["text"]["text"], image, body), "status": "in_progress"}
+        job_id = self._start(parts["text"]["text"], image, body)
+        if body.get("background"):
+            return {"id": job_id, "status": "in_progress"}
+        self._job(job_id).started -= self.job_seconds
+        return self._omni_poll(request, job_id)
 
     def _omni_poll(self, request, job_id):
         by_uri = {"uri": f"{self.url}/v1beta/files/{job_id}:download?alt=media"}
@@ -161,7 +166,11 @@ class VideoServer(LoopbackServer):
         return {"id": job_id, "status": "completed", **endings[self._state(job_id)]}
 
     def _omni_file(self, request, job_id):
-        return {"name": f"files/{job_id}", "state": "ACTIVE" if self._job(job_id).polls > 1 else "PROCESSING"}
+        self._job(job_id).file_looks += 1
+        return {
+            "name": f"files/{job_id}",
+            "state": "ACTIVE" if self._job(job_id).file_looks > 1 else "PROCESSING",
+        }
 
     def _sora_create(self, request, _):
         head = f"Content-Type: {request.headers['content-type']}\r\n\r\n".encode()

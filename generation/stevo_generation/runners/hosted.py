@@ -3,15 +3,15 @@
 import random
 import threading
 from collections import deque
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import ApiModel
 from generation.stevo_generation.pacing import Clock, RateLimit, Stopped
 from generation.stevo_generation.plan import Order
 from generation.stevo_generation.records import Job, now
-from generation.stevo_generation.runners.service import CallFailed, JobFailed, Service
+from generation.stevo_generation.runners.service import CallFailed, CannotPoll, JobFailed, Service
 from stevo_plugin.errors import SetupError, StevoError, StorageError, VideoError
 from stevo_plugin.storage import write_bytes
 
@@ -21,6 +21,7 @@ _CONNECT_ATTEMPTS = 4
 _DOWNLOAD_ATTEMPTS = 3
 _LONGEST_BACKOFF = 60
 _UNCOLLECTED_IN_A_ROW = 3
+_CANNOT_POLL = "The service does not let this key poll a job"
 _UNCONFIRMED = (
     "The service may have started, and billed, this job, so it is not sent again. If the video is in the "
     "service's console, save it as {path}. Otherwise add --send-again."
@@ -35,8 +36,10 @@ class Unresolved(Exception):
         self.last_call = last_call
 
 
-def await_video(job_id: str, service: Service, model: ApiModel, clock: Clock) -> bytes:
-    """Raises JobFailed or Unresolved."""
+def await_video(
+    job_id: str, service: Service, model: ApiModel, clock: Clock, answered: Callable[[], None]
+) -> bytes:
+    """Raises JobFailed, CannotPoll or Unresolved. `answered` is called whenever the job is still running."""
     deadline = clock.now() + model.timeout
     while True:
         asked, failed = clock.now(), None
@@ -44,6 +47,7 @@ def await_video(job_id: str, service: Service, model: ApiModel, clock: Clock) ->
             with service.calling():
                 if (video := service.fetch(job_id)) is not None:
                     return video
+            answered()
         except CallFailed as error:
             if not error.transient:
                 message = f"Job {job_id} could not be fetched. {error.message} {RESUME}"
@@ -61,6 +65,31 @@ class _Refused(Exception):
     """No job was started."""
 
 
+class _FirstJob:
+    """Admits one order at a time until the service has shown that what is bought can be collected."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._proven = self._taken = False
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._proven or not self._taken)
+            self._taken = True
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._taken = False
+                self._changed.notify_all()
+
+    def prove(self) -> None:
+        with self._changed:
+            self._proven = True
+            self._changed.notify_all()
+
+
 class HostedRunner:
     def __init__(self, model: ApiModel, service_type: type[Service], clock: Clock) -> None:
         self._model = model
@@ -70,6 +99,8 @@ class HostedRunner:
         self._halted = ""
         """Why no more jobs are started. Those in flight are still collected."""
         self._uncollected = 0
+        self._first_job = _FirstJob()
+        self._polls_refused = False
 
     def run(self, orders: Sequence[Order], collector: VideoCollector) -> None:
         self._collector = collector
@@ -78,7 +109,10 @@ class HostedRunner:
         # A slot is a job in flight. The spare threads start new jobs while finished videos are checked.
         self._slots = threading.Semaphore(collector.plan.options.workers)
         finished = [threading.Event() for _ in range(min(2 * collector.plan.options.workers, len(orders)))]
+        failures = (each for record in collector.folder.known.values() for each in record.failures)
+        self._polls_refused |= any(each.reason.startswith(_CANNOT_POLL) for each in failures)
         with closing(self._connect()) as self._service:
+            self._service.background &= not self._polls_refused
             try:
                 for event in finished:
                     threading.Thread(target=self._work, args=(queue, errors, event), daemon=True).start()
@@ -110,7 +144,7 @@ class HostedRunner:
     def _work(self, queue: deque[Order], errors: list[Exception], finished: threading.Event) -> None:
         try:
             while queue:
-                with ExitStack() as slot:
+                with self._first_job.alone(), ExitStack() as slot:
                     slot.enter_context(self._slots)
                     self._clock.sleep(0)
                     if order := _next_of(queue):
@@ -126,7 +160,9 @@ class HostedRunner:
     def _obtain(self, order: Order, slot: ExitStack) -> None:
         collector = self._collector
         earlier = self._earlier_job(order)
-        for retries_left in range(self._model.retries + bool(earlier), -1, -1):
+        retries_left = self._model.retries + bool(earlier)
+        while retries_left >= 0:
+            polled = bool(earlier) or self._service.background
             try:
                 job = earlier or self._send(order)
                 video = self._download(order, job)
@@ -147,9 +183,25 @@ class HostedRunner:
                     collector.fail(order, str(error))
                     return
                 collector.note_failure(order, f"Given up with --send-again. {error}", drop_job=True)
+            except CannotPoll as error:
+                reason = f"{_CANNOT_POLL} ({error})."
+                if not polled:
+                    self._uncollected += 1
+                    collector.fail(order, f"{reason} {RESUME}")
+                    return
+                self._stop_polling(reason)
+                collector.note_failure(order, f"{reason} The job was given up.", drop_job=True)
+                retries_left += not earlier
             except JobFailed as error:
                 (collector.note_failure if retries_left else collector.fail)(order, str(error), drop_job=True)
-            earlier = None
+            earlier, retries_left = None, retries_left - 1
+
+    def _stop_polling(self, reason: str) -> None:
+        if self._service.background:
+            self._collector.progress.say(
+                f"{reason} Each request waits for its video instead, as with `background: false`."
+            )
+        self._polls_refused, self._service.background = True, False
 
     def _earlier_job(self, order: Order) -> Job | None:
         job = self._collector.folder.record(order.id).job
@@ -250,7 +302,10 @@ class HostedRunner:
     def _download(self, order: Order, job: Job) -> bytes:
         if job.id is None:
             raise Unresolved(f"The request of {job.sent} was never confirmed. {self._unconfirmed(order)}")
-        return await_video(job.id, self._service, self._model, self._clock)
+        answered = (lambda: None) if self._service.may_refuse_polls else self._first_job.prove
+        video = await_video(job.id, self._service, self._model, self._clock, answered)
+        self._first_job.prove()
+        return video
 
 
 def _next_of(queue: deque[Order]) -> Order | None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from generation.stevo_generation.collector import VideoCollector
-from generation.stevo_generation.models import LocalModel
+from generation.stevo_generation.models import CHECKPOINT, LocalModel
 from generation.stevo_generation.pacing import Clock, RateLimit
 from generation.stevo_generation.plan import Order
 from generation.stevo_generation.runners import lingbot
@@ -20,6 +20,14 @@ from stevo_plugin.errors import VideoError
 from stevo_plugin.storage import write_json
 
 LOOK_INTERVAL = 1.0
+# What torchrun would set, so that one script runs with it and without.
+_ONE_PROCESS = {
+    "RANK": "0",
+    "LOCAL_RANK": "0",
+    "WORLD_SIZE": "1",
+    "LOCAL_WORLD_SIZE": "1",
+    "MASTER_ADDR": "127.0.0.1",
+}
 
 _Signature = tuple[int, int]
 
@@ -32,13 +40,25 @@ def repository_lacks(model: LocalModel) -> str | None:
     )
     if not os.access(model.repo_path / script, os.R_OK):
         return f"Add {model.repo_path / script}, or correct `{field}`. examples/generation has one to copy."
-    if model.daemon_script and find_torchrun(model) is None:
+    if model.takes_checkpoint and not model.checkpoint:
+        return f"Its arguments hold {CHECKPOINT}. Add `checkpoint` to the entry, or --set checkpoint=PATH."
+    if model.daemon_script and (python := _plain_python(model)):
+        return None if _find(model, python) else f"{python} was not found. Correct `python_path`."
+    if model.daemon_script and _find(model, model.torchrun_path) is None:
         return f"{model.torchrun_path} was not found. Set `torchrun_path` to the model's own torchrun."
     return None
 
 
-def find_torchrun(model: LocalModel) -> str | None:
-    name = os.path.expanduser(model.torchrun_path)  # noqa: PTH111 - never raises
+def _plain_python(model: LocalModel) -> str | None:
+    """What starts a daemon of one process. A torchrun that is there may be what selects its environment."""
+    if model.gpus_per_daemon > 1:
+        return None
+    has_torchrun = model.torchrun_path != "torchrun" or _find(model, "torchrun")
+    return model.python_path or (None if has_torchrun else sys.executable)
+
+
+def _find(model: LocalModel, program: str) -> str | None:
+    name = os.path.expanduser(program)  # noqa: PTH111 - never raises
     # A relative path starts from the repository, where the daemon runs.
     candidates = (
         [model.repo_path / name, name] if os.sep in name else [name, Path(sys.executable).parent / name]
@@ -72,13 +92,11 @@ class WrapperRunner:
         self._limit = RateLimit(model.rpm_limit, clock)
 
     def run(self, orders: Sequence[Order], collector: VideoCollector) -> None:
-        for order in orders:
-            self._limit.wait_for_turn()
-            log = collector.folder.logs / f"{order.id}.log"
-            if problem := self._make(order, collector, log):
-                collector.fail(order, f"{problem} {collector.set_aside(order)} See {log}")
+        collector.make_each(orders, lambda order: self._make(order, collector))
 
-    def _make(self, order: Order, collector: VideoCollector, log: Path) -> str | None:
+    def _make(self, order: Order, collector: VideoCollector) -> str | None:
+        self._limit.wait_for_turn()
+        log = collector.folder.log_path(order.id)
         output = collector.cleared_incoming(order)
         process = ModelProcess(self._command(order, collector, output), self._model, collector, log, {})
         try:
@@ -89,6 +107,7 @@ class WrapperRunner:
             return f"The wrapper was stopped at its `timeout` of {self._model.timeout:g} s."
         if not process.succeeded:
             return f"The wrapper {process.how_it_ended()}."
+        collector.take_renamed(order)
         try:
             collector.accept(order)
         except VideoError as error:
@@ -109,7 +128,7 @@ class WrapperRunner:
             command += ["--camera_control", str(order.pose)]
         if model.n_gpu:
             command += ["--n_gpu", str(model.n_gpu)]
-        return [*command, *model.extra_args, *seed_arguments(model, order)]
+        return [*command, *model.arguments, *seed_arguments(model, order)]
 
 
 class _Daemon:
@@ -122,7 +141,6 @@ class _Daemon:
         self._orders = orders
         self._collector = collector
         self._timeout = timeout
-        self._paths = {order.id: collector.plan.incoming(order) for order in orders}
         self._last_progress = time.monotonic()
         self._seen: dict[str, _Signature] = {}
         self._checked: dict[str, _Signature] = {}
@@ -135,7 +153,7 @@ class _Daemon:
     def look(self, *, ended: bool = False) -> None:
         for order in self._orders:
             with suppress(FileNotFoundError):
-                status = self._paths[order.id].stat()
+                status = self._collector.written(order).stat()
                 signature = (status.st_size, status.st_mtime_ns)
                 if order.id not in self._seen:
                     self._last_progress = time.monotonic()
@@ -148,12 +166,14 @@ class _Daemon:
 
     def collect(self) -> None:
         """After the process has ended."""
+        for order in self._orders if self.process.succeeded else ():
+            self._collector.take_renamed(order)
         self.look(ended=True)
         for order in self._orders:
             if order.id in self._published:
                 if self.process.succeeded and order.id not in self._problems:
                     self._collector.vouch_for(order)
-                self._paths[order.id].unlink(missing_ok=True)
+                self._collector.written(order).unlink(missing_ok=True)
 
     def conclude(self) -> None:
         stalled = not self.process.has_ended()
@@ -163,7 +183,7 @@ class _Daemon:
         cause = f"The daemon {ending if stalled else self.process.how_it_ended()}."
         missing = [order for order in self._orders if order.id not in self._published]
         for order in missing:
-            problem = self._problems.get(order.id, "No video was written.")
+            problem = self._problems.get(order.id, "No video was written at the output path.")
             reason = f"{cause} {problem} {self._collector.set_aside(order)} See {self.process.log}"
             # Of those that a dead daemon left, it was at work only on the first.
             tried = self.process.succeeded or order is missing[0] or order.id in self._problems
@@ -204,8 +224,7 @@ class DaemonRunner:
                         running.remove(daemon)
 
     def _gpu_blocks(self) -> list[list[str]]:
-        total = self.model.n_gpu or 1
-        each = min(self.model.gpu_per_task or total, total)
+        total, each = self.model.n_gpu or 1, self.model.gpus_per_daemon
         gpus = visible_gpus() or [str(index) for index in range(total)]
         return [gpus[start : start + each] for start in range(0, total - each + 1, each)]
 
@@ -214,13 +233,18 @@ class DaemonRunner:
     ) -> _Daemon:
         model = self.model
         write_json(tasks_json, [_entry(order, collector.cleared_incoming(order)) for order in orders])
-        command = [str(find_torchrun(model)), f"--nproc_per_node={len(gpus)}", f"--master_port={port}"]
+        environment = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if len(gpus) < (model.n_gpu or 1) else {}
+        if python := _plain_python(model):
+            command = [str(_find(model, python))]
+            environment |= {**_ONE_PROCESS, "MASTER_PORT": str(port)}
+        else:
+            torchrun = str(_find(model, model.torchrun_path))
+            command = [torchrun, f"--nproc_per_node={len(gpus)}", f"--master_port={port}"]
         command += [str(model.repo_path / str(model.daemon_script)), "--tasks_json", str(tasks_json)]
-        command += [*model.daemon_args, *seed_arguments(model, orders[0])]
+        command += [*model.arguments, *seed_arguments(model, orders[0])]
         if model.runner_class == "lingbot":
             root = lingbot.provide_arrays(model, collector.folder, [order.pose for order in orders])
             command += ["--lingbot_actions_root", str(root)]
-        environment = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if len(gpus) < (model.n_gpu or 1) else {}
         process = ModelProcess(
             command, model, collector, collector.folder.logs / f"{tasks_json.stem}.log", environment
         )

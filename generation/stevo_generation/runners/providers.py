@@ -7,6 +7,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from generation.stevo_generation.plan import Order
 from generation.stevo_generation.runners.service import (
     REQUEST_TIMEOUT,
     CallFailed,
+    CannotPoll,
     JobFailed,
     Service,
     key_lacks,
@@ -27,10 +29,12 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.judges.service import variable
 
 _KEY_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+_UNPOLLABLE = "Multiple authentication credentials received"
 _RUNNING = (None, "queued", "in_progress")
 if TYPE_CHECKING:
     from google.auth.credentials import Credentials
 
+_VEO_LOCATION = "us-central1"
 _CREDENTIALS = "GOOGLE_APPLICATION_CREDENTIALS"
 _LOG_IN = f"Run `gcloud auth application-default login`, or set {_CREDENTIALS}."
 _CLOSED = (
@@ -46,6 +50,9 @@ def _key_variable(model: ApiModel) -> str:
 
 class Omni(Service):
     not_found = "The Gemini API has no such model. Set `model_id` to a current Omni model."
+    VIDEOS_A_DAY = 40
+    daily_limit = f"Omni allows {VIDEOS_A_DAY} videos a day on Tier 1, 200 on Tier 2 and 2,000 on Tier 3."
+    may_refuse_polls = True
 
     def __init__(self, model: ApiModel) -> None:
         from google import genai
@@ -82,7 +89,7 @@ class Omni(Service):
             self._interactions.create,
             model=self._model.model_id,
             input=content,
-            background=True,
+            background=self.background,
             generation_config=config,
             response_format={
                 "type": "video",
@@ -91,24 +98,34 @@ class Omni(Service):
                 "resolution": self._model.resolution,
                 "delivery": "uri",
             },
-            # A service that ignores `background` answers only when the video is made.
+            # Without `background`, or where it is ignored, the answer comes only when the video is made.
             timeout=max(self._model.timeout, REQUEST_TIMEOUT),
         )
         return lambda: self._id_of(create())
 
     def _id_of(self, interaction: Any) -> str | None:
-        if interaction.output_video:
-            self._answered_at_once[interaction.id] = interaction
+        if interaction.output_video or interaction.status not in _RUNNING:
+            job_id = str(interaction.id or f"unnamed-{os.urandom(4).hex()}")
+            self._answered_at_once[job_id] = interaction
+            return job_id
         return str(interaction.id) if interaction.id else None
 
+    def _poll(self, job_id: str) -> Any:
+        try:
+            return self._interactions.get(job_id, timeout=REQUEST_TIMEOUT)
+        except Exception as error:
+            # No code tells this refusal from that of a bad key.
+            if _UNPOLLABLE.lower() in str(error).lower():
+                raise CannotPoll(_UNPOLLABLE) from error
+            raise
+
     def fetch(self, job_id: str) -> bytes | None:
-        interaction = self._answered_at_once.pop(job_id, None) or self._interactions.get(
-            job_id, timeout=REQUEST_TIMEOUT
-        )
-        if interaction.status in _RUNNING:
-            return None
+        interaction = self._answered_at_once.get(job_id) or self._poll(job_id)
         video = interaction.output_video
+        if interaction.status in _RUNNING and job_id not in self._answered_at_once:
+            return None
         if video and video.data:
+            self._answered_at_once.pop(job_id, None)
             return base64.b64decode(video.data)
         if video and video.uri:
             return self._download(video.uri)
@@ -157,20 +174,24 @@ def _credentials(model: ApiModel) -> "Credentials":
 
 
 class Veo(Service):
-    not_found = (
-        "Vertex has no such model for this project and location. The `-preview` ids have been shut down: set "
-        "`model_id` to a current one, such as veo-3.1-fast-generate-001, or use the model `omni`."
-    )
-
     def __init__(self, model: ApiModel) -> None:
         from google import genai
         from google.genai import types
 
         super().__init__(model)
+        # The judge may need GOOGLE_CLOUD_LOCATION to be `global`, where Veo is not served.
+        own = model.location or variable("STEVO_VEO_LOCATION")
+        location = own or variable("GOOGLE_CLOUD_LOCATION") or _VEO_LOCATION
+        move = f"Veo is served from {_VEO_LOCATION}: set STEVO_VEO_LOCATION, or `location` in models.yaml. "
+        self.not_found = (
+            f"Vertex has no such model for this project in the location {location}. "
+            f"{'' if location == _VEO_LOCATION else move}The `-preview` ids have been shut down: set "
+            "`model_id` to a current one, such as veo-3.1-fast-generate-001, or use the model `omni`."
+        )
         self._client = genai.Client(
             vertexai=True,
             project=_project(model),
-            location=model.location or variable("GOOGLE_CLOUD_LOCATION") or "us-central1",
+            location=location,
             credentials=_credentials(model),
             http_options=types.HttpOptions(base_url=model.base_url, timeout=int(REQUEST_TIMEOUT * 1000)),
         )
@@ -314,11 +335,23 @@ class Sora(Service):
         return lambda: create().id
 
     def fetch(self, job_id: str) -> bytes | None:
-        video = self._videos.retrieve(job_id)
+        video = self._retrieve(job_id)
         if video.status in ("failed", "cancelled"):
             said = getattr(video.error, "message", video.error) or "no reason given"
             raise JobFailed(f"The server made no video (status {video.status}): {said}")
         return bytes(self._videos.download_content(job_id).content) if video.status == "completed" else None
+
+    def _retrieve(self, job_id: str) -> Any:
+        import openai
+
+        try:
+            return self._videos.retrieve(job_id)
+        except openai.APIStatusError as error:
+            # vLLM-Omni sends a failed job's own record under the status of its error.
+            with suppress(ValueError, AttributeError):
+                if (job := error.response.json()).get("status") == "failed":
+                    return openai.types.Video.construct(**job)
+            raise
 
     def close(self) -> None:
         self._client.close()

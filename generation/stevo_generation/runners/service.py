@@ -16,10 +16,16 @@ from stevo_plugin.text import one_line
 
 REQUEST_TIMEOUT = 120.0
 _LONGEST_MESSAGE = 700
+# Only the message states these. A key without billing has an allowance of zero.
+_NO_MONEY = re.compile(r"\blimit: 0(?!\.?\d)|spending cap|credits are depleted", re.IGNORECASE)
 
 
 class JobFailed(Exception):
     """The service finished the job and made no video."""
+
+
+class CannotPoll(Exception):
+    """The service will not tell these credentials about any job, but can answer a create with the video."""
 
 
 @dataclass
@@ -60,9 +66,14 @@ class Service(ABC):
 
     not_found: str
     """What a 404 on a new job means, and the fix."""
+    daily_limit = "The day's limit is spent."
+    may_refuse_polls = False
+    """A whole job is then collected before a second is bought. Otherwise one answered poll is enough."""
 
     def __init__(self, model: ApiModel) -> None:
         self._model = model
+        self.background = model.background
+        """False asks a service that may refuse polls to answer each create with its video."""
 
     @staticmethod
     @abstractmethod
@@ -92,10 +103,12 @@ class Service(ABC):
         if isinstance(status, int) and status >= 300:
             headers: Mapping[str, str] = getattr(response, "headers", {})
             body = getattr(error, "body", None) or getattr(error, "details", None)
+            daily = status == 429 and _is_daily_limit(body)
+            advice = f"{self.daily_limit} Run the same command again tomorrow. " if daily else ""
             return CallFailed(
-                f"HTTP {status}: {error}",
+                f"{advice}HTTP {status}: {error}",
                 status,
-                fatal=status in (401, 402, 403) or _is_spent_or_invalid(body),
+                fatal=daily or status in (401, 402, 403) or _is_spent_or_invalid(body),
                 wait=retry_after(headers),
                 explained="json" in headers.get("content-type", ""),
             )
@@ -114,7 +127,7 @@ class Service(ABC):
         """Whatever an SDK raises, even on a reply that it cannot parse, becomes a CallFailed."""
         try:
             yield
-        except (CallFailed, JobFailed):
+        except (CallFailed, CannotPoll, JobFailed):
             raise
         except Exception as error:
             failure = self.classify(error)
@@ -124,12 +137,17 @@ class Service(ABC):
 
 
 def _is_spent_or_invalid(body: object) -> bool:
-    """These come with a 400 or 429 that would otherwise seem to pass."""
+    """These come with a 400 or 429 that would otherwise seem transient."""
     codes = set(_codes(body))
     fatal = {"API_KEY_INVALID", "FAILED_PRECONDITION", "quota_exceeded", "insufficient_quota"}
-    # A key without billing has an allowance of zero, which only the message states.
-    no_allowance = re.search(r"\blimit: 0(?!\.?\d)", str(body))
-    return bool(codes & fatal or no_allowance) or any("PerDay" in code for code in codes)
+    return bool(codes & fatal or _NO_MONEY.search(str(body)))
+
+
+def _is_daily_limit(body: object) -> bool:
+    """Its code can be that of the limit for a minute. Waiting a day does not help a key with no allowance."""
+    return bool(re.search(r"per[ _-]?day|\bdaily\b", str(body), re.IGNORECASE)) and not _NO_MONEY.search(
+        str(body)
+    )
 
 
 def _codes(body: object) -> Iterator[str]:
