@@ -5,7 +5,6 @@ import io
 import json
 import re
 import textwrap
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -26,6 +25,8 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    right: bool = False
+    """In a terminal, the columns after the first are aligned to the right."""
 
 
 Block = Table | str
@@ -101,26 +102,26 @@ def _wrapped(text: str) -> list[str]:
 
 def _aligned(table: Table) -> list[str]:
     """Columns that do not fit follow in a second table, under the first column again."""
-    first, *others = (_padded(column) for column in zip(table.header, *table.rows, strict=True))
+    # rich's measure of a cell loads in 2 ms. Its Table and Console would add 45 ms to every run.
+    from rich.cells import cell_len
+
+    def padded(column: Sequence[str], right: bool) -> list[str]:
+        cells = [printable(cell) for cell in column]
+        width = max(map(cell_len, cells))
+        gaps = [" " * (width - cell_len(cell)) for cell in cells]
+        return [gap + cell if right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
+
+    columns = enumerate(zip(table.header, *table.rows, strict=True))
+    first, *others = (padded(column, table.right and index > 0) for index, column in columns)
     parts = [first]
     for column in others:
         joined = [f"{left}  {cell}" for left, cell in zip(parts[-1], column, strict=True)]
-        if parts[-1] is not first and any(_width(line.rstrip()) > WIDTH for line in joined):
+        if parts[-1] is not first and any(cell_len(line.rstrip()) > WIDTH for line in joined):
             parts.append([f"{left}  {cell}" for left, cell in zip(first, column, strict=True)])
         else:
             parts[-1] = joined
     lines = [line.rstrip() for part in parts for line in ("", *part)]
     return _wrapped(table.title) + lines[1:]
-
-
-def _padded(column: Sequence[str]) -> list[str]:
-    cells = [printable(cell) for cell in column]
-    width = max(map(_width, cells))
-    return [cell + " " * (width - _width(cell)) for cell in cells]
-
-
-def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def _paragraph(text: str) -> str:

@@ -57,3 +57,14 @@ def loopback_only(monkeypatch):
         return look_up(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture
+def stevo(capsys):
+    """The exit code, standard output and standard error of a command."""
+    from stevo_plugin.cli.main import main
+
+    def run(*arguments):
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run

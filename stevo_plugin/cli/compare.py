@@ -8,15 +8,14 @@ from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.rates import Scores
-from stevo_plugin.scoring.leaderboard import Leaderboard
-from stevo_plugin.scoring.leaderboard_views import (
+from stevo_plugin.scoring.comparability import check_seeds
+from stevo_plugin.scoring.leaderboard import PUBLISHED, Leaderboard
+from stevo_plugin.scoring.leaderboard_formats import (
     LEADERBOARD_COLUMNS,
     leaderboard_blocks,
     leaderboard_json,
     leaderboard_rows,
 )
-from stevo_plugin.scoring.published import PUBLISHED
-from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 
 

@@ -8,18 +8,17 @@ from pathlib import Path
 
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
-from stevo_plugin.gate.checks import check_gate, refuse_own_baseline
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.markdown import append_step_summary, markdown_summary
-from stevo_plugin.gate.result import GateResult
+from stevo_plugin.gate.result import GateResult, append_step_summary, markdown_summary
+from stevo_plugin.gate.scope import check_gate, refuse_own_baseline
 from stevo_plugin.gate.spec import GateSpec, parse_gate
 from stevo_plugin.runs.folder import editing, load_run
 from stevo_plugin.runs.layout import SUMMARY, summary_file
 from stevo_plugin.runs.rates import Scores
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import SCORE_COLUMNS, Breakdown
+from stevo_plugin.scoring.comparability import check_seeds
 from stevo_plugin.scoring.exports import as_json_lines, columns_of, rows_of
-from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.scoring.shards import missing_shards
 from stevo_plugin.tables import as_csv, as_json, as_lines
 from stevo_plugin.text import counted, some
@@ -66,6 +65,7 @@ def run(args: argparse.Namespace) -> int:
         return ExitCode.OK
     if not args.runs:
         raise SetupError("Give a run folder: stevo summarize runs/output_map")
+    loaded = [load_run(path) for path in args.runs]
     spec = parse_gate(
         minimums=args.min,
         baselines=args.baseline,
@@ -73,8 +73,8 @@ def run(args: argparse.Namespace) -> int:
         margins=args.margin,
         allow_missing=args.allow_missing,
         allow_protocol_change=args.allow_protocol_change,
+        extra_metrics=[name for each in loaded for name in each.extra_criteria],
     )
-    loaded = [load_run(path) for path in args.runs]
     runs = [each.judged_by(args.judge) for each in loaded] if args.judge else loaded
     check_seeds(runs)
     gate = _decide(spec, args.runs, runs) if spec else None

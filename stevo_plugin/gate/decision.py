@@ -4,16 +4,20 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 from stevo_plugin.errors import ExitCode
-from stevo_plugin.gate.findings import Comparison, Floor, Gap, Status
 from stevo_plugin.gate.regression import compare_with_baseline
-from stevo_plugin.gate.result import GateResult, name_of
+from stevo_plugin.gate.result import Comparison, Floor, Gap, GateResult, Status, name_of
 from stevo_plugin.gate.scope import Scope, Selection
 from stevo_plugin.gate.spec import DEFAULT_METRICS, GateSpec, Target
 from stevo_plugin.runs.rates import pooled_rate
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, imported_verdicts
+from stevo_plugin.scoring.comparability import (
+    doubtful_verdicts,
+    drift,
+    imported_verdicts,
+    is_same_run,
+    video_digests,
+)
 from stevo_plugin.scoring.paired import ALPHA
-from stevo_plugin.scoring.seeds import is_same_run, video_digests
 from stevo_plugin.text import counted
 
 _EXIT_CODES: dict[Status, ExitCode] = {

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from stevo_plugin.criteria.protocols import METRICS
-from stevo_plugin.gate.findings import Comparison
+from stevo_plugin.gate.result import Comparison
 from stevo_plugin.gate.scope import Scope
 from stevo_plugin.gate.spec import Target
-from stevo_plugin.scoring.paired import ALPHA, Pair, Paired, holm, scenes_needed
-from stevo_plugin.scoring.seeds import shared_pairs
+from stevo_plugin.scoring.paired import ALPHA, Pair, Paired, holm, scenes_needed, shared_pairs
 from stevo_plugin.tables import p_text, percent
 from stevo_plugin.text import counted
 

@@ -1,23 +1,80 @@
-"""A gate's decision, as an exit code, as JSON and in words."""
+"""A gate's decision, as an exit code, as JSON, in words and as Markdown."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-from stevo_plugin.errors import ExitCode
-from stevo_plugin.gate.findings import Comparison, Floor, Gap, Status
+from stevo_plugin.errors import ExitCode, StorageError
 from stevo_plugin.gate.spec import Target
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.runs.rates import Scores
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.scoring.breakdown import Breakdown
 from stevo_plugin.tables import (
     Block,
     Table,
     as_lines,
+    as_markdown,
+    markdown_text,
     p_text,
     percent,
     percent_with_interval,
     points_with_interval,
 )
 from stevo_plugin.text import counted, some
+
+Status = Literal["passed", "inconclusive", "failed", "incomplete"]
+
+
+@dataclass(frozen=True)
+class Floor:
+    """A floor on a measured rate. A video with no verdict counts as failed."""
+
+    metric: str
+    category: str | None
+    status: Literal["passed", "failed"]
+    minimum: float
+    rate: float
+    ci95: list[float]
+    tasks: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One metric against the baseline, paired by task."""
+
+    metric: str
+    category: str | None
+    status: Literal["passed", "inconclusive", "failed", "not gated"]
+    reason: str | None
+    """Why it did not pass, or what to know although it did."""
+    baseline_rate: float
+    candidate_rate: float
+    difference: float
+    """The candidate's rate minus the baseline's."""
+    ci95: list[float]
+    p_value: float | None
+    """One-sided, for a drop. Null where the metric is not gated."""
+    p_adjusted: float | None
+    """After Holm's correction for the number of gated metrics."""
+    margin: float | None
+    detectable_drop: float | None
+    """The smallest drop that this run had an 80% chance to detect. Null if it could detect none."""
+    tasks: int
+    scenes: int
+    flipped_down: list[str]
+    flipped_up: list[str]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A task without a verdict. It counts against the candidate, whichever side lacks it."""
+
+    task_id: str
+    side: Literal["candidate", "baseline"]
+    reason: str
+
 
 _FLIPS_SHOWN = 8
 
@@ -108,3 +165,25 @@ def _comparison_row(each: Comparison) -> list[str]:
         tested = [detectable, p_text(each.p_adjusted)]
     rates = [percent(each.baseline_rate), percent(each.candidate_rate)]
     return [name_of(each), *rates, points_with_interval(each.difference, each.ci95), *tested, each.status]
+
+
+def markdown_summary(runs: Sequence[Run], gate: GateResult | None) -> str:
+    """`runs` are the seeds of one model."""
+    seeds = Scores(runs)
+    parts = [f"## STEVO-Bench: {markdown_text(seeds.name)}\n"]
+    if gate:
+        parts += [f"### {gate.headline}\n", as_markdown([*gate.reasons, *gate.evidence()]), "### Scores\n"]
+    return "\n".join([*parts, as_markdown(Breakdown(seeds).blocks())])
+
+
+def append_step_summary(text: str) -> None:
+    """Does nothing outside GitHub Actions."""
+    if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    try:
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(f"\n{text}")
+    except OSError as error:
+        raise StorageError(
+            f"Cannot append to {path} ({error.strerror}). Unset GITHUB_STEP_SUMMARY or make it writable."
+        ) from error

@@ -60,10 +60,12 @@ def parse_gate(
     margins: Sequence[str],
     allow_missing: int,
     allow_protocol_change: bool,
+    extra_metrics: Collection[str] = (),
 ) -> GateSpec | None:
-    """None when no gate is asked for."""
-    floors, limits = _rates("--stevo-min", minimums), _rates("--stevo-margin", margins)
-    targets = None if metrics is None else _targets(metrics)
+    """None when no gate is asked for. `extra_metrics` names the user's own criteria."""
+    known = (*METRICS, *extra_metrics)
+    floors, limits = _rates("--stevo-min", minimums, known), _rates("--stevo-margin", margins, known)
+    targets = None if metrics is None else _targets(metrics, known)
     for target, margin in limits.items():
         if margin in (0, 1):
             raise SetupError(f"The margin of {target} must lie between 0 and 1: 0.05 allows five points.")
@@ -85,26 +87,26 @@ def parse_gate(
     return GateSpec(floors, runs, files, targets, limits, allow_missing, allow_protocol_change)
 
 
-def parse_target(option: str, text: str) -> Target:
+def parse_target(option: str, text: str, metrics: Collection[str]) -> Target:
     metric, at, category = (part.strip() for part in text.partition("@"))
-    _require_known(option, "metric", metric, METRICS)
+    _require_known(option, "metric", metric, metrics)
     if at:
         _require_known(option, "category", category, CATEGORY_ORDER)
     return Target(metric, category or None)
 
 
-def _targets(text: str) -> tuple[Target, ...]:
+def _targets(text: str, known: Collection[str]) -> tuple[Target, ...]:
     names = [name for name in text.split(",") if name.strip()] or [""]
-    return tuple(dict.fromkeys(parse_target("--stevo-gate-metrics", name) for name in names))
+    return tuple(dict.fromkeys(parse_target("--stevo-gate-metrics", name, known) for name in names))
 
 
-def _rates(option: str, texts: Sequence[str]) -> dict[Target, float]:
+def _rates(option: str, texts: Sequence[str], known: Collection[str]) -> dict[Target, float]:
     rates: dict[Target, float] = {}
     for text in texts:
         name, equals, number = text.partition("=")
         if not equals:
             raise SetupError(f"{option} takes METRIC=RATE, such as state_progress=0.10, and got {text!r}.")
-        target, rate = parse_target(option, name), _rate(f"{option}={text}", number.strip())
+        target, rate = parse_target(option, name, known), _rate(f"{option}={text}", number.strip())
         if rates.setdefault(target, rate) != rate:
             raise SetupError(f"{option} gives {target} both {rates[target]:g} and {rate:g}. Keep one.")
     return rates

@@ -8,9 +8,9 @@ from stevo_plugin.benchmark.dataset import dataset_revision
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import ExitCode, SetupError
-from stevo_plugin.gate.checks import check_gate
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.result import GateResult
+from stevo_plugin.gate.scope import check_gate
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.harness.job import Address, Job
 from stevo_plugin.harness.plan import Briefing, Plan

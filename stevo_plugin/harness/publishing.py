@@ -29,7 +29,7 @@ def publish(config: pytest.Config, closing: Closing) -> list[str]:
         for name, value in _suite_properties(closing).items():
             junit.add_global_property(name, value)
     if closing.runs and os.environ.get("GITHUB_STEP_SUMMARY"):
-        from stevo_plugin.gate.markdown import append_step_summary, markdown_summary
+        from stevo_plugin.gate.result import append_step_summary, markdown_summary
 
         try:
             append_step_summary(markdown_summary(closing.runs, closing.gate))

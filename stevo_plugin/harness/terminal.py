@@ -13,7 +13,7 @@ from stevo_plugin.harness.plan import Plan
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.runs.summary import model_versions
-from stevo_plugin.scoring.score_table import coverage_line, score_table
+from stevo_plugin.scoring.breakdown import coverage_line, score_table
 from stevo_plugin.text import counted, one_line, printable
 from stevo_plugin.voting.usage import Usage
 

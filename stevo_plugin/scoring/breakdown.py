@@ -1,17 +1,18 @@
-"""One model's scores, overall and for each way of grouping its tasks."""
+"""One model's scores and coverage, overall and for each way of grouping its tasks."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from stevo_plugin.benchmark.task import is_visible
-from stevo_plugin.criteria.protocols import METRICS
-from stevo_plugin.runs.rates import CATEGORY_ORDER, OCCLUSION_ORDER, Scores, coverage, is_complete
-from stevo_plugin.runs.run import SCREENING_NOTICE, TaskEntry
+from stevo_plugin.benchmark.task import CATEGORY_TITLES, is_visible
+from stevo_plugin.criteria.criterion import Metric
+from stevo_plugin.runs.rates import CATEGORY_ORDER, OCCLUSION_ORDER, Rates, Scores, coverage, is_complete
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import warnings_of
 from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.comparability import doubtful_verdicts
-from stevo_plugin.tables import Block, Table, percent_with_interval
+from stevo_plugin.tables import Block, Table, as_lines, percent_with_interval
 from stevo_plugin.text import counted, some
 
 BREAKDOWN_VERSION = 1
@@ -19,14 +20,6 @@ SCORE_COLUMNS = (
     *("schema_version", "run", "seeds", "screening", "grouping", "group", "metric"),
     *("rate", "ci95_low", "ci95_high", "passed", "judged"),
 )
-SHORT_NAMES = {
-    "task_success": "success",
-    "state_progress": "progress",
-    "physical_plausibility": "physics",
-    "coherence": "coherence",
-    "observation_control": "hidden",
-    "action_control": "trigger",
-}
 _TITLES = {
     "by_category": "By category",
     "by_occlusion": "By kind of occlusion",
@@ -35,7 +28,13 @@ _TITLES = {
 }
 HEADLINE = ("task_success", "state_progress")
 
-Rates = dict[str, Rate]
+
+def columns(metrics: Mapping[str, Metric], *, combined: bool = False) -> dict[str, str]:
+    """Headings by metric: the headline ones, those of one question and, with `combined`, the rest."""
+    others = [
+        name for name, each in metrics.items() if each.column and (combined or len(each.questions) == 1)
+    ]
+    return {name: metrics[name].column for name in (*HEADLINE, *others)}
 
 
 class Breakdown:
@@ -43,7 +42,7 @@ class Breakdown:
         self._seeds = seeds
         self.screening = any(run.screening for run in seeds.runs)
         tasks = list(seeds.tasks.values())
-        self.overall = self._rates(tasks)
+        self.overall = seeds.of(tasks)
         members = {
             "by_category": {name: [t for t in tasks if t.category == name] for name in CATEGORY_ORDER},
             "by_occlusion": {name: [t for t in tasks if t.occlusion == name] for name in OCCLUSION_ORDER},
@@ -53,10 +52,10 @@ class Breakdown:
             },
         }
         self.groups = {
-            grouping: {name: self._rates(tasks) for name, tasks in groups.items() if tasks}
+            grouping: {name: seeds.of(tasks) for name, tasks in groups.items() if tasks}
             for grouping, groups in members.items()
         }
-        self.groups["by_control"] = {"passed_control": self._rates(tasks, given="control_success")}
+        self.groups["by_control"] = {"passed_control": seeds.of(tasks, given="control_success")}
 
     def to_json(self) -> dict[str, Any]:
         runs = self._seeds.runs
@@ -100,15 +99,13 @@ class Breakdown:
             yield "Nothing has a verdict yet."
             return
         yield Table("Overall, in %", ("metric", "rate (95% interval)", "passed"), rows)
-        shown = [metric for metric in SHORT_NAMES if self.overall[metric].judged]
+        headings = columns(self._seeds.metrics)
+        shown = [metric for metric in headings if self.overall[metric].judged]
         for grouping, groups in self.groups.items():
             if shown and (grouping != "by_control" or self.overall["control_success"].judged):
-                header = ("group", "videos", *(SHORT_NAMES[metric] for metric in shown))
+                header = ("group", "videos", *(headings[metric].lower() for metric in shown))
                 rows = [_row(name, rates, shown) for name, rates in groups.items()]
                 yield Table(f"{_TITLES[grouping]}, in %", header, rows)
-
-    def _rates(self, tasks: Sequence[TaskEntry], given: str | None = None) -> Rates:
-        return {metric: self._seeds.rate(metric, tasks, given=given) for metric in METRICS}
 
 
 def coverage_notes(seeds: Scores) -> Iterator[str]:
@@ -128,7 +125,7 @@ def coverage_notes(seeds: Scores) -> Iterator[str]:
             yield f"No video for {counted(len(covered['missing']), 'task')}: {some(covered['missing'])}"
         if errors := [f"{error['task_id']} ({error['criterion']})" for error in covered["errors"]]:
             yield f"{counted(len(errors), 'error')}, never counted as a no: {some(errors)}"
-        yield from (f"Warning: {text}" for text in doubtful_verdicts(run, METRICS, run.tasks))
+        yield from (f"Warning: {text}" for text in doubtful_verdicts(run, run.metrics, run.tasks))
     if len(seeds.runs) > 1:
         yield f"The {len(seeds.runs)} runs count as seeds of one model, averaged within each task."
 
@@ -147,3 +144,47 @@ def _plain(rates: Rates) -> dict[str, Any]:
 
 def _row(name: str, rates: Rates, metrics: Sequence[str]) -> list[str]:
     return [name, str(max(rate.judged for rate in rates.values())), *rate_cells(rates, metrics)]
+
+
+def score_table(run: Run) -> list[str]:
+    scores = Scores([run])
+    overall, sizes = scores.of(), Counter(task.category for task in run.expected)
+    headings = columns(run.metrics, combined=True)
+    metrics = [metric for metric in headings if overall[metric].judged]
+    if run.screening:  # its only trigger verdicts are for the tasks that ask for none
+        metrics = [metric for metric in metrics if metric != "action_control"]
+    if not metrics:
+        return ["There is no verdict to score."]
+
+    def row(title: str, tasks: int, group: Mapping[str, Any]) -> list[str]:
+        return [title, str(tasks), *(_rate(group[metric], tasks) for metric in metrics)]
+
+    header = ["% passed (of n, if fewer)", "Tasks", *(headings[metric] for metric in metrics)]
+    rows = [
+        row(CATEGORY_TITLES.get(category, "Other"), sizes[category], group)
+        for category, group in scores.by_category().items()
+    ]
+    rows.append(row("All", sizes.total(), overall))
+    rows.append(
+        [
+            "95% interval",
+            "",
+            *("{:.0f}-{:.0f}".format(*(100 * b for b in overall[m].ci95 or ())) for m in metrics),
+        ]
+    )
+    return as_lines([Table("", header, rows, right=True)])
+
+
+def _rate(score: Rate, tasks: int) -> str:
+    if score.rate is None:
+        return "-"
+    return f"{100 * score.rate:.1f}" + (f" ({score.judged})" if score.judged < tasks else "")
+
+
+def coverage_line(run: Run) -> str:
+    covered = coverage(run)
+    parts = [f"{covered['tasks_judged']} of {covered['tasks_expected']} tasks judged"]
+    parts += [f"{len(covered['missing'])} without a video"] * bool(covered["missing"])
+    parts += [f"{counted(len(covered['errors']), 'item')} in error"] * bool(covered["errors"])
+    status = "" if run.screening else f" The run is {'complete' if is_complete(run) else 'not complete'}."
+    return f"Coverage: {', '.join(parts)}.{status}"

@@ -1,10 +1,13 @@
-"""What stands between two runs and a fair comparison, in words."""
+"""What stands between two runs and a fair comparison, or their use as seeds of one model."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
+from stevo_plugin.criteria.protocols import METRICS
+from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.runs.summary import model_versions
 from stevo_plugin.text import counted, some
@@ -130,3 +133,32 @@ def _shown(value: object) -> str:
         return "not set"
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
     return text if len(text) < 60 else f"{text[:40]}..."
+
+
+def check_seeds(
+    runs: Sequence[Run], metrics: Collection[str] = METRICS, task_ids: Collection[str] | None = None
+) -> None:
+    """Refuse runs that are not separate samples under one protocol."""
+    for first, second in combinations(runs, 2):
+        if is_same_run(first, second):
+            raise SetupError(
+                f"{first.folder} and {second.folder} hold the same videos, which are one seed and not two. "
+                "Give each run once."
+            )
+        if found := differences(first, second, metrics, first.tasks if task_ids is None else task_ids):
+            raise SetupError(
+                f"Seeds of one model must share one protocol, and {first.name} differs from {second.name} in "
+                f"{'; '.join(found)}. Judge them with the same settings, or use `stevo compare`."
+            )
+
+
+def is_same_run(first: Run, second: Run) -> bool:
+    """The same folder by any path, a copy of it, or the same videos judged again."""
+    ours, theirs = video_digests(first), video_digests(second)
+    if shared := ours.keys() & theirs.keys():
+        return all(ours[task_id] == theirs[task_id] for task_id in shared)
+    return first.judgings == second.judgings and first.folder.resolve() == second.folder.resolve()
+
+
+def video_digests(run: Run) -> dict[str, str]:
+    return {task.id: task.video_sha256 for task in run.tasks.values() if task.video_sha256}

@@ -8,8 +8,40 @@ from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.runs.rates import Scores, is_complete
 from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.comparability import differences, doubtful_verdicts, drift, imported_verdicts
-from stevo_plugin.scoring.paired import Paired, holm
-from stevo_plugin.scoring.seeds import shared_pairs
+from stevo_plugin.scoring.paired import Paired, holm, shared_pairs
+
+SOURCE = (
+    "Published by the STEVO-Bench authors (arXiv 2603.13215; github.com/glab-caltech/STEVOBench), with "
+    "task_success from third parties' notes on the paper. Their rubrics differ from these, so the figures "
+    "are context and not comparable."
+)
+_METRICS = (
+    *("task_success", "state_progress", "physical_plausibility", "coherence"),
+    *("observation_control", "action_control"),
+)
+
+
+@dataclass(frozen=True)
+class Published:
+    model: str
+    camera: bool
+    rates: dict[str, float]
+
+
+PUBLISHED = tuple(
+    Published(model, camera, {m: round(share / 100, 3) for m, share in zip(_METRICS, shares, strict=True)})
+    for model, camera, shares in (
+        ("Veo 3", False, (8.7, 17.4, 82.6, 66.5, 81.6, 88.0)),
+        ("Sora 2 Pro", False, (8.1, 13.1, 85.5, 69.7, 69.4, 80.4)),
+        ("WAN 2.2", False, (0.9, 7.7, 52.0, 58.4, 46.2, 76.5)),
+        ("HunyuanVideo 1.5", False, (0.9, 4.1, 42.1, 59.1, 31.2, 81.0)),
+        ("CogVideoX 1.5", False, (0.5, 1.4, 68.5, 67.1, 22.2, 75.5)),
+        ("Genie 3", True, (0.0, 2.9, 15.2, 27.3, 84.7, 78.6)),
+        ("HY-WorldPlay", True, (0.0, 0.0, 72.2, 88.2, 55.4, 64.9)),
+        ("LingBot", True, (0.0, 3.4, 40.7, 76.3, 35.6, 67.8)),
+        ("GEN3C", True, (0.0, 0.0, 30.6, 82.4, 90.6, 57.6)),
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +77,8 @@ class Leaderboard:
     def __init__(self, models: Mapping[str, Scores], metric: str | None, *, together: bool = False) -> None:
         """`together` ranks all the models in one group, whatever their protocols."""
         self._models = models
-        self._rates = {name: {m: seeds.rate(m) for m in METRICS} for name, seeds in models.items()}
+        self.metrics = {name: each for seeds in models.values() for name, each in seeds.metrics.items()}
+        self._rates = {name: {m: seeds.rate(m) for m in self.metrics} for name, seeds in models.items()}
         self.metric = metric or self._best_known_metric()
         self._obstacles = {pair: self._obstacles_between(*pair) for pair in combinations(models, 2)}
         groups = [list(models)] if together else self._comparable_groups()

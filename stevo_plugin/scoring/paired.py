@@ -10,7 +10,8 @@ from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
-from stevo_plugin.runs.rates import Z95, few_scenes_widening, scene_sums
+from stevo_plugin.runs.rates import Z95, Scores, few_scenes_widening, scene_sums
+from stevo_plugin.runs.run import TaskEntry
 
 ALPHA = 0.05
 POWER = 0.8
@@ -23,6 +24,19 @@ class Pair(NamedTuple):
     scene: str
     candidate: Sequence[float]
     baseline: Sequence[float]
+
+
+def shared_pairs(candidate: Scores, baseline: Scores, metric: str, tasks: Iterable[TaskEntry]) -> list[Pair]:
+    """The tasks that have a verdict in every seed of both."""
+    pairs = []
+    for task in tasks:
+        ours, theirs = (
+            [value for value in side.values(metric, task.id) if value is not None]
+            for side in (candidate, baseline)
+        )
+        if len(ours) == len(candidate.runs) and len(theirs) == len(baseline.runs):
+            pairs.append(Pair(task.id, task.scene, ours, theirs))
+    return pairs
 
 
 class Paired:

@@ -1,8 +1,7 @@
 import pytest
 
-from stevo_plugin.cli.main import main
-from stevo_plugin.gate.checks import check_gate
 from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.gate.scope import check_gate
 from stevo_plugin.gate.spec import parse_gate
 from tests.support.simulated_runs import save
 
@@ -29,13 +28,3 @@ def gate(spec_of):
         return evaluate_gate(spec, runs, selection, unfinished=unfinished)
 
     return decide
-
-
-@pytest.fixture
-def stevo(capsys):
-    """The exit code, standard output and standard error of a command."""
-
-    def run(*arguments):
-        return main([str(argument) for argument in arguments]), *capsys.readouterr()
-
-    return run

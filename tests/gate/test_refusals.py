@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.gate.checks import check_gate
 from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.gate.scope import check_gate
 from stevo_plugin.runs.folder import load_run
 from tests.support.simulated_runs import judge_settings, lose_video, save, simulated_run, task_ids
 

@@ -7,8 +7,7 @@ from stevo_plugin.criteria.protocols import METRICS, QUESTIONS
 from stevo_plugin.runs.rates import Scores
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.comparability import differences, drift, imported_verdicts
-from stevo_plugin.scoring.paired import Paired
-from stevo_plugin.scoring.seeds import shared_pairs
+from stevo_plugin.scoring.paired import Paired, shared_pairs
 
 Change = Literal["worse", "better"]
 

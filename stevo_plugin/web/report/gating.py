@@ -3,8 +3,7 @@
 from pydantic import TypeAdapter, ValidationError
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.gate.findings import Comparison
-from stevo_plugin.gate.result import GateResult
+from stevo_plugin.gate.result import Comparison, GateResult
 from stevo_plugin.names import file_name
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY

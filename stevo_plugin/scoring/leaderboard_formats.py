@@ -5,10 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from stevo_plugin.runs.run import SCREENING_NOTICE
-from stevo_plugin.scoring.breakdown import HEADLINE, SHORT_NAMES, rate_cells
-from stevo_plugin.scoring.leaderboard import Difference, Leaderboard, Standing
+from stevo_plugin.scoring.breakdown import HEADLINE, columns, rate_cells
+from stevo_plugin.scoring.leaderboard import SOURCE, Difference, Leaderboard, Published, Standing
 from stevo_plugin.scoring.paired import ALPHA
-from stevo_plugin.scoring.published import SOURCE, Published
 from stevo_plugin.tables import (
     Block,
     Table,
@@ -26,23 +25,29 @@ LEADERBOARD_COLUMNS = (
 
 
 def leaderboard_blocks(board: Leaderboard, published: Sequence[Published]) -> Iterator[Block]:
+    headings = {name: heading.lower() for name, heading in columns(board.metrics).items()}
     for number in range(1, len(board.groups) + 1):
         standings = [standing for standing in board.standings if standing.group == number]
         if any(standing.screening for standing in standings):
             yield SCREENING_NOTICE
         prefix = f"Protocol {number} of {len(board.groups)}. " if len(board.groups) > 1 else ""
-        yield _ranking(f"{prefix}Ranked by {board.metric}, in % (95% interval)", standings, board.metric)
+        yield _ranking(
+            f"{prefix}Ranked by {board.metric}, in % (95% interval)", standings, board.metric, headings
+        )
         for metric in dict.fromkeys((board.metric, *HEADLINE)):
             if found := [each for each in board.differences if (each.group, each.metric) == (number, metric)]:
                 header = ("pair", "points (95% interval)", "tasks", "p (Holm)", "significant")
                 yield Table(f"Paired differences in {metric}", header, [_difference(each) for each in found])
     yield from (f"Warning: {warning}" for warning in board.warnings)
     if published:
+        given = published[0].rates
         rows = [
-            [each.model + " (camera)" * each.camera, *(percent(each.rates[m]) for m in SHORT_NAMES)]
+            [each.model + " (camera)" * each.camera, *(percent(each.rates[m]) for m in given)]
             for each in published
         ]
-        yield Table("Published figures, for context only, in %", ("model", *SHORT_NAMES.values()), rows)
+        yield Table(
+            "Published figures, for context only, in %", ("model", *(headings[m] for m in given)), rows
+        )
         yield SOURCE
 
 
@@ -85,8 +90,8 @@ def _row(kind: str, value: float | None, ci95: Sequence[float] | None, note: str
     return {"schema_version": LEADERBOARD_VERSION, "kind": kind, **figures, "note": note}
 
 
-def _ranking(title: str, standings: Sequence[Standing], ranked_by: str) -> Table:
-    others = [m for m in SHORT_NAMES if m != ranked_by and any(s.metrics[m].judged for s in standings)]
+def _ranking(title: str, standings: Sequence[Standing], ranked_by: str, headings: dict[str, str]) -> Table:
+    others = [m for m in headings if m != ranked_by and any(s.metrics[m].judged for s in standings)]
     rows = [
         [
             f"{each.rank or '-'}. {each.model}"
@@ -97,7 +102,7 @@ def _ranking(title: str, standings: Sequence[Standing], ranked_by: str) -> Table
         ]
         for each in standings
     ]
-    return Table(title, ("model", "videos", *(SHORT_NAMES.get(m, m) for m in (ranked_by, *others))), rows)
+    return Table(title, ("model", "videos", *(headings.get(m, m) for m in (ranked_by, *others))), rows)
 
 
 def _difference(each: Difference) -> list[str]:
