@@ -29,11 +29,13 @@ JOB_SECONDS = 12.5  # not a multiple of the interval, which would hide the cost 
 RUNS = [*((provider, None) for provider in PROVIDERS), ("google_omni", 24)]
 
 
-def ideal_seconds(rpm_limit: int | None) -> float:
+def ideal_seconds(provider: str, rpm_limit: int | None) -> float:
     free_at, starts = [0.0] * WORKERS, []
     for index in range(TASKS):
         allowed = starts[index - rpm_limit] + 60 if rpm_limit and index >= rpm_limit else 0
-        starts.append(max(heapq.heappop(free_at), allowed))
+        # Omni's first job is collected before a second is bought.
+        proven = JOB_SECONDS if provider == "google_omni" and index else 0
+        starts.append(max(heapq.heappop(free_at), allowed, proven))
         heapq.heappush(free_at, starts[-1] + JOB_SECONDS)
     return max(free_at)
 
@@ -81,7 +83,7 @@ def main() -> int:
         video = sample_video(folder / "sample.mp4")
         for provider, rpm_limit in RUNS:
             cpu = os.times().children_user
-            seconds, ideal = measure(folder, video, provider, rpm_limit), ideal_seconds(rpm_limit)
+            seconds, ideal = measure(folder, video, provider, rpm_limit), ideal_seconds(provider, rpm_limit)
             ratios.append(seconds / ideal)
             print(
                 f"{provider}, rpm_limit {rpm_limit}: {seconds:.1f} s, ideal {ideal:.1f} s, {ratios[-1]:.2f}x "

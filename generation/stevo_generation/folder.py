@@ -4,7 +4,6 @@ The records are the truth, and the map and the manifest are rebuilt from them.
 """
 
 import os
-import re
 import shutil
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -131,10 +130,7 @@ class OutputsFolder:
         with original, staged(self.incoming / "copy.mp4") as copy:
             with copy.open("wb") as file:
                 shutil.copyfileobj(original, file)
-            try:
-                video = inspect_video(copy)
-            except VideoError as error:  # its advice is for a file that a map names
-                raise VideoError(re.sub(r"(?<=\.) [^.]*\bthe map\b[^.]*\.", "", str(error))) from error
+            video = inspect_video(copy)
             if video.frames < fewest_frames:
                 raise VideoError(cut_short(video.frames, fewest_frames))
             with copy.open("rb+") as file:

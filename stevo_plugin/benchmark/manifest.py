@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.redaction import redact_settings
+from stevo_plugin.redaction import redact, redact_settings
 from stevo_plugin.storage import json_bytes, write_bytes
+from stevo_plugin.text import one_line, some
 
 GenerationState = Literal["finished", "running", "failed"]
 
@@ -125,14 +126,21 @@ def generation_state(folder: Path) -> GenerationState | None:
     )
 
 
-def generation_failures(folder: Path) -> dict[str, str]:
-    """The generator's last reason for each video that it tried and did not make."""
+def generation_notice(folder: Path) -> str | None:
+    """Why the folder lacks videos, where the cause lies with its generator and not with its map."""
+    state = generation_state(folder)
+    if state == "running":
+        return f"A generator is still writing {folder}. Wait for it to finish."
+    if state != "failed":
+        return None
     reasons = {}
     for key, line in read_manifest_lines(folder).items():
         with suppress(LookupError, TypeError):
             if not line["file"]:
-                reasons[key] = str(line["failures"][-1]["reason"])
-    return reasons
+                reasons[key] = one_line(redact(str(line["failures"][-1]["reason"])), 300)
+    first = next(iter(reasons.values()), "")
+    failed = f" It failed on {some(reasons, 3)}: {first}" if reasons else ""
+    return f"The generator of {folder} left videos unmade. Run it again to make them.{failed}"
 
 
 def read_claims(folder: Path, *, now: float) -> list[ClaimStatus]:

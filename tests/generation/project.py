@@ -1,11 +1,12 @@
 """A user's working folder, with tasks and one model called `m`."""
 
 import json
+import multiprocessing
 import os
-import subprocess
+import signal
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import psutil
@@ -13,7 +14,10 @@ import yaml
 
 from generation.run_world_models import main
 from generation.stevo_generation.pacing import Clock
-from tests.support.samples import CHECKOUT, write_task
+from tests.support.samples import write_task
+
+# The processes that the tests signal and kill share one import of the SDKs.
+_FORKS = multiprocessing.get_context("forkserver")
 
 
 class FakeClock(Clock):
@@ -42,6 +46,19 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def exit_code(process):
+    process.join(90)
+    return process.exitcode
+
+
+def _run_alone(arguments, environment):
+    os.environ.clear()
+    os.environ.update(environment)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with Path("said.txt").open("w") as said, redirect_stdout(said), redirect_stderr(said):
+        sys.exit(main(arguments))
 
 
 class Project:
@@ -86,14 +103,16 @@ class Project:
 
     @contextmanager
     def started(self, *extra):
-        """The published command in a process of its own."""
-        command = [sys.executable, "-m", "generation.run_world_models", *self.arguments(*extra)]
-        environment = {**os.environ, "PYTHONPATH": str(CHECKOUT)}
-        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
+        """The published command in a process of its own, which writes to `said.txt`."""
+        _FORKS.set_forkserver_preload([__name__, "google.genai.interactions", "openai.resources.videos"])
+        (self.root / "said.txt").touch()
+        process = _FORKS.Process(target=_run_alone, args=(self.arguments(*extra), dict(os.environ)))
+        process.start()
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.join()
 
     @property
     def map(self):

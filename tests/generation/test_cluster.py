@@ -2,10 +2,12 @@
 
 import json
 import os
+import pickle
 
 import pytest
 
 from generation.stevo_generation import cluster
+from stevo_plugin.benchmark.manifest import generation_state
 from tests.generation.project import is_running, wait_until
 from tests.support.samples import CHECKOUT, write_video
 from tests.support.video_models import HANG
@@ -79,3 +81,21 @@ def test_slurms_refusal_is_passed_on(project, repository, slurm):
     project.set_up(repository.wrapper(), "a")
     assert project.run("--slurm", "2") == 1
     assert "invalid partition specified" in project.said
+
+
+def test_a_job_that_release_0_1_queued_still_runs(project, repository, slurm):
+    """Its pickle names the modules that the classes were in, and lacks the fields that they have gained."""
+    project.set_up(repository.wrapper(), "a")
+    assert project.run("--slurm", "1") == 1
+    [queued] = (project.folder / "logs" / "slurm").glob("*_submitted.pkl")
+    element = pickle.loads(queued.read_bytes()).function
+    gained = {"checkpoint", "step", "benchmark_prompts", "benchmark_prompt", "python_path", "sample", "known"}
+    for each in (element.plan.folder, element.plan.folder.model, element.plan.options, *element.orders):
+        for name in gained:
+            vars(each).pop(name, None)
+    data = pickle.dumps(element, protocol=0)
+    for module, name in ((b"options", b"Options"), (b"options", b"ArrayOptions"), (b"orders", b"Order")):
+        assert b".plan\n%b\n" % name in data
+        data = data.replace(b".plan\n%b\n" % name, b".%b\n%b\n" % (module, name))
+    pickle.loads(data)()
+    assert (project.mapped(), generation_state(project.folder)) == ({"a"}, "finished")

@@ -9,7 +9,6 @@ import pytest
 from stevo_plugin.harness.launch import run_pytest
 from tests.support.judge_server import JudgeServer
 from tests.support.samples import CHECKOUT, write_task
-from tests.support.video_models import write_torchrun
 
 
 @pytest.fixture
@@ -58,8 +57,10 @@ def test_a_camera_models_folder_is_judged_by_scene_and_for_its_pan(project, gene
     assert "A board covers the cup" not in prompt
 
 
-def test_the_example_daemon_works_through_its_list(project, generate, monkeypatch):
+@pytest.mark.parametrize("model", ["toy_daemon", "toy_function"])
+def test_the_example_daemon_and_function_work_through_the_tasks(project, generate, monkeypatch, model):
     write_task(project.tasks, "ice")
-    monkeypatch.setenv("PATH", str(write_torchrun(project.root / "torchrun", flags="").parent), prepend=":")
-    generate("toy_daemon")
-    assert project.mapped() == {"cup_cardboard", "ice"}
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    generate(model)
+    sys.modules.pop("toy", None)
+    assert (project.mapped(), project.manifest["ice"]["frames"]) == ({"cup_cardboard", "ice"}, 65)

@@ -10,7 +10,7 @@ import pytest
 
 from generation.stevo_generation import command, pipeline
 from generation.stevo_generation.records import Record
-from tests.generation.project import wait_until
+from tests.generation.project import exit_code, wait_until
 from tests.support.samples import write_video
 
 
@@ -166,7 +166,7 @@ def test_two_runs_on_one_folder_make_each_video_once_and_lose_no_entry(project, 
     with project.started("--pattern", "a*") as process:
         wait_until((repository.path / "a").exists)
         assert project.run() == 0
-        assert process.wait(90) == 0
+        assert exit_code(process) == 0
     assert (project.mapped(), len(repository.calls())) == (set(task_ids), 12)
 
 

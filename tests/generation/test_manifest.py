@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from stevo_plugin.benchmark.manifest import generation_failures, generation_state, read_generator
+from stevo_plugin.benchmark.manifest import generation_notice, generation_state, read_generator
 from tests.support.samples import write_video
 
 
@@ -28,11 +28,7 @@ def write_released_manifest(folder, *lines):
 
 def test_a_folder_with_no_manifest_has_no_generator_and_no_state(tmp_path):
     for folder in (tmp_path, tmp_path / "absent"):
-        assert (read_generator(folder), generation_state(folder), generation_failures(folder)) == (
-            None,
-            None,
-            {},
-        )
+        assert {read_generator(folder), generation_state(folder), generation_notice(folder)} == {None}
 
 
 @pytest.mark.parametrize(("added_words", "own"), [("", None), ("One shot.", False)])
@@ -49,7 +45,8 @@ def test_a_released_manifest_gives_what_it_knows_but_no_key(tmp_path, added_word
     }
     assert generation_state(tmp_path) == "finished"
     write_released_manifest(tmp_path, made, {"id": "ice", "file": None, "failures": [{"reason": "No luck."}]})
-    assert (generation_state(tmp_path), generation_failures(tmp_path)) == ("failed", {"ice": "No luck."})
+    assert generation_state(tmp_path) == "failed"
+    assert "It failed on ice: No luck." in generation_notice(tmp_path)
 
 
 def test_another_machines_run_is_running_until_its_claim_lapses_and_then_has_failed(project, repository):
@@ -57,6 +54,7 @@ def test_another_machines_run_is_running_until_its_claim_lapses_and_then_has_fai
     assert (project.run("--pattern", "cup"), generation_state(project.folder)) == (0, "finished")
     claim = write_claim(project.folder, "ice")
     assert generation_state(project.folder) == "running"
+    assert "still writing" in generation_notice(project.folder)
     os.utime(claim, (0, 0))
     assert generation_state(project.folder) == "failed"
     assert (project.run(), generation_state(project.folder)) == (0, "finished")

@@ -12,7 +12,7 @@ from generation.stevo_generation import command
 from generation.stevo_generation.folder import inspect_video
 from generation.stevo_generation.pacing import Clock
 from generation.stevo_generation.records import Record
-from tests.generation.project import wait_until
+from tests.generation.project import exit_code, wait_until
 from tests.support.judge_services.http import HttpResponse
 from tests.support.samples import write_video
 from tests.support.video_server import DROP, PROVIDERS, http_error
@@ -37,15 +37,14 @@ def test_a_kill_between_submit_and_download_leads_to_no_second_submit(project, s
 def test_ctrl_c_during_a_create_waits_for_the_jobs_id(project, server):
     def interrupt(step):
         server.fault = lambda step: None
-        process.send_signal(signal.SIGINT)
-        while "Stopping" not in process.stdout.readline():
-            assert process.poll() is None
+        os.kill(process.pid, signal.SIGINT)
+        wait_until(lambda: "Stopping" in (project.root / "said.txt").read_text())
 
     server.job_seconds = 100
     server.fault = interrupt
     project.set_up(server.entry("openai_sora"), "cup", "ice")
     with project.started() as process:
-        assert process.wait(90) == 130
+        assert exit_code(process) == 130
     assert len(server.jobs) == 1
     assert project.run() == 0
     assert len(server.jobs) == 2

@@ -1,8 +1,11 @@
 """What each real SDK sends, and what is made of the replies."""
 
 import base64
+import copy
 import io
 import json
+from functools import reduce
+from operator import getitem
 
 import google.auth
 import pytest
@@ -10,8 +13,9 @@ from google.auth.exceptions import DefaultCredentialsError
 from google.oauth2.credentials import Credentials
 from PIL import Image
 
+from tests.support.judge_services.calls import Rejected
 from tests.support.judge_services.http import HttpResponse
-from tests.support.video_server import KEY, PROVIDERS, http_error
+from tests.support.video_server import KEY, PROVIDERS, check_omni, check_veo, check_videos_form, http_error
 
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
 
@@ -194,9 +198,9 @@ def test_a_key_with_a_stray_character_is_refused_before_any_job(project, server,
 
 
 def test_a_key_deep_in_the_extra_fields_is_sent_but_not_stored(project, server):
-    project.set_up(server.entry("openai_sora", extra_body={"loras": [{"hf_token": "hf_nested_0"}]}), "cup")
+    project.set_up(server.entry("openai_sora", extra_body={"lora": [{"hf_token": "hf_nested_0"}]}), "cup")
     assert project.run() == 0
-    assert "hf_nested_0" in server.jobs[0].request["loras"]
+    assert "hf_nested_0" in server.jobs[0].request["lora"]
     assert b"hf_nested_0" not in project.written()
 
 
@@ -249,3 +253,25 @@ def test_veo_has_a_location_of_its_own_and_a_404_names_the_one_used(project, ser
         "us-central1",
         "us-east4",
     ]
+
+
+@pytest.mark.parametrize(
+    ("provider", "check", "places"),
+    [
+        ("google_veo", check_veo, [[], ["parameters"], ["instances", 0], ["instances", 0, "image"]]),
+        (
+            "google_omni",
+            check_omni,
+            [[], ["response_format"], ["generation_config", "video_config"], ["input", 0, "content", 0]],
+        ),
+        ("openai_sora", check_videos_form, [[]]),
+    ],
+)
+def test_the_stand_in_refuses_a_field_that_the_vendor_does_not_know(project, server, provider, check, places):
+    project.set_up(server.entry(provider), "cup")
+    assert project.run() == 0
+    for place in places:
+        request = copy.deepcopy(server.jobs[0].request)
+        reduce(getitem, place, request)["madeUp"] = 1
+        with pytest.raises(Rejected, match="madeUp"):
+            check(request)

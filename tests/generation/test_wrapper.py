@@ -8,7 +8,7 @@ import pytest
 
 from generation.stevo_generation.runners import processes
 from stevo_plugin.benchmark.manifest import generation_state
-from tests.generation.project import is_running, wait_until
+from tests.generation.project import exit_code, is_running, wait_until
 from tests.support.video_models import HANG
 
 
@@ -122,8 +122,8 @@ def test_the_models_processes_end_with_ours_and_its_videos_are_kept(project, rep
     with project.started() as process:
         wait_until((repository.path / "child.pid").exists)
         assert generation_state(project.folder) == "running"
-        process.send_signal(number)
-        assert process.wait(90) == code
+        os.kill(process.pid, number)
+        assert exit_code(process) == code
     assert generation_state(project.folder) == "failed"
     wait_until(lambda: not is_running(int((repository.path / "child.pid").read_text())))
     calls = repository.calls()

@@ -7,7 +7,7 @@ from tests.support.samples import write_video
 _TORCHRUN = """#!/bin/sh
 export LAUNCH="$1 $2" RANK=0 LOCAL_RANK=0 WORLD_SIZE=1
 shift 2
-exec "{python}" {flags} "$@"
+exec "{python}" -S "$@"
 """
 
 # A task does what a file named after it says, and otherwise copies video.mp4.
@@ -36,19 +36,14 @@ HANG = "sleep 600 & echo $! > child.tmp; mv child.tmp child.pid; wait"
 """Never ends, and leaves the id of a grandchild in child.pid."""
 
 
-def write_torchrun(path, *, flags="-S"):
-    path.write_text(_TORCHRUN.format(python=sys.executable, flags=flags))
-    path.chmod(0o755)
-    return path
-
-
 class LocalRepository:
     def __init__(self, path):
         self.path = path
         (path / "calls").mkdir(parents=True)
         (path / "run.sh").write_text(_WRAPPER)
         (path / "daemon.py").write_text(_DAEMON)
-        write_torchrun(path / "torchrun")
+        (path / "torchrun").write_text(_TORCHRUN.format(python=sys.executable))
+        (path / "torchrun").chmod(0o755)
         self.change_checkpoint(0)
 
     def change_checkpoint(self, seed):

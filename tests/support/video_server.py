@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from email.parser import BytesParser
 from email.policy import HTTP
 
+from tests.support.judge_services import schemas
+from tests.support.judge_services.calls import Rejected, require
 from tests.support.judge_services.http import HttpResponse, LoopbackServer
 
 KEY = "video-key-0123456789"
@@ -15,12 +17,57 @@ PROVIDERS = ("google_veo", "google_omni", "openai_sora")
 DROP = "drop"
 """Hang up. On a create, the job is started first, so only the reply is lost."""
 
+_VLLM_OMNI_FIELDS = {"num_frames", "fps", "seed", "lora"}
 _VEO = r"/v1beta1/(projects/p/locations/[\w-]+/publishers/google/models/[^/:]+)"
 
 
 def http_error(status, message="refused", headers=None, **fields):
     body = {"error": {"code": status, "message": message, **fields}}
     return HttpResponse(status, body, headers or {})
+
+
+def check_veo(body):
+    """Vertex's schema leaves an instance and the parameters open, so the SDK's types stand in for those."""
+    from google.genai import types
+
+    schemas.check_vertex(body, "PredictLongRunningRequest")
+    _validate(types.GenerateVideosConfig, body.get("parameters", {}), sampleCount="numberOfVideos")
+    for instance in body["instances"]:
+        _validate(types.GenerateVideosSource, instance | {"image": None})
+        _validate(types.Image, instance.get("image", {}), bytesBase64Encoded="imageBytes")
+
+
+def check_omni(body):
+    from google.genai.interactions import CreateModelInteraction
+
+    _refuse_extras(_validate(CreateModelInteraction, body), body)
+
+
+def check_videos_form(fields):
+    """A form holds only text, and these servers take any size, so only the names are checked."""
+    from openai.types import VideoCreateParams
+
+    unknown = fields.keys() - VideoCreateParams.__annotations__.keys() - _VLLM_OMNI_FIELDS
+    require(not unknown, f"Unknown fields: {sorted(unknown)}")
+
+
+def _validate(model, fields, **renamed):
+    try:
+        return model.model_validate({renamed.get(name, name): value for name, value in fields.items()})
+    except ValueError as error:
+        raise Rejected(f"Invalid JSON payload received. {error}") from None
+
+
+def _refuse_extras(parsed, sent):
+    """The Interactions types let unknown fields through."""
+    if isinstance(sent, list):
+        for pair in zip(parsed, sent, strict=True):
+            _refuse_extras(*pair)
+    elif isinstance(sent, dict):
+        known = getattr(type(parsed), "model_fields", {})
+        for name, value in sent.items():
+            require(name in known, f"Unknown parameter: {name}")
+            _refuse_extras(getattr(parsed, name), value)
 
 
 @dataclass
@@ -94,7 +141,10 @@ class VideoServer(LoopbackServer):
                     return http_error(401, f"Incorrect API key provided: {key}")
                 if (fault := self.fault(step)) not in (None, DROP):
                     return fault
-                response = HttpResponse(body=answer(request, match[1]))
+                try:
+                    response = HttpResponse(body=answer(request, match[1]))
+                except Rejected as error:
+                    return http_error(error.status, str(error))
                 return None if fault == DROP else response
         return http_error(404, f"No route {request.path}")
 
@@ -124,12 +174,15 @@ class VideoServer(LoopbackServer):
 
     def _veo_create(self, request, model):
         body = json.loads(request.body)
+        check_veo(body)
         [instance] = body["instances"]
         image = base64.b64decode(instance["image"]["bytesBase64Encoded"]) if "image" in instance else None
         return {"name": f"{model}/operations/{self._start(instance['prompt'], image, body)}"}
 
     def _veo_poll(self, request, model):
-        name = json.loads(request.body)["operationName"]
+        body = json.loads(request.body)
+        schemas.check_vertex(body, "FetchPredictOperationRequest")
+        name = body["operationName"]
         video = {"bytesBase64Encoded": self._encoded(name), "mimeType": "video/mp4"}
         endings = {
             "running": {"done": False},
@@ -144,6 +197,7 @@ class VideoServer(LoopbackServer):
 
     def _omni_create(self, request, _):
         body = json.loads(request.body)
+        check_omni(body)
         parts = {part["type"]: part for part in body["input"][0]["content"]}
         image = base64.b64decode(parts["image"]["data"]) if "image" in parts else None
         job_id = self._start(parts["text"]["text"], image, body)
@@ -181,6 +235,7 @@ class VideoServer(LoopbackServer):
         }
         image = form.pop("input_reference", None)
         fields = {name: value.decode() for name, value in form.items()}
+        check_videos_form(fields)
         return {"id": self._start(fields["prompt"], image, fields), "status": "queued", "created_at": 0}
 
     def _sora_poll(self, request, job_id):

@@ -1,6 +1,6 @@
 """A daemon for a diffusers image-to-video pipeline that takes a prompt, such as Wan's or CogVideoX's.
 
-In the model's own environment, and with `torchrun_path` set to that environment's torchrun:
+In the model's own environment, and with `python_path` set to that environment's Python:
 
     pip install torch diffusers transformers accelerate ftfy imageio imageio-ffmpeg
 

@@ -1,4 +1,4 @@
-"""A daemon. torchrun starts it once for each GPU, and it works through the tasks in --tasks_json."""
+"""A daemon. It is started once for each GPU, and works through the tasks in --tasks_json."""
 
 import argparse
 import json

@@ -10,14 +10,23 @@ SIZE = (192, 108)
 PIXELS_PER_FRAME = {"left": -2, "right": 2}
 
 
-def generate(prompt: str, image: str, pose: str, seed: int, output: str) -> None:
-    print(f"Generating {output}: {prompt}")
+def make_video(request) -> list[Image.Image]:
+    """The model as a Python function."""
+    return draw(request.image, request.pose, request.seed)
+
+
+def draw(image, pose, seed: int) -> list[Image.Image]:
     first = Image.open(image).convert("RGB").resize(SIZE) if image else Image.new("RGB", SIZE, "gray")
-    frames = pan(first, pose) if pose else lights_off(first, start=random.Random(seed).randint(12, 20))
+    return pan(first, pose) if pose else lights_off(first, start=random.Random(seed).randint(12, 20))
+
+
+def generate(prompt: str, image: str, pose: str, seed: int, output: str) -> None:
+    """The model as the wrapper and the daemon call it."""
+    print(f"Generating {output}: {prompt}")
     with av.open(output, "w") as container:
         stream = container.add_stream("libx264", rate=16, options={"preset": "ultrafast"})
         stream.width, stream.height = SIZE
-        for frame in frames:
+        for frame in draw(image, pose, seed):
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode())
 

@@ -33,8 +33,8 @@ def camel(name):
     return re.sub(r"_(.)", lambda match: match[1].upper(), name)
 
 
-def check_vertex(body):
-    _check_discovered(body, {"$ref": "GoogleCloudAiplatformV1beta1GenerateContentRequest"}, "request")
+def check_vertex(body, request="GenerateContentRequest"):
+    _check_discovered(body, {"$ref": f"GoogleCloudAiplatformV1beta1{request}"}, "request")
 
 
 @cache
