@@ -102,7 +102,7 @@ def _add_other_spellings(parser: argparse.ArgumentParser, flags: Mapping[str, di
             starts = [match[1][:end] for end in range(3, len(match[1]) + 1)]
             own = [start for start in starts if sum(other.startswith(start) for other in flags) == 1]
             other = f"{match[1]}{'-' if match[2] == '_' else '_'}{match[3]}"
-            parser.add_argument(other, *own, **keywords | {"help": argparse.SUPPRESS})
+            parser.add_argument(other, *own, **keywords).help = argparse.SUPPRESS
 
 
 def _positive(text: str) -> int:
@@ -321,6 +321,8 @@ def _carry_out_all(plans: Sequence[Plan], tasks_root: Path, progress: Progress) 
                 outcomes.append(run_array(plan, plan.options.array, progress).failures)
             else:
                 outcomes.append(carry_out(plan, runners[plan.folder.model.name], progress).failures)
+    except SystemExit as error:  # its code could read as success
+        raise SetupError("The model called sys.exit. Have it return its video, or raise.") from error
     finally:  # an error in a later folder must not hide the failures of an earlier one
         for plan, failures in zip(plans, outcomes, strict=False):
             _conclude(plan, failures, tasks_root, progress)

@@ -86,8 +86,9 @@ def generate(
         raise SetupError(f"generate, argument 'sample': give a whole number, not {sample!r}.")
     path = _outputs_path(outputs)
     earlier = read_manifest_header(path) or {}
+    own_name = getattr(model, "__name__", type(model).__name__).strip("<>")
     fields = {
-        "name": name or earlier.get("model") or getattr(model, "__name__", type(model).__name__).strip("<>"),
+        "name": name or (own_name if overwrite else earlier.get("model") or own_name),
         "fps": fps,
         "num_frames": num_frames,
         "seed": seed,

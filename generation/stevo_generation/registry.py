@@ -141,7 +141,7 @@ def _typed_value(field: str, text: str) -> object:
     try:
         node = yaml.compose(text, yaml.SafeLoader)
         _keep_as_typed(node, field)
-        return yaml.SafeLoader("").construct_document(node)  # type: ignore[no-untyped-call]
+        return yaml.SafeLoader("").construct_document(node)
     except yaml.YAMLError as error:
         raise SetupError(f"--set: the value for {field!r} is not valid YAML. Check its brackets.") from error
 

@@ -252,6 +252,7 @@ def test_a_python_model_is_loaded_once_and_only_when_there_is_work(project, pyth
         ("own_model.py", "write module:function"),
         ("absent:make", "No module 'absent'"),
         ("own_model:absent", "has no attribute 'absent'"),
+        ("sys:exit", "called sys.exit"),
         ("own_model:numpy", "is a module, not a function"),
     ],
 )

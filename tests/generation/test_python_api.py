@@ -176,35 +176,33 @@ def test_what_is_no_video_fails_its_task_with_the_cause(project, run, returned, 
     assert (result.complete, project.map, generation_state(project.folder)) == (False, {}, "failed")
 
 
-@pytest.mark.parametrize("error", [RuntimeError, SystemExit])
-def test_a_models_error_is_logged_without_keys_and_a_second_call_does_the_rest(
-    project, run, monkeypatch, error
-):
+def test_a_models_error_is_logged_without_keys_and_a_second_call_does_the_rest(project, run, monkeypatch):
     def no_cups(request):
         if request.id == "cup":
-            raise error("refused open-sesame")
+            raise RuntimeError("refused open-sesame")
         return ORANGE
 
     monkeypatch.setenv("FAL_KEY", "open-sesame")
     project.set_up({}, "ice")
     result = run(no_cups)
     assert result.made == ("ice",)
-    assert f"The model raised {error.__name__}: refused [key]." in result.failed["cup"]
+    assert "The model raised RuntimeError: refused [key]." in result.failed["cup"]
     assert "in no_cups" in (project.folder / "logs" / "cup.log").read_text()
     assert b"open-sesame" not in project.written()
     result = run(steady)
     assert (result.made, result.kept, project.mapped()) == (("cup",), ("ice",), {"cup", "ice"})
 
 
-def test_ctrl_c_keeps_what_was_made_and_the_folder_is_unfinished(project, run):
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit])
+def test_a_stop_keeps_what_was_made_and_the_folder_is_unfinished(project, run, stop):
     def interrupted(request):
         assert generation_state(project.folder) == "running"
         if request.id == "ice":
-            raise KeyboardInterrupt
+            raise stop
         return ORANGE
 
     project.set_up({}, "ice")
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(stop):
         run(interrupted)
     assert (project.mapped(), generation_state(project.folder)) == ({"cup"}, "failed")
     assert (run().made, generation_state(project.folder)) == (("ice",), "finished")

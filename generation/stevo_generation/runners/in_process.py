@@ -131,7 +131,7 @@ class FunctionRunner:
                 video = _file_or_frames(function(request))
             except VideoError:
                 raise
-            except (Exception, SystemExit) as error:
+            except Exception as error:  # not SystemExit, which is how a pre-empted job ends
                 _log(error, collector.folder.log_path(order.id), collector)
                 return f"The model raised {_described(error)}"
             _save(video, output, model.fps)
