@@ -21,11 +21,11 @@ from PIL import Image
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.video.frames import frames_at
 from stevo_plugin.web.report.build import build_report
-from stevo_plugin.web.report.filmstrip import make_filmstrip
-from tests.report.runs import cast, save_with_reports, show
+from stevo_plugin.web.report.footage import make_filmstrip
 from tests.support.browser import LAPTOP, chromium
 from tests.support.samples import noise
 from tests.support.simulated_runs import simulated_run, task_ids
+from tests.web.report.runs import cast, save_with_reports, show
 
 TASKS, SIZE, FRAMES = 221, (1280, 720), 8
 IDS = task_ids(74, ("cardboard", "curtain", "lightoff"))[:TASKS]

@@ -48,7 +48,7 @@ def figures_of(raters: RunRaters) -> dict[str, Any]:
         "people_vs_people": comparisons(combinations(raters.people.each, 2)),
         "judge_vs_judge": comparisons(rivals),
     }
-    remarks = notes.on_labels(figures["labels"], figures["corrected"])
+    remarks = [*labels.unreadable, *notes.on_labels(figures["labels"], figures["corrected"])]
     return {**figures, "notes": [*remarks, *notes.on_the_judge(raters), *notes.on_free_agreement(raters)]}
 
 

@@ -1,12 +1,14 @@
 """`stevo report`: write a run's HTML report."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import Progress
 
 from stevo_plugin.errors import ExitCode
+from stevo_plugin.text import printable
 from stevo_plugin.web.report.build import build_report
 
 
@@ -34,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     console = Console(stderr=True)
+    warnings: list[str] = []
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         filmstrips = bar.add_task("Making filmstrips", total=None)
         page = build_report(
@@ -43,6 +46,9 @@ def run(args: argparse.Namespace) -> int:
             judge=args.judge,
             tasks=args.tasks,
             progress=lambda done, total: bar.update(filmstrips, completed=done, total=total),
+            warn=warnings.append,
         )
+    for warning in warnings:
+        print(f"WARNING: {printable(warning)}", file=sys.stderr)
     print(f"Wrote {page.as_uri()} ({page.stat().st_size / 1e6:.1f} MB)")
     return ExitCode.OK

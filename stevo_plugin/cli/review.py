@@ -13,12 +13,11 @@ from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.text import counted, printable
 from stevo_plugin.web.review.app import create_app
 from stevo_plugin.web.review.catalog import Catalog
-from stevo_plugin.web.review.desk import Desk
-from stevo_plugin.web.review.guard import Access
-from stevo_plugin.web.review.server import address_of, listen, server_of
+from stevo_plugin.web.review.server import Access, address_of, listen, server_of
 
 _TOKEN_VARIABLE = "STEVO_REVIEW_TOKEN"
 
@@ -40,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"frames and prompts that a run lacks (default: {DEFAULT_TASKS})",
     )
     add("--seed", type=int, default=0, help="of the random queue's order (default: 0)")
-    add("--exclude-baseline", action="store_true", help="leave out the tasks whose ids end in _00")
+    add("--exclude-baseline", action="store_true", help="leave out the visible tasks, whose ids end in _00")
     add("--host", default="127.0.0.1", help="any address but loopback needs the printed token")
     add("--port", type=int, default=7860, help="0 picks a free one (default: 7860)")
     add("--allow-host", action="append", default=[], metavar="NAME", help="another name for this machine")
@@ -48,13 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     access = Access.for_address(args.host, args.allow_host, _own_token())
-    catalog = Catalog(args.runs, seed=args.seed, exclude_baseline=args.exclude_baseline)
-    desk = Desk(catalog, _tasks(args.tasks))
+    catalog = Catalog(args.runs, _tasks(args.tasks), seed=args.seed, exclude_baseline=args.exclude_baseline)
     warnings = [*_absent_videos(catalog), *_replaced_videos(catalog), *_shared_videos(catalog)]
     if not (items := catalog.items()):
         raise SetupError(" ".join(["There is no video to label.", *warnings]))
-    if frameless := sum(desk.briefing(item).frame is None for item in items):
+    if frameless := sum(catalog.form(item).frame is None for item in items):
         warnings.append(f"No initial frame was found for {frameless} of the videos. Name the --tasks folder.")
+    warnings += [problem for each in catalog.folders for problem in read_labels(load_run(each)).unreadable]
     with listen(args.host, args.port) as listener:
         for warning in warnings:
             print(f"WARNING: {warning}")
@@ -62,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Runs: {len(catalog.folders)}. Videos: {len(items)}, of which {split} have split votes.")
         print(f"Open {address_of(args.host, listener.getsockname()[1], access)} (Ctrl+C stops)", flush=True)
         with suppress(KeyboardInterrupt):
-            server_of(create_app(desk, access)).run([listener])
+            server_of(create_app(catalog, access)).run([listener])
     return ExitCode.OK
 
 

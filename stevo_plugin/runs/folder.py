@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,23 @@ def load_run(path: Path, *, check: bool = True) -> Run:
     if check and "schema_version" in content and (fault := fault_in(content)):
         raise damaged(summary, fault)
     return run
+
+
+def find_runs(paths: Iterable[Path]) -> list[Path]:
+    """Each run folder once. A path is a run folder, its summary, or a folder of runs."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        folder = path.parent if path.name == SUMMARY else path
+        inside = sorted(each.parent for each in folder.glob(f"*/{SUMMARY}"))
+        runs = [folder] if (folder / SUMMARY).is_file() else inside
+        if not runs:
+            raise SetupError(
+                f"There is no run in {folder}. Give a run folder or a folder of them. To label videos that "
+                "no judge has seen, make one with `python -m eval.eval_cli --outputs FOLDER --init`."
+            )
+        for run in runs:
+            found.setdefault(run.resolve(), run)
+    return list(found.values())
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """People's labels. Each `human_<name>_report.json` is the truth; the summary's `annotations` mirror it."""
 
+import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Verdicts
-from stevo_plugin.criteria.protocols import DERIVED, QUESTIONS, Protocol
+from stevo_plugin.criteria.protocols import DERIVED, Protocol
 from stevo_plugin.digests import json_sha256, sha256_on_disk
 from stevo_plugin.documents import read_json
 from stevo_plugin.errors import SetupError, StorageError
@@ -14,10 +16,12 @@ from stevo_plugin.runs.folder import editing
 from stevo_plugin.runs.layout import SUMMARY, task_folder
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.storage import write_json
+from stevo_plugin.text import printable
 
 LABEL_VERSION = 1
 RANDOM, SPLIT = "random", "split"
 _PREFIX, _SUFFIX = "human_", "_report.json"
+_LEFT_OUT = "A label is left out. "
 _PROVENANCE = {"video_sha256": str, "queue": str, "seed": int}
 
 
@@ -35,6 +39,10 @@ class Label:
     """Of the random queue's order."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Keys that another tool wrote, kept as they are."""
+    extra_criteria: tuple[str, ...] = ()
+    """The user's own criteria that the run had when this label was begun."""
+    problem: str | None = None
+    """Why it cannot be read. Such a label has no answers."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +52,19 @@ class Labels:
     current: dict[str, list[Label]]
     outdated: dict[str, list[Label]]
     """Made of a video that the task no longer has."""
+    unreadable: list[str]
+    """A message for each label that is left out because it cannot be read. Show them with any figures."""
 
 
 def human_majority(run: Run) -> dict[str, dict[str, bool]]:
-    """By task, the strict majority on each field, ties left out. Labels of another video do not count."""
-    return {task_id: majority(labels, run.protocol) for task_id, labels in read_labels(run).current.items()}
+    """By task, the strict majority on each field, ties left out. Labels of another video do not count.
+
+    It has no place for a warning, so it refuses a run with an unreadable label.
+    """
+    labels = read_labels(run)
+    if labels.unreadable:
+        raise SetupError(labels.unreadable[0].removeprefix(_LEFT_OUT))
+    return {task_id: majority(of_task, run.protocol) for task_id, of_task in labels.current.items()}
 
 
 def majority(labels: Iterable[Label], protocol: Protocol) -> dict[str, bool]:
@@ -61,44 +77,67 @@ def majority(labels: Iterable[Label], protocol: Protocol) -> dict[str, bool]:
 
 
 def read_labels(run: Run) -> Labels:
-    labels = Labels({}, {})
+    labels = Labels({}, {}, [])
     for task in run.tasks.values():
         for label in task_labels(run, task).values():
-            if label.answers:
+            if label.problem:
+                labels.unreadable.append(label.problem)
+            elif label.answers:
                 current = label.video_sha256 is None or video_sha256_of(task) in (None, label.video_sha256)
                 (labels.current if current else labels.outdated).setdefault(task.id, []).append(label)
     return labels
 
 
 def task_labels(run: Run, task: TaskEntry) -> dict[str, Label]:
-    """By annotator, with cleared and outdated labels. Where there is no file, the summary's copy stands."""
-    stored: dict[str, tuple[Any, object]] = {
-        name: (content, f"{run.folder / SUMMARY} (task {task.id}, annotator {name})")
-        for name, content in task.annotations.items()
-    }
+    """By annotator, with cleared, outdated and unreadable labels. With no file, the summary's copy stands."""
+    labels = {}
+    for name, content in task.annotations.items():
+        try:
+            labels[name] = _parse(
+                run, name, content, f"{run.folder / SUMMARY} (task {task.id}, annotator {name})"
+            )
+        except SetupError as error:
+            labels[name] = _unreadable(run, name, error)
     for path in sorted(task_folder(run.folder, task.id).glob(f"{_PREFIX}*{_SUFFIX}")):
+        label = _read_file(run, task, path)
+        labels[label.annotator] = label
+    return dict(sorted(labels.items()))
+
+
+def _read_file(run: Run, task: TaskEntry, path: Path) -> Label:
+    owners = (name for name in task.annotations if _label_file(name) == path.name)
+    name = next(owners, path.name.removeprefix(_PREFIX).removesuffix(_SUFFIX))
+    try:
         content = read_json(path)
         if not isinstance(content, dict):
             raise SetupError(f"{path} is not a label: it should hold a JSON object. Mend it or move it away.")
-        name = content.get("annotator")
-        if not isinstance(name, str) or _label_file(name) != path.name:
-            name = path.name.removeprefix(_PREFIX).removesuffix(_SUFFIX)
+        if isinstance(named := content.get("annotator"), str) and _label_file(named) == path.name:
+            name = named
         # The reference's file names no video, but the summary may since have recorded which one it was.
         seen = task.annotations.get(name, {}).get("video_sha256")
-        stored[name] = ({"video_sha256": seen, **content}, path)
-    return {name: _parse(name, *stored[name]) for name in sorted(stored)}
+        return _parse(run, name, {"video_sha256": seen, **content}, path)
+    except SetupError as error:
+        return _unreadable(run, name, error)
+
+
+def _unreadable(run: Run, annotator: str, error: SetupError) -> Label:
+    """The message may be published in a report, so its path starts at the run folder."""
+    cause = str(error).replace(str(run.folder), run.folder.name)
+    return Label(annotator, {}, problem=printable(f"{_LEFT_OUT}{cause}"))
 
 
 def save_label(run: Run, task: TaskEntry, label: Label) -> None:
-    """Write the file, then its mirror. A label of another video or another queue is first copied aside."""
+    """Write the file, then its mirror. An unreadable label, or one of another origin, is kept aside."""
     folder = task_folder(run.folder, task.id)
     earlier = task_labels(run, task).get(label.annotator)
-    if earlier and earlier.answers and _provenance(earlier) != _provenance(label):
-        content = _file_content(task, earlier)
+    if earlier and earlier.problem:
+        _move_aside(folder / _label_file(label.annotator))
+    elif earlier and earlier.answers and _provenance(earlier) != _provenance(label):
+        content = _file_content(run, task, earlier)
         name = f"{file_name(label.annotator)}-{json_sha256(content)[:12]}.json"
         write_json(folder / "earlier_labels" / name, content, durable=True)
     # A label with every answer cleared keeps its file, so that no old mirror can bring it back.
-    write_json(folder / _label_file(label.annotator), _file_content(task, label), durable=True)
+    write_json(folder / _label_file(label.annotator), _file_content(run, task, label), durable=True)
     with editing(run.folder) as latest:
         if task.id not in latest.tasks:
             raise StorageError(f"{run.folder / SUMMARY} no longer lists {task.id}. The label is in {folder}.")
@@ -107,6 +146,16 @@ def save_label(run: Run, task: TaskEntry, label: Label) -> None:
             mirror[label.annotator] = {**label.answers, **_provenance(label)}
         else:
             mirror.pop(label.annotator, None)
+
+
+def _move_aside(path: Path) -> None:
+    aside = path.parent / "earlier_labels" / f"{path.name}.{secrets.token_hex(4)}.unreadable"
+    try:
+        if path.exists():
+            aside.parent.mkdir(exist_ok=True)
+            path.rename(aside)
+    except OSError as error:
+        raise StorageError(f"Cannot move {path} aside ({error.strerror}). Check its permissions.") from error
 
 
 def video_sha256_of(task: TaskEntry) -> str | None:
@@ -122,33 +171,38 @@ def _provenance(label: Label) -> dict[str, Any]:
     return {key: value for key in _PROVENANCE if (value := getattr(label, key)) is not None}
 
 
-def _file_content(task: TaskEntry, label: Label) -> dict[str, Any]:
+def _file_content(run: Run, task: TaskEntry, label: Label) -> dict[str, Any]:
     return {
         "annotator": label.annotator,
         "task_id": task.id,
-        **{name: label.answers[name] for name in QUESTIONS if name in label.answers},
+        **{name: label.answers[name] for name in run.questions if name in label.answers},
         "format_version": LABEL_VERSION,
         **_provenance(label),
+        **({"extra_criteria": list(label.extra_criteria)} if label.extra_criteria else {}),
         **label.extra,
     }
 
 
-def _parse(annotator: str, content: Mapping[str, Any], source: object) -> Label:
+def _parse(run: Run, annotator: str, content: Mapping[str, Any], source: object) -> Label:
     version = content.get("format_version", LABEL_VERSION)
     if version != LABEL_VERSION:
         raise SetupError(
             f"{source} has format version {version!r}, and this release reads {LABEL_VERSION}. "
             "Upgrade pytest-stevo."
         )
-    kinds = {**dict.fromkeys(QUESTIONS, bool), **_PROVENANCE}
+    kinds = {**dict.fromkeys(run.questions, bool), **_PROVENANCE}
     for key, kind in kinds.items():
         if content.get(key) is not None and type(content[key]) is not kind:
             wanted = {bool: "true or false, without quotes", str: "text", int: "a whole number"}[kind]
             raise SetupError(f"In {source}, {key} is {content[key]!r}. Make it {wanted}, or remove it.")
-    known = {*kinds, "annotator", "task_id", "format_version", *DERIVED}
+    asked = content.get("extra_criteria", [])
+    if not isinstance(asked, list) or not all(isinstance(name, str) for name in asked):
+        raise SetupError(f"In {source}, extra_criteria is {asked!r}. Make it a list of names, or remove it.")
+    known = {*kinds, "extra_criteria", "annotator", "task_id", "format_version", *DERIVED}
     return Label(
         annotator,
-        {name: content[name] for name in QUESTIONS if content.get(name) is not None},
+        {name: content[name] for name in run.questions if content.get(name) is not None},
         **{key: content.get(key) for key in _PROVENANCE},
         extra={key: value for key, value in content.items() if key not in known},
+        extra_criteria=tuple(asked),
     )

@@ -8,9 +8,9 @@ from stevo_plugin.agreement.measures import Confusion
 from stevo_plugin.agreement.picture import confusion_png
 from stevo_plugin.cli.main import main
 from stevo_plugin.voting.tally import Tally
-from tests.review.support import annotate
 from tests.support.reference_runs import SLUG, write_reference_run
 from tests.support.simulated_runs import judge_settings, save, simulated_run
+from tests.web.review.support import annotate
 
 
 def reference_run(root, name="run", version="A", judge="abc", **people):

@@ -13,14 +13,21 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from stevo_plugin.digests import json_sha256, sha256_on_disk
 from stevo_plugin.errors import StevoError, VideoError
 from stevo_plugin.runs.labels import RANDOM, SPLIT, Label
 from stevo_plugin.storage import json_bytes
 from stevo_plugin.text import printable
-from stevo_plugin.web.review.catalog import Item
-from stevo_plugin.web.review.desk import Desk, Refusal, is_done, version_of
-from stevo_plugin.web.review.guard import Access, Guard
-from stevo_plugin.web.review.media import Projector, frame_jpeg
+from stevo_plugin.web.review.catalog import Catalog, ReviewVideo
+from stevo_plugin.web.review.media import PlayableVideos, frame_jpeg
+from stevo_plugin.web.review.server import Access, AccessMiddleware
+from stevo_plugin.web.review.session import (
+    Annotators,
+    AnnotatorSession,
+    RequestRefused,
+    is_done,
+    required_questions,
+)
 
 _STATIC = Path(__file__).with_name("static")
 _LONGEST_BODY = 4096
@@ -42,11 +49,11 @@ class _Json(JSONResponse):
         return json_bytes(content, indent=None)
 
 
-def create_app(desk: Desk, access: Access) -> Starlette:
-    views = _Views(desk)
+def create_app(catalog: Catalog, access: Access) -> Starlette:
+    views = _Views(catalog)
     routes = [
         Route("/", lambda _: FileResponse(_STATIC / "index.html")),
-        Route("/theme.css", lambda _: FileResponse(_STATIC.parents[1] / "theme.css")),
+        Route("/theme.css", lambda _: FileResponse(_STATIC.parents[1] / "static/theme.css")),
         Mount("/static", StaticFiles(directory=_STATIC)),
         Route("/api/queues", views.queues),
         Route("/api/items/{id}", views.item),
@@ -56,26 +63,27 @@ def create_app(desk: Desk, access: Access) -> Starlette:
     ]
     return Starlette(
         routes=routes,
-        middleware=[Middleware(Guard, access)],
-        exception_handlers={Refusal: _refused, StevoError: _failed},
+        middleware=[Middleware(AccessMiddleware, access)],
+        exception_handlers={RequestRefused: _refused, StevoError: _failed},
     )
 
 
 class _Views:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._projector = Projector()
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._annotators = Annotators(catalog)
+        self._videos = PlayableVideos()
 
     def queues(self, request: Request) -> Response:
-        annotator = self._annotator(request)
-        return _Json({"annotator": annotator, "queues": self._desk.queues(annotator)})
+        session = self._session(request)
+        return _Json({"annotator": session.name, "queues": session.queues()})
 
     def item(self, request: Request) -> Response:
-        annotator = self._annotator(request)
-        item, sha256 = self._desk.item(request.path_params["id"])
-        briefing, version = self._desk.briefing(item), version_of(item, sha256)
+        session = self._session(request)
+        item, sha256 = self._find(request.path_params["id"])
+        form, version = self._catalog.form(item), _version_of(item, sha256)
         try:
-            times = self._projector.playable(item, sha256).times
+            times = self._videos.playable(item, sha256).times
         except VideoError as error:
             _log(f"{item.video}: {error}")
             times = []
@@ -86,11 +94,11 @@ class _Views:
                 "version": version,
                 "video": f"{media}/video" if times else None,
                 "times": times,
-                "frame": f"{media}/frame" if briefing.frame else None,
-                "prompt": briefing.prompt,
-                "intended": briefing.facts.get("init2final_edit_prompt", ""),
-                "questions": [briefing.question(name) for name in briefing.asked],
-                **_label_state(item, self._desk.label(item, annotator)),
+                "frame": f"{media}/frame" if form.frame else None,
+                "prompt": form.prompt,
+                "intended": form.facts.get("init2final_edit_prompt", ""),
+                "questions": [form.wording(question) for question in form.asked.values()],
+                **_label_state(item, session.label(item)),
             }
         )
 
@@ -98,29 +106,45 @@ class _Views:
         return await run_in_threadpool(self._save, request.path_params["id"], await _read_change(request))
 
     def video(self, request: Request) -> Response:
-        playable = self._projector.playable(*self._desk.item(*request.path_params.values()))
+        playable = self._videos.playable(*self._find(*request.path_params.values()))
         headers = {**_UNDATED, "ETag": f'"{request.path_params["version"]}"'}
         return FileResponse(playable.path, media_type=playable.media_type, headers=headers)
 
     def frame(self, request: Request) -> Response:
-        item, _ = self._desk.item(*request.path_params.values())
-        if (frame := self._desk.briefing(item).frame) is None:
-            raise Refusal(404, "This task has no initial frame.")
+        item, _ = self._find(*request.path_params.values())
+        if (frame := self._catalog.form(item).frame) is None:
+            raise RequestRefused(404, "This task has no initial frame.")
         return Response(frame_jpeg(frame), media_type="image/jpeg", headers=_UNDATED)
 
     def _save(self, item_id: str, change: _Change) -> Response:
-        annotator = self._desk.annotator(change.annotator)
-        item, sha256 = self._desk.item(item_id, change.version)
-        label = self._desk.answer(item, sha256, annotator, change.queue, change.answers)
+        session = self._annotators.session(change.annotator)
+        item, sha256 = self._find(item_id, change.version)
+        label = session.answer(item, sha256, change.queue, change.answers)
         return _Json(_label_state(item, label))
 
-    def _annotator(self, request: Request) -> str:
-        return self._desk.annotator(request.query_params.get("annotator", ""))
+    def _session(self, request: Request) -> AnnotatorSession:
+        return self._annotators.session(request.query_params.get("annotator", ""))
+
+    def _find(self, item_id: str, version: str | None = None) -> tuple[ReviewVideo, str]:
+        """With its video's hash. A `version` must be that of the video as it is now."""
+        item = self._catalog.find(item_id)
+        sha256 = sha256_on_disk(item.video) if item else None
+        if item is None or sha256 is None:
+            raise RequestRefused(404, "There is no such video. Reload the page.")
+        if version not in (None, _version_of(item, sha256)):
+            raise RequestRefused(409, "The video was replaced while it was open. Please label the new one.")
+        return item, sha256
 
 
-def _label_state(item: Item, label: Label | None) -> dict[str, Any]:
+def _version_of(item: ReviewVideo, sha256: str) -> str:
+    return json_sha256([item.id, sha256])[:16]
+
+
+def _label_state(item: ReviewVideo, label: Label) -> dict[str, Any]:
     return {
-        "answers": dict(label.answers) if label else {},
+        "answers": dict(label.answers),
+        "required": sorted(required_questions(item, label)),
+        "unreadable": label.problem is not None,
         "done": {queue: is_done(item, label, queue) for queue in (RANDOM, SPLIT)},
     }
 
@@ -128,20 +152,20 @@ def _label_state(item: Item, label: Label | None) -> dict[str, Any]:
 async def _read_change(request: Request) -> _Change:
     # Another site's form cannot send this type, and its scripts cannot without an Origin.
     if request.headers.get("content-type", "").partition(";")[0] != "application/json":
-        raise Refusal(415, "Send JSON.")
+        raise RequestRefused(415, "Send JSON.")
     body = b""
     async for chunk in request.stream():
         body += chunk
         if len(body) > _LONGEST_BODY:
-            raise Refusal(413, "The request is too long.")
+            raise RequestRefused(413, "The request is too long.")
     try:
         return _Change.model_validate_json(body)
     except ValidationError as error:
-        raise Refusal(400, "The request is not a set of answers. Reload the page.") from error
+        raise RequestRefused(400, "The request is not a set of answers. Reload the page.") from error
 
 
 def _refused(_: Request, refusal: Exception) -> Response:
-    assert isinstance(refusal, Refusal)
+    assert isinstance(refusal, RequestRefused)
     return _Json({"error": str(refusal)}, refusal.status)
 
 

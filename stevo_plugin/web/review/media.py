@@ -10,7 +10,7 @@ from PIL import Image
 from stevo_plugin.video.check import check_frame, check_video
 from stevo_plugin.video.convert import convert_to_mp4, plays_in_browser
 from stevo_plugin.video.frames import decode, jpeg_bytes, open_video
-from stevo_plugin.web.review.catalog import Item
+from stevo_plugin.web.review.catalog import ReviewVideo
 
 _FRAME_SIDE = 1280
 _FORMAT_TAGS = {"major_brand", "minor_version", "compatible_brands", "language", "vendor_id", "duration"}
@@ -27,14 +27,14 @@ class Playable:
     """When each frame is shown."""
 
 
-class Projector:
+class PlayableVideos:
     """Checks each video once. Conversions are kept in the run folder, under the video's hash."""
 
     def __init__(self) -> None:
         self._ready: dict[tuple[str, str], Playable] = {}
         self._locks: dict[str, threading.Lock] = {}
 
-    def playable(self, item: Item, sha256: str) -> Playable:
+    def playable(self, item: ReviewVideo, sha256: str) -> Playable:
         with self._locks.setdefault(sha256, threading.Lock()):
             if (item.id, sha256) not in self._ready:
                 self._ready[item.id, sha256] = _prepare(item, sha256)
@@ -51,7 +51,7 @@ def frame_jpeg(path: Path) -> bytes:
     return jpeg_bytes(picture)
 
 
-def _prepare(item: Item, sha256: str) -> Playable:
+def _prepare(item: ReviewVideo, sha256: str) -> Playable:
     path, container = item.run.folder / ".review" / f"{sha256}.mp4", "mp4"
     if not path.is_file():
         info = check_video(item.video)

@@ -2,11 +2,20 @@ from stevo_plugin.agreement.figures import run_agreement
 from stevo_plugin.runs.folder import editing, load_run
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.review.catalog import Catalog
-from tests.review.support import GOOD, IDS, SPLIT_ID, Annotator, app_of, in_order, judged_run, stored_label
+from tests.web.review.support import (
+    GOOD,
+    IDS,
+    SPLIT_ID,
+    Annotator,
+    app_of,
+    in_order,
+    judged_run,
+    stored_label,
+)
 
 
 def order(*paths, **options):
-    return [item.task.id for item in Catalog(paths, **options).items()]
+    return [item.task.id for item in Catalog(paths, {}, **options).items()]
 
 
 def sample_size(folder):

@@ -14,9 +14,7 @@ from stevo_plugin.storage import write_json
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.review.app import create_app
 from stevo_plugin.web.review.catalog import Catalog
-from stevo_plugin.web.review.desk import Desk
-from stevo_plugin.web.review.guard import Access
-from stevo_plugin.web.review.server import address_of, listen, server_of
+from stevo_plugin.web.review.server import Access, address_of, listen, server_of
 from tests.support.samples import write_task, write_video
 from tests.support.simulated_runs import save, simulated_run, task_ids
 
@@ -75,7 +73,7 @@ def video_of(folder, task_id):
 
 
 def app_of(*paths, access=LOCAL, tasks=None, **options):
-    return create_app(Desk(Catalog(paths, **options), tasks or {}), access)
+    return create_app(Catalog(paths, tasks or {}, **options), access)
 
 
 class Annotator:

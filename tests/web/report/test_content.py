@@ -10,11 +10,11 @@ from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.report.build import build_report
-from stevo_plugin.web.report.votes import _vote
-from tests.report.reading import tags_of, text_of, videos_of
-from tests.report.runs import cast, save_with_reports
+from stevo_plugin.web.report.cards import _vote_row
 from tests.support.judge_server import Fault
 from tests.support.simulated_runs import judge_settings, save, simulated_run, task_ids
+from tests.web.report.reading import tags_of, text_of, videos_of
+from tests.web.report.runs import cast, save_with_reports
 
 
 def test_a_run_that_pytest_judged_is_shown_as_its_summary_has_it(project, capsys):
@@ -139,14 +139,17 @@ def test_an_error_names_its_file_and_no_folder_of_this_machine(tmp_path, reason,
     run.active["state"].results["ice"] = Result(CRITERIA["state"], error=reason)
     run.active["state"].results["jug"].error = reason
     text = text_of(build_report(save(run, tmp_path)))
-    assert f"The latest try ended in an error: {shown}" in text
+    assert f"Progress Error {shown} An earlier try gave Pass, which does not count." in text
     assert text.count(shown) >= 4
     assert "/home" not in text
     assert "Users" not in text
 
 
 def test_a_listed_vote_without_an_answer_is_no_pass():
-    assert _vote({"raw_text": "I cannot help."}, "artifact", "judge").outcome == "error"
+    assert (
+        _vote_row(CRITERIA["artifact"].questions[0], {"raw_text": "I cannot help."}, "judge").status
+        == "error"
+    )
 
 
 def test_action_control_says_how_many_passes_needed_no_trigger(tmp_path):
@@ -156,7 +159,9 @@ def test_action_control_says_how_many_passes_needed_no_trigger(tmp_path):
     control[ids[0]].tallies["trigger_applied"] = Tally(0, 0, 0)
     control[ids[1]].verdicts["trigger_applied"] = False
     scores = text_of(build_report(save(run, tmp_path)), "scores")
-    assert "includes 1 task with no trigger to fail. Of the other 3, 2 passed." in scores
+    assert (
+        "includes 1 task with nothing requested, and so nothing to fail. Of the other 3, 2 passed." in scores
+    )
 
 
 def test_a_folder_of_several_judges_says_so_until_one_is_chosen(tmp_path):

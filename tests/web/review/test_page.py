@@ -2,10 +2,10 @@
 
 import pytest
 
-from stevo_plugin.web.review.guard import Access
-from tests.review.support import GOOD, IDS, Annotator, app_of, judged_run, serving, stored_label, video_of
+from stevo_plugin.web.review.server import Access
 from tests.support.browser import PHONE
 from tests.support.samples import write_video
+from tests.web.review.support import GOOD, IDS, Annotator, app_of, judged_run, serving, stored_label, video_of
 
 MARKUP = '<img src=x onerror="alert(1)"></p><script>alert(2)</script>'
 

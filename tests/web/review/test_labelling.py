@@ -10,9 +10,18 @@ from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.folder import editing, load_run
 from stevo_plugin.runs.labels import human_majority
 from stevo_plugin.runs.result import Result
-from tests.review.support import GOOD, IDS, Annotator, app_of, judged_run, label_file, stored_label, video_of
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task, write_video
+from tests.web.review.support import (
+    GOOD,
+    IDS,
+    Annotator,
+    app_of,
+    judged_run,
+    label_file,
+    stored_label,
+    video_of,
+)
 
 
 @pytest.fixture

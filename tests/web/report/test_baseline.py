@@ -7,8 +7,8 @@ from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging
 from stevo_plugin.web.report.build import build_report
-from tests.report.reading import tags_of, text_of
 from tests.support.simulated_runs import judge_settings, save, simulated_run
+from tests.web.report.reading import tags_of, text_of
 
 IDS = ["worse", "better", "same", "error"]
 

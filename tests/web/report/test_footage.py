@@ -8,12 +8,11 @@ from stevo_plugin.video.check import check_video
 from stevo_plugin.voting.media import Media
 from stevo_plugin.web.report import footage
 from stevo_plugin.web.report.build import build_report
-from stevo_plugin.web.report.filmstrip import make_filmstrip
-from stevo_plugin.web.report.pictures import embedded
-from tests.report.reading import text_of, videos_of
-from tests.report.runs import save_with_reports, show
+from stevo_plugin.web.report.footage import embedded, make_filmstrip
 from tests.support.samples import noise, write_video
 from tests.video.clips import write_clip
+from tests.web.report.reading import text_of, videos_of
+from tests.web.report.runs import save_with_reports, show
 
 
 @pytest.fixture
@@ -44,7 +43,7 @@ def test_building_again_reuses_the_filmstrips(folder, video, decoded):
 def test_a_video_that_judging_checked_is_not_checked_again(folder, video, monkeypatch):
     monkeypatch.setattr("stevo_plugin.voting.media._SETTLED_SECONDS", -1)
     Media(folder.parent / ".votes").video(video)
-    monkeypatch.delattr("stevo_plugin.web.report.filmstrip.check_video")
+    monkeypatch.delattr("stevo_plugin.web.report.footage.check_video")
     assert videos_of(build_report(folder)) == [video]
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from stevo_plugin.web.report.build import build_report
-from tests.report.reading import tags_of, text_of, videos_of
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task
+from tests.web.report.reading import tags_of, text_of, videos_of
 
 _SHARED = {"occlusion_done": True, "trigger_applied": True, "state_evol": True}
 VERDICTS = {

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.report.runs import show
 from tests.support.browser import visit  # noqa: F401
 from tests.support.project import project  # noqa: F401
 from tests.support.samples import write_video
 from tests.support.simulated_runs import simulated_run
+from tests.web.report.runs import show
 
 
 @pytest.fixture

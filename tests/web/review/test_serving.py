@@ -5,8 +5,9 @@ import pytest
 from starlette.testclient import TestClient
 
 from stevo_plugin.video.check import check_video
-from stevo_plugin.web.review.guard import Access
-from tests.review.support import (
+from stevo_plugin.web.review.server import Access
+from tests.support.samples import noise
+from tests.web.review.support import (
     GOOD,
     IDS,
     JUDGE_NOTE,
@@ -16,7 +17,6 @@ from tests.review.support import (
     judged_run,
     video_of,
 )
-from tests.support.samples import noise
 
 
 @pytest.fixture(scope="module")

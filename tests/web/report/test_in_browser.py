@@ -10,11 +10,11 @@ from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.runs.labels import Label, save_label
 from stevo_plugin.runs.result import Result
 from stevo_plugin.web.report.build import build_report
-from tests.report.runs import cast, save_with_reports, show
 from tests.support.browser import PHONE
 from tests.support.samples import write_video
 from tests.support.simulated_runs import judge_settings, lose_video, simulated_run
 from tests.video.clips import write_clip
+from tests.web.report.runs import cast, save_with_reports, show
 
 IDS = ["ice_lightoff", "ice_curtain", "ball_curtain", "jug_curtain", "fuse_curtain"]
 MARKUP = """</template></script></title><img src=x onerror=alert(1)>"'&amp; {{7*7}} #?%é"""

@@ -12,8 +12,8 @@ from stevo_plugin.agreement.figures import run_agreement
 from stevo_plugin.cli.main import main
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.web.review.server import listen
-from tests.review.support import IDS, Annotator, app_of, label_file, video_of
 from tests.support.samples import CHECKOUT, write_outputs, write_task, write_video
+from tests.web.review.support import IDS, Annotator, app_of, label_file, video_of
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +25,7 @@ def test_the_published_command_serves_on_loopback_until_interrupted(tmp_path, fo
     video_of(folder, IDS[0]).unlink()
     write_video(video_of(folder, IDS[2]), seed="another checkpoint")
     shutil.copytree(folder, folder.with_name("screened"))
+    label_file(folder, IDS[1]).write_text("{")
     flags = [
         "--runs_dir",
         folder.parent,
@@ -42,7 +43,9 @@ def test_the_published_command_serves_on_loopback_until_interrupted(tmp_path, fo
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as server:
         try:
-            warning, _, replaced, shared, counts, opening = (server.stdout.readline() for _ in range(6))
+            warning, _, replaced, shared, broken, counts, opening = (
+                server.stdout.readline() for _ in range(7)
+            )
             address = re.search(r"http://127\.0\.0\.1:\d+/(?= )", opening)[0]
             queues = httpx2.get(f"{address}api/queues?annotator=ana", timeout=60).json()["queues"]
         finally:
@@ -50,6 +53,7 @@ def test_the_published_command_serves_on_loopback_until_interrupted(tmp_path, fo
     assert "lacks 1 of its videos" in warning
     assert "2 of the videos changed after judging" in replaced
     assert "screened and secretmodel share 3 videos" in shared
+    assert "human_ana_report.json is not valid JSON" in broken
     assert "Videos: 6, of which 2 have split votes" in counts
     assert (len(queues["random"]), server.returncode) == (6, 0)
 
@@ -76,8 +80,6 @@ def test_set_up_faults_are_named_before_serving(folder, capsys, monkeypatch):
         assert "Choose another --host or --port" in error_of()
         assert "There is no run in outputs" in error_of("outputs")
         assert "tasks folder nowhere does not exist" in error_of("--tasks=nowhere")
-        label_file(folder, IDS[0]).write_text("{")
-        assert "human_ana_report.json is not valid JSON" in error_of()
         for task_id in IDS:
             video_of(folder, task_id).unlink()
         assert "no video to label" in error_of()

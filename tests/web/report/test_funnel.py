@@ -7,9 +7,9 @@ from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.runs.result import Result
 from stevo_plugin.voting.tally import Tally
-from stevo_plugin.web.report.funnel import funnel_of
-from tests.report.runs import cast
+from stevo_plugin.web.report.overview import funnel_of
 from tests.support.simulated_runs import lose_video, simulated_run
+from tests.web.report.runs import cast
 
 QUESTIONS = PROTOCOLS["paper"].questions
 
@@ -65,7 +65,7 @@ def test_nothing_passes_a_run_without_verdicts():
 
 def test_the_physics_protocol_has_no_coherence_stage():
     funnel = funnel_of(simulated_run("model", ["ice"], protocol="physics"))
-    assert [stage.question for stage in funnel.stages][-2:] == ["state_evol", "physical_inaccuracy"]
+    assert [stage.question.name for stage in funnel.stages][-2:] == ["state_evol", "physical_inaccuracy"]
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)

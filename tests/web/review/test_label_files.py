@@ -5,9 +5,9 @@ import pytest
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import human_majority, read_labels
-from tests.review.support import GOOD, annotate, label_file
 from tests.support.reference_runs import write_reference_run
 from tests.support.simulated_runs import simulated_run
+from tests.web.review.support import GOOD, annotate, label_file
 
 
 @pytest.fixture
