@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import submitit
@@ -16,7 +17,7 @@ import submitit
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.folder import claimed
 from generation.stevo_generation.models import LocalModel, PythonModel
-from generation.stevo_generation.pacing import Clock, Progress
+from generation.stevo_generation.pacing import ProgressLines, StoppableClock
 from generation.stevo_generation.pipeline import (
     open_orders,
     runner_for,
@@ -24,8 +25,8 @@ from generation.stevo_generation.pipeline import (
     work_through,
     working_on,
 )
-from generation.stevo_generation.plan import ArrayOptions, Order, Plan
-from generation.stevo_generation.records import now
+from generation.stevo_generation.plan import Action, ArrayOptions, GenerationOptions, GenerationPlan, Order
+from generation.stevo_generation.records import HostedJob, OverwriteRecord, VideoFile, now
 from generation.stevo_generation.runners.local import gpu_lacks
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
@@ -39,16 +40,22 @@ _START_JOB = (
     "import sys, stevo_plugin.cli.generate; "
     "from submitit.core.submission import process_job; process_job(sys.argv[-1])"
 )
-# A job that release 0.1 queued is a pickle, which names these modules for classes that are in `plan`.
-for _name in ("options", "orders"):
-    sys.modules[f"{__package__}.{_name}"] = sys.modules[Plan.__module__]
+# A job that release 0.1 queued is a pickle. It names this module first, and then classes by these names.
+_RELEASED_NAMES: dict[str, dict[str, type]] = {
+    "options": {"Options": GenerationOptions, "ArrayOptions": ArrayOptions},
+    "orders": {"Order": Order},
+    "plan": {"Plan": GenerationPlan, "Step": Action},
+    "records": {"Video": VideoFile, "Job": HostedJob, "Overwrite": OverwriteRecord},
+}
+for _name, _classes in _RELEASED_NAMES.items():
+    vars(sys.modules.setdefault(f"{__package__}.{_name}", ModuleType(_name))).update(_classes)
 
 
 @dataclass
 class _Element(submitit.helpers.Checkpointable):
     """Queued again as it is after pre-emption or a time limit: the folder knows what is left."""
 
-    plan: Plan
+    plan: GenerationPlan
     orders: Sequence[Order]
     visible_gpus: Mapping[str, str] | None
     """The caller's variable, for the local executor, which would replace it."""
@@ -58,14 +65,14 @@ class _Element(submitit.helpers.Checkpointable):
             del os.environ["CUDA_VISIBLE_DEVICES"]
             os.environ.update(self.visible_gpus)
         model = self.plan.folder.model
-        collector = VideoCollector(self.plan, Progress(sys.stdout))
+        collector = VideoCollector(self.plan, ProgressLines(sys.stdout))
         if isinstance(model, LocalModel) and (lack := gpu_lacks(model)):
             raise SetupError(lack)
         with working_on(collector):
-            work_through(self.orders, collector, runner_for(model, Clock()))
+            work_through(self.orders, collector, runner_for(model, StoppableClock()))
 
 
-def run_array(plan: Plan, array: ArrayOptions, progress: Progress) -> VideoCollector:
+def run_array(plan: GenerationPlan, array: ArrayOptions, progress: ProgressLines) -> VideoCollector:
     """Submit, and wait."""
     if array.executor == "slurm" and not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
         raise SetupError("Slurm's sbatch, srun and squeue were not all found. Run this on a login node.")
@@ -133,7 +140,7 @@ def _submit_and_watch(
         raise
 
 
-def _executor(plan: Plan, array: ArrayOptions, name: str) -> Any:
+def _executor(plan: GenerationPlan, array: ArrayOptions, name: str) -> Any:
     arguments: dict[str, Any] = {
         "python": shlex.join([sys.executable, "-Puc", _START_JOB]),
         "max_num_timeout": _MOST_TIME_LIMITS,

@@ -9,9 +9,9 @@ from statistics import median_high
 
 from generation.stevo_generation.folder import cut_short
 from generation.stevo_generation.models import ApiModel, FunctionModel, Model
-from generation.stevo_generation.pacing import Progress
-from generation.stevo_generation.plan import Order, Plan, Step
-from generation.stevo_generation.records import Failure, Job, Record, Video, now
+from generation.stevo_generation.pacing import ProgressLines
+from generation.stevo_generation.plan import Action, GenerationPlan, Order
+from generation.stevo_generation.records import Failure, HostedJob, Record, VideoFile, now
 from stevo_plugin.benchmark.output_map import VIDEO_SUFFIXES
 from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.digests import sha256_on_disk
@@ -34,7 +34,7 @@ class VideoCollector:
     The incoming file and the job's id are given up last, so a kill between any two steps loses nothing.
     """
 
-    def __init__(self, plan: Plan, progress: Progress) -> None:
+    def __init__(self, plan: GenerationPlan, progress: ProgressLines) -> None:
         self.plan = plan
         self.folder = plan.folder
         self.progress = progress
@@ -82,9 +82,9 @@ class VideoCollector:
                     changed.video = found.model_copy(update={"overwrite": self.plan.overwrite_of(order)})
                     changed.job = None
         step = self.plan.step(order)
-        if step is Step.KEEP:
+        if step is Action.KEEP:
             self._finish(order, "already there" if found == record.video else "adopted")
-        elif step is Step.REPLACE and not self.plan.options.overwrite:
+        elif step is Action.REPLACE and not self.plan.options.overwrite:
             self.give_up(
                 order,
                 f"An overwrite has not yet replaced this video. Add {self.plan.flag('overwrite')} to finish "
@@ -93,7 +93,7 @@ class VideoCollector:
         return order.id not in self._finished
 
     def accept(
-        self, order: Order, job: Job | None = None, *, interrupted: bool = False, outcome: str = "done"
+        self, order: Order, job: HostedJob | None = None, *, interrupted: bool = False, outcome: str = "done"
     ) -> None:
         """Publish the incoming video, or raise VideoError if judging would not take it."""
         source = self.written(order)
@@ -207,7 +207,7 @@ class VideoCollector:
             doubtful.replace(kept)
         return kept
 
-    def _videos_like(self, order: Order) -> list[Video]:
+    def _videos_like(self, order: Order) -> list[VideoFile]:
         """Those of the same settings and pose. The old ones count until an --overwrite has made one."""
         kind = (order.recipe.settings, order.recipe.pose)
         videos = [record.video for record in self.folder.known.copy().values() if record.video]
@@ -234,7 +234,7 @@ def frames_ordered(order: Order, model: Model) -> int | None:
     return model.num_frames if isinstance(model, ApiModel | FunctionModel) else None
 
 
-def shortfall(video: Video, order: Order, model: Model) -> str | None:
+def shortfall(video: VideoFile, order: Order, model: Model) -> str | None:
     """How the video falls far short of the length that was ordered, if one was."""
     frames = frames_ordered(order, model)
     if frames:
@@ -244,7 +244,7 @@ def shortfall(video: Video, order: Order, model: Model) -> str | None:
     return None
 
 
-def short_videos(plan: Plan) -> list[str]:
+def short_videos(plan: GenerationPlan) -> list[str]:
     """Each id with its length. Where none was ordered, as of a local text model, the usual one counts."""
     model = plan.folder.model
     videos = {record.id: record.video for record in plan.folder.records() if record.video}
@@ -260,7 +260,7 @@ def short_videos(plan: Plan) -> list[str]:
     return found
 
 
-def why_cut_short(video: Video, order: Order, alike: Sequence[Video]) -> str | None:
+def why_cut_short(video: VideoFile, order: Order, alike: Sequence[VideoFile]) -> str | None:
     """For a video whose process did not end well. `alike` has the same settings and pose, and includes it."""
     if vouched := [each.frames for each in alike if each.vouched]:
         return cut_short(video.frames, min(vouched)) if video.frames < min(vouched) else None

@@ -15,7 +15,7 @@ from typing import Any
 from generation.stevo_generation.collector import short_videos
 from generation.stevo_generation.folder import OutputsFolder
 from generation.stevo_generation.models import ApiModel, LocalModel, Model, PythonModel, SimulatedModel
-from generation.stevo_generation.pacing import Clock, Progress
+from generation.stevo_generation.pacing import ProgressLines, StoppableClock
 from generation.stevo_generation.pipeline import (
     carry_out,
     record_overwrites,
@@ -25,11 +25,11 @@ from generation.stevo_generation.pipeline import (
     what_may_lack,
 )
 from generation.stevo_generation.plan import (
+    Action,
     ArrayOptions,
-    Options,
+    GenerationOptions,
+    GenerationPlan,
     Order,
-    Plan,
-    Step,
     make_plans,
     orders_for,
     select_tasks,
@@ -117,7 +117,7 @@ def _seed(text: str) -> int:
     return int(text)
 
 
-def options_of(args: argparse.Namespace) -> Options:
+def options_of(args: argparse.Namespace) -> GenerationOptions:
     if args.slurm is None and (args.sbatch or args.executor):
         raise SetupError("--sbatch and --executor describe a job array. Give its size with --slurm N.")
     pairs = [each.removeprefix("--").partition("=") for each in args.sbatch or ()]
@@ -125,7 +125,9 @@ def options_of(args: argparse.Namespace) -> Options:
     if ours := sorted(sbatch.keys() & {"job-name", "array", "output", "signal", "ntasks", "ntasks-per-node"}):
         raise SetupError(f"The job array sets {', '.join(ours)} itself. Remove that from --sbatch.")
     array = ArrayOptions(args.slurm, args.executor or "slurm", sbatch) if args.slurm else None
-    return Options(args.workers, args.overwrite, args.keep_existing, args.send_again, array, args.sample)
+    return GenerationOptions(
+        args.workers, args.overwrite, args.keep_existing, args.send_again, array, args.sample
+    )
 
 
 def overridden(model: Model, args: argparse.Namespace) -> Model:
@@ -138,16 +140,16 @@ def overridden(model: Model, args: argparse.Namespace) -> Model:
     )
 
 
-def to_buy(plan: Plan) -> list[Order]:
-    steps = [Step.GENERATE]
-    steps += [Step.REPLACE] if plan.options.overwrite else []
-    steps += [Step.UNCONFIRMED] if plan.options.send_again else []
+def to_buy(plan: GenerationPlan) -> list[Order]:
+    steps = [Action.GENERATE]
+    steps += [Action.REPLACE] if plan.options.overwrite else []
+    steps += [Action.UNCONFIRMED] if plan.options.send_again else []
     return plan.with_step(*steps)
 
 
-def describe(plan: Plan, progress: Progress, *, in_full: bool) -> None:
+def describe(plan: GenerationPlan, progress: ProgressLines, *, in_full: bool) -> None:
     model = plan.folder.model
-    counts = [f"{len(orders)} {step.value}" for step in Step if (orders := plan.with_step(step))]
+    counts = [f"{len(orders)} {step.value}" for step in Action if (orders := plan.with_step(step))]
     price = ""
     if isinstance(model, ApiModel) and (count := len(to_buy(plan))):
         price = " Price unknown." if model.price is None else f" About ${count * model.price:,.2f}."
@@ -155,12 +157,12 @@ def describe(plan: Plan, progress: Progress, *, in_full: bool) -> None:
     for notice in plan.notices:
         progress.say(f"Note: {notice}")
     for order in plan.orders if in_full else ():
-        if plan.steps[order.id] is not Step.KEEP:
+        if plan.steps[order.id] is not Action.KEEP:
             pose = f" ({order.pose}: {order.pose.frames} frames)" if order.pose else ""
             progress.say(f"{plan.steps[order.id].value} {order.id}{pose}", indent=2)
 
 
-def _note_daily_limit(plans: Sequence[Plan], progress: Progress, *, always: bool) -> None:
+def _note_daily_limit(plans: Sequence[GenerationPlan], progress: ProgressLines, *, always: bool) -> None:
     by_omni = [plan for plan in plans if getattr(plan.folder.model, "provider", None) == "google_omni"]
     count = sum(len(to_buy(plan)) for plan in by_omni)
     days = math.ceil(count / Omni.VIDEOS_A_DAY)
@@ -194,7 +196,7 @@ def export(orders: Sequence[Order], path: Path) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    progress = Progress(sys.stdout)
+    progress = ProgressLines(sys.stdout)
     only = None if args.list or "all" in (args.models or ()) else args.models or ()
     if args.set and not only:
         raise SetupError("--set changes the models that --models names. Name them, without `all` or --list.")
@@ -253,7 +255,9 @@ def _orders(
     return orders_for(model, select_tasks(tasks, args.pattern, args.sample, camera=model.camera), seed)
 
 
-def _list(registry: Registry, args: argparse.Namespace, options: Options, progress: Progress) -> int:
+def _list(
+    registry: Registry, args: argparse.Namespace, options: GenerationOptions, progress: ProgressLines
+) -> int:
     tasks: list[Task] = []
     with suppress(SetupError):  # only the simulated models' readiness depends on the tasks
         tasks = list(load_tasks(args.tasks_root).values())
@@ -268,7 +272,7 @@ def _list(registry: Registry, args: argparse.Namespace, options: Options, progre
     return ExitCode.OK
 
 
-def _export(registry: Registry, args: argparse.Namespace, progress: Progress) -> int:
+def _export(registry: Registry, args: argparse.Namespace, progress: ProgressLines) -> int:
     if args.models and len(args.models) > 1:
         raise SetupError(
             "--export writes one model's list. Give one name to --models, or none for a text model."
@@ -285,7 +289,7 @@ def _chosen(
     named: Sequence[Model],
     tasks: Sequence[Task],
     args: argparse.Namespace,
-    progress: Progress,
+    progress: ProgressLines,
 ) -> list[Model]:
     options = options_of(args)
     for model in named:
@@ -307,9 +311,9 @@ def _chosen(
     return chosen
 
 
-def _carry_out_all(plans: Sequence[Plan], tasks_root: Path, progress: Progress) -> int:
+def _carry_out_all(plans: Sequence[GenerationPlan], tasks_root: Path, progress: ProgressLines) -> int:
     # A model's seeds share one runner, and with it one rate limit.
-    runners = {plan.folder.model.name: runner_for(plan.folder.model, Clock()) for plan in plans}
+    runners = {plan.folder.model.name: runner_for(plan.folder.model, StoppableClock()) for plan in plans}
     record_overwrites(plans)
     outcomes = []
     try:
@@ -329,7 +333,9 @@ def _carry_out_all(plans: Sequence[Plan], tasks_root: Path, progress: Progress) 
     return ExitCode.FAILED if any(outcomes) else ExitCode.OK
 
 
-def _conclude(plan: Plan, failures: Mapping[str, str], tasks_root: Path, progress: Progress) -> None:
+def _conclude(
+    plan: GenerationPlan, failures: Mapping[str, str], tasks_root: Path, progress: ProgressLines
+) -> None:
     path, total = plan.folder.path, len(plan.orders)
     if short := short_videos(plan):
         progress.say(

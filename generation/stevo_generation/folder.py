@@ -14,10 +14,10 @@ from typing import Any, Self
 
 from generation.stevo_generation.models import FunctionModel, Model
 from generation.stevo_generation.records import (
-    Overwrite,
+    OverwriteRecord,
     Record,
     Stored,
-    Video,
+    VideoFile,
     manifest_line,
     records_in_manifest,
 )
@@ -41,10 +41,10 @@ _THREADS = threading.Lock()
 _HEARTBEAT = 5.0
 
 
-def inspect_video(path: Path) -> Video:
+def inspect_video(path: Path) -> VideoFile:
     """The check that judging makes. Raises VideoError."""
     info = check_video(path)
-    return Video(
+    return VideoFile(
         sha256=file_sha256(path),
         frames=info.frames,
         seconds=round(info.duration, 3),
@@ -111,8 +111,8 @@ class OutputsFolder:
         self.known.update(by_id)
         return [by_id[order_id] for order_id in sorted(by_id)]
 
-    def overwrite(self) -> Overwrite | None:
-        return Overwrite.read(self.overwrite_path)
+    def overwrite(self) -> OverwriteRecord | None:
+        return OverwriteRecord.read(self.overwrite_path)
 
     @contextmanager
     def changing(self, order_id: str) -> Iterator[Record]:
@@ -121,7 +121,7 @@ class OutputsFolder:
         record.write(self._record_path(order_id))
         self.known[order_id] = record
 
-    def install(self, order_id: str, source: Path, *, fewest_frames: int = 0) -> Video:
+    def install(self, order_id: str, source: Path, *, fewest_frames: int = 0) -> VideoFile:
         """Put a checked copy of `source` in place. A model may still hold the original open."""
         try:
             original = source.open("rb")
@@ -184,7 +184,7 @@ class OutputsFolder:
         return [record for _, record in sorted(self.known.copy().items())]
 
     def _header(self, records: Sequence[Record], about_run: Mapping[str, Any]) -> Mapping[str, object]:
-        overwrite = self.overwrite() or Overwrite(started="", ids=[])
+        overwrite = self.overwrite() or OverwriteRecord(started="", ids=[])
         videos = {record.id: record.video for record in records if record.video}
         old = {order_id for order_id, video in videos.items() if video.overwrite != overwrite.started}
         prompts = {_has_benchmark_prompt(video) for video in videos.values()} | {
@@ -207,11 +207,11 @@ class OutputsFolder:
         }
 
 
-def _has_benchmark_prompt(video: Video) -> bool | None:
+def _has_benchmark_prompt(video: VideoFile) -> bool | None:
     return False if video.recipe and video.recipe.added_words else video.benchmark_prompt
 
 
-class _Claim(Stored):
+class _ClaimFile(Stored):
     machine: str
     pid: int
     ids: list[str]
@@ -221,7 +221,7 @@ class _Claim(Stored):
 def claimed(folder: OutputsFolder, wanted: Iterable[str]) -> Iterator[set[str]]:
     """Holds those of the ids that no living process holds. A claim lives while its file is being touched."""
     path = folder.path / CLAIMS / f"{os.urandom(8).hex()}.json"
-    claim = _Claim(machine=this_machine(), pid=os.getpid(), ids=[])
+    claim = _ClaimFile(machine=this_machine(), pid=os.getpid(), ids=[])
     released = threading.Event()
     try:
         with folder.locked():

@@ -14,7 +14,7 @@ class Stopped(Exception):
     """The run was stopped while this thread waited."""
 
 
-class Clock:
+class StoppableClock:
     def __init__(self) -> None:
         self.stopped = threading.Event()
 
@@ -29,7 +29,7 @@ class Clock:
 class RateLimit:
     """A sliding window, as the services count. Below one a minute, the window grows instead."""
 
-    def __init__(self, per_minute: float | None, clock: Clock) -> None:
+    def __init__(self, per_minute: float | None, clock: StoppableClock) -> None:
         self._clock = clock
         self._window = 60 / min(per_minute, 1) if per_minute else 0
         self._starts: deque[float] = deque(maxlen=max(int(per_minute or 0), 1))
@@ -42,7 +42,7 @@ class RateLimit:
             self._starts.append(self._clock.now())
 
 
-class Progress:
+class ProgressLines:
     """One line for each finished video, which reads as well in a cluster's log as on a terminal."""
 
     def __init__(self, output: IO[str] | None, clock: Callable[[], float] = time.monotonic) -> None:

@@ -16,8 +16,15 @@ from generation.stevo_generation.models import (
     PythonModel,
     SimulatedModel,
 )
-from generation.stevo_generation.pacing import Clock, Progress
-from generation.stevo_generation.plan import Options, Order, Plan, Step, make_plans, orders_for
+from generation.stevo_generation.pacing import ProgressLines, StoppableClock
+from generation.stevo_generation.plan import (
+    Action,
+    GenerationOptions,
+    GenerationPlan,
+    Order,
+    make_plans,
+    orders_for,
+)
 from generation.stevo_generation.registry import SHIPPED_CONFIG, load_registry
 from generation.stevo_generation.runners.hosted import HostedRunner
 from generation.stevo_generation.runners.in_process import (
@@ -46,7 +53,7 @@ class Runner(Protocol):
         """Hand in a video or a failure for every order."""
 
 
-def runner_for(model: Model, clock: Clock) -> Runner:
+def runner_for(model: Model, clock: StoppableClock) -> Runner:
     if isinstance(model, ApiModel):
         return HostedRunner(model, _SERVICES[model.provider], clock)
     if isinstance(model, LocalModel):
@@ -57,7 +64,7 @@ def runner_for(model: Model, clock: Clock) -> Runner:
     return FunctionRunner(model, partial(load_entry, model), clock)
 
 
-def what_lacks(model: Model, tasks: Sequence[Task], options: Options) -> str | None:
+def what_lacks(model: Model, tasks: Sequence[Task], options: GenerationOptions) -> str | None:
     """What to do before the model can run, or None if it is ready. No service is contacted."""
     if isinstance(model, LocalModel):
         # A job array is given its GPUs by the cluster.
@@ -76,7 +83,7 @@ def what_may_lack(model: Model) -> str | None:
     return _SERVICES[model.provider].may_lack(model) if isinstance(model, ApiModel) else None
 
 
-def require_ready(model: Model, tasks: Sequence[Task], options: Options) -> None:
+def require_ready(model: Model, tasks: Sequence[Task], options: GenerationOptions) -> None:
     if lack := what_lacks(model, tasks, options):
         raise SetupError(f"Model {model.name!r} cannot run: {lack}")
 
@@ -93,10 +100,12 @@ def generate(
     """Run a shipped model on every task and give its outputs folder. Raises StevoError on any failure."""
     model = load_registry(SHIPPED_CONFIG).model(name)
     tasks = list(load_tasks(tasks_root).values())
-    require_ready(model, tasks, Options())
+    require_ready(model, tasks, GenerationOptions())
     folder = OutputsFolder.under(output_root, model, run_name, seed)
-    [plan] = make_plans([(folder, orders_for(model, tasks, seed))], Options())
-    failures = carry_out(plan, runner_for(model, Clock()), Progress(output or sys.stdout)).failures
+    [plan] = make_plans([(folder, orders_for(model, tasks, seed))], GenerationOptions())
+    failures = carry_out(
+        plan, runner_for(model, StoppableClock()), ProgressLines(output or sys.stdout)
+    ).failures
     if failures:
         raise StevoError(
             "\n  ".join([f"{name} failed on:", *(f"{key}: {why}" for key, why in failures.items())])
@@ -104,7 +113,7 @@ def generate(
     return folder.path
 
 
-def record_overwrites(plans: Sequence[Plan]) -> None:
+def record_overwrites(plans: Sequence[GenerationPlan]) -> None:
     """In every folder before the first is worked on, so that a stop between two leaves it unfinished."""
     for plan in plans:
         if plan.options.overwrite and plan.overwrite:
@@ -130,11 +139,11 @@ def working_on(collector: VideoCollector) -> Iterator[None]:
         )
 
 
-def open_orders(plan: Plan) -> list[Order]:
-    return [order for order in plan.orders if plan.steps[order.id] is not Step.KEEP]
+def open_orders(plan: GenerationPlan) -> list[Order]:
+    return [order for order in plan.orders if plan.steps[order.id] is not Action.KEEP]
 
 
-def carry_out(plan: Plan, runner: Runner, progress: Progress) -> VideoCollector:
+def carry_out(plan: GenerationPlan, runner: Runner, progress: ProgressLines) -> VideoCollector:
     """The collector knows what was made, and the reason for each video that is still missing."""
     collector = VideoCollector(plan, progress)
     with working_on(collector):
@@ -168,7 +177,7 @@ def work_through(orders: Sequence[Order], collector: VideoCollector, runner: Run
                     f"Waiting for another run, which is making {len(orders)} of these videos."
                 )
             announced = True
-            Clock().sleep(_CLAIM_RETRY)
+            StoppableClock().sleep(_CLAIM_RETRY)
 
 
 def _work_on(orders: Sequence[Order], collector: VideoCollector, runner: Runner) -> None:

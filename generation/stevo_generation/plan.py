@@ -9,7 +9,7 @@ from pathlib import Path
 
 from generation.stevo_generation.folder import OutputsFolder, inspect_video
 from generation.stevo_generation.models import CHECKPOINT, LocalModel, Model
-from generation.stevo_generation.records import Overwrite, Recipe, Record, Video
+from generation.stevo_generation.records import OverwriteRecord, Recipe, Record, VideoFile
 from stevo_plugin.benchmark.manifest import GenerationState, manifest_camera_mode
 from stevo_plugin.benchmark.poses import Pose, parse_pose
 from stevo_plugin.benchmark.selection import sample_ids
@@ -28,7 +28,7 @@ class ArrayOptions:
 
 
 @dataclass(frozen=True)
-class Options:
+class GenerationOptions:
     """How a run is carried out. None of this changes what a video shows."""
 
     workers: int = 1
@@ -139,7 +139,7 @@ def _frame_sha256(task: Task) -> str | None:
         ) from error
 
 
-class Step(Enum):
+class Action(Enum):
     KEEP = "keep"
     ADOPT = "adopt"
     RESUME = "resume"
@@ -149,29 +149,29 @@ class Step(Enum):
 
 
 @dataclass
-class Plan:
+class GenerationPlan:
     folder: OutputsFolder
     orders: Sequence[Order]
-    options: Options
-    overwrite: Overwrite | None
+    options: GenerationOptions
+    overwrite: OverwriteRecord | None
     notices: list[str] = field(default_factory=list)
-    steps: dict[str, Step] = field(default_factory=dict)
+    steps: dict[str, Action] = field(default_factory=dict)
     """What each order needed when the plan was made."""
-    _found: dict[str, Video | None] = field(default_factory=dict)
+    _found: dict[str, VideoFile | None] = field(default_factory=dict)
 
-    def step(self, order: Order) -> Step:
+    def step(self, order: Order) -> Action:
         """What the order needs now."""
         record = self.folder.record(order.id)
         video = self.whole_video(record)
         if record.job:
-            return Step.RESUME if record.job.id else Step.UNCONFIRMED
+            return Action.RESUME if record.job.id else Action.UNCONFIRMED
         if self.incoming(order).exists():
-            return Step.RESUME
+            return Action.RESUME
         if video is None:
-            return Step.GENERATE
+            return Action.GENERATE
         if (started := self.overwrite_of(order)) and video.overwrite != started:
-            return Step.REPLACE
-        return Step.KEEP if video == record.video else Step.ADOPT
+            return Action.REPLACE
+        return Action.KEEP if video == record.video else Action.ADOPT
 
     def overwrite_of(self, order: Order) -> str:
         return self.overwrite.started if self.overwrite and order.id in self.overwrite.ids else ""
@@ -186,7 +186,7 @@ class Plan:
         video = self.folder.record(order.id).video
         return video is not None and self.overwrite_of(order) in ("", video.overwrite)
 
-    def whole_video(self, record: Record) -> Video | None:
+    def whole_video(self, record: Record) -> VideoFile | None:
         """What is on disk under this id, if judging would take it. Known bytes are not decoded again."""
         path = self.folder.video_path(record.id)
         if not path.is_file():
@@ -212,14 +212,16 @@ class Plan:
     def flag(self, name: str) -> str:
         return f"{name.replace('-', '_')}=True" if self.options.from_python else f"--{name}"
 
-    def with_step(self, *steps: Step) -> list[Order]:
+    def with_step(self, *steps: Action) -> list[Order]:
         return [order for order in self.orders if self.steps[order.id] in steps]
 
 
-def make_plans(work: Sequence[tuple[OutputsFolder, Sequence[Order]]], options: Options) -> list[Plan]:
+def make_plans(
+    work: Sequence[tuple[OutputsFolder, Sequence[Order]]], options: GenerationOptions
+) -> list[GenerationPlan]:
     """One for each folder of a command."""
     plans = [
-        Plan(folder, orders, options, folder.overwrite(), order_notices(folder.model, orders))
+        GenerationPlan(folder, orders, options, folder.overwrite(), order_notices(folder.model, orders))
         for folder, orders in work
     ]
     unfinished = {plan.overwrite.batch for plan in plans if plan.overwrite and _awaits_overwrite(plan)}
@@ -231,11 +233,11 @@ def make_plans(work: Sequence[tuple[OutputsFolder, Sequence[Order]]], options: O
         if not options.keep_existing:
             _refuse_mixing(plan)
         plan.steps = {order.id: plan.step(order) for order in plan.orders}
-        _check_frames(plan.with_step(Step.GENERATE, Step.REPLACE))
+        _check_frames(plan.with_step(Action.GENERATE, Action.REPLACE))
     return plans
 
 
-def _check_folder(plan: Plan) -> None:
+def _check_folder(plan: GenerationPlan) -> None:
     folder = plan.folder
     folder.read_map()
     if manifest_camera_mode(folder.path) not in (None, folder.model.camera):
@@ -247,14 +249,14 @@ def _check_folder(plan: Plan) -> None:
         plan.notices.append(f"The folder should hold one .json file, the map. Move out: {some(others, 3)}.")
 
 
-def _awaits_overwrite(plan: Plan) -> bool:
+def _awaits_overwrite(plan: GenerationPlan) -> bool:
     return any(plan.overwrite_of(order) and not plan.is_delivered(order) for order in plan.orders)
 
 
-def _next_overwrite(plan: Plan, batch: str, unfinished: Container[str]) -> Overwrite:
+def _next_overwrite(plan: GenerationPlan, batch: str, unfinished: Container[str]) -> OverwriteRecord:
     """Repeating an --overwrite that is unfinished in any folder continues it, so nothing is bought twice."""
     ids = {order.id for order in plan.orders}
-    last = plan.overwrite or Overwrite(started="", ids=[])
+    last = plan.overwrite or OverwriteRecord(started="", ids=[])
     left = {each for each in last.ids if not _made_by(last, plan.folder.record(each))}
     done = [order for order in plan.orders if order.id in last.ids and order.id not in left]
     changed = any(_changes(order, plan.folder.record(order.id)) for order in done)
@@ -263,11 +265,11 @@ def _next_overwrite(plan: Plan, batch: str, unfinished: Container[str]) -> Overw
             f"Continuing the overwrite of {last.started[:19]} UTC, whose {len(done)} new videos are kept. "
             f"To replace those too, delete {plan.folder.overwrite_path} first."
         )
-        return Overwrite(started=last.started, ids=sorted(ids.union(last.ids)), batch=batch)
-    return Overwrite(started=datetime.now(UTC).isoformat(), ids=sorted(ids | left), batch=batch)
+        return OverwriteRecord(started=last.started, ids=sorted(ids.union(last.ids)), batch=batch)
+    return OverwriteRecord(started=datetime.now(UTC).isoformat(), ids=sorted(ids | left), batch=batch)
 
 
-def _made_by(overwrite: Overwrite, record: Record) -> bool:
+def _made_by(overwrite: OverwriteRecord, record: Record) -> bool:
     return record.video is not None and record.video.overwrite == overwrite.started
 
 
@@ -279,7 +281,7 @@ def _recipes(record: Record) -> list[Recipe]:
     return [each.recipe for each in (record.video, record.job) if each and each.recipe]
 
 
-def _refuse_mixing(plan: Plan) -> None:
+def _refuse_mixing(plan: GenerationPlan) -> None:
     """Videos of two checkpoints or wordings in one folder would be scored as one model."""
     orders = {order.id: order for order in plan.orders}
     shared = {"settings": plan.orders[0].recipe.settings, "seed": plan.orders[0].recipe.seed}
@@ -297,7 +299,7 @@ def _refuse_mixing(plan: Plan) -> None:
         raise mixing_error(plan, names, ids)
 
 
-def mixing_error(plan: Plan, names: Sequence[str], ids: Sequence[str]) -> SetupError:
+def mixing_error(plan: GenerationPlan, names: Sequence[str], ids: Sequence[str]) -> SetupError:
     return SetupError(
         f"{plan.folder.path} holds videos or jobs that differ from this run in {', '.join(names)}: "
         f"{some(ids, 3)}. Choose {_another_folder(plan)}, replace them all with {plan.flag('overwrite')}, "
@@ -305,7 +307,7 @@ def mixing_error(plan: Plan, names: Sequence[str], ids: Sequence[str]) -> SetupE
     )
 
 
-def _another_folder(plan: Plan) -> str:
+def _another_folder(plan: GenerationPlan) -> str:
     return "another folder" if plan.options.from_python else "another --run_name"
 
 

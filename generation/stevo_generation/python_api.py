@@ -14,9 +14,16 @@ from pydantic import ValidationError
 from generation.stevo_generation.collector import short_videos
 from generation.stevo_generation.folder import OutputsFolder
 from generation.stevo_generation.models import FunctionModel, complaints_of
-from generation.stevo_generation.pacing import Clock, Progress
+from generation.stevo_generation.pacing import ProgressLines, StoppableClock
 from generation.stevo_generation.pipeline import carry_out, record_overwrites
-from generation.stevo_generation.plan import Options, Plan, make_plans, mixing_error, orders_for, select_tasks
+from generation.stevo_generation.plan import (
+    GenerationOptions,
+    GenerationPlan,
+    make_plans,
+    mixing_error,
+    orders_for,
+    select_tasks,
+)
 from generation.stevo_generation.runners.in_process import FunctionRunner, ModelFunction, why_not_a_model
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.manifest import read_manifest_header
@@ -105,15 +112,17 @@ def generate(
     ensure_tasks(root, download=root == DEFAULT_TASKS)
     size = None if sample is None else int(sample)
     orders = orders_for(entry, select_tasks(load_tasks(root), pattern, size, camera=entry.camera), entry.seed)
-    options = Options(overwrite=overwrite, keep_existing=keep_existing, sample=size, from_python=True)
+    options = GenerationOptions(
+        overwrite=overwrite, keep_existing=keep_existing, sample=size, from_python=True
+    )
     [plan] = make_plans([(_folder(path, entry), orders)], options)
     _refuse_another_name(plan, earlier.get("model"))
 
-    progress = Progress(sys.stdout if verbose else None)
+    progress = ProgressLines(sys.stdout if verbose else None)
     for notice in plan.notices:
         progress.say(f"Note: {notice}")
     record_overwrites([plan])
-    collector = carry_out(plan, FunctionRunner(entry, lambda: model, Clock()), progress)
+    collector = carry_out(plan, FunctionRunner(entry, lambda: model, StoppableClock()), progress)
     ids = [order.id for order in orders if order.id not in collector.failures]
     short = [
         f"Short, and may end before the reveal: {some(found)}." for found in [short_videos(plan)] if found
@@ -171,7 +180,7 @@ def _folder(path: Path, model: FunctionModel) -> OutputsFolder:
     return folder
 
 
-def _refuse_another_name(plan: Plan, earlier: object) -> None:
+def _refuse_another_name(plan: GenerationPlan, earlier: object) -> None:
     if earlier in (None, plan.folder.model.name) or plan.options.keep_existing:
         return
     replaced = {order.id for order in plan.orders} if plan.options.overwrite else set()

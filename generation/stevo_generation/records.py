@@ -76,7 +76,7 @@ class Recipe(BaseModel):
         return ["initial frame" if name == "frame_sha256" else name for name in names]
 
 
-class Video(BaseModel):
+class VideoFile(BaseModel):
     sha256: str
     frames: int
     seconds: float
@@ -93,7 +93,7 @@ class Video(BaseModel):
     """Whether the model was given the benchmark's own prompt, where that is known."""
 
 
-class Job(BaseModel):
+class HostedJob(BaseModel):
     recipe: Recipe
     sent: str
     id: str | None = None
@@ -108,12 +108,12 @@ class Failure(BaseModel):
 
 class Record(Stored):
     id: str
-    video: Video | None = None
-    job: Job | None = None
+    video: VideoFile | None = None
+    job: HostedJob | None = None
     failures: list[Failure] = []
 
 
-class Overwrite(Stored):
+class OverwriteRecord(Stored):
     """The latest --overwrite. It is unfinished while one of its ids has no video that it made."""
 
     started: str

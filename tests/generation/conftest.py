@@ -29,7 +29,7 @@ def video(tmp_path_factory):
 @pytest.fixture
 def clock(monkeypatch):
     clock = FakeClock()
-    monkeypatch.setattr(command, "Clock", lambda: clock)
+    monkeypatch.setattr(command, "StoppableClock", lambda: clock)
     return clock
 
 

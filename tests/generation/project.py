@@ -13,14 +13,14 @@ import psutil
 import yaml
 
 from generation.run_world_models import main
-from generation.stevo_generation.pacing import Clock
+from generation.stevo_generation.pacing import StoppableClock
 from tests.support.samples import write_task
 
 # The processes that the tests signal and kill share one import of the SDKs.
 _FORKS = multiprocessing.get_context("forkserver")
 
 
-class FakeClock(Clock):
+class FakeClock(StoppableClock):
     """Sleeping takes no time. For one worker."""
 
     time = 0.0

@@ -84,9 +84,9 @@ def test_slurms_refusal_is_passed_on(project, repository, slurm):
 
 
 def test_a_job_that_release_0_1_queued_still_runs(project, repository, slurm):
-    """Its pickle names the modules that the classes were in, and lacks the fields that they have gained."""
+    """Its pickle names the classes as they were named then, and lacks the fields that they have gained."""
     project.set_up(repository.wrapper(), "a")
-    assert project.run("--slurm", "1") == 1
+    assert project.run("--slurm", "1", "--overwrite") == 1
     [queued] = (project.folder / "logs" / "slurm").glob("*_submitted.pkl")
     element = pickle.loads(queued.read_bytes()).function
     gained = {"checkpoint", "step", "benchmark_prompts", "benchmark_prompt", "python_path", "sample", "known"}
@@ -94,8 +94,16 @@ def test_a_job_that_release_0_1_queued_still_runs(project, repository, slurm):
         for name in gained:
             vars(each).pop(name, None)
     data = pickle.dumps(element, protocol=0)
-    for module, name in ((b"options", b"Options"), (b"options", b"ArrayOptions"), (b"orders", b"Order")):
-        assert b".plan\n%b\n" % name in data
-        data = data.replace(b".plan\n%b\n" % name, b".%b\n%b\n" % (module, name))
+    released = {
+        b"plan\nGenerationOptions": b"options\nOptions",
+        b"plan\nArrayOptions": b"options\nArrayOptions",
+        b"plan\nOrder": b"orders\nOrder",
+        b"plan\nGenerationPlan": b"plan\nPlan",
+        b"plan\nAction": b"plan\nStep",
+        b"records\nOverwriteRecord": b"records\nOverwrite",
+    }
+    for name, released_name in released.items():
+        assert name in data
+        data = data.replace(name, released_name)
     pickle.loads(data)()
     assert (project.mapped(), generation_state(project.folder)) == ({"a"}, "finished")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from generation.stevo_generation.pacing import Progress
+from generation.stevo_generation.pacing import ProgressLines
 from generation.stevo_generation.pipeline import generate
 from stevo_plugin.benchmark.manifest import read_generator
 from stevo_plugin.benchmark.selection import sample_ids
@@ -151,7 +151,7 @@ def test_the_flat_list_is_exported_for_a_text_or_a_camera_model(project):
 
 def test_the_time_left_goes_by_the_videos_made_not_the_failures():
     output = io.StringIO()
-    progress = Progress(output, clock=iter([0, 0, 600]).__next__)
+    progress = ProgressLines(output, clock=iter([0, 0, 600]).__next__)
     progress.start(12)
     progress.finished("a", "FAILED")
     progress.finished("b", "done", made=True)

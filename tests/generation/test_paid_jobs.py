@@ -10,7 +10,7 @@ import pytest
 
 from generation.stevo_generation import command
 from generation.stevo_generation.folder import inspect_video
-from generation.stevo_generation.pacing import Clock
+from generation.stevo_generation.pacing import StoppableClock
 from generation.stevo_generation.records import Record
 from tests.generation.project import exit_code, wait_until
 from tests.support.judge_services.http import HttpResponse
@@ -252,7 +252,7 @@ def test_as_many_jobs_run_at_once_as_there_are_workers(project, server, monkeypa
         if len(server.jobs) >= 3 and all(job.polls > 2 for job in server.jobs):
             server.job_seconds = 0
 
-    monkeypatch.setattr(command, "Clock", Clock)
+    monkeypatch.setattr(command, "StoppableClock", StoppableClock)
     server.clock, server.job_seconds, server.fault = time.monotonic, 600, finish_once_three_run
     project.set_up(server.entry("openai_sora", poll_interval=0.02, timeout=90), *"abcde")
     assert project.run("--workers", "3") == 0

@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import ApiModel
-from generation.stevo_generation.pacing import Clock, RateLimit, Stopped
+from generation.stevo_generation.pacing import RateLimit, StoppableClock, Stopped
 from generation.stevo_generation.plan import Order
-from generation.stevo_generation.records import Job, now
+from generation.stevo_generation.records import HostedJob, now
 from generation.stevo_generation.runners.service import CallFailed, CannotPoll, JobFailed, Service
 from stevo_plugin.errors import SetupError, StevoError, StorageError, VideoError
 from stevo_plugin.storage import write_bytes
@@ -37,7 +37,7 @@ class Unresolved(Exception):
 
 
 def await_video(
-    job_id: str, service: Service, model: ApiModel, clock: Clock, answered: Callable[[], None]
+    job_id: str, service: Service, model: ApiModel, clock: StoppableClock, answered: Callable[[], None]
 ) -> bytes:
     """Raises JobFailed, CannotPoll or Unresolved. `answered` is called whenever the job is still running."""
     deadline = clock.now() + model.timeout
@@ -91,7 +91,7 @@ class _FirstJob:
 
 
 class HostedRunner:
-    def __init__(self, model: ApiModel, service_type: type[Service], clock: Clock) -> None:
+    def __init__(self, model: ApiModel, service_type: type[Service], clock: StoppableClock) -> None:
         self._model = model
         self._service_type = service_type
         self._clock = clock
@@ -203,7 +203,7 @@ class HostedRunner:
             )
         self._polls_refused, self._service.background = True, False
 
-    def _earlier_job(self, order: Order) -> Job | None:
+    def _earlier_job(self, order: Order) -> HostedJob | None:
         job = self._collector.folder.record(order.id).job
         if job and job.recipe != order.recipe and self._collector.plan.options.overwrite:
             self._collector.note_failure(
@@ -212,7 +212,7 @@ class HostedRunner:
             return None
         return job
 
-    def _send(self, order: Order) -> Job:
+    def _send(self, order: Order) -> HostedJob:
         attempts = 0
         while True:
             self._check_still_wanted(order)
@@ -240,14 +240,14 @@ class HostedRunner:
                 )
                 self._clock.sleep(wait)
 
-    def _send_once(self, order: Order) -> Job:
+    def _send_once(self, order: Order) -> HostedJob:
         try:
             submit = self._service.prepare(order)
         except OSError as error:
             raise _Refused(
                 f"Cannot read {order.task.frame} ({error}). Restore that initial frame."
             ) from error
-        job = Job(recipe=order.recipe, sent=now())
+        job = HostedJob(recipe=order.recipe, sent=now())
         self._remember(order, job)
         with self._service.calling():
             job.id = submit()
@@ -261,7 +261,7 @@ class HostedRunner:
             ) from error
         return job
 
-    def _remember(self, order: Order, job: Job | None) -> None:
+    def _remember(self, order: Order, job: HostedJob | None) -> None:
         with self._collector.folder.changing(order.id) as record:
             record.job = job
 
@@ -285,7 +285,7 @@ class HostedRunner:
         self._collector.note_failure(order, reason, drop_job=True)
         return _Refused(reason)
 
-    def _hand_in(self, order: Order, job: Job, video: bytes) -> None:
+    def _hand_in(self, order: Order, job: HostedJob, video: bytes) -> None:
         incoming = self._collector.plan.incoming(order)
         for attempts_left in reversed(range(_DOWNLOAD_ATTEMPTS)):
             write_bytes(incoming, video)
@@ -299,7 +299,7 @@ class HostedRunner:
                 incoming.unlink(missing_ok=True)
             video = self._download(order, job)
 
-    def _download(self, order: Order, job: Job) -> bytes:
+    def _download(self, order: Order, job: HostedJob) -> bytes:
         if job.id is None:
             raise Unresolved(f"The request of {job.sent} was never confirmed. {self._unconfirmed(order)}")
         answered = (lambda: None) if self._service.may_refuse_polls else self._first_job.prove

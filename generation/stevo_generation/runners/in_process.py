@@ -24,7 +24,7 @@ from PIL import Image
 
 from generation.stevo_generation.collector import VideoCollector, frames_ordered
 from generation.stevo_generation.models import FunctionModel, PythonModel, SimulatedModel
-from generation.stevo_generation.pacing import Clock, RateLimit
+from generation.stevo_generation.pacing import RateLimit, StoppableClock
 from generation.stevo_generation.plan import Order
 from generation.stevo_generation.records import now
 from stevo_plugin.benchmark.task import Task
@@ -104,7 +104,9 @@ def load_entry(model: PythonModel) -> ModelFunction:
 
 
 class FunctionRunner:
-    def __init__(self, model: FunctionModel, load: Callable[[], ModelFunction], clock: Clock) -> None:
+    def __init__(
+        self, model: FunctionModel, load: Callable[[], ModelFunction], clock: StoppableClock
+    ) -> None:
         self._model = model
         self._load = cache(load)
         self._limit = RateLimit(model.rpm_limit, clock)

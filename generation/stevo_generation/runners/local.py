@@ -12,7 +12,7 @@ from pathlib import Path
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import CHECKPOINT, LocalModel
-from generation.stevo_generation.pacing import Clock, RateLimit
+from generation.stevo_generation.pacing import RateLimit, StoppableClock
 from generation.stevo_generation.plan import Order
 from generation.stevo_generation.runners import lingbot
 from generation.stevo_generation.runners.processes import ModelProcess, end_all
@@ -87,7 +87,7 @@ def seed_arguments(model: LocalModel, order: Order) -> list[str]:
 
 
 class WrapperRunner:
-    def __init__(self, model: LocalModel, clock: Clock) -> None:
+    def __init__(self, model: LocalModel, clock: StoppableClock) -> None:
         self._model = model
         self._limit = RateLimit(model.rpm_limit, clock)
 
