@@ -2,7 +2,7 @@ import hashlib
 
 import av
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, PngImagePlugin
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check, frames, info
@@ -154,14 +154,10 @@ def test_a_writer_that_failed_is_named_and_not_the_map(tmp_path):
 def test_an_animation_that_is_cut_or_zero_filled_is_refused(tmp_path, suffix, options):
     path = tmp_path / f"a{suffix}"
     first, *rest = (Image.fromarray(noise(index, (48, 32))) for index in range(4))
-    first.save(
-        path,
-        save_all=True,
-        append_images=rest,
-        duration=100,
-        exif=b"the workflow, as ComfyUI adds it" * 2,
-        **options,
-    )
+    exif, chunks = Image.Exif(), PngImagePlugin.PngInfo()  # where ComfyUI keeps its workflow
+    exif[ExifTags.Base.Model] = "prompt:{}"
+    chunks.add(b"comf", b"prompt\0{}", after_idat=True)
+    first.save(path, save_all=True, append_images=rest, duration=100, exif=exif, pnginfo=chunks, **options)
     assert fault_of(path) is None
     data = path.read_bytes()
     for point in [len(data) * ninth // 9 for ninth in range(1, 9)]:
