@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.documents import entries_of, is_litter, read_json
-from stevo_plugin.errors import SetupError
+from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.storage import write_json
 from stevo_plugin.text import some
 
@@ -115,7 +115,6 @@ def fetch_dataset(
 
     `present` is the commit that the folder already holds. It is the default, and after it the latest.
     """
-    import httpx2
     from huggingface_hub.hf_api import RepoFile
 
     try:
@@ -127,7 +126,9 @@ def fetch_dataset(
             )
         tree = _api().list_repo_tree(REPOSITORY, repo_type="dataset", revision=commit, recursive=True)
         _download(root, commit, [file for file in tree if isinstance(file, RepoFile)], workers)
-    except (OSError, ValueError, httpx2.HTTPError) as error:
+    except StevoError:
+        raise
+    except Exception as error:  # the client's errors are of requests, httpx or httpx2, by its version
         raise _failure(root, error) from error
     return commit
 

@@ -66,7 +66,8 @@ class Hub:
             revision = path.partition("/revision/")[2].replace("main", "") or self.head
             if revision not in self.commits:
                 return 404, b"{}", {"X-Error-Code": "RevisionNotFound"}
-            return 200, json.dumps({"id": REPOSITORY, "sha": revision}).encode()
+            files = [{"rfilename": name} for name in self.commits[revision]]
+            return 200, json.dumps({"id": REPOSITORY, "sha": revision, "siblings": files}).encode()
         if (commit := path.removeprefix(f"{_API}/tree/")) in self.commits:
             return self._page(commit, parse_qs(url.query))
         commit, _, name = path.removeprefix(f"{_FILES}/").partition("/")
