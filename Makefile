@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLD := $(VENV)-old-stack
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-old-stack lint
 
 install: $(VENV)/.installed
 
@@ -11,6 +12,13 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 3 --dist worksteal
+
+# Beside a video model's old pins, in an environment of its own: the dataset download and judged runs.
+# Vertex is left out, because its stand-in needs a development package.
+test-old-stack: $(OLD)/.installed
+	$(OLD)/bin/python -m pip check
+	HF_HUB_OFFLINE=1 $(OLD)/bin/python -c 'import diffusers, transformers'
+	$(OLD)/bin/python -m pytest -k 'not vertex' tests/benchmark/test_dataset.py tests/benchmark/test_through_pytest.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -28,3 +36,8 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+$(OLD)/.installed: pyproject.toml .ci/old-stack.txt | $(BIN)/python
+	$(BIN)/python -m venv --clear $(OLD)
+	$(OLD)/bin/python -m pip install --quiet --no-compile -r .ci/old-stack.txt -e .
+	@touch $@

@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from huggingface_hub import constants, snapshot_download
+from huggingface_hub import __version__, constants, snapshot_download
 
 from stevo_plugin.benchmark.dataset import RECORD_NAME, REPOSITORY, dataset_revision, ensure_tasks
 from stevo_plugin.benchmark.task import load_tasks
@@ -85,6 +85,7 @@ def test_an_edited_folder_is_used_as_it_is_and_fetch_keeps_the_edit(hub, root, c
     assert [path.read_text() for path in root.glob(f".replaced/*/{TASK}")] == ["edited"]
 
 
+@pytest.mark.skipif(int(__version__.partition(".")[0]) < 2, reason="older clients may keep no listing")
 @pytest.mark.parametrize("in_cache", [False, True])
 def test_the_hub_clients_own_listing_shows_missing_files(hub, root, in_cache):
     place = {"cache_dir" if in_cache else "local_dir": root}
