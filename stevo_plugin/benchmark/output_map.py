@@ -134,7 +134,10 @@ def _entry(file: Path, value: object) -> Entry:
         return Entry(problem=f"The map's entry is not a path. {fix}")
     scheme = _SCHEME.match(text)
     if scheme is None:
-        return Entry(video=_locate(file.parent, text))
+        try:
+            return Entry(video=_locate(file.parent, text))
+        except UnicodeEncodeError:
+            return Entry(problem="The path has letters that this locale cannot name. Set PYTHONUTF8=1.")
     if scheme[1].lower() not in ("http", "https"):
         return Entry(problem=f"The map's entry is a {scheme[0]} address, which cannot be downloaded. {fix}")
     return Entry(

@@ -86,7 +86,7 @@ def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOp
         cases=(*mapped, *missing),
         camera=mode.on,
         camera_reason=mode.reason,
-        notices=(*output_map.notices, *mode.notices, *_repeat_notices(mapped)),
+        notices=(*output_map.notices, *mode.notices, *_repeat_notices(mapped), *_pose_notices(mapped)),
         tasks=tasks,
     )
 
@@ -134,6 +134,16 @@ def _repeat_notices(cases: Sequence[Case]) -> Iterator[str]:
         yield f"Some ids of the map stand for the same task, which then counts twice: {some(ids, 3)}."
     if ids := _sharing((case.id, case.video) for case in cases if case.video):
         yield f"Some ids of the map name the same video: {some(ids, 3)}."
+
+
+def _pose_notices(cases: Sequence[Case]) -> Iterator[str]:
+    if ids := [
+        case.id for case in cases if case.camera and case.task and case.task.derived and not case.task.poses
+    ]:
+        yield (
+            f"Visible twins have no pose of their own ({some(ids, 3)}), and are judged as fully visible. "
+            "If the model's default pose turned the camera away, these scores do not show it in full view."
+        )
 
 
 def _sharing(pairs: Iterable[tuple[str, Hashable]]) -> list[str]:

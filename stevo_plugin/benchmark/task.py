@@ -215,9 +215,13 @@ def _level(file: Path, value: object) -> int | None:
 def _refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
     """Unknown keys are ignored, but a slip in one of these would change the scores in silence."""
     for key in evaluation:
-        meant = get_close_matches(key.lower(), ("hiding", "expected_process"), n=1, cutoff=0.8)
-        if meant and meant[0] not in evaluation:
-            raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant[0]}`.")
+        if (meant := _key_meant_by(key)) and meant not in evaluation:
+            raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant}`.")
+
+
+@cache
+def _key_meant_by(key: str) -> str | None:
+    return next(iter(get_close_matches(key.lower(), ("hiding", "expected_process"), cutoff=0.8)), None)
 
 
 def _hiding(file: Path, value: object) -> Hiding | None:

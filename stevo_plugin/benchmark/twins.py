@@ -143,7 +143,7 @@ def _derived_twin(twin_id: str, variants: Sequence[Task]) -> Twin:
 
 def _start_of(task: Task) -> tuple[str | None, str, str]:
     """What decides the process that a judge expects."""
-    return task.frame and sha256_on_disk(task.frame), task.camera_prompt, task.expected_process
+    return sha256_on_disk(task.frame) if task.frame else None, task.camera_prompt, task.expected_process
 
 
 def _end_state(task: Task) -> str:

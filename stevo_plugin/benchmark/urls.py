@@ -39,7 +39,7 @@ class Downloads:
         """Move the staged videos into place, and return the submission that names them there."""
         cases = []
         for case in self.submission.cases:
-            if case.url and case.video in self.targets:
+            if case.url and case.video and case.video in self.targets:
                 target = self.targets[case.video]
                 if not _came_from(target, case.url):  # a run beside this one may have moved it
                     _move(case.video, target, case.url)

@@ -3,6 +3,7 @@ import yaml
 
 from stevo_plugin.benchmark.hiding import hiding_spoken_of, requested_hiding
 from stevo_plugin.benchmark.selection import sample_ids
+from stevo_plugin.benchmark.submission import load_submission
 from stevo_plugin.benchmark.task import load_tasks, scene_of
 from stevo_plugin.cli.main import main
 from tests.support.samples import real_data
@@ -152,3 +153,12 @@ def test_the_real_tasks_give_twins_in_the_authors_form(tmp_path):
         assert twin.video_prompt.endswith(hidden["ice_on_burner_00"].video_prompt)
         assert twin.video_prompt.startswith(twin.camera_prompt)
         assert hiding_spoken_of(twin.video_prompt) is None
+
+
+def test_a_camera_run_of_twins_is_warned_that_its_default_pose_may_hide(add, tmp_path):
+    add("cup_curtain")
+    assert twins() == 0
+    (tmp_path / "map.json").write_text('{"cup_00": "cup.mp4"}')
+    tasks = load_tasks(tmp_path / "twins")
+    assert load_submission(tmp_path, tasks, camera="off").notices == ()
+    assert "default pose" in load_submission(tmp_path, tasks, camera="on").notices[0]
