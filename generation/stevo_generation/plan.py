@@ -260,7 +260,10 @@ def _next_overwrite(plan: GenerationPlan, batch: str, unfinished: Container[str]
     left = {each for each in last.ids if not _made_by(last, plan.folder.record(each))}
     done = [order for order in plan.orders if order.id in last.ids and order.id not in left]
     changed = any(_changes(order, plan.folder.record(order.id)) for order in done)
-    if plan.overwrite and last.batch in unfinished and not changed:
+    # Nothing else tells whether a function still has the weights that it had in the unfinished run.
+    model = plan.folder.model
+    unidentified = plan.options.from_python and model.step is None and model.checkpoint is None
+    if plan.overwrite and last.batch in unfinished and not (changed or unidentified):
         plan.notices.append(
             f"Continuing the overwrite of {last.started[:19]} UTC, whose {len(done)} new videos are kept. "
             f"To replace those too, delete {plan.folder.overwrite_path} first."

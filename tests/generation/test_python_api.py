@@ -301,3 +301,10 @@ def test_rewritten_prompts_stay_declared_while_one_such_video_is_left(project, r
     assert read_generator(project.folder)["benchmark_prompts"] is False
     run(overwrite=True)
     assert read_generator(project.folder)["benchmark_prompts"] is True
+
+
+@pytest.mark.parametrize(("about", "made"), [({}, ("cup", "ice")), ({"step": 0}, ("ice",))])
+def test_an_overwrite_is_continued_only_for_weights_that_are_named(project, run, about, made):
+    project.set_up({}, "ice")
+    assert run(lambda request: ORANGE if request.id == "cup" else None, overwrite=True, **about).failed
+    assert run(overwrite=True, **about).made == made
