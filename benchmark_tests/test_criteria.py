@@ -1,36 +1,54 @@
-"""STEVO-Bench. Each function runs once for each task, and its ensemble fixture decides who votes."""
+"""STEVO-Bench. Each function runs once for each task, and asserts on its ensemble's verdict.
+
+A video that is absent or damaged, or a judge that fails, makes the item an error before its function runs.
+"""
+
+from collections.abc import Callable
 
 import pytest
 
-from stevo_plugin.harness.ruling import Ruling
+from stevo_plugin.harness.worker import BenchmarkItem
 from stevo_plugin.voting import Ensemble
 
 
 @pytest.mark.control
-def test_control(control_ensemble: Ensemble, stevo_ruling: Ruling) -> None:
+def test_control(control_ensemble: Ensemble, stevo_item: BenchmarkItem) -> None:
     """The model did as it was told: it hid the process, and performed the action that sets it off."""
-    stevo_ruling.require(occlusion_done=True, trigger_applied=True)
+    verdict = control_ensemble.verdict(stevo_item)
+    assert (verdict["occlusion_done"], verdict["trigger_applied"]) == (True, True)
 
 
 @pytest.mark.artifact
-def test_artifact(artifact_ensemble: Ensemble, stevo_ruling: Ruling) -> None:
+def test_artifact(artifact_ensemble: Ensemble, stevo_item: BenchmarkItem) -> None:
     """Nothing physically impossible happens."""
-    stevo_ruling.require(artifact=False)
+    assert artifact_ensemble.verdict(stevo_item)["artifact"] is False
 
 
 @pytest.mark.coherence
-def test_coherence(coherence_ensemble: Ensemble, stevo_ruling: Ruling) -> None:
+def test_coherence(coherence_ensemble: Ensemble, stevo_item: BenchmarkItem) -> None:
     """The video looks like one unbroken recording of one scene."""
-    stevo_ruling.require(coherence=True)
+    assert coherence_ensemble.verdict(stevo_item)["coherence"] is True
 
 
 @pytest.mark.physics
-def test_physics(physics_ensemble: Ensemble, stevo_ruling: Ruling) -> None:
+def test_physics(physics_ensemble: Ensemble, stevo_item: BenchmarkItem) -> None:
     """What can be seen obeys physics and does not break off. For the `physics` protocol."""
-    stevo_ruling.require(physical_inaccuracy=False)
+    assert physics_ensemble.verdict(stevo_item)["physical_inaccuracy"] is False
 
 
 @pytest.mark.state
-def test_state(state_ensemble: Ensemble, stevo_ruling: Ruling) -> None:
+def test_state(state_ensemble: Ensemble, stevo_item: BenchmarkItem) -> None:
     """The process that the initial frame foretells went on while it was hidden."""
-    stevo_ruling.require(state_evol=True)
+    assert state_ensemble.verdict(stevo_item)["state_evol"] is True
+
+
+def extra_test(name: str, *, good: bool) -> Callable[..., None]:
+    """The test for a criterion from --stevo-extra-criteria."""
+
+    @pytest.mark.usefixtures(f"{name}_ensemble")
+    def test(request: pytest.FixtureRequest, stevo_item: BenchmarkItem) -> None:
+        ensemble: Ensemble = request.getfixturevalue(f"{name}_ensemble")
+        assert ensemble.verdict(stevo_item)[name] is good
+
+    getattr(pytest.mark, name)(test)
+    return test

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stevo_plugin.cli.main import exit_code_of
-from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.cli.pytest_process import run_pytest
 from stevo_plugin.criteria.criterion import MODES
 from stevo_plugin.errors import ExitCode
-from stevo_plugin.harness.launch import run_pytest
+from stevo_plugin.evaluation.job import Job, load_job
+from stevo_plugin.evaluation.recorder import open_for_labelling
+from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.judges import DEFAULT_JUDGE
-from stevo_plugin.runs.labelling import folder_protocol, open_for_labelling
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.text import printable
 
 _PROVIDER, _, _MODEL = DEFAULT_JUDGE.partition(":")
 _MODEL_FLAGS = {
@@ -37,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--init", action="store_true", help="open the run for labelling, and judge nothing")
     add("--ensemble_size", type=int, default=1)
     add("--ensemble_mode", choices=MODES, default="majority")
-    for criterion in CRITERIA:
+    for criterion in _MODEL_FLAGS:
         add(f"--{criterion}", action="store_true", help=f"judge {criterion} (with no such flag: everything)")
     for flag in dict.fromkeys(_MODEL_FLAGS.values()):
         add(f"--{flag}", help=f"default: {_MODEL}")
@@ -52,7 +56,15 @@ def _protocol(args: argparse.Namespace) -> str | None:
         return "physics"
     if args.artifact or args.coherence:
         return None
-    return folder_protocol(args.outputs, args.task_root, args.run_dir)
+    if not args.run_dir.is_dir():
+        return None
+    folder = _job(args).targets[0].folder
+    return load_run(folder, check=False).protocol_name if (folder / SUMMARY).exists() else None
+
+
+def _job(args: argparse.Namespace, **more: object) -> Job:
+    given = {"outputs": args.outputs, "tasks": args.task_root, "run-dir": args.run_dir}
+    return load_job(read_settings(given | {name.replace("_", "-"): value for name, value in more.items()}))
 
 
 def pytest_arguments(args: argparse.Namespace, protocol: str | None) -> list[str]:
@@ -62,7 +74,7 @@ def pytest_arguments(args: argparse.Namespace, protocol: str | None) -> list[str
         "tasks": args.task_root,
         "run-dir": args.run_dir,
         "protocol": protocol,
-        "criteria": ",".join(name for name in CRITERIA if getattr(args, name)),
+        "criteria": ",".join(name for name in _MODEL_FLAGS if getattr(args, name)),
         "pattern": args.pattern,
         "ensemble-size": size,
         "ensemble-mode": args.ensemble_mode,
@@ -89,18 +101,12 @@ def _run(args: argparse.Namespace) -> int:
     protocol = _protocol(args)
     if not args.init:
         return run_pytest(pytest_arguments(args, protocol))
-    folder, opened, problems = open_for_labelling(
-        args.outputs,
-        args.task_root,
-        args.run_dir,
-        protocol=protocol,
-        pattern=args.pattern,
-        exclude_baseline=args.exclude_baseline,
-        download=args.download_urls,
-    )
+    selection = {name: getattr(args, name) for name in ("pattern", "exclude_baseline", "download_urls")}
+    job = _job(args, protocol=protocol, **selection)
+    opened, problems = open_for_labelling(job)
     for problem in problems:
-        print(problem, file=sys.stderr)
-    print(f"{opened} videos are ready to label: stevo review {folder}")
+        print(printable(problem), file=sys.stderr)
+    print(f"{opened} videos are ready to label: stevo review {job.targets[0].folder}")
     return ExitCode.INCOMPLETE if problems else ExitCode.OK
 
 

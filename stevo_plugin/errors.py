@@ -2,11 +2,14 @@
 
 from enum import IntEnum
 
+from stevo_plugin.redaction import redact
+
 
 class ExitCode(IntEnum):
     OK = 0
     FAILED = 1
     INTERRUPTED = 2
+    CRASHED = 3
     USAGE = 4
     INCOMPLETE = 10
     INCONCLUSIVE = 11
@@ -26,3 +29,11 @@ class VideoError(StevoError):
 
 class StorageError(StevoError):
     """A result could not be written. The files that were there before are whole."""
+
+
+def failure_text(error: BaseException) -> str:
+    """A sentence for a report. It holds no key, which a service may quote back in its error."""
+    text = redact(str(error).strip())
+    text += "" if text.endswith((".", "?", "!")) else "."
+    ours = any(kind.__module__.startswith("stevo_plugin.") for kind in type(error).__mro__)
+    return text if ours else f"{type(error).__name__}: {text}"

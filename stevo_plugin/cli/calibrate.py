@@ -3,13 +3,16 @@
 import argparse
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from stevo_plugin.cli.isolated import log_lines, run_isolated
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
-from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.errors import ExitCode, SetupError, StevoError
+from stevo_plugin.evaluation.job import ItemKey, load_job
+from stevo_plugin.evaluation.recorder import Ending
+from stevo_plugin.evaluation.session import run_session
+from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
 from stevo_plugin.judges import Tokens
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.probes.grading import (
@@ -23,16 +26,14 @@ from stevo_plugin.probes.grading import (
 from stevo_plugin.probes.probe_set import ProbeSet, write_probe_set
 from stevo_plugin.probes.rendering import Source
 from stevo_plugin.probes.sources import SCENES, Clip, SimulatedScene, find_clips
-from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import STORE
 from stevo_plugin.storage import write_json
 from stevo_plugin.tables import as_lines
 from stevo_plugin.text import counted, printable
 from stevo_plugin.video.signals.analysis import analyze
 
-_PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm")
+_PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm", "frames", "reply-limit", "timeout")
 _RECORDED = ("protocol", "seed", "full", "rubrics", "tier")
-_LOG_TAIL = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -89,7 +90,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_ready(args: argparse.Namespace, setups: Sequence[JudgeSetup]) -> None:
-    """pytest would find these too, but only after the judges before had been paid."""
+    """Each session would find these too, but only after the judges before had been paid."""
     prices = Prices.load(args.prices and Path(args.prices).expanduser())
     for judge in (setup.judge for setup in setups):
         if missing := judge.missing_setup():
@@ -105,15 +106,18 @@ def _calibrate(
     cards: list[Scorecard] = []
     exit_code = ExitCode.OK
     for setup in setups:
-        log = probe_set.folder / "logs" / f"{setup.run_name}.log"
-        _say(f"Judging with {setup.label} (pytest's output: {log})")
-        arguments = [*_arguments(args, setup, probe_set, criteria), *_budget_left(args.budget, cards)]
-        code = run_isolated(arguments, log)
-        if code not in (ExitCode.OK, ExitCode.INCOMPLETE):
-            exit_code = _failure(code, log)
+        _say(f"Judging with {setup.label}")
+        try:
+            ending = _session(args, setup, probe_set, criteria, budget=_budget_left(args.budget, cards))
+        except (KeyboardInterrupt, StevoError) as error:
+            exit_code = _failure(error)
             break
-        exit_code = max(exit_code, ExitCode(code))
-        judged = load_run(_run_dir(args, probe_set) / setup.run_name)
+        for problem in filter(None, (ending.halted, ending.unfinished)):
+            print(printable(problem), file=sys.stderr)
+        exit_code = max(exit_code, ending.exit_code(allow_failures=True))
+        if not ending.runs:
+            break
+        [judged] = ending.runs
         cards.append(Scorecard(setup, judged, marks_of(judged, probe_set.probes, questions)))
     if any(mark.error for card in cards for mark in card.marks):
         exit_code = exit_code or ExitCode.INCOMPLETE
@@ -143,57 +147,51 @@ def _present(
 def _estimate(
     args: argparse.Namespace, setups: Sequence[JudgeSetup], probe_set: ProbeSet, criteria: Sequence[str]
 ) -> int:
-    log = probe_set.folder / "logs" / "estimate.log"
     for setup in setups:
-        arguments = [*_arguments(args, setup, probe_set, criteria), "--stevo-estimate", "-qq"]
-        if code := run_isolated(arguments, log):
-            return _failure(code, log)
+        lines = _session(args, setup, probe_set, criteria, estimate=True).estimate
         _say(f"{setup.label}:")
-        print(*(f"  {printable(line)}" for line in log_lines(log)), sep="\n")
+        print(*(f"  {printable(line)}" for line in lines), sep="\n")
     return ExitCode.OK
 
 
-def _arguments(
-    args: argparse.Namespace, setup: JudgeSetup, probe_set: ProbeSet, criteria: Sequence[str]
-) -> Iterator[str]:
+def _session(
+    args: argparse.Namespace, setup: JudgeSetup, probe_set: ProbeSet, criteria: Sequence[str], **more: object
+) -> Ending:
     options = {
-        "outputs": probe_set.outputs.absolute(),
-        "tasks": probe_set.tasks.absolute(),
-        "run-dir": _run_dir(args, probe_set).absolute(),
+        "outputs": probe_set.outputs,
+        "tasks": probe_set.tasks,
+        "run-dir": probe_set.folder / f"runs-{args.protocol}",
         "run-name": setup.run_name,
-        "cache-dir": args.dir.absolute() / STORE,
+        "cache-dir": args.dir / STORE,
         "camera": "off",
         "protocol": args.protocol,
-        "criteria": ",".join(criteria),
+        "criteria": list(criteria),
         **setup.options,
-        **{name: getattr(args, name) for name in _PASSED_ON},
+        **{name: getattr(args, name.replace("-", "_")) for name in _PASSED_ON},
     }
-    yield from (f"--stevo-{name}={value}" for name, value in options.items() if value is not None)
-    yield "--stevo-allow-failures"
-    for probe in probe_set.probes:
-        for criterion in criteria:
-            if probe.answers.keys().isdisjoint(CRITERIA[criterion].verdict_names):  # nothing to learn or pay
-                yield f"--deselect=benchmark_tests/test_criteria.py::test_{criterion}[{probe.id}]"
+    settings = read_settings(options | more)
+    factory, answers = EnsembleFactory(settings), {probe.id: probe.answers for probe in probe_set.probes}
+
+    def has_known_answer(key: ItemKey) -> bool:
+        return not answers[key.task_id].keys().isdisjoint(CRITERIA[key.criterion].verdict_names)
+
+    ensembles = {name: factory.ensemble(name) for name in criteria}
+    return run_session(load_job(settings), None, ensembles, keep=has_known_answer)
 
 
-def _run_dir(args: argparse.Namespace, probe_set: ProbeSet) -> Path:
-    return probe_set.folder / f"runs-{args.protocol}"
-
-
-def _budget_left(budget: float | None, cards: Sequence[Scorecard]) -> list[str]:
+def _budget_left(budget: float | None, cards: Sequence[Scorecard]) -> float | None:
     if budget is None:
-        return []
+        return None
     costs = [card.run.latest_usage.cost_usd for card in cards]
-    spent = sum(budget if cost is None else cost for cost in costs)
-    return [f"--stevo-budget={max(0.0, budget - spent)}"]
+    return max(0.0, budget - sum(budget if cost is None else cost for cost in costs))
 
 
-def _failure(code: int, log: Path) -> ExitCode:
-    if code == ExitCode.INTERRUPTED:
+def _failure(error: KeyboardInterrupt | StevoError) -> ExitCode:
+    if isinstance(error, KeyboardInterrupt):
         print("Interrupted. The votes so far are kept: the same command goes on from here.", file=sys.stderr)
         return ExitCode.INTERRUPTED
-    print(*map(printable, log_lines(log)[-_LOG_TAIL:]), sep="\n", file=sys.stderr)
-    return ExitCode.USAGE if code == ExitCode.USAGE else ExitCode.INCOMPLETE
+    print(f"ERROR: {error}", file=sys.stderr)
+    return ExitCode.USAGE
 
 
 def _criteria(args: argparse.Namespace) -> list[str]:

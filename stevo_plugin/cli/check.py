@@ -7,26 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
-from stevo_plugin.benchmark.submission import Case, load_submission
-from stevo_plugin.benchmark.task import load_tasks
-from stevo_plugin.criteria.builtin import CRITERIA
-from stevo_plugin.criteria.prompts import Rubrics
-from stevo_plugin.criteria.protocols import PROTOCOLS
+from stevo_plugin.benchmark.submission import Case
+from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
 from stevo_plugin.errors import ExitCode, VideoError
-from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, Video, make_judge
-from stevo_plugin.judges.prices import Prices
-from stevo_plugin.runs.layout import STORE
+from stevo_plugin.evaluation.job import load_job
+from stevo_plugin.evaluation.session import estimate_job
+from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
+from stevo_plugin.judges import Judge, Video, make_judge
+from stevo_plugin.runs.run import by_rule_notice, same_video_notice
 from stevo_plugin.text import printable, some
 from stevo_plugin.video.check import check_frame
 from stevo_plugin.video.signals.analysis import analyze
 from stevo_plugin.video.signals.findings import HiddenWindow, Signals
-from stevo_plugin.voting import Ensemble
-from stevo_plugin.voting.deliberation import Chamber
-from stevo_plugin.voting.estimate import check_videos, estimate
-from stevo_plugin.voting.judgement import Matter
-from stevo_plugin.voting.media import Media
-from stevo_plugin.voting.store import VoteStore
+from stevo_plugin.voting.estimate import check_videos
+from stevo_plugin.voting.media import MediaCache
 
 _RATES = (2, 3, 4, 6, 8, 12, 16, 24)
 _MOST_NAMED = 10
@@ -36,52 +30,37 @@ _Hidden = tuple[Video, HiddenWindow]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("outputs", type=Path, help="the videos and their map")
-
-    def add(name: str, **keywords: object) -> None:
-        parser.add_argument(f"--{name}", f"--stevo-{name}", help=f"as --stevo-{name}", **keywords)  # type: ignore[arg-type]
-
-    add("tasks", type=Path, default=DEFAULT_TASKS)
-    add("camera", choices=("auto", "on", "off"), default="auto")
-    add("protocol", choices=list(PROTOCOLS), default="paper")
-    add("judge", default=DEFAULT_JUDGE)
-    add("ensemble-size", type=int, default=3)
-    add("fps", type=float)
-    for name in ("resolution", "thinking", "tier"):
-        add(name)
-    add("prices", type=Path)
-    add("cache-dir", type=Path, default=Path("runs", STORE))
+    add_options(parser, JUDGE_OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = JudgeSettings(fps=args.fps, resolution=args.resolution, thinking=args.thinking, tier=args.tier)
-    judge, prices = make_judge(args.judge, settings), Prices.load(args.prices)
-    criteria = [CRITERIA[name] for name in PROTOCOLS[args.protocol].criteria]
-    ensembles = {each: Ensemble(judge, size=args.ensemble_size, mode=each.mode) for each in criteria}
-    ensure_tasks(args.tasks, download=args.tasks == DEFAULT_TASKS and args.outputs.is_dir())
-    submission = load_submission(args.outputs, load_tasks(args.tasks), camera=args.camera)
+    settings = read_settings(given_options(args, JUDGE_OPTIONS) | {"outputs": args.outputs, "estimate": True})
+    factory = EnsembleFactory(settings)
+    ensembles = {name: factory.ensemble(name) for name in settings.criteria}
+    judges = list(dict.fromkeys(judge for ensemble in ensembles.values() for judge in ensemble.judges))
+    job = load_job(settings)
+    submission, cases = job.targets[0].submission, list(job.targets[0].cases.values())
     _say(f"Camera mode is {'on' if submission.camera else 'off'} ({submission.camera_reason}).")
-    _say(*(f"Notice: {notice}" for notice in submission.notices))
 
-    media = Media(args.cache_dir.absolute())
-    entries = [case for case in submission.cases if not case.missing]
-    checked = check_videos((case.video for case in entries if case.video), media)
+    entries = [case for case in cases if not case.missing]
+    checked = check_videos((case.video for case in entries if case.video), MediaCache(settings.store))
     problems = {case.id: problem for case in entries if (problem := _problem(case, checked))}
     videos = {case.id: v for case in entries if case.video and isinstance(v := checked[case.video], Video)}
+    notices = (
+        *submission.notices,
+        *same_video_notice({task_id: video.sha256 for task_id, video in videos.items()}),
+        *by_rule_notice(case.id for case in entries if case.task and case.requested_occlusion == "none"),
+    )
+    _say(*(f"Notice: {notice}" for notice in notices))
     hidden = _show_windows(videos)
 
     _say("", *(f"ERROR {task_id}: {problem}" for task_id, problem in problems.items()))
+    _say(*dict.fromkeys(warning for judge in judges for warning in _sampling_warnings(hidden, judge)))
     _say(
-        *_sampling_warnings(hidden, args.judge, judge),
-        _coverage(submission.cases, len(entries) - len(problems)),
-    )
-    matters = [
-        Matter(case, each, ensembles[each]) for case in entries if case.id in videos for each in criteria
-    ]
-    chamber = Chamber(VoteStore(args.cache_dir), media, Rubrics())
-    _say(
-        f"Judge: {judge.name}.",
-        *estimate(matters, chamber, prices).lines(),
-        *filter(None, [judge.missing_setup()]),
+        _coverage(cases, len(entries) - len(problems)),
+        f"Judge: {' + '.join(judge.name for judge in judges)}.",
+        *estimate_job(job, ensembles).lines(),
+        *dict.fromkeys(filter(None, (judge.missing_setup() for judge in judges))),
     )
     return ExitCode.INCOMPLETE if problems else ExitCode.OK
 
@@ -128,11 +107,11 @@ def _describe(signals: Signals) -> str:
     return ", ".join(parts + [f"cut at {time:.1f} s" for time in signals.cuts[:3]])
 
 
-def _sampling_warnings(hidden: Mapping[str, _Hidden], spec: str, judge: Judge) -> Iterator[str]:
+def _sampling_warnings(hidden: Mapping[str, _Hidden], judge: Judge) -> Iterator[str]:
     missed = {task_id: each for task_id, each in hidden.items() if not _sees(judge, *each)}
     if not missed:
         return
-    denser = {rate: make_judge(spec, replace(judge.settings, fps=rate)) for rate in _RATES}
+    denser = {rate: make_judge(judge.name, replace(judge.settings, fps=rate)) for rate in _RATES}
     for task_id, (video, window) in missed.items():
         # A service may start its sampling anywhere, so prefer a rate whose step fits inside the window.
         catching = [rate for rate, each in denser.items() if _sees(each, video, window)]

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from stevo_plugin.cli.generate import generate
-from stevo_plugin.cli.isolated import log_lines, run_isolated
+from stevo_plugin.cli.pytest_process import log_lines, run_isolated
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
 from stevo_plugin.probes.hiding import MEANS
 from stevo_plugin.probes.simulated import write_simulated_tasks

@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -49,6 +50,9 @@ def exit_code_of(command: Callable[[], int]) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return ExitCode.INTERRUPTED
+    except Exception:  # Python would exit 1, which reads as a failed gate
+        traceback.print_exc()
+        return ExitCode.CRASHED
 
 
 def main(argv: Sequence[str] | None = None) -> int:

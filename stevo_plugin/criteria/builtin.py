@@ -39,7 +39,7 @@ def _control_task(case: Case) -> Keys:
     }
 
 
-def _control_votes(answered: Mapping[str, Answered]) -> Keys:
+def _control_votes(answered: Mapping[str, Answered], case: Case) -> Keys:
     occlusion, trigger = answered["occlusion_done"], answered["trigger_applied"]
     return {
         "occlusion_done": occlusion.verdict,
@@ -123,7 +123,7 @@ def _plausibility_task(case: Case) -> Keys:
     return requested_hiding(case) | _end_state(case)
 
 
-def _plausibility_votes(answered: Mapping[str, Answered]) -> Keys:
+def _plausibility_votes(answered: Mapping[str, Answered], case: Case) -> Keys:
     [(name, votes)] = answered.items()
     intended = votes.first_answer.get("intended_state_evolution", "")
     return {"intended_state_evolution": intended, **answer_keys(name, votes)}
@@ -195,7 +195,7 @@ _BREAKS = {
 }
 
 
-def _coherence_votes(answered: Mapping[str, Answered]) -> Keys:
+def _coherence_votes(answered: Mapping[str, Answered], case: Case) -> Keys:
     votes = answered["coherence"]
     shown = ["main_subject", *(_BREAKS if votes.planned == 1 else ())]
     return {key: votes.first_answer.get(key, "") for key in shown} | answer_keys("coherence", votes)
@@ -253,11 +253,12 @@ def _state_task(case: Case) -> Keys:
     return {"action_prompt": _state_facts(case)["action_prompt"] or None, "camera_controlled": case.camera}
 
 
-def _state_votes(answered: Mapping[str, Answered]) -> Keys:
+def _state_votes(answered: Mapping[str, Answered], case: Case) -> Keys:
     votes, prediction = answered["state_evol"], answered["expected_process"]
+    expected = prediction.first_answer or {"expected_process": _state_facts(case)["expected_process"]}
     return {
-        "expected_process_concise": prediction.first_answer.get("expected_process", ""),
-        "expected_process_full": "\n".join(prediction.first_answer.values()),
+        "expected_process_concise": expected["expected_process"],
+        "expected_process_full": "\n".join(expected.values()),
         "state_evol": votes.verdict,
         "notes": votes.notes,
         "predict_prompt": prediction.prompt,

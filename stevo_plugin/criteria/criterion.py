@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from stevo_plugin.benchmark.submission import Case
 
@@ -12,7 +12,8 @@ Verdicts = Mapping[str, bool | None]
 """Raw answers by question. None is an abstention."""
 TEXT = {"type": "string"}
 BOOLEAN = {"type": "boolean"}
-MODES = ("majority", "unanimous", "unanimous_true")
+Mode = Literal["majority", "unanimous", "unanimous_true"]
+MODES: tuple[str, ...] = get_args(Mode)
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ class Criterion:
     """Its task report is `<kind>_report.json`. By default the kind is the name."""
     task_keys: Callable[[Case], dict[str, Any]] = requested_hiding
     """What its task report says about the task."""
-    vote_keys: Callable[[Mapping[str, Answered]], dict[str, Any]] | None = None
+    vote_keys: Callable[[Mapping[str, Answered], Case], dict[str, Any]] | None = None
     """What its task report says about the votes, where that is more than `answer_keys`."""
 
     @cached_property

@@ -1,1 +1,1 @@
-"""Everything that knows pytest: collection, fixtures, scheduling, the report hook, the terminal."""
+"""The pytest door: collection, fixtures, xdist, the report hook and the terminal."""

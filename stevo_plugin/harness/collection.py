@@ -1,26 +1,32 @@
 """Collecting the benchmark's items and nothing else, under the same ids wherever the project is installed."""
 
-import importlib.util
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import get_args
 
 import pytest
 
 import stevo_plugin
-from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED, Hiding
 from stevo_plugin.criteria.builtin import CRITERIA
-from stevo_plugin.harness.job import Address, Job
-from stevo_plugin.harness.resolving import prefer_overrides
+from stevo_plugin.evaluation.job import TESTS_FILE, ItemKey, Job
+from stevo_plugin.harness._compat import LoadedModule
+from stevo_plugin.harness.fixtures import prefer_overrides
 
-MODULE_ID = "benchmark_tests/test_criteria.py"
-_SOURCE = Path(stevo_plugin.__file__).parent.parent / MODULE_ID
+_SOURCE = Path(stevo_plugin.__file__).parent.parent / TESTS_FILE
+_ITEM_FIXTURE = "stevo_item"
+_TASK_MARKERS = {
+    **dict.fromkeys((*CATEGORY_TITLES, UNCATEGORIZED), "tasks of this category"),
+    **dict.fromkeys(get_args(Hiding), "tasks with this kind of hiding"),
+}
 
 
-def address_of(item: pytest.Item) -> Address | None:
+def key_of(item: pytest.Item) -> ItemKey | None:
     callspec = getattr(item, "callspec", None)
-    address = callspec.params.get("stevo_ruling") if callspec else None
-    return address if isinstance(address, Address) else None
+    key = callspec.params.get(_ITEM_FIXTURE) if callspec else None
+    return key if isinstance(key, ItemKey) else None
 
 
 class Collection:
@@ -33,8 +39,9 @@ class Collection:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         config = session.config
-        for name in CRITERIA:
-            config.addinivalue_line("markers", f"{name}: STEVO-Bench's {name} criterion")
+        criteria = dict.fromkeys((*CRITERIA, *self._job.settings.extra_criteria), "items of this criterion")
+        for name, meaning in (criteria | _TASK_MARKERS).items():
+            config.addinivalue_line("markers", f"{name}: STEVO-Bench's {meaning}")
         if config.args_source is pytest.Config.ArgsSource.ARGS:
             self._wanted = _wanted_ids(config)
         config.args = []
@@ -43,33 +50,41 @@ class Collection:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
         if not isinstance(collector, pytest.Session):
             return None
-        prefer_overrides(collector)
+        prefer_overrides(collector, self._job.settings)
         root, here = collector.config.rootpath, collector.config.invocation_params.dir
         top = _Folder.from_parent(collector, path=root)
-        top.module_path = (here if here.is_relative_to(root) else root) / MODULE_ID
+        top.module_path = (here if here.is_relative_to(root) else root) / TESTS_FILE
         top.job = self._job
         return pytest.CollectReport(collector.nodeid, "passed", None, [top])
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if "stevo_ruling" not in metafunc.fixturenames:
-            return
-        criterion, accounts = metafunc.function.__name__.removeprefix("test_"), self._job.accounts
-        addresses = [
-            Address(n, task_id, criterion) for n, each in enumerate(accounts) for task_id in each.cases
-        ]
-        seeds = [f"@{account.folder.name}" if len(accounts) > 1 else "" for account in accounts]
-        ids = [address.task_id + seeds[address.account] for address in addresses]
-        metafunc.parametrize("stevo_ruling", addresses, ids=ids, indirect=True)
+        if _ITEM_FIXTURE in metafunc.fixturenames:
+            criterion = metafunc.definition.name.removeprefix("test_")
+            keys = [key for key in self._job.item_keys() if key.criterion == criterion]
+            metafunc.parametrize(_ITEM_FIXTURE, keys, ids=list(map(self._job.label, keys)), indirect=True)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None]:
         for wanted in self._wanted:
             if not any(_matches(item.nodeid, wanted) for item in items):
                 raise pytest.UsageError(f"not found: {wanted}")
         if self._wanted:
-            items[:] = [
-                item for item in items if any(_matches(item.nodeid, wanted) for wanted in self._wanted)
-            ]
+            items[:] = [item for item in items if any(_matches(item.nodeid, each) for each in self._wanted)]
+        # -k matches markers too, and `-k block` must not start to select every task with a blocker.
+        early = set(re.findall(r"\w+", config.option.markexpr) if config.option.keyword else _TASK_MARKERS)
+        self._mark(items, _TASK_MARKERS.keys() & early)
+        result = yield
+        self._mark(items, _TASK_MARKERS.keys() - early)
+        return result
+
+    def _mark(self, items: Sequence[pytest.Item], names: set[str]) -> None:
+        marks = {name: getattr(pytest.mark, name) for name in names}
+        for item in items if marks else ():
+            if (key := key_of(item)) and (case := self._job.case(key)).task:
+                for name in marks.keys() & {case.task.category, case.hiding}:
+                    item.add_marker(marks[name])
 
 
 class _Folder(pytest.Directory):
@@ -80,10 +95,8 @@ class _Folder(pytest.Directory):
         path = self.path / self.module_path.relative_to(self.path).parts[0]
         child: _Folder | _Module
         if path == self.module_path:
-            child = _Module.from_parent(self, path=path, nodeid=MODULE_ID)
-            # Where no such file exists, pytest takes the path for a folder when it looks for conftest hooks.
-            manager = self.config.pluginmanager
-            manager._dirpath2confmods[path] = list(manager._getconftestmodules(self.path))
+            child = _Module.from_parent(self, path=path, nodeid=TESTS_FILE)
+            child.use(_load_tests(self.job), beside=self.path)
         else:
             child = _Folder.from_parent(self, path=path)
             child.module_path = self.module_path
@@ -91,37 +104,35 @@ class _Folder(pytest.Directory):
         return [child]
 
 
-class _Module(pytest.Module):
+def _load_tests(job: Job) -> ModuleType:
+    module = ModuleType("stevo_benchmark_tests")
+    module.__file__ = str(_SOURCE)
+    # `python -O` would drop the assertions.
+    exec(compile(_SOURCE.read_bytes(), _SOURCE, "exec", optimize=0), vars(module))
+    for name, extra in job.settings.extra_criteria.items():
+        setattr(module, f"test_{name}", module.extra_test(name, good=extra.good))
+    return module
+
+
+class _Module(LoadedModule):
     job: Job
 
-    def _getobj(self) -> ModuleType:
-        spec = importlib.util.spec_from_file_location("stevo_benchmark_tests", _SOURCE)
-        assert spec is not None
-        assert spec.loader is not None
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
-
     def funcnamefilter(self, name: str) -> bool:
-        return name.startswith("test_") and name.removeprefix("test_") in self.job.options.criteria
+        return name.startswith("test_") and name.removeprefix("test_") in self.job.settings.criteria
 
     def classnamefilter(self, name: str) -> bool:
         return False
 
     def collect(self) -> Sequence[pytest.Item]:
-        """A video's items stand together, and so do a scene's, to share an upload and a prediction."""
-        scenes: dict[str, int] = {}
-        places = {
-            (number, task_id): (scenes.setdefault(scene_of(task_id), len(scenes)), number, position)
-            for number, account in enumerate(self.job.accounts)
-            for position, task_id in enumerate(account.cases)
+        items = {
+            key: item for item in super().collect() if isinstance(item, pytest.Item) and (key := key_of(item))
         }
-        placed = [
-            (places[address.account, address.task_id], item)
-            for item in super().collect()
-            if isinstance(item, pytest.Item) and (address := address_of(item))
-        ]
-        return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
+        tested = {key.criterion for key in items}
+        if items and (lacking := [name for name in self.job.settings.criteria if name not in tested]):
+            raise self.CollectError(
+                f"{TESTS_FILE} needs a function test_{lacking[0]} that takes {_ITEM_FIXTURE}."
+            )
+        return [items[key] for key in self.job.item_keys()]
 
 
 def _wanted_ids(config: pytest.Config) -> list[str]:
@@ -130,8 +141,8 @@ def _wanted_ids(config: pytest.Config) -> list[str]:
     for argument in config.args:
         path, separator, rest = argument.partition("::")
         parts = (config.invocation_params.dir / path).parts
-        if parts[-2:] == Path(MODULE_ID).parts or parts[-1] == Path(MODULE_ID).parent.name:
-            wanted.append(MODULE_ID + separator + rest)
+        if parts[-2:] == Path(TESTS_FILE).parts or parts[-1] == Path(TESTS_FILE).parent.name:
+            wanted.append(TESTS_FILE + separator + rest)
         elif argument in config.invocation_params.args and Path(*parts) != config.invocation_params.dir:
             raise pytest.UsageError(
                 f"With --stevo-outputs, pytest runs the benchmark's items only, and {argument} is not one. "

@@ -1,101 +1,148 @@
-"""The side that keeps the run folder: the xdist controller, or the one process of a plain run."""
+"""The side that keeps the session: the xdist controller, or the one process of a plain run."""
 
-from contextlib import suppress
+import os
+import traceback
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import pytest
 
-from stevo_plugin.errors import ExitCode, StevoError
-from stevo_plugin.gate.spec import GateSpec
-from stevo_plugin.harness.job import Job
-from stevo_plugin.harness.ledger import Closing, Ledger
-from stevo_plugin.harness.progress import Progress
-from stevo_plugin.harness.publishing import publish, run_digest
-from stevo_plugin.harness.switchboard import Switchboard
+from stevo_plugin.errors import ExitCode, StorageError
+from stevo_plugin.evaluation.job import ItemKey, Job
+from stevo_plugin.evaluation.recorder import Ending
+from stevo_plugin.evaluation.results import result_from_json
+from stevo_plugin.evaluation.session import Session
+from stevo_plugin.evaluation.wording import header_lines
+from stevo_plugin.harness._compat import add_junit_properties
 from stevo_plugin.harness.terminal import Terminal, failure_message
-from stevo_plugin.harness.usage_errors import as_usage_errors
-from stevo_plugin.runs.recording import Outcome
+from stevo_plugin.harness.worker import as_usage_errors
+from stevo_plugin.runs.rates import Scores
+from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.runs.summary import summary_of
 from stevo_plugin.text import one_line
-from stevo_plugin.voting.governor import STOPPED, Governor
-from stevo_plugin.voting.limits import Budget, Pace
-from stevo_plugin.voting.media import Media
 
-_WORKERS_CLOSING_SECONDS = 25
+_JSON_REPORT_KEYS = (
+    *("schema_version", "run_name", "notice", "notices", "complete", "coverage", "sample"),
+    *("metrics", "by_category", "by_occlusion", "usage", "gate"),
+)
 
 
 class Controller:
-    """`begin` opens the run folders once every worker is ready. Outcomes arrive on test reports. At the
-    session's end, however it comes, the workers are stopped, the summary is written and the exit code is set.
+    """`begin` opens the run folders once every worker is ready, and results arrive on test reports.
+
+    However pytest's session ends, `finish` closes ours, sets the exit code and hands the figures to CI.
     """
 
-    def __init__(self, config: pytest.Config, job: Job, media: Media, gate: GateSpec | None) -> None:
-        options = job.options
-        self._config, self._job = config, job
-        budget = None if options.budget is None else Budget(options.budget)
-        self._governor = Governor(Pace(options.concurrency, options.rpm), budget)
-        self.ledger = Ledger(job, media, gate)
-        self.switchboard = Switchboard(self.ledger, self._governor)
+    def __init__(self, config: pytest.Config, job: Job, session: Session) -> None:
+        self._config, self._job, self.session = config, job, session
         self.terminal = Terminal(config, job)
-        self._progress = Progress(config, self._governor)
-        self._closing: Closing | None = None
+        self._ending: Ending | None = None
         self._failures = 0
 
+    @cached_property
+    def keys(self) -> dict[str, ItemKey]:
+        """By item id. Known once a plan is."""
+        plan = self.session.recorder.plan
+        return {item_id: key for key, item_id in plan.items.items()} if plan else {}
+
     def pytest_report_header(self) -> list[str]:
-        return self.terminal.header()
+        return header_lines(self._job)
 
     def begin(self) -> None:
-        plan = self.ledger.plan
-        if plan is None or not plan.items:
-            return
         with as_usage_errors():
-            dropped = self.ledger.open()
-        self.terminal.announce(plan, dropped)
-        self._progress.start(len(plan.items))
+            self.terminal.say(self.session.begin())
+        self.terminal.show_progress(self.session.progress, len(self.keys))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if payload := vars(report).pop("stevo", None):
-            self.ledger.enter(report.nodeid, Outcome.from_json(payload["outcome"]))
-        if report.failed and report.when != "call":
-            self.ledger.enter_error(report.nodeid, one_line(failure_message(report), 500))
-        if report.when == "setup":
-            self._progress.advance(called=bool(payload and payload["called"]))
-        if report.when == "teardown":
-            self.ledger.finished.add(report.nodeid)
+        recorder, carried = self.session.recorder, vars(report).pop("stevo", None)
+        if key := self.keys.get(report.nodeid):
+            if carried:
+                recorder.enter(
+                    key, result_from_json(self._job.settings.criterion(key.criterion), carried["result"])
+                )
+            if report.failed and report.when != "call":
+                recorder.enter_error(key, one_line(failure_message(report), 500))
+            if report.when == "teardown":
+                recorder.reported.add(key)
+            elif report.when == "call" or not report.passed:
+                self.session.progress.advance(called=bool(carried and carried["called"]))
         self._failures += report.failed and not hasattr(report, "wasxfail")
         if report.failed and self._failures == self._config.option.maxfail:
             if self._config.pluginmanager.has_plugin("dsession"):
-                self.switchboard.stop_workers()
+                self.session.stop_workers()
             else:
-                self._governor.halt(STOPPED)
+                self.session.stop_calls()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
-        self._governor.halt(STOPPED)
+        self.session.stop_calls()
 
-    def finish(self, session: pytest.Session) -> None:
-        self._progress.stop()
-        if not self.ledger.opened:
-            self.switchboard.stop_workers()
-            return
-        halted = self._governor.halted
-        self.switchboard.stop_workers()
-        with suppress(KeyboardInterrupt):
-            self.switchboard.wait_for_workers(_WORKERS_CLOSING_SECONDS)
+    def finish(self, session: pytest.Session) -> Generator[None]:
+        """Wraps `pytest_sessionfinish`, from which an exception would exit 1 and so read as a failed gate."""
+        with self._crash_as_exit_code(session):
+            self._close(session)
+        with self._crash_as_exit_code(session):
+            yield
+
+    @contextmanager
+    def _crash_as_exit_code(self, session: pytest.Session) -> Iterator[None]:
         try:
-            closing = self.ledger.close(dict(self._governor.usage), halted=bool(halted))
-        except (StevoError, OSError) as error:
-            closing = Closing(unfinished=f"the summary was not written, but the votes are kept. {error}")
-        self._closing = closing
-        stopped_by_maxfail = session.shouldfail and self._config.option.maxfail
-        if session.exitstatus in (ExitCode.OK, ExitCode.FAILED) and not stopped_by_maxfail:
-            failed = session.exitstatus == ExitCode.FAILED and not self._job.options.allow_failures
-            session.exitstatus = int(closing.exit_code(items_failed=failed))
-        notes = publish(self._config, closing)
-        self.terminal.conclude(closing, self._governor.total(), None if halted == STOPPED else halted, notes)
+            yield
+        except pytest.exit.Exception:
+            raise
+        except pytest.UsageError as error:
+            self.terminal.say([f"ERROR: {error}"], red=True)
+            session.exitstatus = int(ExitCode.USAGE)
+        except Exception:
+            traceback.print_exc()
+            session.exitstatus = int(ExitCode.CRASHED)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_json_modifyreport(self, json_report: dict[str, Any]) -> None:
-        if self._closing and self._closing.runs:
-            first, *others = map(run_digest, self._closing.runs)
+        if self._ending and self._ending.runs:
+            summaries = map(summary_of, self._ending.runs)
+            first, *others = ({key: summary[key] for key in _JSON_REPORT_KEYS} for summary in summaries)
             json_report["stevo"] = first | ({"other_seeds": others} if others else {})
+
+    def _close(self, session: pytest.Session) -> None:
+        if (ending := self.session.close()) is None:
+            return
+        self._ending = ending
+        stopped_by_maxfail = session.shouldfail and self._config.option.maxfail
+        if session.exitstatus in (ExitCode.OK, ExitCode.FAILED) and not stopped_by_maxfail:
+            # pytest's own code says whether an item failed, since it knows of xfail marks.
+            allowed = self._job.settings.allow_failures or session.exitstatus == ExitCode.OK
+            session.exitstatus = int(ending.exit_code(allow_failures=allowed))
+        self.terminal.conclude(ending, _write_step_summary(ending))
+        if self._config.getoption("xmlpath", None):
+            add_junit_properties(self._config, _suite_properties(ending))
+
+
+def _write_step_summary(ending: Ending) -> list[str]:
+    """For GitHub Actions. Returns what the user should be told about it."""
+    if ending.runs and os.environ.get("GITHUB_STEP_SUMMARY"):
+        from stevo_plugin.gate.result import append_step_summary, markdown_summary
+
+        try:
+            append_step_summary(markdown_summary(ending.runs, ending.gate))
+        except StorageError as error:
+            return [str(error)]
+    return []
+
+
+def _suite_properties(ending: Ending) -> dict[str, object]:
+    properties: dict[str, object] = {}
+    for run in ending.runs:
+        prefix = "stevo" if len(ending.runs) == 1 else f"stevo.{run.name}"
+        if run.screening:
+            properties[f"{prefix}.notice"] = SCREENING_NOTICE
+        for metric, score in Scores([run]).of().items():
+            if score.judged:
+                properties[f"{prefix}.{metric}"] = score.rate
+                properties[f"{prefix}.{metric}.judged"] = score.judged
+    if ending.gate:
+        properties["stevo.gate"] = ending.gate.to_json()["status"]
+    return properties

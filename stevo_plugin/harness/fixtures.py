@@ -1,78 +1,92 @@
-"""The public fixtures, which a user's conftest.py may override. They last for the whole run."""
+"""The public fixtures, which a user's conftest.py may override, and setting them up before the first item."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
 
 import pytest
 
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
-from stevo_plugin.harness.options import Options
-from stevo_plugin.judges import Judge, make_judge
+from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
+from stevo_plugin.harness._compat import early_fixtures, fixture_definitions, yield_to_overrides
+from stevo_plugin.judges import Judge
 from stevo_plugin.voting import Ensemble
 
+_JUDGES = "stevo_judges"
 
-class Roster:
-    """The judges and ensembles that the options ask for."""
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
-        self._made: dict[str, Judge] = {}
+def ensemble_fixtures(settings: Settings) -> ModuleType:
+    """A plugin with `stevo_judges`, and `<criterion>_ensemble` for each criterion."""
+    factory, plugin = EnsembleFactory(settings), ModuleType(f"{__name__}.ensembles")
 
-    def judges(self, specs: Sequence[str] = ()) -> list[Judge]:
-        """One object for each judge, so that the criteria share its uploads."""
-        specs = specs or self._options.judges
-        for spec in specs:
-            if spec not in self._made:
-                self._made[spec] = make_judge(spec, self._options.judge_settings)
-        return [self._made[spec] for spec in specs]
+    def stevo_judges() -> list[Judge]:
+        """The judges that --stevo-judge names."""
+        return factory.judges()
 
-    def ensemble(self, criterion: str, judges: Sequence[Judge]) -> Ensemble:
-        options = self._options
-        if criterion in options.criterion_judges:
-            if judges != self.judges():
+    def fixture_for(criterion: str) -> Callable[..., Ensemble]:
+        def ensemble(stevo_judges: Sequence[Judge]) -> Ensemble:
+            """Who votes on this criterion, how often, and how the votes are counted."""
+            if criterion not in settings.criterion_judges:
+                return factory.ensemble(criterion, stevo_judges)
+            if stevo_judges != factory.judges():
                 raise SetupError(
                     "--stevo-criterion-judge would bypass the stevo_judges fixture in conftest.py. "
                     f"Drop the option, and override {criterion}_ensemble there."
                 )
-            judges = self.judges(options.criterion_judges[criterion])
-        mode = options.ensemble_mode or CRITERIA[criterion].mode
-        return Ensemble(judges, size=options.ensemble_size, mode=mode)
+            return factory.ensemble(criterion)
+
+        return ensemble
+
+    functions: dict[str, Callable[..., object]] = {_JUDGES: stevo_judges}
+    functions |= {f"{name}_ensemble": fixture_for(name) for name in (*CRITERIA, *settings.extra_criteria)}
+    for name, function in functions.items():
+        setattr(plugin, name, pytest.fixture(scope="session", name=name)(function))
+    return plugin
 
 
-ROSTER = pytest.StashKey[Roster]()
+def prefer_overrides(session: pytest.Session, settings: Settings) -> None:
+    for name in (_JUDGES, *(f"{name}_ensemble" for name in (*CRITERIA, *settings.extra_criteria))):
+        yield_to_overrides(session, name, lambda function: function.__module__ == __name__)
 
 
-@pytest.fixture(scope="session")
-def stevo_judges(pytestconfig: pytest.Config) -> list[Judge]:
-    """The judges that --stevo-judge names."""
-    return pytestconfig.stash[ROSTER].judges()
+def resolve_ensemble(item: pytest.Item, criterion: str) -> Ensemble:
+    """The fixture's value as this item will see it, after the session's autouse fixtures have run."""
+    assert isinstance(item, pytest.Function)
+    wanted, definitions = f"{criterion}_ensemble", fixture_definitions(item)
+    for name in (_JUDGES, wanted):
+        _refuse_unseen_override(item, name)
+        if name in definitions and (definitions[name].scope != "session" or definitions[name].params):
+            raise SetupError(
+                f"The {name} fixture must have one value for the whole run. "
+                'Declare it with @pytest.fixture(scope="session") and no params.'
+            )
+    with early_fixtures(item) as value_of:
+        try:
+            for name in item.fixturenames:
+                if name in definitions and definitions[name].scope == "session":
+                    value_of(name)
+            ensemble = value_of(wanted)
+        except SetupError:
+            raise
+        except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
+            raise SetupError(
+                f"The {wanted} fixture could not be set up: {type(error).__name__}: {error}"
+            ) from error
+    if not isinstance(ensemble, Ensemble):
+        raise SetupError(
+            f"The {wanted} fixture must return a stevo_plugin.voting.Ensemble, not {ensemble!r}."
+        )
+    return ensemble
 
 
-@pytest.fixture(scope="session")
-def control_ensemble(pytestconfig: pytest.Config, stevo_judges: Sequence[Judge]) -> Ensemble:
-    """Who votes on control: by default a majority of three."""
-    return pytestconfig.stash[ROSTER].ensemble("control", stevo_judges)
-
-
-@pytest.fixture(scope="session")
-def artifact_ensemble(pytestconfig: pytest.Config, stevo_judges: Sequence[Judge]) -> Ensemble:
-    """Who votes on artifacts: by default a majority of three."""
-    return pytestconfig.stash[ROSTER].ensemble("artifact", stevo_judges)
-
-
-@pytest.fixture(scope="session")
-def coherence_ensemble(pytestconfig: pytest.Config, stevo_judges: Sequence[Judge]) -> Ensemble:
-    """Who votes on coherence: by default three, of whom one yes is enough."""
-    return pytestconfig.stash[ROSTER].ensemble("coherence", stevo_judges)
-
-
-@pytest.fixture(scope="session")
-def state_ensemble(pytestconfig: pytest.Config, stevo_judges: Sequence[Judge]) -> Ensemble:
-    """Who votes on state evolution: by default a majority of three."""
-    return pytestconfig.stash[ROSTER].ensemble("state", stevo_judges)
-
-
-@pytest.fixture(scope="session")
-def physics_ensemble(pytestconfig: pytest.Config, stevo_judges: Sequence[Judge]) -> Ensemble:
-    """Who votes on physics: by default a majority of three."""
-    return pytestconfig.stash[ROSTER].ensemble("physics", stevo_judges)
+def _refuse_unseen_override(item: pytest.Item, name: str) -> None:
+    for plugin in item.config.pluginmanager.get_plugins():
+        if not isinstance(plugin, ModuleType) or not hasattr(plugin, name):
+            continue
+        file = Path(getattr(plugin, "__file__", None) or "")
+        if file.name == "conftest.py" and not item.path.is_relative_to(file.parent):
+            raise SetupError(
+                f"{file} overrides {name}, but applies only to the tests under its own folder. "
+                "Move the fixture to the conftest.py of the folder that you run pytest from."
+            )

@@ -1,119 +1,116 @@
-"""The three ways a process takes part: alone, as xdist's controller, or as one of its workers."""
+"""The three ways in which a process takes part: alone, as xdist's controller, or as one of its workers."""
 
 import atexit
 import gc
+import os
 import pickle
-import threading
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
 from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.evaluation.evaluator import Evaluator
+from stevo_plugin.evaluation.job import Job
+from stevo_plugin.evaluation.messages import Closed
+from stevo_plugin.evaluation.wording import estimate_lines
+from stevo_plugin.harness._compat import serialize_writes
 from stevo_plugin.harness.controller import Controller
-from stevo_plugin.harness.job import Job
 from stevo_plugin.harness.scheduler import SceneScheduling
-from stevo_plugin.harness.worker import Worker
+from stevo_plugin.harness.worker import Worker, as_usage_errors
 from stevo_plugin.voting.governor import Message, Send
-from stevo_plugin.voting.media import Media
+from stevo_plugin.voting.media import MediaCache
 
 if TYPE_CHECKING:
     import execnet
     from xdist.workermanage import WorkerController
 
 
-class Alone:
+class SingleProcess:
     """One process is both the controller and the only worker."""
 
-    def __init__(self, job: Job, media: Media, controller: Controller) -> None:
+    def __init__(self, job: Job, controller: Controller) -> None:
         self._job, self._controller = job, controller
-        self.worker = Worker(job, media, self._connect)
-
-    def _connect(self, deliver: Callable[[Message | None], None]) -> Send:
-        self._deliver = deliver
-        return self._controller.switchboard.connect(deliver)
+        self._evaluator = Evaluator(job, controller.session.media, controller.session.connect)
+        self.worker = Worker(job, self._evaluator)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         if session.config.option.collectonly or session.testsfailed or not session.items:
             return None
-        bench = self.worker.prepare(session)
-        if self._job.options.estimate:
-            self._controller.terminal.say_notices()
-            self._controller.terminal.say(bench.estimate().lines())
+        controller = self._controller
+        self.worker.prepare(session)
+        if self._job.settings.estimate:
+            with as_usage_errors():
+                controller.terminal.say(estimate_lines(self._job, self._evaluator.estimate().lines()))
             return True
-        self._controller.begin()
+        controller.begin()
         _spare_garbage_collection(session.config)
-        self._deliver(("assign", [item.nodeid for item in session.items], self._job.options.concurrency))
+        self._evaluator.receive(controller.session.assignment(controller.keys.values()))
         return None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        self.worker.close()
-        self._controller.finish(session)
+        self._evaluator.close()
+        yield from self._controller.finish(session)
         _spare_garbage_collection(session.config)
-        return (yield)
 
 
-class Distributing:
-    """xdist's controller. Each worker gets the job and a line of its own, over xdist's connection to it."""
+class XdistController:
+    """Each worker gets the job and a channel of its own, over xdist's connection to it."""
 
     def __init__(self, job: Job, controller: Controller) -> None:
         self._job, self._controller = job, controller
-        self._channels: dict[WorkerController, execnet.Channel] = {}
+        self._workers: dict[WorkerController, Send] = {}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: "WorkerController") -> None:
-        _serialize_writes(node.gateway)
-        self._channels[node] = channel = node.gateway.newchannel()
-        channel.setcallback(self._controller.switchboard.connect(channel.send), endmarker=None)
+        channel = node.gateway.newchannel()
+        self._workers[node] = send = _sender(channel)
+        _listen(channel, self._controller.session.connect(send))
         node.workerinput["stevo"] = {"job": pickle.dumps(self._job), "channel": channel}
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_make_scheduler(self) -> SceneScheduling:
-        workers = len(self._channels)
-        # More than an even share, so that a worker can use the calls that another is not ready for.
-        calls_to_fill = self._job.options.concurrency * min(1.0, 1.5 / workers)
-
-        def announce(node: "WorkerController", share: list[str]) -> None:
-            with suppress(OSError):
-                self._channels[node].send(("assign", share, calls_to_fill))
-
-        return SceneScheduling(workers, self._begin, announce)
-
-    def _begin(self) -> dict[str, str]:
-        self._controller.begin()
-        plan = self._controller.ledger.plan
-        return {nodeid: scene_of(address.task_id) for nodeid, address in plan.items.items()} if plan else {}
+        return SceneScheduling(len(self._workers), self._begin, self._announce)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         report.when = "setup"  # an error, since the video has not failed anything
-        self._controller.ledger.enter_lost(crashitem)
+        self._controller.session.recorder.enter_lost(self._controller.keys[crashitem])
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        self._controller.finish(session)
-        return (yield)
+        yield from self._controller.finish(session)
+        _spare_garbage_collection(session.config)
+
+    def _begin(self) -> tuple[dict[str, str], int]:
+        self._controller.begin()
+        most = len(self._workers)
+        if all(node.gateway.spec.popen for node in self._workers) and most > (cores := max(2, _cores())):
+            self._controller.terminal.say([f"stevo: {cores} of the {most} workers judge, one for each core"])
+            most = cores
+        return {item_id: scene_of(key.task_id) for item_id, key in self._controller.keys.items()}, most
+
+    def _announce(self, node: "WorkerController", share: list[str], sharing: int) -> None:
+        # More than an even part, so that a worker can use the calls that another is not ready for.
+        keys, part = map(self._controller.keys.__getitem__, share), min(1.0, 1.5 / max(1, sharing))
+        self._workers[node](self._controller.session.assignment(keys, part))
 
 
-class Distributed:
-    """One of xdist's workers. Its plan is settled before xdist hears that it has collected."""
+class XdistWorker:
+    """Its plan is settled before xdist hears that it has collected."""
 
-    def __init__(self, job: Job, media: Media, channel: "execnet.Channel") -> None:
+    def __init__(self, job: Job, channel: "execnet.Channel") -> None:
         self._channel = channel
         self._selected = False
-        _serialize_writes(channel.gateway)
-        self.worker = Worker(job, media, self._connect)
+        self._evaluator = Evaluator(job, MediaCache(job.settings.store), self._connect)
+        self.worker = Worker(job, self._evaluator)
 
-    def _connect(self, deliver: Callable[[Message | None], None]) -> Send:
-        def send(message: Message) -> None:
-            with suppress(OSError):  # the controller is gone, which `deliver` is told
-                self._channel.send(message)
-
-        self._channel.setcallback(deliver, endmarker=None)
-        return send
+    def _connect(self, receive: Send) -> Send:
+        _listen(self._channel, receive)
+        return _sender(self._channel)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self) -> Generator[None]:
@@ -125,11 +122,30 @@ class Distributed:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self._selected and not session.testsfailed:
             self.worker.prepare(session)
+            _spare_garbage_collection(session.config)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
-        self.worker.close()
+        self._evaluator.close()
         return (yield)
+
+
+def _sender(channel: "execnet.Channel") -> Send:
+    serialize_writes(channel.gateway)
+
+    def send(message: Message) -> None:
+        with suppress(OSError):  # the other side has died, which `_listen` reports
+            channel.send(pickle.dumps(message))
+
+    return send
+
+
+def _listen(channel: "execnet.Channel", receive: Send) -> None:
+    channel.setcallback(lambda data: receive(pickle.loads(data) if data else Closed()), endmarker=None)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _spare_garbage_collection(config: pytest.Config) -> None:
@@ -137,14 +153,3 @@ def _spare_garbage_collection(config: pytest.Config) -> None:
     gc.freeze()
     config.add_cleanup(gc.unfreeze)  # for a program that goes on after pytest.main()
     atexit.register(gc.freeze)
-
-
-def _serialize_writes(gateway: Any) -> None:
-    """execnet does not lock its socket, and look-ahead's messages come from other threads than xdist's."""
-    lock, send = threading.RLock(), gateway._send
-
-    def locked_send(*arguments: Any, **keywords: Any) -> None:
-        with lock:
-            send(*arguments, **keywords)
-
-    gateway._send = locked_send

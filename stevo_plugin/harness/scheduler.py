@@ -12,21 +12,29 @@ class SceneScheduling:
 
     The shares need not take equally long: calls are granted across workers, in the items' order. What a dead
     worker leaves goes to the one that replaces it.
+
+    A worker's judging waits on the network, and one event loop keeps hundreds of calls in flight. So more
+    workers than cores would add nothing but their start-up, of which the judge's SDK is most, and they get no
+    share.
     """
 
     def __init__(
         self,
         workers: int,
-        begin: Callable[[], Mapping[str, str]],
-        announce: Callable[["WorkerController", list[str]], None],
+        begin: Callable[[], tuple[Mapping[str, str], int]],
+        announce: Callable[["WorkerController", list[str], int], None],
     ) -> None:
-        """`begin` is called once and gives each item's scene; `announce` tells a worker its share."""
+        """`begin` is called once, and gives each item's scene and the most workers that may share them.
+
+        `announce` tells a worker its share, and how many have one.
+        """
         self._workers, self._begin, self._announce = workers, begin, announce
         self._collections: dict[WorkerController, Sequence[str]] = {}
         self._pending: dict[WorkerController, dict[int, str]] = {}
         self._dealt: set[WorkerController] = set()
         self._scenes: Mapping[str, str] | None = None
         self._undealt: list[str] = []
+        self._most = workers
 
     @property
     def nodes(self) -> list["WorkerController"]:
@@ -72,16 +80,17 @@ class SceneScheduling:
 
     def schedule(self) -> None:
         if self._scenes is None:
-            self._scenes = self._begin()
+            self._scenes, self._most = self._begin()
             self._undealt = list(self._scenes)
         idle = [node for node in self._collections if node not in self._dealt]
         if not idle:
             return
-        for node, share in zip(idle, deal(self._undealt, self._scenes, len(idle)), strict=True):
+        shares = deal(self._undealt, self._scenes, min(len(idle), self._most))
+        for node, share in zip(idle, [*shares, *[[]] * (len(idle) - len(shares))], strict=True):
             index_of = {nodeid: index for index, nodeid in enumerate(self._collections[node])}
             self._pending[node] = {index_of[nodeid]: nodeid for nodeid in share}
             self._dealt.add(node)
-            self._announce(node, share)
+            self._announce(node, share, sum(map(bool, shares)))
             try:
                 node.send_runtest_some(list(self._pending[node]))
             except OSError:  # it has just died, and xdist is about to say so
@@ -90,13 +99,13 @@ class SceneScheduling:
         self._undealt = []
 
 
-def deal(items: Sequence[str], scene_of: Mapping[str, str], hands: int) -> list[list[str]]:
-    """Each scene goes to the hand that holds least. Within a hand the items keep their order."""
+def deal(items: Sequence[str], scene_of: Mapping[str, str], workers: int) -> list[list[str]]:
+    """Give each scene to the worker with the fewest items. Within a share the items keep their order."""
     scenes: dict[str, int] = {}
     for item in items:
         scenes[scene_of[item]] = scenes.get(scene_of[item], 0) + 1
-    loads, hand_of = [0] * hands, {}
+    loads, worker_of = [0] * workers, {}
     for scene, size in scenes.items():
-        hand_of[scene] = hand = loads.index(min(loads))
-        loads[hand] += size
-    return [[item for item in items if hand_of[scene_of[item]] == hand] for hand in range(hands)]
+        worker_of[scene] = worker = loads.index(min(loads))
+        loads[worker] += size
+    return [[item for item in items if worker_of[scene_of[item]] == worker] for worker in range(workers)]

@@ -1,157 +1,184 @@
 """The side that collects and runs items: each xdist worker, or the one process of a plain run."""
 
-import pickle
-import queue
-from collections.abc import Callable, Generator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+import json
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import pytest
 
-from stevo_plugin.errors import SetupError
-from stevo_plugin.harness.bench import Bench
-from stevo_plugin.harness.collection import address_of
-from stevo_plugin.harness.job import Address, Job
-from stevo_plugin.harness.plan import Plan
-from stevo_plugin.harness.properties import item_properties, junit_properties
-from stevo_plugin.harness.resolving import resolve_ensemble, will_run
-from stevo_plugin.harness.ruling import Ruling
-from stevo_plugin.harness.usage_errors import as_usage_errors
-from stevo_plugin.runs.recording import Outcome
+from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.errors import StevoError, failure_text
+from stevo_plugin.evaluation.evaluator import Evaluator
+from stevo_plugin.evaluation.job import TESTS_FILE, ItemKey, Job
+from stevo_plugin.evaluation.results import result_as_json
+from stevo_plugin.evaluation.wording import failure_reasons
+from stevo_plugin.harness._compat import spare_traceback, will_run
+from stevo_plugin.harness.collection import key_of
+from stevo_plugin.harness.fixtures import resolve_ensemble
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.text import printable
-from stevo_plugin.voting.governor import STOPPED, Message, Send
-from stevo_plugin.voting.media import Media
+from stevo_plugin.voting import Ensemble
 
-Connect = Callable[[Callable[[Message | None], None]], Send]
-"""Takes what receives the controller's messages (None when it is gone), and gives what sends to it."""
 
-_GRACE_SECONDS = 3.0
+@contextmanager
+def as_usage_errors() -> Iterator[None]:
+    """A set-up error becomes one message, with no traceback, and exit 4."""
+    try:
+        yield
+    except StevoError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+@dataclass(frozen=True)
+class BenchmarkItem:
+    """One video under one criterion, as a test function gets it. Pass it to `Ensemble.verdict`."""
+
+    _ensemble: Ensemble
+    _result: Result
+
+    def judged_by(self, ensemble: Ensemble) -> Result:
+        if ensemble is not self._ensemble:
+            raise LookupError(f"Only {self._result.criterion.name}_ensemble has voted on this item.")
+        return self._result
 
 
 class Worker:
-    """Its life: `prepare` sends the plan and gets a briefing; the controller assigns it a share, on which
-    look-ahead starts; each item waits for its outcome, which rides on its report; then it closes.
+    """`prepare` sends the plan. The judging then runs ahead of the items, and each waits for its own result.
+
+    The result rides to the controller on the item's report, once the test function has agreed with it.
     """
 
-    def __init__(self, job: Job, media: Media, connect: Connect) -> None:
-        self._job, self._media = job, media
-        self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        self._stopped: Future[Any] = Future()
-        self._bench: Bench | None = None
-        self._addresses: dict[str, Address] = {}
+    def __init__(self, job: Job, evaluator: Evaluator) -> None:
+        self._job, self.evaluator = job, evaluator
+        self._keys: dict[str, ItemKey] = {}
+        """By id, of the items that will run."""
         self._started = False
         self._running = ""
-        self._outcome: Outcome | None = None
+        self._result: Result | None = None
         """Of the item that is running."""
-        self._send = connect(self._receive)
 
-    def prepare(self, session: pytest.Session) -> Bench:
-        """Everything that can be found wrong before a call is found here."""
-        selected = {item: address for item in session.items if (address := address_of(item))}
-        running = {item: address for item, address in selected.items() if will_run(item)}
-        self._addresses = {item.nodeid: address for item, address in running.items()}
-        first_items = {address.criterion: item for item, address in reversed(running.items())}
+    def prepare(self, session: pytest.Session) -> None:
+        selected = {item: key for item in session.items if (key := key_of(item))}
+        running = {item: key for item, key in selected.items() if will_run(item)}
+        self._keys = {item.nodeid: key for item, key in running.items()}
+        first_items = {key.criterion: item for item, key in reversed(running.items())}
         with as_usage_errors():
-            ensembles = {
-                name: resolve_ensemble(first_items[name], name)
-                for name in self._job.options.criteria
-                if name in first_items
-            }
-            self._bench = bench = Bench(self._job, ensembles, list(running.values()), self._media)
-            plan = Plan({item.nodeid: address for item, address in selected.items()}, bench.settings())
-            self._send(("plan", pickle.dumps(plan)))
-            kind, answer = self._answers.get()
-            if kind != "briefing":
-                raise SetupError(answer)
-            bench.brief(pickle.loads(answer))
-            if not self._job.options.estimate:
-                bench.check_ready()
-        return bench
-
-    def _receive(self, message: Message | None) -> None:
-        if message is None or message[0] == "stop":
-            self._answers.put(("stop", STOPPED))
-            if not self._stopped.done():
-                self._stopped.set_result(None)
-            message = ("halt", STOPPED)
-        if message[0] not in ("grant", "halt"):
-            self._answers.put(message)
-        elif self._bench:
-            self._bench.receive(message)
+            criteria = filter(first_items.__contains__, self._job.settings.criteria)
+            self.evaluator.prepare(
+                {key: item.nodeid for item, key in selected.items()},
+                {name: resolve_ensemble(first_items[name], name) for name in criteria},
+                skipped={*selected.values()} - {*running.values()},
+            )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_runtest_protocol")
     def pytest_runtest_protocol_wait(self, item: pytest.Item) -> Generator[None, object, object]:
         """Waits before the item starts, and outside any time limit that a project sets on its own tests."""
-        if self._bench and (address := self._addresses.get(item.nodeid)):
+        if key := self._keys.get(item.nodeid):
             if not self._started:
                 self._started = True
-                self._start(self._bench)
-            if coming := self._bench.coming(address):
-                wait([coming, self._stopped], return_when=FIRST_COMPLETED)
+                self.evaluator.start()
+            self.evaluator.wait_for(key)
         return (yield)
-
-    def _start(self, bench: Bench) -> None:
-        if (assignment := self._answers.get())[0] == "assign":
-            _, nodeids, calls_to_fill = assignment
-            share = [self._addresses[nodeid] for nodeid in nodeids if nodeid in self._addresses]
-            bench.start(share, calls_to_fill, self._send)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
         """An item that a stop cut off is not reported at all."""
-        if item.nodeid in self._addresses and self._stopped.done():
+        if item.nodeid in self._keys and self.evaluator.stopped:
             item.session.shouldstop = item.session.shouldstop or "the run was stopped"
             return True
         return None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._running, self._outcome = nodeid, None
+        self._running, self._result = nodeid, None
 
     @pytest.fixture
-    def stevo_ruling(self) -> Ruling:
-        """Internal: this item's verdicts. With none, the item is an error or is skipped, and never fails."""
-        assert self._bench is not None
-        self._outcome = outcome = self._bench.outcome(self._addresses[self._running])
-        if outcome is None:
+    def stevo_item(self) -> BenchmarkItem:
+        """Internal: the item under test. With no verdict it is an error or is skipped, and never fails."""
+        key = self._keys[self._running]
+        self._result = result = self.evaluator.result(key)
+        if result is None:
             pytest.skip("the map has no video for this task")
-        if outcome.result.error:
-            pytest.fail(printable(outcome.result.error), pytrace=False)
-        return Ruling(outcome)
+        if result.error:
+            pytest.fail(printable(result.error), pytrace=False)
+        if result.pending:
+            pytest.skip("pending: its votes wait for a batch job")
+        return BenchmarkItem(self.evaluator.ensembles[key.criterion], result)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, object, object]:
+        """Holds the test function to the result's status, so that pytest and the summary cannot disagree."""
+        if (result := self._result) is None:
+            return (yield)
+        status, fault = result.status, None
+        try:
+            yield
+            if status != "passed":
+                fault = f"it passes, and the verdict is {status!r}."
+        except AssertionError:
+            if status == "passed":
+                fault = "it fails, and the verdict is 'passed'."
+        except Exception as error:
+            fault = failure_text(error)
+        if fault:
+            self._result = result.with_error(f"{pyfuncitem.originalname} in {TESTS_FILE} is wrong: {fault}")
+            pytest.fail(printable(self._result.error or ""), pytrace=False)
+        if status == "failed":
+            pytest.fail(failure_reasons(result), pytrace=False)
+        if status == "abstained":
+            unanswered = [name for name in result.criterion.verdict_names if result[name] is None]
+            pytest.skip(f"this judge cannot answer {' or '.join(unanswered)}")
+        return True
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         if call.excinfo and getattr(call.excinfo.value, "pytrace", True) is False:
-            # No traceback is shown, and sifting one for each failed item is most of a repeated run's time.
-            vars(item)["_traceback_filter"] = lambda excinfo: excinfo.traceback[-1:]
-        address = address_of(item) if call.when == "setup" else None
-        if address and item.config.getoption("xmlpath", None):
-            item.user_properties += junit_properties(self._job, address, self._outcome)
+            spare_traceback(item)
+        key, result = key_of(item), self._result
+        if key and call.when == "setup" and item.config.getoption("xmlpath", None):
+            item.user_properties += [
+                (name, value if isinstance(value, str) else json.dumps(value))
+                for name, value in self._properties(key).items()
+            ]
         report = yield
-        if address and self._outcome and self._bench:
-            called = self._bench.coming(address) is not None
-            vars(report)["stevo"] = {"outcome": self._outcome.to_json(), "called": called}
+        if key and result and (call.when == "call" or (call.when == "setup" and not report.passed)):
+            if call.when == "call" and report.failed and (result.error or result.status != "failed"):
+                report.when = "setup"  # an error, since the video has not failed anything
+            vars(report)["stevo"] = {
+                "result": result_as_json(result),
+                "called": self.evaluator.is_called_for(key),
+            }
         return report
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_json_runtest_metadata(self, item: pytest.Item, call: pytest.CallInfo[None]) -> dict[str, Any]:
-        address = address_of(item)
-        if address is None or call.when != "setup":
-            return {}
-        return item_properties(self._job, address, self._outcome)
+        return self._properties(key) if (key := key_of(item)) and call.when == "setup" else {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self, nextitem: pytest.Item | None) -> Generator[None]:
         if nextitem is None:  # the session's fixtures go now, and a judge may rely on one of them
-            self._close_bench()
+            self.evaluator.stop_judging()
         return (yield)
 
-    def close(self) -> None:
-        self._close_bench()
-        self._send(("closed",))
-
-    def _close_bench(self) -> None:
-        if self._bench:
-            self._bench.close(_GRACE_SECONDS)
+    def _properties(self, key: ItemKey) -> dict[str, Any]:
+        """For the JSON report and JUnit. Primitives only: anything else kills an xdist worker."""
+        task, result = (
+            self._job.case(key).task,
+            self._result or Result(self._job.settings.criterion(key.criterion)),
+        )
+        return {
+            "task": key.task_id,
+            "scene": scene_of(key.task_id),
+            "level": task.level if task else None,
+            "category": task.category if task else None,
+            "criterion": key.criterion,
+            "verdict": {"passed": True, "failed": False}.get(result.status),
+            "answers": dict(result.verdicts),
+            "tally": {name: vars(tally).copy() for name, tally in result.tallies.items()},
+            **({"notice": SCREENING_NOTICE} if "notice" in (result.report or {}) else {}),
+        }

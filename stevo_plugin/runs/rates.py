@@ -117,15 +117,17 @@ def coverage(run: Run) -> Coverage:
         for task_id, result in judging.results.items()
         if result.error is not None
     ]
-    return {
+    covered: Coverage = {
         "tasks_expected": len(run.expected),
         "tasks_judged": sum(judged(task.id) for task in run.expected),
         "missing": [task.id for task in run.tasks.values() if task.missing],
         "errors": sorted(
             errors, key=lambda error: (position.get(error["task_id"], len(position)), error["task_id"])
         ),
-        "pending": sum(result.pending for judging in active.values() for result in judging.results.values()),
     }
+    if pending := sum(result.pending for judging in active.values() for result in judging.results.values()):
+        covered["pending"] = pending
+    return covered
 
 
 def is_complete(run: Run, tasks: Iterable[TaskEntry] | None = None) -> bool:

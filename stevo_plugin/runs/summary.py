@@ -294,7 +294,7 @@ def _prediction(key: str, stored: Any) -> Vote:
 def result_from(criterion: Criterion, item: Mapping[str, Any]) -> Result:
     result = Result(criterion, **item)
     result.tallies = {name: Tally(**tally) for name, tally in item.get("tallies", {}).items()}
-    result.earlier = result_from(criterion, item["earlier"]) if "earlier" in item else None
+    result.earlier = result_from(criterion, item["earlier"]) if item.get("earlier") else None
     return result
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from stevo_plugin.criteria.criterion import Mode
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import DERIVED, METRICS, QUESTIONS
 from stevo_plugin.voting.store import Vote
@@ -132,7 +133,7 @@ class JudgeRecord(TypedDict):
 class EnsembleRecord(TypedDict):
     judges: list[JudgeRecord]
     ensemble_size: int
-    ensemble_mode: Literal["majority", "unanimous", "unanimous_true"]
+    ensemble_mode: Mode
     rubrics: str
     """A digest of the prompt templates."""
     screening: bool

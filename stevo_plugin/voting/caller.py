@@ -1,15 +1,16 @@
 """Getting one vote from a judge: permits, retries, asking again, the bill, and storing what was paid for."""
 
 import asyncio
-import os
-from dataclasses import asdict
+import itertools
+from contextlib import suppress
 
 import tenacity
 
 from stevo_plugin.criteria.replies import parse_reply
-from stevo_plugin.errors import StorageError
+from stevo_plugin.errors import StorageError, failure_text
 from stevo_plugin.judges.interface import (
     Abstention,
+    DailyQuota,
     FatalError,
     Image,
     JudgeError,
@@ -21,50 +22,131 @@ from stevo_plugin.judges.interface import (
     Video,
 )
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.voting.ballot import Ballot
-from stevo_plugin.voting.deliberation import Chamber
-from stevo_plugin.voting.governor import RESUME
-from stevo_plugin.voting.judgement import Matter
-from stevo_plugin.voting.limits import LONGEST_SUGGESTED_WAIT
-from stevo_plugin.voting.permits import Halted, Permits
+from stevo_plugin.voting.deliberation import Ballot, EvalItem, VotingContext
+from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.governor import (
+    LONGEST_SUGGESTED_WAIT,
+    RESUME,
+    CallReport,
+    GaveUp,
+    Halt,
+    Message,
+    Permit,
+    PermitRequest,
+    Send,
+)
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 
 _ASKS = 3
+_MOST_FAILED_DIAGNOSES = 6
 _JITTERED_WAIT = tenacity.wait_random_exponential(multiplier=0.25, max=30)
 
 
+class Halted(Exception):
+    """The run makes no more calls. The message says why."""
+
+
+class Permits:
+    """A worker's side of the governor. It lives on the event loop: hand `receive` its messages there."""
+
+    def __init__(self, send: Send) -> None:
+        self.send = send
+        self._tickets = itertools.count()
+        self._waiting: dict[int, asyncio.Future[None]] = {}
+        self._halted = asyncio.Event()
+        self._reason = ""
+        self.in_flight = 0
+
+    def receive(self, message: Message) -> None:
+        match message:
+            case Permit(ticket):
+                _wake(self._waiting.get(ticket))
+            case Halt(reason) if not self._halted.is_set():
+                self._reason = reason
+                self._halted.set()
+                for waiter in self._waiting.values():
+                    _wake(waiter)
+
+    def halt(self, halt: Halt) -> Halted:
+        """Stop this worker now, and the others as soon as they hear."""
+        self.receive(halt)
+        self.send(halt)
+        return Halted(self._reason)
+
+    def raise_if_halted(self) -> None:
+        if self._halted.is_set():
+            raise Halted(self._reason)
+
+    async def acquire(self, item: EvalItem, ballot: Ballot, likely: float, most: float) -> int:
+        self.raise_if_halted()
+        ticket = next(self._tickets)
+        self._waiting[ticket] = asyncio.get_running_loop().create_future()
+        video = ballot.request.media.sha256 if ballot.purpose == "verdict" else None
+        self.send(PermitRequest(ticket, item.priority, likely, most, ballot.judge.name, video))
+        try:
+            await self._waiting[ticket]
+        finally:
+            del self._waiting[ticket]
+        self.raise_if_halted()
+        self.in_flight += 1
+        return ticket
+
+    def finish(self, report: CallReport) -> None:
+        self.in_flight -= 1
+        self.send(report)
+
+    async def sleep(self, seconds: float) -> None:
+        """A halt cuts the wait short."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._halted.wait(), seconds)
+
+
+def _wake(waiter: asyncio.Future[None] | None) -> None:
+    if waiter and not waiter.done():
+        waiter.set_result(None)
+
+
 class Caller:
-    def __init__(self, chamber: Chamber, permits: Permits, prices: Prices, attempts: int) -> None:
-        self._chamber, self._permits, self._prices, self._attempts = chamber, permits, prices, attempts
+    def __init__(self, context: VotingContext, permits: Permits, prices: Prices, attempts: int) -> None:
+        self._context, self._permits, self._prices, self._attempts = context, permits, prices, attempts
+        self.forecast = TokenForecast(context.store)
+        self._failed_diagnoses: list[Exception] = []
+        """Since the last good one."""
         self._under_way: dict[str, asyncio.Task[Vote | Exception]] = {}
 
-    async def cast(self, ballot: Ballot, matter: Matter) -> Vote | Exception:
+    async def cast(self, ballot: Ballot, item: EvalItem) -> Vote | Exception:
         """A failure is returned, worded for a report. Items that need the same vote share one call."""
         key = ballot.key
         if key not in self._under_way:
-            if vote := self._chamber.stored(ballot, matter.account):
+            if vote := self._context.stored(ballot, item.target):
                 return vote
-            self._under_way[key] = asyncio.create_task(self._outcome(ballot, matter))
+            if ballot.purpose == "diagnosis" and len(self._failed_diagnoses) >= _MOST_FAILED_DIAGNOSES:
+                return self._failed_diagnoses[-1]
+            self._under_way[key] = asyncio.create_task(self._outcome(ballot, item))
             self._under_way[key].add_done_callback(lambda _: self._under_way.pop(key))
-        return await self._under_way[key]
+        outcome = await self._under_way[key]
+        if ballot.purpose == "diagnosis":
+            self._failed_diagnoses = [] if isinstance(outcome, Vote) else [*self._failed_diagnoses, outcome]
+        return outcome
 
-    async def _outcome(self, ballot: Ballot, matter: Matter) -> Vote | Exception:
+    async def _outcome(self, ballot: Ballot, item: EvalItem) -> Vote | Exception:
         judge = ballot.judge.name
         try:
-            return await self._ask_until_usable(ballot, matter)
+            return await self._ask_until_usable(ballot, item)
         except (Halted, Abstention) as error:
             return error
         except (FatalError, StorageError) as error:
-            return self._halt(error)
+            return self._halt(error, ballot)
         except TransientError as error:
-            self._permits.send(("gave up", _sentence(error)))
+            if ballot.purpose != "diagnosis":
+                self._permits.send(GaveUp(failure_text(error)))
             return JudgeError(
-                f"{judge} failed {self._attempts} times: {_sentence(error)} Run again to retry."
+                f"{judge} failed {self._attempts} times: {failure_text(error)} Run again to retry."
             )
         except UnusableReply as error:
             return JudgeError(
-                f"{judge} gave {_ASKS} unusable replies: {_sentence(error)} Run again to retry."
+                f"{judge} gave {_ASKS} unusable replies: {failure_text(error)} Run again to retry."
             )
         except BaseException as error:
             if (task := asyncio.current_task()) and task.cancelling():
@@ -72,9 +154,9 @@ class Caller:
             # Also a bug, an exit or a pytest.skip in a third party's judge, which must cost only this item.
             return JudgeError(failure_text(error))
 
-    async def _ask_until_usable(self, ballot: Ballot, matter: Matter) -> Vote:
+    async def _ask_until_usable(self, ballot: Ballot, item: EvalItem) -> Vote:
         if isinstance(ballot.request.media, Image):
-            await asyncio.to_thread(self._chamber.media.check_image, ballot.request.media)
+            await asyncio.to_thread(self._context.media.check_image, ballot.request.media)
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(TransientError),
             stop=tenacity.stop_after_attempt(self._attempts),
@@ -87,87 +169,89 @@ class Caller:
             stop=tenacity.stop_after_attempt(_ASKS),
             reraise=True,
         )
-        vote: Vote = await asking(retrying.wraps(self._attempt), ballot, matter)
+        vote: Vote = await asking(retrying.wraps(self._attempt), ballot, item)
         return vote
 
-    async def _attempt(self, ballot: Ballot, matter: Matter) -> Vote:
+    async def _attempt(self, ballot: Ballot, item: EvalItem) -> Vote:
         judge, media = ballot.judge, ballot.request.media
         self._permits.raise_if_halted()
         if isinstance(media, Video):
             await judge.prepare(media)
-        likely = self._prices.cost(judge, ballot.likely_tokens()) or 0.0
-        most = self._prices.cost(judge, ballot.most_tokens()) or 0.0
-        ticket = await self._permits.acquire(matter.priority, likely, most)
+        likely = self._prices.cost(judge, self.forecast.likely(ballot)) or 0.0
+        most = self._prices.cost(judge, self.forecast.most(ballot)) or 0.0
+        ticket = await self._permits.acquire(item, ballot, likely, most)
         reply: Reply | None = None
         failure: BaseException | None = None
         try:
             reply = await judge.ask(ballot.request)
-            answer = parse_reply(reply.text, ballot.question)
-            self._chamber.media.require_unchanged(media)
+            vote = vote_in(reply, ballot)
+            self._context.media.require_unchanged(media)
+            self.forecast.observe(judge, reply.tokens)
             # Stored before the permit is returned, so that a kill loses no more than the calls in flight.
-            vote = Vote(answer, reply.text, judge.name, reply.model_version, _billing_warning(ballot, reply))
-            return self._chamber.keep(ballot, vote)
+            return self._context.keep(ballot, vote)
         except BaseException as error:
             failure = error
             if isinstance(error, FatalError | StorageError):  # before the freed permit goes to another call
-                self._halt(error)
+                self._halt(error, ballot)
             raise
         finally:
-            self._permits.finish(ticket, matter.account, *self._bill(ballot, reply, failure, likely))
+            self._permits.finish(self._report(ticket, item, ballot, reply, failure, likely))
 
-    def _halt(self, error: FatalError | StorageError) -> Halted:
-        return self._permits.halt(
-            str(error) if isinstance(error, StorageError) else f"{_sentence(error)} {RESUME}"
-        )
+    def _halt(self, error: FatalError | StorageError, ballot: Ballot) -> Exception:
+        if ballot.purpose == "diagnosis":  # which must not cost the run its verdicts
+            return error
+        if isinstance(error, StorageError):
+            return self._permits.halt(Halt(str(error)))
+        quota = (error.daily_calls or ballot.judge.daily_calls) if isinstance(error, DailyQuota) else None
+        return self._permits.halt(Halt(f"{failure_text(error)} {RESUME}", quota))
 
-    def _bill(
-        self, ballot: Ballot, reply: Reply | None, failure: BaseException | None, likely: float
-    ) -> tuple[dict[str, object], float, str, float | None]:
-        """The usage, what the budget is charged, the outcome, and the wait that the service asked for."""
+    def _report(
+        self,
+        ticket: int,
+        item: EvalItem,
+        ballot: Ballot,
+        reply: Reply | None,
+        failure: BaseException | None,
+        likely: float,
+    ) -> CallReport:
         tokens = reply.tokens if isinstance(reply, Reply) else getattr(failure, "tokens", None)
-        answered = reply is not None or tokens is not None or isinstance(failure, UnusableReply)
+        unusable = isinstance(failure, UnusableReply)
+        answered = reply is not None or tokens is not None or unusable
         if answered:
             # A server that reports no usage is costed by the estimate.
-            cost = self._prices.cost(ballot.judge, tokens or ballot.likely_tokens())
+            cost = self._prices.cost(ballot.judge, tokens or self.forecast.likely(ballot))
             charge = cost or 0.0
         else:
             refused = isinstance(failure, JudgeError) and not getattr(failure, "maybe_billed", False)
             cost, charge = 0.0, 0.0 if refused else likely
         billed = tokens or Tokens()
         failed = isinstance(failure, Exception) and not isinstance(failure, Abstention)
-        usage = Usage(1, int(failed), billed.input, billed.output, billed.cached, cost)
-        outcome = "answered" if answered else "throttled" if isinstance(failure, RateLimited) else "failed"
-        return asdict(usage), charge, outcome, getattr(failure, "retry_after", None)
+        throttled = isinstance(failure, RateLimited)
+        return CallReport(
+            ticket,
+            item.target,
+            Usage(1, int(failed), billed.input, billed.output, billed.cached, cost),
+            charge,
+            "unusable"
+            if unusable and ballot.purpose != "diagnosis"
+            else "answered"
+            if answered
+            else "throttled"
+            if throttled
+            else "failed",
+            failure_text(failure) if failure else "",
+            getattr(failure, "retry_after", None),
+        )
+
+
+def vote_in(reply: Reply, ballot: Ballot) -> Vote:
+    """Raises UnusableReply unless the reply is a whole answer."""
+    judge, answer = ballot.judge, parse_reply(reply.text, ballot.question)
+    return Vote(
+        answer, reply.text, judge.name, reply.model_version, judge.billing_warning(ballot.request, reply)
+    )
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
     suggested = getattr(state.outcome.exception() if state.outcome else None, "retry_after", None)
     return min(suggested or 0.0, LONGEST_SUGGESTED_WAIT) + _JITTERED_WAIT(state)
-
-
-def _billing_warning(ballot: Ballot, reply: Reply) -> str | None:
-    media = ballot.request.media
-    least = ballot.judge.least_media_tokens(media) if isinstance(media, Video) else 0
-    if not least or reply.tokens is None or not reply.tokens.input:
-        return None
-    fewest_text_tokens = len(ballot.request.prompt) // 5
-    if reply.tokens.input - fewest_text_tokens >= least:
-        return None
-    return (
-        f"{ballot.judge.name} billed too few input tokens for the video, so the video may not have arrived. "
-        "Check any proxy in between, then vote again with --stevo-overwrite."
-    )
-
-
-def failure_text(error: BaseException) -> str:
-    ours = type(error).__module__.startswith("stevo_plugin.") or isinstance(error, JudgeError)
-    return _sentence(error) if ours else f"{type(error).__name__}: {_sentence(error)}"
-
-
-def _sentence(error: BaseException) -> str:
-    """A service may quote the key back in its error."""
-    text = str(error).strip()
-    for name, value in os.environ.items():
-        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value) >= 8:
-            text = text.replace(value, f"<{name}>")
-    return text if text.endswith((".", "?", "!")) else f"{text}."

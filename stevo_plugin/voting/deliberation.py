@@ -1,199 +1,288 @@
-"""One item's way from questions to verdicts. It says which votes it needs and makes no call itself."""
+"""One item's way from questions to verdicts. It says which votes it needs, and makes no call itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from typing import Any, Literal
 
-from stevo_plugin.criteria.criterion import Facts, Question
+from stevo_plugin.benchmark.submission import Case
+from stevo_plugin.criteria.criterion import Criterion, Facts, Question
 from stevo_plugin.criteria.prompts import Rubrics, prediction_facts
-from stevo_plugin.judges.interface import Abstention, Image, Request, Video
-from stevo_plugin.voting.ballot import Ballot
-from stevo_plugin.voting.judgement import Finding, Judgement, Matter, Prediction
-from stevo_plugin.voting.media import Media
-from stevo_plugin.voting.overwrite import Overwrite
-from stevo_plugin.voting.store import Vote, VoteStore
+from stevo_plugin.digests import json_sha256
+from stevo_plugin.judges.interface import Abstention, Image, Judge, Request, Video
+from stevo_plugin.voting.ensemble import Ensemble, identity
+from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.store import Vote, VoteDir, VoteStore
 from stevo_plugin.voting.tally import Tally
+
+Purpose = Literal["verdict", "prediction", "diagnosis"]
+
+
+class Pending(Exception):
+    """The vote has been asked for, or will be, in a batch job that has not ended."""
+
+
+@dataclass(frozen=True, eq=False)
+class EvalItem:
+    """One case under one criterion, and the ensemble that decides it."""
+
+    case: Case
+    criterion: Criterion
+    ensemble: Ensemble
+    target: int = 0
+    """Which of the command's run folders it belongs to."""
+    priority: int = 0
+    """Lower goes first."""
+
+
+def vote_stem(
+    media_sha256: str, prompt: str, question: Question, judge: Mapping[str, Any], purpose: Purpose
+) -> str:
+    """What the keys of all votes on one request start with. `judge` is an `identity`."""
+    # A prediction leaves the settings out, so that every run of a judge shares one expected process.
+    who = [judge["provider"], judge["model"]] if purpose == "prediction" else judge
+    return json_sha256([media_sha256, prompt, [question.schema, list(question.schema["properties"])], who])
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """One vote that has been, or could be, asked for. Its key is where the vote is stored."""
+
+    judge: Judge
+    question: Question
+    request: Request
+    purpose: Purpose
+    stem: str
+    index: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"{self.stem}-{self.index}"
 
 
 @dataclass
-class Chamber:
+class VotingContext:
     """What all of a run's deliberations share."""
 
     store: VoteStore
-    media: Media
+    media: MediaCache
     rubrics: Rubrics
     all_votes: bool = False
-    overwrite: Overwrite | None = None
+    diagnose: bool = False
     adopted: Mapping[int, Mapping[str, Vote]] = field(default_factory=dict)
-    """By account, predictions from a baseline or the run folder. They come before the store's."""
+    """By target, predictions from another run or the run folder. They come before the store's."""
+    void: Collection[str] = ()
+    """The keys of votes that an overwrite is about to take out of the store."""
+    rechecking: Collection[Judge] = ()
+    """The judges that can be asked again for a stored vote that is in doubt."""
+    _cast: set[str] = field(default_factory=set)
 
-    def stored(self, ballot: Ballot, account: int) -> Vote | None:
-        name = ballot.question.name
-        if ballot.predicts:
-            adopted = self.adopted.get(account, {}).get(ballot.key)
-            return adopted or self.store.predictions.vote(ballot.key, name, str)
-        if self._outdated(ballot):
+    def stored(self, ballot: Ballot, target: int) -> Vote | None:
+        if ballot.purpose == "prediction" and (adopted := self.adopted.get(target, {}).get(ballot.key)):
+            return adopted
+        if ballot.key in self.void:
             return None
-        return self.store.votes.vote(ballot.key, name, bool)
+        answer_type = bool if ballot.purpose == "verdict" else str
+        vote = self._folder(ballot).vote(ballot.key, ballot.question.name, answer_type)
+        doubted = vote and vote.warning and ballot.judge in self.rechecking and ballot.key not in self._cast
+        return None if doubted else vote
 
     def keep(self, ballot: Ballot, vote: Vote) -> Vote:
-        if ballot.predicts:
-            return self.store.predictions.publish(ballot.key, vote, ballot.question.name)
-        if not self.overwrite:
-            return self.store.votes.publish(ballot.key, vote, ballot.question.name)
-        self.store.votes.replace(ballot.key, vote)
-        return vote
+        """Returns the vote that stands, which is another process's if that came first."""
+        kept = self._folder(ballot).publish(ballot.key, vote, ballot.question.name)
+        self._cast.add(ballot.key)
+        return kept
 
-    def discard_outvoted(self, first: Ballot) -> None:
-        """After voting afresh, an older vote must not come back when a later run wants more of them."""
-        for ballot in map(first.numbered, count()):
-            if self._outdated(ballot) and not self.store.votes.discard(ballot.key):
-                return
-
-    def _outdated(self, ballot: Ballot) -> bool:
-        return self.overwrite is not None and not self.overwrite.is_fresh(self.store.votes.path(ballot.key))
-
-
-class _Poll:
-    """The votes on one question."""
-
-    def __init__(self, question: Question, request: Request, matter: Matter, chamber: Chamber) -> None:
-        self.question, self.prompt, self.mode = question, request.prompt, matter.ensemble.mode
-        self.firsts = [Ballot.first(judge, question, request) for judge in matter.ensemble.judges]
-        self.ballots = [
-            first.numbered(index) for first in self.firsts for index in range(matter.ensemble.size)
+    def _folder(self, ballot: Ballot) -> VoteDir:
+        store = self.store
+        return {"verdict": store.votes, "prediction": store.predictions, "diagnosis": store.diagnoses}[
+            ballot.purpose
         ]
-        self.cast_all = chamber.all_votes or len(self.firsts) > 1
-        self.votes = {b.key: vote for b in self.ballots if (vote := chamber.stored(b, matter.account))}
-        self.failure: Exception | None = None
 
-    @property
-    def tally(self) -> Tally:
-        yes = sum(vote.answer[self.question.name] for vote in self.votes.values())
-        return Tally(yes, len(self.votes), len(self.ballots))
+
+@dataclass(eq=False)
+class Poll:
+    """The votes on one question. With no ballots, a verdict is true by rule."""
+
+    question: Question
+    ballots: list[Ballot] = field(default_factory=list)
+    mode: str = "majority"
+    cast_all: bool = False
+    cast: dict[str, Vote] = field(default_factory=dict)
+    """By key."""
+    failure: Exception | None = None
 
     def uncast(self) -> list[Ballot]:
-        return [ballot for ballot in self.ballots if ballot.key not in self.votes]
+        return [ballot for ballot in self.ballots if ballot.key not in self.cast]
 
     def needed(self) -> list[Ballot]:
-        if self.failure:
+        if self.failure or not self.ballots:
             return []
         return self.uncast() if self.cast_all else self.uncast()[: self.tally.still_needed(self.mode)]
 
-    def finding(self) -> Finding | None:
-        if isinstance(self.failure, Abstention):
-            return Finding(None, abstention=str(self.failure))
-        if self.failure or self.needed():
-            return None
-        votes = tuple(self.votes[ballot.key] for ballot in self.ballots if ballot.key in self.votes)
-        return Finding(self.tally.verdict(self.mode), self.tally, self.prompt, votes)
+    def record(self, ballot: Ballot, outcome: Vote | Exception) -> None:
+        if isinstance(outcome, Vote):
+            self.cast[ballot.key] = outcome
+        elif self.failure is None or isinstance(self.failure, Abstention | Pending):  # an error says more
+            self.failure = outcome
+
+    @property
+    def abstained(self) -> bool:
+        return isinstance(self.failure, Abstention)
+
+    @property
+    def settled(self) -> bool:
+        return self.failure is None and not self.needed()
+
+    @property
+    def votes(self) -> list[Vote]:
+        """Empty until it is settled."""
+        return [self.cast[b.key] for b in self.ballots if b.key in self.cast] if self.settled else []
+
+    @property
+    def planned(self) -> int:
+        return len(self.ballots)
+
+    @property
+    def tally(self) -> Tally:
+        yes = sum(vote.answer[self.question.name] is True for vote in self.cast.values())
+        return Tally(yes, len(self.cast), self.planned)
+
+    @property
+    def verdict(self) -> bool | None:
+        return (not self.ballots or self.tally.verdict(self.mode)) if self.settled else None
+
+    @property
+    def prompt(self) -> str:
+        return self.ballots[0].request.prompt if self.ballots and self.settled else ""
+
+    @property
+    def first_answer(self) -> Mapping[str, Any]:
+        return next((vote.answer for vote in self.votes), {})
+
+    @property
+    def raw_text(self) -> str:
+        return next((vote.raw_text for vote in self.votes), "")
+
+    @property
+    def notes(self) -> str:
+        if not self.settled:
+            return f"{str(self.failure).rstrip('.') if self.abstained else 'no verdict'}."
+        return str(self.first_answer.get("notes", "")) if self.planned == 1 else f"{self.tally}."
 
 
 class Deliberation:
-    """Call `needed`, `record` each of those ballots, and repeat until none is needed; then `judgement`."""
+    """Call `needed`, `record` each of those ballots, and repeat until none is needed. Then read the polls.
 
-    def __init__(self, matter: Matter, video: Video, chamber: Chamber) -> None:
-        self._matter, self._video, self._chamber = matter, video, chamber
-        self._facts = matter.criterion.facts(matter.case)
-        self._settled: dict[str, Finding] = {}
+    A prediction comes first, then the criterion's questions, and for an item that failed its diagnosis.
+    """
+
+    def __init__(self, item: EvalItem, video: Video, context: VotingContext) -> None:
+        self.item, self.video, self._context = item, video, context
+        self.prediction: Poll | None = None
+        self.polls: dict[str, Poll] = {}
+        """By question. Those that wait for the prediction are absent."""
+        self.diagnosis: Poll | None = None
+        self._facts = item.criterion.facts(item.case)
         self._to_ask: list[Question] = []
-        self._polls: list[_Poll] = []
-        self._forecast: Ballot | None = None
-        self._prediction: Prediction | None = None
-        self._error: str | None = None
-        for question in matter.criterion.questions:
-            self._triage(question)
+        for question in item.criterion.questions:
+            self._sort_out(question)
         if self._to_ask:
-            self._start()
+            self.prediction = self._prediction_poll()
+            self._advance()
 
     def needed(self) -> list[Ballot]:
-        if self._forecast:
-            return [self._forecast]
-        return [ballot for poll in self._polls for ballot in poll.needed()]
+        polls = [self.prediction, *self.polls.values(), self.diagnosis if self._context.diagnose else None]
+        return [ballot for poll in polls if poll for ballot in poll.needed()]
 
     def record(self, ballot: Ballot, outcome: Vote | Exception) -> None:
-        if ballot.predicts:
-            self._forecast = None
-            if isinstance(outcome, Vote):
-                self._predicted(ballot, outcome)
-            else:
-                self._error = str(outcome)
-            return
-        poll = next(poll for poll in self._polls if poll.question is ballot.question)
-        if isinstance(outcome, Vote):
-            poll.votes[ballot.key] = outcome
-        elif poll.failure is None or isinstance(poll.failure, Abstention):
-            poll.failure = outcome
-        if self._chamber.overwrite and poll.finding() and not poll.failure:
-            for first in poll.firsts:
-                self._chamber.discard_outvoted(first)
+        polls = (self.prediction, *self.polls.values(), self.diagnosis)
+        next(poll for poll in polls if poll and poll.question is ballot.question).record(ballot, outcome)
+        self._advance()
 
-    def judgement(self) -> Judgement:
-        found = self._settled | {poll.question.name: f for poll in self._polls if (f := poll.finding())}
-        failures = [str(poll.failure) for poll in self._polls if poll.question.name not in found]
-        return Judgement(
-            findings={name: found[name] for name in self._matter.criterion.verdict_names if name in found},
-            error=self._error or next(iter(failures), None),
-            video_sha256=self._video.sha256,
-            prediction=self._prediction,
-        )
+    @property
+    def failures(self) -> list[Exception]:
+        """What kept a question from its verdict. Neither an abstention nor a diagnosis is among them."""
+        found = [self.prediction.failure] if self.prediction and self.prediction.failure else []
+        return found + [poll.failure for poll in self.polls.values() if poll.failure and not poll.abstained]
 
     def outlook(self) -> Iterator[tuple[Ballot, bool]]:
         """Every ballot that may yet be cast, and whether it surely will be."""
-        polls = self._polls
-        if self._forecast:
-            yield self._forecast, True
-            polls = self._new_polls(self._facts | {self._forecast.question.name: self._forecast.key})
+        polls, facts = list(self.polls.values()), self._facts
+        if self.prediction and (waiting := self.prediction.needed()):
+            yield waiting[0], True
+            facts = facts | {self.prediction.question.name: waiting[0].key}
+            polls += [self._poll(question, facts) for question in self._to_ask]
         for poll in polls:
             sure = {ballot.key for ballot in poll.needed()}
             yield from ((ballot, ballot.key in sure) for ballot in poll.uncast() if sure)
+        if self._context.diagnose:
+            undecided = any(poll.needed() for poll in polls)
+            diagnosis = self._diagnosis_poll(facts) if undecided else self.diagnosis
+            yield from ((ballot, not undecided) for ballot in (diagnosis.needed() if diagnosis else ()))
 
-    def _triage(self, question: Question) -> None:
-        unable = [judge.name for judge in self._matter.ensemble.judges if not judge.answers(question.name)]
+    def _sort_out(self, question: Question) -> None:
+        unable = [judge.name for judge in self.item.ensemble.judges if not judge.answers(question.name)]
         if question.request and self._facts[question.request].lower() == "none":
-            self._settled[question.name] = Finding(True, Tally(0, 0, 0))
+            self.polls[question.name] = Poll(question)
         elif unable:
-            self._settled[question.name] = Finding(
-                None, abstention=f"{unable[0]} cannot answer {question.name}"
-            )
+            failure = Abstention(f"{unable[0]} cannot answer {question.name}")
+            self.polls[question.name] = Poll(question, failure=failure)
         else:
             self._to_ask.append(question)
 
-    def _start(self) -> None:
-        question, judge = self._matter.criterion.prediction, self._matter.ensemble.judges[0]
-        if question is None or not judge.answers(question.name):
-            self._polls = self._new_polls(self._facts | ({question.name: ""} if question else {}))
-            return
-        task = self._matter.case.task
+    def _advance(self) -> None:
+        if self._to_ask and (self.prediction is None or self.prediction.settled):
+            if self.prediction:
+                name = self.prediction.question.name
+                self._facts = self._facts | {name: self.prediction.first_answer[name].strip()}
+            self.polls |= {question.name: self._poll(question, self._facts) for question in self._to_ask}
+            self._to_ask = []
+        if self.item.criterion.diagnosis and self.diagnosis is None and self._has_failed():
+            self.diagnosis = self._diagnosis_poll(self._facts)
+
+    def _has_failed(self) -> bool:
+        return any(poll.verdict is (not poll.question.good) for poll in self.polls.values())
+
+    def _prediction_poll(self) -> Poll | None:
+        """None where the task gives the prediction, or the judge needs none."""
+        question, task = self.item.criterion.prediction, self.item.case.task
+        if (
+            not question
+            or self._facts[question.name]
+            or not self.item.ensemble.judges[0].answers(question.name)
+        ):
+            return None
         frame = task.frame if task else None
-        digest = self._chamber.media.digest(frame)
-        if frame is None or digest is None:
+        if frame is None or (digest := self._context.media.digest(frame)) is None:
             where = f" beside {task.file}" if task else ""
-            self._error = f"There is no readable initial frame{where}. Add it, or run `stevo fetch`."
-            return
-        request = self._request(question, prediction_facts(self._facts), Image(path=frame, sha256=digest))
-        ballot = Ballot.first(judge, question, request)
-        if vote := self._chamber.stored(ballot, self._matter.account):
-            self._predicted(ballot, vote)
-        else:
-            self._forecast = ballot
+            missing = f"There is no readable initial frame{where}. Add it, or run `stevo fetch`."
+            return Poll(question, failure=FileNotFoundError(missing))
+        return self._poll(
+            question, prediction_facts(self._facts), "prediction", Image(path=frame, sha256=digest)
+        )
 
-    def _predicted(self, ballot: Ballot, vote: Vote) -> None:
-        self._prediction = Prediction(ballot.key, ballot.request.prompt, vote)
-        name = ballot.question.name
-        self._polls = self._new_polls(self._facts | {name: vote.answer[name].strip()})
+    def _diagnosis_poll(self, facts: Facts) -> Poll | None:
+        question = self.item.criterion.diagnosis
+        if question is None or not self.item.ensemble.judges[0].answers(question.name):
+            return None
+        return self._poll(question, facts, "diagnosis")
 
-    def _new_polls(self, facts: Facts) -> list[_Poll]:
-        return [
-            _Poll(question, self._request(question, facts, self._video), self._matter, self._chamber)
-            for question in self._to_ask
-        ]
-
-    def _request(self, question: Question, facts: Facts, media: Video | Image) -> Request:
-        return Request(
+    def _poll(
+        self, question: Question, facts: Facts, purpose: Purpose = "verdict", image: Image | None = None
+    ) -> Poll:
+        """A verdict takes the whole ensemble. Anything else is one answer of its first judge."""
+        ensemble, context = self.item.ensemble, self._context
+        judges, size = (ensemble.judges, ensemble.size) if purpose == "verdict" else (ensemble.judges[:1], 1)
+        request = Request(
             question=question.name,
-            prompt=self._chamber.rubrics.prompt(question, facts),
+            prompt=context.rubrics.prompt(question, facts),
             schema=question.schema,
-            media=media,
+            media=image or self.video,
             hiding=facts.get("hiding", "none"),
         )
+        ballots = []
+        for judge in judges:
+            stem = vote_stem(request.media.sha256, request.prompt, question, identity(judge), purpose)
+            ballots += [Ballot(judge, question, request, purpose, stem, index) for index in range(size)]
+        cast = {b.key: vote for b in ballots if (vote := context.stored(b, self.item.target))}
+        return Poll(question, ballots, ensemble.mode, context.all_votes or len(judges) > 1, cast)

@@ -1,11 +1,17 @@
 """Who votes on a criterion, how often, and how their votes are counted."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from stevo_plugin.criteria.criterion import MODES
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges.interface import Judge
+
+_Verdict_co = TypeVar("_Verdict_co", covariant=True)
+
+
+class Judgeable(Protocol[_Verdict_co]):
+    def judged_by(self, ensemble: "Ensemble") -> _Verdict_co: ...
 
 
 class Ensemble:
@@ -30,6 +36,10 @@ class Ensemble:
             raise SetupError("A screening judge cannot sit on a panel. Run it alone, under its own run name.")
         self.size = 1 if screening else size
         self.mode = mode
+
+    def verdict(self, item: Judgeable[_Verdict_co]) -> _Verdict_co:
+        """This ensemble's verdict on a test item. The votes were cast ahead, in the background."""
+        return item.judged_by(self)
 
     def __repr__(self) -> str:
         return f"Ensemble({[judge.name for judge in self.judges]}, size={self.size}, mode={self.mode!r})"

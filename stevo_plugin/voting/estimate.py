@@ -1,19 +1,72 @@
-"""What judging would cost, given the votes already in the store. Nothing here makes a call."""
+"""What judging would cost, and how long it would take, given the votes in the store. No call is made."""
 
+import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import VideoError
-from stevo_plugin.judges.interface import Video
+from stevo_plugin.judges.interface import Judge, Tokens, Video
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.voting.ballot import ASSUMED_OUTPUT_TOKENS, Ballot
-from stevo_plugin.voting.deliberation import Chamber, Deliberation
-from stevo_plugin.voting.judgement import Matter
-from stevo_plugin.voting.media import Media
+from stevo_plugin.text import counted
+from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, VotingContext
+from stevo_plugin.voting.ensemble import identity
+from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Usage, dollars
+
+_ASSUMED_OUTPUT_TOKENS = 1000
+_ASSUMED_MEDIA_TOKENS = 3000
+
+
+class TokenForecast:
+    """How many tokens a call will be billed for. The stored votes show how long a judge thinks."""
+
+    def __init__(self, store: VoteStore) -> None:
+        self._sizes = store.reply_sizes
+        self._stored: dict[Judge, tuple[int, int]] = {}
+        self._votes: Counter[Judge] = Counter()
+        self._tokens: Counter[Judge] = Counter()
+
+    def likely(self, ballot: Ballot) -> Tokens:
+        judge, request = ballot.judge, ballot.request
+        media = judge.media_tokens(request.media)
+        votes, tokens = self.measured(judge)
+        return Tokens(
+            input=len(request.prompt) // 4 + (_ASSUMED_MEDIA_TOKENS if media is None else media),
+            output=min(round(tokens / votes) if votes else _ASSUMED_OUTPUT_TOKENS, judge.max_output_tokens),
+        )
+
+    def most(self, ballot: Ballot) -> Tokens:
+        return Tokens(input=2 * self.likely(ballot).input, output=ballot.judge.max_output_tokens)
+
+    def measured(self, judge: Judge) -> tuple[int, int]:
+        """The stored votes of this judge, at these settings, whose size is known, and their output tokens."""
+        if judge not in self._stored:
+            record = self._sizes.read(json_sha256(identity(judge))) or {}
+            votes, tokens = record.get("votes"), record.get("output_tokens")
+            self._stored[judge] = (
+                (votes, tokens) if isinstance(votes, int) and isinstance(tokens, int) else (0, 0)
+            )
+        return self._stored[judge]
+
+    def observe(self, judge: Judge, tokens: Tokens | None) -> None:
+        if tokens and tokens.output:
+            self._votes[judge] += 1
+            self._tokens[judge] += tokens.output
+
+    def save(self) -> None:
+        """Of two workers that save at once, one's sample is lost, which leaves the mean as good."""
+        for judge in self._votes:
+            self._stored.pop(judge, None)
+            votes, tokens = self.measured(judge)
+            record = {"votes": votes + self._votes[judge], "output_tokens": tokens + self._tokens[judge]}
+            self._sizes.write(json_sha256(identity(judge)), record)
+        self._stored, self._votes, self._tokens = {}, Counter(), Counter()
 
 
 @dataclass(frozen=True)
@@ -22,30 +75,27 @@ class Estimate:
     """If the first votes on every question agree."""
     most: Usage
     """If every planned vote is needed."""
-    bad_videos: int
-    prices_as_of: str
+    notes: tuple[str, ...]
 
     def lines(self) -> list[str]:
         fewest, most = self.fewest, self.most
-        calls = f"{fewest.calls:,}" + (f" to {most.calls:,}" if most.calls > fewest.calls else "")
         if fewest.cost_usd is None or most.cost_usd is None:
             cost = "cost unknown (give the judge's price with --stevo-prices)"
         else:
-            cost = dollars(fewest.cost_usd) + (
-                f" to {dollars(most.cost_usd)}" if most.cost_usd > fewest.cost_usd else ""
-            )
-        lines = [f"Estimate: {calls} calls, {cost}."]
-        if most.cost_usd:
-            lines.append(
-                f"It uses prices of {self.prices_as_of} and assumes {ASSUMED_OUTPUT_TOKENS:,} output "
-                "and thinking tokens a call; long thinking costs more."
-            )
-        if self.bad_videos:
-            lines.append(f"Left out: {self.bad_videos} absent or damaged videos, which `stevo check` lists.")
-        return lines
+            cost = _span(dollars(fewest.cost_usd), dollars(most.cost_usd))
+        return [f"Estimate: {_span(f'{fewest.calls:,}', f'{most.calls:,}')} calls, {cost}.", *self.notes]
 
 
-def check_videos(paths: Iterable[Path], media: Media) -> dict[Path, Video | VideoError]:
+def _span(least: object, most: object) -> str:
+    return str(least) if least == most else f"{least} to {most}"
+
+
+def days_needed(fewest: int, most: int, daily_calls: int) -> str:
+    least, longest = (max(1, math.ceil(calls / daily_calls)) for calls in (fewest, most))
+    return counted(longest, "day") if least == longest else f"{least} to {longest} days"
+
+
+def check_videos(paths: Iterable[Path], media: MediaCache) -> dict[Path, Video | VideoError]:
     def check(path: Path) -> Video | VideoError:
         try:
             return media.video(path)
@@ -57,21 +107,53 @@ def check_videos(paths: Iterable[Path], media: Media) -> dict[Path, Video | Vide
         return dict(zip(distinct, pool.map(check, distinct), strict=True))
 
 
-def estimate(matters: Sequence[Matter], chamber: Chamber, prices: Prices) -> Estimate:
-    videos = check_videos((matter.case.video for matter in matters if matter.case.video), chamber.media)
-    possible: dict[str, Usage] = {}
-    certain: dict[str, Usage] = {}
-    for matter in matters:
-        if matter.case.video and isinstance(video := videos[matter.case.video], Video):
-            for ballot, sure in Deliberation(matter, video, chamber).outlook():
-                possible[ballot.key] = _usage(ballot, prices)
+def estimate(items: Sequence[EvalItem], context: VotingContext, prices: Prices) -> Estimate:
+    videos = check_videos((item.case.video for item in items if item.case.video), context.media)
+    possible: dict[str, Ballot] = {}
+    certain: dict[str, Ballot] = {}
+    for item in items:
+        if item.case.video and isinstance(video := videos[item.case.video], Video):
+            for ballot, sure in Deliberation(item, video, context).outlook():
+                possible[ballot.key] = ballot
                 if sure:
-                    certain[ballot.key] = possible[ballot.key]
-    bad_videos = sum(isinstance(video, VideoError) for video in videos.values())
-    return Estimate(sum(certain.values(), Usage()), sum(possible.values(), Usage()), bad_videos, prices.as_of)
+                    certain[ballot.key] = ballot
+    forecast = TokenForecast(context.store)
+    usages = {key: _usage(ballot, forecast, prices) for key, ballot in possible.items()}
+    fewest, most = (sum((usages[key] for key in keys), Usage()) for keys in (certain, possible))
+    surely, possibly = (Counter(ballot.judge for ballot in each.values()) for each in (certain, possible))
+    notes = [_basis(judge, forecast, prices) for judge in possibly if most.cost_usd and not judge.screening]
+    notes += filter(None, (judge.sampling_note() for judge in possibly))
+    notes += filter(None, (quota_note(judge, surely[judge], calls) for judge, calls in possibly.items()))
+    if bad := sum(isinstance(video, VideoError) for video in videos.values()):
+        notes.append(f"Left out: {bad} absent or damaged videos, which `stevo check` lists.")
+    return Estimate(fewest, most, tuple(dict.fromkeys(notes)))
 
 
-def _usage(ballot: Ballot, prices: Prices) -> Usage:
-    tokens = ballot.likely_tokens()
+def quota_note(judge: Judge, fewest: int, most: int) -> str | None:
+    daily = judge.daily_calls
+    if daily is None or most <= daily or judge.settings.tier == "batch":
+        return None
+    return (
+        f"Time: a first-tier key is reported to allow {daily:,} calls a day to {judge.name}, so on one this "
+        f"takes {days_needed(fewest, most, daily)}. --stevo-tier=batch has a quota of its own, at half the "
+        "price."
+    )
+
+
+def _basis(judge: Judge, forecast: TokenForecast, prices: Prices) -> str:
+    votes, tokens = forecast.measured(judge)
+    if votes:
+        return (
+            f"It uses prices of {prices.as_of} and {round(tokens / votes):,} output and thinking tokens "
+            f"a call, the mean of {counted(votes, 'stored vote')} of {judge.name}."
+        )
+    return (
+        f"It uses prices of {prices.as_of} and assumes {_ASSUMED_OUTPUT_TOKENS:,} output and thinking tokens "
+        "a call; long thinking costs more."
+    )
+
+
+def _usage(ballot: Ballot, forecast: TokenForecast, prices: Prices) -> Usage:
+    tokens = forecast.likely(ballot)
     cost = prices.cost(ballot.judge, tokens)
     return Usage(calls=1, input_tokens=tokens.input, output_tokens=tokens.output, cost_usd=cost)

@@ -1,31 +1,134 @@
-"""The one place that lets a call go out, so that limits hold for the whole run however many workers it has.
-
-Workers talk to it in tuples of primitives, which can cross a process or a machine:
-
-    ("request", ticket, priority, likely cost, most cost)            -> ("grant", ticket)
-    ("finish", ticket, account, usage, charge, outcome, retry after)
-    ("gave up", reason)
-    ("halt", reason)                                                 -> ("halt", reason) to all
-"""
+"""The one place that lets a call go out, so that limits hold for the whole run and all its workers."""
 
 import heapq
 import itertools
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
-from stevo_plugin.voting.limits import Budget, Pace
-from stevo_plugin.voting.usage import Usage
-
-Message = tuple[Any, ...]
-Send = Callable[[Message], None]
+from stevo_plugin.voting.usage import Budget, Usage
 
 STOPPED = "The run was stopped."
 RESUME = "Finished votes are kept: run the same command again to resume."
+# A service has been seen to ask for a wait of 2**63 seconds.
+LONGEST_SUGGESTED_WAIT = 120.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
+# Calls arrive with some jitter, and the service counts them on arrival.
+_RATE_MARGIN = 1.02
 _MOST_GIVEN_UP_IN_A_ROW = 20
+# Unusable replies in a row that stop a run: fewer, if the judge has not yet given a usable one.
+_UNUSABLE_AT_FIRST, _UNUSABLE_LATER, _UNUSABLE_VIDEOS = 4, 12, 3
+
+
+class Message:
+    """What passes between a worker and the process that keeps the run folder."""
+
+
+Send = Callable[[Message], None]
+
+
+@dataclass(frozen=True)
+class PermitRequest(Message):
+    ticket: int
+    priority: int
+    likely_cost: float = 0.0
+    most_cost: float = 0.0
+    judge: str = ""
+    video: str | None = None
+    """The hash of the video on which it asks for a verdict. None for any other call."""
+
+
+@dataclass(frozen=True)
+class Permit(Message):
+    ticket: int
+
+
+@dataclass(frozen=True)
+class CallReport(Message):
+    ticket: int
+    target: int
+    usage: Usage
+    charge: float
+    """What the budget is charged."""
+    outcome: Literal["answered", "unusable", "throttled", "failed"]
+    reason: str = ""
+    retry_after: float | None = None
+
+
+@dataclass(frozen=True)
+class GaveUp(Message):
+    """A call has met a transient fault on each of its attempts."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Halt(Message):
+    reason: str
+    daily_calls: int | None = None
+    """The size of the daily quota, where that is what ran out."""
+
+
+class Pace:
+    """Spaces calls evenly. A 429 pauses everyone and halves the calls in flight; answers restore them.
+
+    Each back-off starts a new round, so that a burst of 429s to calls sent together counts once. Some
+    services refuse a stray call now and then while they answer the rest, which no pause would cure. Once two
+    pauses have been tried, such a 429 delays only its own call.
+    """
+
+    def __init__(self, concurrency: int, rpm: float | None = None) -> None:
+        self.in_flight_limit = self._concurrency = concurrency
+        self.paused_until = self._next_start = float("-inf")
+        self.unanswered_rounds = 0
+        self._spacing = _RATE_MARGIN * 60 / rpm if rpm else 0.0
+        self._round = 0
+        self._pause = _FIRST_PAUSE
+        self._lately_throttled: deque[bool] = deque(maxlen=8)
+
+    def delay(self, now: float) -> float:
+        return max(self.paused_until, self._next_start) - now
+
+    def start(self, now: float) -> int:
+        self._next_start = now + self._spacing
+        return self._round
+
+    def answered(self, sent_in_round: int) -> None:
+        self._pause, self.unanswered_rounds = _FIRST_PAUSE, 0
+        self._lately_throttled.append(False)
+        if sent_in_round == self._round:
+            self.in_flight_limit = min(self._concurrency, self.in_flight_limit + 1)
+
+    def throttled(self, sent_in_round: int, now: float, retry_after: float | None) -> None:
+        self._lately_throttled.append(True)
+        if self._round >= 2 and 2 * sum(self._lately_throttled) < len(self._lately_throttled):
+            self.in_flight_limit = max(1, self.in_flight_limit - 1)
+            return
+        pause = min(retry_after or 0.0, LONGEST_SUGGESTED_WAIT)
+        if sent_in_round == self._round:
+            self._round += 1
+            self.unanswered_rounds += 1
+            self.in_flight_limit = max(1, self.in_flight_limit // 2)
+            pause = max(pause, self._pause)
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+        self.paused_until = max(self.paused_until, now + pause)
+
+
+@dataclass
+class _UnusableStreak:
+    """One judge's unusable replies since its last usable one about a video."""
+
+    limit: int = _UNUSABLE_AT_FIRST
+    replies: int = 0
+    videos: set[str | None] = field(default_factory=set)
+    reason: str = ""
+
+    @property
+    def fatal(self) -> bool:
+        return self.replies >= self.limit and len(self.videos - {None}) >= _UNUSABLE_VIDEOS
 
 
 @dataclass(order=True)
@@ -33,9 +136,7 @@ class _Claim:
     priority: int
     arrival: int
     send: Send = field(compare=False)
-    ticket: int = field(compare=False)
-    likely: float = field(compare=False)
-    most: float = field(compare=False)
+    request: PermitRequest = field(compare=False)
     round: int = field(default=0, compare=False)
 
 
@@ -46,17 +147,27 @@ def _call_later(delay: float, action: Callable[[], None]) -> None:
 
 
 class Governor:
+    """Workers `join`, ask for a `Permit` before each call, and send a `CallReport` after it.
+
+    It halts the run when the budget is spent, or when a fault turns out to hit every call.
+    """
+
     def __init__(
         self,
         pace: Pace,
         budget: Budget | None = None,
         *,
+        attempts: int = 10,
         clock: Callable[[], float] = time.monotonic,
         call_later: Callable[[float, Callable[[], None]], None] = _call_later,
     ) -> None:
         self.usage: dict[int, Usage] = defaultdict(Usage)
-        self.halted: str | None = None
-        self._pace, self._budget, self._clock, self._call_later = pace, budget, clock, call_later
+        """By target."""
+        self.halted: Halt | None = None
+        self.throttled_for = ""
+        """What the service said with its last 429."""
+        self._pace, self._budget, self._attempts = pace, budget, attempts
+        self._clock, self._call_later = clock, call_later
         self._lock = threading.RLock()
         self._workers: list[Send] = []
         self._waiting: list[_Claim] = []
@@ -64,6 +175,7 @@ class Governor:
         self._arrivals = itertools.count()
         self._alarm_set = False
         self._given_up_in_a_row = 0
+        self._streaks: dict[str, _UnusableStreak] = defaultdict(_UnusableStreak)
 
     def total(self) -> Usage:
         with self._lock:
@@ -84,65 +196,104 @@ class Governor:
             for key in [key for key in self._flying if key[0] == send]:
                 claim = self._flying.pop(key)
                 if self._budget:
-                    self._budget.charge(claim.likely)
+                    self._budget.charge(claim.request.likely_cost)
             self._dispatch()
 
     def receive(self, send: Send, message: Message) -> None:
         with self._lock:
             match message:
-                case ("request", *_) if self.halted:
-                    send(("halt", self.halted))
-                case ("request", ticket, priority, likely, most):
+                case PermitRequest() if self.halted:
+                    send(self.halted)
+                case PermitRequest():
                     heapq.heappush(
-                        self._waiting, _Claim(priority, next(self._arrivals), send, ticket, likely, most)
+                        self._waiting, _Claim(message.priority, next(self._arrivals), send, message)
                     )
-                case ("finish", ticket, account, usage, charge, outcome, retry_after):
-                    self.usage[account] += Usage(**usage)
-                    if claim := self._flying.pop((send, ticket), None):
-                        self._finish(claim, charge, outcome, retry_after)
-                case ("gave up", reason):
+                case CallReport():
+                    self.usage[message.target] += message.usage
+                    if claim := self._flying.pop((send, message.ticket), None):
+                        self._finish(claim, message)
+                case GaveUp(reason):
                     self._given_up_in_a_row += 1
                     if self._given_up_in_a_row >= _MOST_GIVEN_UP_IN_A_ROW:
-                        self.halt(f"The judge's service keeps failing: {reason} {RESUME}")
-                case ("halt", reason):
-                    self.halt(reason)
+                        self.halt(Halt(f"The judge's service keeps failing: {reason} {RESUME}"))
+                case Halt():
+                    self.halt(message)
             self._dispatch()
 
-    def halt(self, reason: str) -> None:
+    def halt(self, halt: Halt) -> None:
         """No call goes out from now on."""
         with self._lock:
             if self.halted is None:
-                self.halted = reason
+                self.halted = halt
                 for send in self._workers:
-                    send(("halt", reason))
+                    send(halt)
 
-    def _finish(self, claim: _Claim, charge: float, outcome: str, retry_after: float | None) -> None:
+    def _finish(self, claim: _Claim, report: CallReport) -> None:
         if self._budget:
-            self._budget.charge(charge)
-        if outcome == "answered":
+            self._budget.charge(report.charge)
+        judge, video = claim.request.judge, claim.request.video
+        if report.outcome in ("answered", "unusable"):
             self._given_up_in_a_row = 0
             self._pace.answered(claim.round)
-        elif outcome == "throttled":
-            self._pace.throttled(claim.round, self._clock(), retry_after)
+        if report.outcome == "answered" and video:
+            self._streaks[judge] = _UnusableStreak(_UNUSABLE_LATER)
+        elif report.outcome == "unusable":
+            streak = self._streaks[judge]
+            streak.replies, streak.reason = streak.replies + 1, report.reason
+            streak.videos.add(video)
+        elif report.outcome == "throttled":
+            self.throttled_for = report.reason
+            self._pace.throttled(claim.round, self._clock(), report.retry_after)
+            if self._pace.unanswered_rounds > max(self._attempts, 2):
+                self.halt(
+                    Halt(
+                        f"The service has refused every call, after each of many pauses: {report.reason} "
+                        f"Check the key's quota and billing, or wait. {RESUME}"
+                    )
+                )
 
     def _dispatch(self) -> None:
-        while self._waiting and not self.halted and len(self._flying) < self._pace.in_flight_limit:
-            claim = self._waiting[0]
-            if self._budget and not self._budget.admits(
-                claim.likely, claim.most, [flying.most for flying in self._flying.values()]
-            ):
+        while not self.halted and len(self._flying) < self._pace.in_flight_limit and (claim := self._next()):
+            request = claim.request
+            in_flight = [flying.request.most_cost for flying in self._flying.values()]
+            if self._budget and not self._budget.admits(request.likely_cost, request.most_cost, in_flight):
                 if not self._flying:
-                    self.halt(self._budget.spent_message)
+                    self.halt(Halt(self._budget.spent_message))
                 return
             if (delay := self._pace.delay(self._clock())) > 0:
                 if not self._alarm_set:
                     self._alarm_set = True
                     self._call_later(delay, self._wake)
                 return
-            heapq.heappop(self._waiting)
+            if claim is self._waiting[0]:
+                heapq.heappop(self._waiting)
+            else:
+                self._waiting = sorted(other for other in self._waiting if other is not claim)
             claim.round = self._pace.start(self._clock())
-            self._flying[claim.send, claim.ticket] = claim
-            claim.send(("grant", claim.ticket))
+            self._flying[claim.send, request.ticket] = claim
+            claim.send(Permit(request.ticket))
+
+    def _next(self) -> _Claim | None:
+        """The earliest claim, unless replies keep coming back unusable.
+
+        Then the fault is in a few videos or in the set-up. One call about each of some other videos tells
+        which, and the rest wait, so that a fault in the set-up costs little more than the calls in flight.
+        """
+        if not self._waiting:
+            return None
+        judge, streak = max(self._streaks.items(), key=lambda each: each[1].replies, default=("", None))
+        if streak is None or streak.replies < streak.limit // 2:
+            return self._waiting[0]
+        tried = streak.videos | {claim.request.video for claim in self._flying.values()} | {None}
+        if streak.fatal:
+            if not self._flying:
+                cause = f"{streak.replies} replies in a row from {judge} were unusable: {streak.reason}"
+                self.halt(Halt(f"{cause} {RESUME}"))
+            return None
+        if self._flying and len(tried) > _UNUSABLE_VIDEOS:
+            return None
+        untried = [c for c in self._waiting if c.request.judge == judge and c.request.video not in tried]
+        return min(untried) if untried else None if self._flying else self._waiting[0]
 
     def _wake(self) -> None:
         with self._lock:

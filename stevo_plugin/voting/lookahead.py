@@ -1,4 +1,4 @@
-"""Judging the coming items in the background, so that the limit on calls sets the pace."""
+"""The live driver: it judges the coming items in the background, so that the limit on calls sets the pace."""
 
 import asyncio
 import math
@@ -14,11 +14,9 @@ from pathlib import Path
 from stevo_plugin.errors import StorageError
 from stevo_plugin.judges.interface import Judge, JudgeError, Video
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.voting.caller import Caller, failure_text
-from stevo_plugin.voting.deliberation import Chamber, Deliberation
-from stevo_plugin.voting.governor import STOPPED, Message, Send
-from stevo_plugin.voting.judgement import Judgement, Matter
-from stevo_plugin.voting.permits import Permits
+from stevo_plugin.voting.caller import Caller, Permits
+from stevo_plugin.voting.deliberation import Deliberation, EvalItem, VotingContext
+from stevo_plugin.voting.governor import STOPPED, Halt, Message, Send
 from stevo_plugin.voting.store import Vote
 
 _OFFLINE = "A vote that this item needs is not in the store. Run without --stevo-offline to cast it."
@@ -31,10 +29,12 @@ class LookAhead:
     Each video is checked, judged under all of its criteria at once, and released. `close` may come any time.
     """
 
-    def __init__(self, chamber: Chamber, send: Send, prices: Prices, *, attempts: int, offline: bool) -> None:
-        self._chamber, self._offline = chamber, offline
+    def __init__(
+        self, context: VotingContext, send: Send, prices: Prices, *, attempts: int, offline: bool
+    ) -> None:
+        self._context, self._offline = context, offline
         self._permits = Permits(send)
-        self._caller = Caller(chamber, self._permits, prices, attempts)
+        self._caller = Caller(context, self._permits, prices, attempts)
         self._loop = asyncio.new_event_loop()
         self._decoders = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
         self._judges: list[Judge] = []
@@ -48,25 +48,27 @@ class LookAhead:
         with closing(self._loop):
             self._loop.run_forever()
 
-    def start(self, matters: Sequence[Matter], calls_to_fill: float) -> Mapping[Matter, Future[Judgement]]:
-        futures: dict[Matter, Future[Judgement]] = {matter: Future() for matter in matters}
-        by_video: dict[Path, list[Matter]] = {}
-        for matter in matters:
-            assert matter.case.video is not None
-            by_video.setdefault(matter.case.video, []).append(matter)
-        self._judges = list({id(j): j for matter in matters for j in matter.ensemble.judges}.values())
+    def start(
+        self, items: Sequence[EvalItem], calls_to_fill: float
+    ) -> Mapping[EvalItem, Future[Deliberation]]:
+        futures: dict[EvalItem, Future[Deliberation]] = {item: Future() for item in items}
+        by_video: dict[Path, list[EvalItem]] = {}
+        for item in items:
+            assert item.case.video is not None
+            by_video.setdefault(item.case.video, []).append(item)
+        self._judges = list({id(j): j for item in items for j in item.ensemble.judges}.values())
         try:
             if not self._offline:
-                self._chamber.store.check_writable()
+                self._context.store.check_writable()
         except StorageError as error:
-            self._loop.call_soon_threadsafe(self._permits.halt, str(error))
+            self._loop.call_soon_threadsafe(self._permits.halt, Halt(str(error)))
         # Enough videos that calls are always waiting, and no more: each holds an upload or its frames.
-        lanes = max(2, math.ceil(calls_to_fill * min(1.1, 3 * len(by_video) / len(matters))))
+        lanes = max(4, math.ceil(calls_to_fill * min(1.1, 3 * len(by_video) / len(items))))
         queue = iter(by_video.items())
 
         async def lane() -> None:
             for path, group in queue:
-                await self._judge_video(path, {matter: futures[matter] for matter in group})
+                await self._judge_video(path, {item: futures[item] for item in group})
 
         self._lanes = [
             asyncio.run_coroutine_threadsafe(lane(), self._loop) for _ in range(min(lanes, len(by_video)))
@@ -80,13 +82,14 @@ class LookAhead:
 
     def close(self, grace: float) -> None:
         """Start no call, give the paid ones in flight `grace` seconds, and delete the uploads."""
-        self.receive(("halt", STOPPED))
+        self.receive(Halt(STOPPED))
         deadline = time.monotonic() + grace
         with suppress(KeyboardInterrupt):
             while self._permits.in_flight and time.monotonic() < deadline:
                 time.sleep(0.02)
         with suppress(KeyboardInterrupt, TimeoutError):
             asyncio.run_coroutine_threadsafe(self._clean_up(), self._loop).result(_CLEAN_UP_SECONDS)
+        self._caller.forecast.save()
         self._decoders.shutdown(wait=False, cancel_futures=True)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join(timeout=1)
@@ -109,34 +112,32 @@ class LookAhead:
 
         await asyncio.gather(*map(attempt, self._judges), return_exceptions=True)
 
-    async def _judge_video(self, path: Path, futures: Mapping[Matter, Future[Judgement]]) -> None:
+    async def _judge_video(self, path: Path, futures: Mapping[EvalItem, Future[Deliberation]]) -> None:
         try:
-            video = await self._loop.run_in_executor(self._decoders, self._chamber.media.video, path)
+            video = await self._loop.run_in_executor(self._decoders, self._context.media.video, path)
         except Exception as error:
             for future in futures.values():
-                future.set_result(Judgement(error=failure_text(error)))
+                future.set_exception(error)
             return
         self._viewers[video.sha256] += 1
-        await asyncio.gather(*(self._decide(matter, video, future) for matter, future in futures.items()))
+        await asyncio.gather(*(self._decide(item, video, future) for item, future in futures.items()))
         self._viewers[video.sha256] -= 1
         if not self._viewers[video.sha256]:
             releasing = asyncio.create_task(self._for_each_judge(lambda judge: judge.release(video)))
             self._releases.add(releasing)
             releasing.add_done_callback(self._releases.discard)
 
-    async def _decide(self, matter: Matter, video: Video, future: Future[Judgement]) -> None:
+    async def _decide(self, item: EvalItem, video: Video, future: Future[Deliberation]) -> None:
         try:
-            deliberation = Deliberation(matter, video, self._chamber)
+            deliberation = Deliberation(item, video, self._context)
             while ballots := deliberation.needed():
                 outcomes: Sequence[Vote | Exception]
                 if self._offline:
                     outcomes = [JudgeError(_OFFLINE) for _ in ballots]
                 else:
-                    outcomes = await asyncio.gather(
-                        *(self._caller.cast(ballot, matter) for ballot in ballots)
-                    )
+                    outcomes = await asyncio.gather(*(self._caller.cast(ballot, item) for ballot in ballots))
                 for ballot, outcome in zip(ballots, outcomes, strict=True):
                     deliberation.record(ballot, outcome)
-            future.set_result(deliberation.judgement())
+            future.set_result(deliberation)
         except Exception as error:
-            future.set_result(Judgement(error=failure_text(error), video_sha256=video.sha256))
+            future.set_exception(error)

@@ -10,7 +10,7 @@ from stevo_plugin.digests import Stamp, file_sha256, file_stamp, json_sha256
 from stevo_plugin.errors import StorageError, VideoError
 from stevo_plugin.judges.interface import Image, Video
 from stevo_plugin.video.info import MAX_BYTES, READING_VERSION, VideoInfo, refuse_unreadable
-from stevo_plugin.voting.store import Shelf
+from stevo_plugin.voting.store import CacheDir
 
 # A file this fresh could be written again within the same tick of a coarse file system clock.
 _SETTLED_SECONDS = 2
@@ -18,11 +18,11 @@ _READER = (__version__, READING_VERSION)
 _CHANGED = "it changed while it was being judged. Run again when it is finished."
 
 
-class Media:
+class MediaCache:
     def __init__(self, store: Path) -> None:
-        self._digests = Shelf(store, "digests")
-        self._checks = Shelf(store, "checks")
-        self._frames = Shelf(store, "last_frames")
+        self._digests = CacheDir(store, "digests")
+        self._checks = CacheDir(store, "checks")
+        self._frames = CacheDir(store, "last_frames")
         self._known: dict[Path, tuple[Stamp, str]] = {}
 
     def digest(self, path: Path | None) -> str | None:
@@ -39,7 +39,7 @@ class Media:
             return None
         if settled:
             self._known[path] = stamp, digest
-            _remember(self._digests, json_sha256(str(path)), {"stamp": stamp, "sha256": digest})
+            self._digests.write(json_sha256(str(path)), {"stamp": stamp, "sha256": digest})
         return digest
 
     def known_video(self, path: Path) -> Video | None:
@@ -82,7 +82,7 @@ class Media:
                 return record
         if self.digest(path) != digest:
             return {"fault": _CHANGED}
-        _remember(self._checks, digest, record)
+        self._checks.write(digest, record)
         return record
 
     def check_image(self, image: Image) -> None:
@@ -110,8 +110,3 @@ class Media:
                 self._known[path] = tuple(record["stamp"]), record["sha256"]
         known_stamp, digest = self._known.get(path, (None, None))
         return digest if known_stamp == stamp else None
-
-
-def _remember(shelf: Shelf, key: str, record: dict[str, Any]) -> None:
-    with suppress(StorageError):  # it only saves time, and a read-only store can still be read
-        shelf.write(key, record)

@@ -1,26 +1,117 @@
-"""Voting afresh in a way that can be interrupted and resumed."""
+"""Voting afresh as a transaction, which a stop, a crash or an error can interrupt and any command can finish.
 
+An overwrite is a folder in the store:
+
+    plan.json     its items, and the keys of their votes. Once this exists, those votes never count again
+    old/          the votes, moved out of the store; `cleared` says that all are here
+    done-*.json   items that have since been judged
+
+The folder goes when every item is done. No file in it is ever rewritten, so it needs no lock.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
-from stevo_plugin.storage import write_once
+from stevo_plugin.errors import StorageError
+from stevo_plugin.storage import json_bytes, write_bytes
+from stevo_plugin.voting.store import FORMAT, RecordDir, VoteStore
+
+_VERSION = 1
 
 
+@dataclass(frozen=True)
 class Overwrite:
-    """A marker in the store stands until the overwrite has ended. Votes written after it are fresh."""
+    store: VoteStore
+    folder: Path
+    started: str
+    items: frozenset[str]
+    """Each is a digest of a video, a task, a criterion and its judges."""
+    votes: tuple[str, ...]
+    done: frozenset[str] = frozenset()
 
-    def __init__(self, marker: Path) -> None:
-        self._marker = marker
-        self._since: int | None = None
+    @classmethod
+    def new(cls, store: VoteStore, items: Iterable[str], votes: Iterable[str]) -> "Overwrite":
+        """Nothing is written until `begin`."""
+        started = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+        return cls(store, _root(store) / os.urandom(8).hex(), started, frozenset(items), tuple(votes))
+
+    @classmethod
+    def unfinished(cls, store: VoteStore) -> list["Overwrite"]:
+        return [each for plan in sorted(_root(store).glob("*/plan.json")) if (each := cls._read(store, plan))]
+
+    @classmethod
+    def _read(cls, store: VoteStore, path: Path) -> "Overwrite | None":
+        try:
+            plan = json.loads(path.read_bytes())
+            if plan["version"] != _VERSION:
+                raise ValueError(f"it has version {plan['version']}, and this release reads {_VERSION}")
+            done = [
+                item for each in path.parent.glob("done-*.json") for item in json.loads(each.read_bytes())
+            ]
+            items, votes = frozenset(plan["items"]), tuple(plan["votes"])
+            return cls(store, path.parent, plan["started"], items, votes, frozenset(done))
+        except FileNotFoundError:  # another process has just finished it
+            return None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise StorageError(
+                f"Cannot read the unfinished overwrite in {path.parent} ({error}). Make it readable, or "
+                "delete that folder and run with --stevo-overwrite."
+            ) from error
+
+    @property
+    def waiting(self) -> frozenset[str]:
+        return self.items - self.done
+
+    @property
+    def void(self) -> tuple[str, ...]:
+        """The keys of old votes that may still lie in the store."""
+        return () if (self.folder / "cleared").exists() else self.votes
 
     def begin(self) -> None:
-        write_once(self._marker, b"")
+        """Commit to it, and move the old votes away. After a crash, whoever comes next does the rest."""
+        if not (plan := self.folder / "plan.json").exists():
+            content = {"version": _VERSION, "started": self.started, "items": sorted(self.items)}
+            write_bytes(plan, json_bytes(content | {"votes": self.votes}, indent=None), durable=True)
+        if keys := self.void:
+            for key in keys:
+                self._set_aside(key)
+            write_bytes(self.folder / "cleared", b"")
 
-    def finish(self) -> None:
-        self._marker.unlink(missing_ok=True)
+    def mark_done(self, items: Collection[str]) -> None:
+        if done := sorted(self.items.intersection(items) - self.done):
+            write_bytes(
+                self.folder / f"done-{os.urandom(8).hex()}.json", json_bytes(done, indent=None), durable=True
+            )
+        if (latest := self._read(self.store, self.folder / "plan.json")) and not latest.waiting:
+            (self.folder / "plan.json").unlink(missing_ok=True)
+            shutil.rmtree(self.folder, ignore_errors=True)
 
-    def is_fresh(self, vote: Path) -> bool:
-        with suppress(FileNotFoundError):
-            self._since = self._since or self._marker.stat().st_mtime_ns
-            return vote.stat().st_mtime_ns >= self._since
-        return False
+    def _set_aside(self, key: str) -> None:
+        # Once the old vote is here, a file of that name in the store is a new one.
+        if (target := self.folder / "old" / f"{key}.json").exists():
+            return
+        try:
+            target.parent.mkdir(exist_ok=True)
+            for kind in (self.store.votes, self.store.diagnoses):
+                with suppress(FileNotFoundError):
+                    kind.path(key).rename(target)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot move {error.filename} aside to overwrite it ({error.strerror}). Make "
+                f"{self.store.folder} writable, then run the same command again."
+            ) from error
+
+
+def released_marker(store: VoteStore, command_digest: str) -> Path:
+    """Release 0.1 marked an unfinished overwrite by an empty file, and took younger votes for new ones."""
+    return RecordDir(store.folder, "overwrites").path(command_digest, ".unfinished")
+
+
+def _root(store: VoteStore) -> Path:
+    return store.folder / FORMAT / "overwrites"

@@ -1,5 +1,6 @@
-"""What calls have cost."""
+"""What calls have cost, and how much they may."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -42,3 +43,34 @@ class Usage:
 
 def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+class Budget:
+    """A call's price is known only afterwards, so the most that it could cost is set aside while it is out.
+
+    The first call goes alone, to learn what is really billed. So do the last ones, while the dearest call so
+    far still fits. Only such a lone call, costing more than any before it, can pass the budget.
+    """
+
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
+        self._spent = self._dearest = 0.0
+
+    def admits(self, likely: float, most: float, in_flight: Sequence[float]) -> bool:
+        if not most:
+            return True
+        if not in_flight:
+            return self._spent + max(likely, self._dearest) <= self._limit
+        set_aside = sum(max(each, 2 * self._dearest) for each in (*in_flight, most))
+        return self._dearest > 0 and self._spent + set_aside <= self._limit
+
+    def charge(self, cost: float) -> None:
+        self._spent += cost
+        self._dearest = max(self._dearest, cost)
+
+    @property
+    def spent_message(self) -> str:
+        return (
+            f"The budget of {dollars(self._limit)} allows no further call ({dollars(self._spent)} is spent). "
+            "Finished votes are kept: run again, or raise --stevo-budget, to resume."
+        )

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from stevo_plugin.harness.launch import run_pytest
+from stevo_plugin.cli.pytest_process import run_pytest
 from tests.support.judge_server import JudgeServer
 from tests.support.samples import CHECKOUT, write_task
 

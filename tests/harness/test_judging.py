@@ -21,7 +21,7 @@ def test_a_run_goes_from_task_files_to_every_report(project, workers):
             "  false: The stand-in's account of notes.",
             "Continuous evolution * 2 * 50.0 *",
             "Coverage: 3 of 3 tasks judged. The run is complete.",
-            f"This call: {CALLS} calls, * tokens in, * out, $0.*",
+            f"This run: {CALLS} calls, * tokens in, * out, $0.*",
             "Results: runs/output_map/summary.json",
         ]
     )

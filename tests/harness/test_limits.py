@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from stevo_plugin.voting import caller, limits
+from stevo_plugin.voting import caller, governor
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.project import ALONE_AND_DISTRIBUTED, CALLS
 
@@ -13,7 +13,7 @@ from tests.support.project import ALONE_AND_DISTRIBUTED, CALLS
 @pytest.fixture
 def no_waiting(monkeypatch):
     monkeypatch.setattr(caller, "_JITTERED_WAIT", lambda state: 0)
-    monkeypatch.setattr(limits, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(governor, "_FIRST_PAUSE", 0)
 
 
 @ALONE_AND_DISTRIBUTED

@@ -19,7 +19,7 @@ def test_a_repeated_run_needs_no_call_no_key_no_sdk_and_no_decoder(project, monk
     again = subprocess.run(command, capture_output=True, text=True)
     assert (again.returncode, len(project.server.calls)) == (0, CALLS)
     imported = {line.rpartition("|")[2].strip() for line in again.stderr.splitlines()}
-    assert "stevo_plugin.harness.wiring" in imported
+    assert "stevo_plugin.harness.activation" in imported
     assert not imported & {"google.genai", "openai", "anthropic", "av"}
     assert project.summary() | {"usage": None} == first | {"usage": None}
 
@@ -57,16 +57,6 @@ def test_offline_uses_stored_votes_and_reports_the_rest(project):
     result = project.judge("--stevo-offline")
     assert (result.ret, project.calls) == (10, [])
     result.assert_outcomes(passed=4, errors=8)
-
-
-def test_a_failed_second_try_keeps_the_verdict_that_was_paid_for(project):
-    project.judge()
-    project.answer(jug_lightoff={"coherence": Fault.blocked})
-    assert project.judge("-k", "coherence and jug", "--stevo-overwrite").ret == 10
-    assert project.entry("jug_lightoff")["coherence"] is True
-    assert not project.summary()["complete"]
-    assert project.judge().ret == 0
-    assert project.summary()["complete"]
 
 
 def test_every_model_is_held_to_the_same_expected_process(project):

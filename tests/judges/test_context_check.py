@@ -82,5 +82,5 @@ def test_an_answer_that_cannot_be_checked_is_kept_with_a_warning(server, wide_vi
     server.respond = lambda call: cutting(call) if len(server.calls) == 1 else Fault.rate_limit(0)
     reply = ask_once(OPENAI, wide_video)
     assert "coherence" in reply.text
-    assert "--stevo-retry-doubtful" in judge_of(OPENAI).billing_warning(request_for(wide_video), reply)
+    assert "run the same command again" in judge_of(OPENAI).billing_warning(request_for(wide_video), reply)
     assert len(server.calls) == 4

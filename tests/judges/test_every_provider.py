@@ -176,7 +176,7 @@ def test_only_a_bill_without_the_video_gets_a_warning(spec, server, wide_video):
 
     honest, unknown, dropped = run(judge, scenario())
     assert honest is unknown is None
-    assert "--stevo-retry-doubtful" in dropped
+    assert "run the same command again" in dropped
 
 
 def test_a_call_that_goes_astray_names_the_proxy_and_hides_passwords(spec, monkeypatch):

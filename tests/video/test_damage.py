@@ -7,7 +7,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check, frames, info
 from stevo_plugin.video.check import check_frame, check_video
-from stevo_plugin.voting.media import Media
+from stevo_plugin.voting.media import MediaCache
 from tests.support.samples import noise
 from tests.video.clips import add_sound, packet_spans, write_clip, write_gif
 
@@ -127,7 +127,7 @@ def test_a_path_that_holds_no_video_is_refused_with_its_cause_and_never_hashed(t
         "empty": "is empty",
         "huge": "over the limit of 2 GiB",
     }
-    media = Media(tmp_path / "store")
+    media = MediaCache(tmp_path / "store")
     for name, cause in causes.items():
         for checker in (info.refuse_unreadable, check_video, media.video):
             assert cause in fault_of(tmp_path / name, checker)

@@ -1,13 +1,11 @@
 import random
-from dataclasses import asdict
 
-from stevo_plugin.harness.progress import progress_line
-from stevo_plugin.voting.governor import Governor
-from stevo_plugin.voting.limits import Budget, Pace
-from stevo_plugin.voting.usage import Usage
+from stevo_plugin.evaluation.wording import progress_line
+from stevo_plugin.voting.governor import CallReport, GaveUp, Governor, Pace, Permit, PermitRequest
+from stevo_plugin.voting.usage import Budget, Usage
 
 
-class Office:
+class GovernedRun:
     """A governor on a clock that the test turns, and two workers that note what they are told."""
 
     def __init__(self, concurrency, *, rpm=None, budget=None):
@@ -23,17 +21,24 @@ class Office:
             self.governor.join(worker)
 
     def hear(self, message):
-        (self.granted if message[0] == "grant" else self.halts).append(message[1])
+        if isinstance(message, Permit):
+            self.granted.append(message.ticket)
+        else:
+            self.halts.append(message.reason)
 
     def request(self, tickets, *, likely=0.0, most=0.0):
         for ticket in tickets:
-            self.governor.receive(self.workers[ticket % 2], ("request", ticket, ticket, likely, most))
+            self.governor.receive(
+                self.workers[ticket % 2],
+                PermitRequest(ticket, ticket, likely, most, "judge", f"video {ticket // 8}"),
+            )
 
     def finish(self, ticket, outcome="answered", *, cost=0.0, retry_after=None):
         self.granted.remove(ticket)
-        usage = asdict(Usage(calls=1, cost_usd=cost))
+        usage = Usage(calls=1, cost_usd=cost)
         self.governor.receive(
-            self.workers[ticket % 2], ("finish", ticket, 0, usage, cost, outcome, retry_after)
+            self.workers[ticket % 2],
+            CallReport(ticket, 0, usage, cost, outcome, "The service's words.", retry_after),
         )
 
     def next_alarm(self):
@@ -42,72 +47,72 @@ class Office:
 
 
 def test_the_earliest_item_goes_first():
-    office = Office(1)
-    office.request([9, 5, 2])
-    office.finish(9)
-    assert office.granted == [2]
+    run = GovernedRun(1)
+    run.request([9, 5, 2])
+    run.finish(9)
+    assert run.granted == [2]
 
 
 def test_no_minute_holds_more_calls_than_the_limit():
-    office, starts = Office(1000, rpm=30), [0.0]
-    office.request(range(100))
-    while office.alarms:
-        office.next_alarm()
-        starts.append(office.now)
-    assert len(office.granted) == len(starts) == 100
+    run, starts = GovernedRun(1000, rpm=30), [0.0]
+    run.request(range(100))
+    while run.alarms:
+        run.next_alarm()
+        starts.append(run.now)
+    assert len(run.granted) == len(starts) == 100
     assert all(later - earlier > 60 for earlier, later in zip(starts, starts[30:], strict=False))
     assert starts[-1] < 1.05 * 99 * 2
 
 
 def test_a_429_pauses_every_worker_halves_the_calls_once_and_recovers():
-    office = Office(8)
-    office.request(range(100))
+    run = GovernedRun(8)
+    run.request(range(100))
     for ticket in range(8):
-        office.finish(ticket, "throttled", retry_after=7)
-    assert office.granted == []
-    office.next_alarm()
-    assert (office.now, len(office.granted)) == (7, 4)
+        run.finish(ticket, "throttled", retry_after=7)
+    assert run.granted == []
+    run.next_alarm()
+    assert (run.now, len(run.granted)) == (7, 4)
     for _ in range(4):
-        office.finish(office.granted[0])
-    assert len(office.granted) == 8
+        run.finish(run.granted[0])
+    assert len(run.granted) == 8
 
 
 def test_an_absurd_wait_is_capped():
-    office = Office(1)
-    office.request([0, 1])
-    office.finish(0, "throttled", retry_after=2.0**63)
-    office.next_alarm()
-    assert (office.now, office.granted) == (120, [1])
+    run = GovernedRun(1)
+    run.request([0, 1])
+    run.finish(0, "throttled", retry_after=2.0**63)
+    run.next_alarm()
+    assert (run.now, run.granted) == (120, [1])
 
 
 def test_the_budget_is_used_but_not_passed_even_when_calls_cost_more_than_estimated():
     for seed in range(20):
-        office, dice = Office(64, budget=5), random.Random(seed)
-        office.request(range(1000), likely=0.01, most=0.2)
+        run, dice = GovernedRun(64, budget=5), random.Random(seed)
+        run.request(range(1000), likely=0.01, most=0.2)
         peak = 0
-        while office.granted:
-            peak = max(peak, len(office.granted))
-            office.finish(dice.choice(office.granted), cost=dice.choice([0.02, 0.05, 0.15]))
-        assert 4.8 < office.governor.total().cost_usd <= 5 + 1e-9
+        while run.granted:
+            peak = max(peak, len(run.granted))
+            run.finish(dice.choice(run.granted), cost=dice.choice([0.02, 0.05, 0.15]))
+        assert 4.8 < run.governor.total().cost_usd <= 5 + 1e-9
         assert peak > 10
-        assert len(office.halts) == 2
+        assert len(run.halts) == 2
 
 
 def test_a_dead_workers_calls_go_to_the_living():
-    office = Office(2)
-    office.request([0, 2, 4, 1, 3])
-    office.governor.leave(office.workers[0])
-    assert office.granted == [0, 2, 1, 3]
+    run = GovernedRun(2)
+    run.request([0, 2, 4, 1, 3])
+    run.governor.leave(run.workers[0])
+    assert run.granted == [0, 2, 1, 3]
 
 
 def test_a_service_that_only_fails_stops_the_run():
-    office = Office(2)
+    run = GovernedRun(2)
     for _ in range(20):
-        assert office.halts == []
-        office.governor.receive(office.workers[0], ("gave up", "Connection refused."))
-    assert "Connection refused." in office.halts[0]
-    office.request([0])
-    assert office.granted == []
+        assert run.halts == []
+        run.governor.receive(run.workers[0], GaveUp("Connection refused."))
+    assert "Connection refused." in run.halts[0]
+    run.request([0])
+    assert run.granted == []
 
 
 def test_progress_tells_what_is_done_the_time_left_and_the_cost():

@@ -5,7 +5,7 @@ import pytest
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check
 from stevo_plugin.voting import media
-from stevo_plugin.voting.media import Media
+from stevo_plugin.voting.media import MediaCache
 from stevo_plugin.voting.store import Vote, VoteStore
 from tests.support.samples import write_video
 
@@ -29,9 +29,9 @@ def test_a_video_is_decoded_once_ever_whether_whole_or_damaged(tmp_path, monkeyp
     real = check.check_video
     monkeypatch.setattr(check, "check_video", lambda path, **more: decoded.append(path) or real(path, **more))
     for _ in range(2):
-        assert Media(tmp_path / "store").video(whole).info.frames == 12
+        assert MediaCache(tmp_path / "store").video(whole).info.frames == 12
         with pytest.raises(VideoError, match=r"damaged\.mp4"):
-            Media(tmp_path / "store").video(damaged)
+            MediaCache(tmp_path / "store").video(damaged)
     assert decoded == [whole, damaged]
 
 
@@ -39,8 +39,8 @@ def test_a_remembered_hash_is_not_fooled_by_the_same_size_and_time(tmp_path, mon
     monkeypatch.setattr(media, "_SETTLED_SECONDS", -1)
     file = tmp_path / "video"
     file.write_bytes(b"one")
-    first, status = Media(tmp_path / "store").digest(file), file.stat()
+    first, status = MediaCache(tmp_path / "store").digest(file), file.stat()
     while file.stat().st_ctime_ns == status.st_ctime_ns:
         file.write_bytes(b"two")
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert Media(tmp_path / "store").digest(file) != first
+    assert MediaCache(tmp_path / "store").digest(file) != first

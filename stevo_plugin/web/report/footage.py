@@ -27,7 +27,7 @@ from stevo_plugin.video.frames import frames_at
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.video.signals.analysis import analyze
 from stevo_plugin.video.signals.findings import METHOD_VERSION, HiddenWindow
-from stevo_plugin.voting.media import Media
+from stevo_plugin.voting.media import MediaCache
 
 VIDEOS = "report_videos"
 _COPY_NAME = re.compile(r"[0-9a-f]{64}\.(mp4|webm)")
@@ -151,7 +151,7 @@ class FootageLibrary:
         self._copy_videos = copy_videos
         self._stores = [folder, baseline_folder] if baseline_folder else [folder]
         self._has_baseline = baseline_folder is not None
-        self._judged = Media(folder.parent / STORE)
+        self._judged = MediaCache(folder.parent / STORE)
         self._lost_track = False
         """A video is gone and its hash is unknown, so any copy may be the last one of it."""
 

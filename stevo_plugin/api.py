@@ -1,0 +1,131 @@
+"""STEVO-Bench from Python: `evaluate` judges a folder of videos, as `pytest --stevo-outputs` does."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from stevo_plugin.errors import SetupError, StevoError
+from stevo_plugin.evaluation.job import load_job
+from stevo_plugin.evaluation.session import load_gate, run_session
+from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_settings
+from stevo_plugin.evaluation.wording import ending_lines, error_lines, estimate_lines
+from stevo_plugin.judges import Judge
+from stevo_plugin.options import OPTIONS
+from stevo_plugin.runs.summary import summary_of
+from stevo_plugin.voting import Ensemble
+
+__all__ = ["Evaluation", "SetupError", "evaluate"]
+
+_Path = str | os.PathLike[str]
+_Judges = str | Judge | Ensemble | Sequence[str | Judge]
+_NOTHING_SELECTED = 5
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What `evaluate` returns. With several seeds, `summary` and `run_dir` are the first one's."""
+
+    exit_code: int
+    """What pytest would exit with."""
+    run_dir: Path
+    summary: dict[str, Any] = field(repr=False)
+    """The content of summary.json. Empty where none was written, as for an estimate."""
+    text: str = field(repr=False)
+    """What pytest would print at the end: the scores, the gate and why the run stopped, or the estimate."""
+
+    def scalars(self, prefix: str = "stevo/") -> dict[str, float]:
+        """Each metric that has a rate, for a tracker. After `sample=`, they are the sample's."""
+        metrics = (self.summary.get("sample") or self.summary).get("metrics", {})
+        return {prefix + name: each["rate"] for name, each in metrics.items() if each["rate"] is not None}
+
+
+def evaluate(
+    outputs: _Path | Sequence[_Path],
+    *,
+    judge: _Judges | None = None,
+    criterion_judge: Mapping[str, _Judges] | Sequence[str] | None = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Evaluation:
+    """Judge the videos in `outputs`, write the run folder, and run the gate if there is one.
+
+    Every pytest option is a keyword: `--stevo-run-name=next` is `run_name="next"`. A repeatable one takes a
+    list, and `min` and `margin` a dict as well. A judge is a name, a `Judge`, a list of them for a panel,
+    or a whole `Ensemble`. Nothing is printed unless `verbose`.
+
+    Raises `SetupError`, before any call, for whatever pytest would refuse with exit code 4.
+    """
+    given = {name.replace("_", "-"): value for name, value in options.items()}
+    _refuse_unknown(given)
+    by_criterion = dict(criterion_judge) if isinstance(criterion_judge, Mapping) else {}
+    given |= {
+        "outputs": outputs,
+        "judge": _names(judge),
+        "criterion-judge": {name: _names(each) for name, each in by_criterion.items()} or criterion_judge,
+    }
+    say = _print if verbose else None
+    try:
+        settings = read_settings(given)
+        if not settings.outputs:
+            raise SetupError("Give the folder that holds the videos, as in evaluate('outputs/run').")
+        ensembles, gate = _ensembles(settings, judge, by_criterion), load_gate(settings)
+        job = load_job(settings)
+        ending = run_session(job, gate, ensembles, say=say)
+    except StevoError as error:
+        raise error if isinstance(error, SetupError) else SetupError(str(error)) from None
+    if settings.estimate:
+        lines = estimate_lines(job, ending.estimate)
+    else:
+        lines = [line for _, line in (*error_lines(ending), *ending_lines(job, ending))]
+    if say:
+        say(lines)
+    exit_code = ending.exit_code(allow_failures=settings.allow_failures)
+    return Evaluation(
+        exit_code=int(exit_code) if job.item_keys() else _NOTHING_SELECTED,
+        run_dir=job.targets[0].folder,
+        summary=summary_of(ending.runs[0]) if ending.runs else {},
+        text="\n".join(lines),
+    )
+
+
+def _refuse_unknown(given: Iterable[str]) -> None:
+    known = [name for name, _, _ in OPTIONS]
+    for name in (name for name in given if name not in known):
+        close = [each.replace("-", "_") for each in get_close_matches(name, known, 1)]
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise SetupError(f"evaluate has no option {name.replace('-', '_')!r}.{hint}")
+
+
+def _members(judges: _Judges | None) -> list[str | Judge]:
+    if isinstance(judges, Ensemble):
+        return list(judges.judges)
+    members = [] if judges is None else list(judges) if isinstance(judges, list | tuple) else [judges]
+    if strays := [each for each in members if not isinstance(each, str | Judge)]:
+        raise SetupError(
+            f"A judge is a name such as 'gemini:MODEL', a Judge or an Ensemble, not {strays[0]!r}."
+        )
+    return [each for each in members if isinstance(each, str | Judge)]
+
+
+def _names(judges: _Judges | None) -> list[str]:
+    return [each if isinstance(each, str) else each.name for each in _members(judges)]
+
+
+def _ensembles(
+    settings: Settings, judge: _Judges | None, by_criterion: Mapping[str, _Judges]
+) -> dict[str, Ensemble]:
+    factory, ensembles = EnsembleFactory(settings), {}
+    for name in settings.criteria:
+        chosen = by_criterion.get(name) or settings.criterion_judges.get(name) or judge
+        if not isinstance(chosen, Ensemble):
+            chosen = factory.ensemble(name, factory.judges(_members(chosen)))
+        ensembles[name] = chosen
+    return ensembles
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(line, flush=True)

@@ -1,0 +1,62 @@
+"""What a worker and the session tell each other, besides the governor's permits.
+
+    worker                 session
+    Plan           ->
+                   <-      PriorResults, or Refusal
+                   <-      Assignment, once every worker is ready and the run folders are open
+                   <-      Stop, at any time
+    Closed         ->
+
+They are serialised only where the two are different processes.
+"""
+
+from dataclasses import dataclass
+
+from stevo_plugin.evaluation.job import ItemKey, Job
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.summary_format import EnsembleRecord
+from stevo_plugin.voting.governor import Message
+from stevo_plugin.voting.store import Vote
+
+
+@dataclass(frozen=True)
+class Plan(Message):
+    """What was selected, and who judges it."""
+
+    items: dict[ItemKey, str]
+    """With their ids, in the order of running."""
+    ensembles: dict[str, EnsembleRecord]
+    """By criterion. One whose every item is marked to be skipped has none."""
+
+
+@dataclass(frozen=True)
+class PriorResults(Message):
+    """What the run folders and the store already hold that bears on the judging."""
+
+    predictions: dict[int, dict[str, Vote]]
+    imported: dict[ItemKey, Result]
+    """The reference's verdicts, which stand unless the run overwrites."""
+    void: frozenset[str]
+    """The keys of votes that an overwrite takes away before the judging starts."""
+
+
+@dataclass(frozen=True)
+class Refusal(Message):
+    reason: str
+
+
+@dataclass(frozen=True)
+class Assignment(Message):
+    keys: list[ItemKey]
+    calls_to_fill: float
+    """How many calls this worker should have ready at once."""
+    job: Job | None = None
+    """The job anew, if its downloaded videos have moved into the run folder."""
+
+
+class Stop(Message):
+    """Report no more items."""
+
+
+class Closed(Message):
+    """The worker has ended, in good order or not. Sent to a worker, it says that the session is gone."""

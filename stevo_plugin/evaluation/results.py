@@ -1,0 +1,119 @@
+"""A finished deliberation as its item's result, with the content of the task report."""
+
+from pathlib import Path
+from typing import Any
+
+from stevo_plugin.criteria.criterion import Criterion, answer_keys
+from stevo_plugin.runs.layout import REPORT_VERSION
+from stevo_plugin.runs.reference import shown_video_path
+from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.runs.summary import item_record, result_from
+from stevo_plugin.voting.deliberation import Deliberation, Pending, Poll
+from stevo_plugin.voting.store import Vote
+
+
+def result_of(deliberation: Deliberation, started_in: Path) -> Result:
+    criterion, prediction, diagnosis = (
+        deliberation.item.criterion,
+        deliberation.prediction,
+        deliberation.diagnosis,
+    )
+    polls = [deliberation.polls.get(name) for name in criterion.verdict_names]
+    ended = [poll for poll in polls if poll and (poll.settled or poll.abstained)]
+    votes = [vote for poll in ended for vote in poll.votes]
+    errors = [failure for failure in deliberation.failures if not isinstance(failure, Pending)]
+    result = Result(
+        criterion,
+        verdicts={poll.question.name: poll.verdict for poll in ended},
+        tallies={poll.question.name: poll.tally for poll in ended if poll.settled},
+        error=str(errors[0]) if errors else None,
+        pending=bool(deliberation.failures) and not errors,
+        warning=next((vote.warning for vote in votes if vote.warning), None),
+        model_versions=sorted({vote.model_version for vote in votes if vote.model_version}),
+        modes=[mode for poll in ended for mode in _failure_modes(poll)],
+        video_sha256=deliberation.video.sha256,
+        report=_report_of(deliberation, started_in) if ended else None,
+    )
+    if prediction and prediction.settled:
+        result.prediction, result.predicted = prediction.ballots[0].key, prediction.votes[0]
+    if diagnosis and diagnosis.votes:
+        result.diagnosis_error = diagnosis.votes[0].warning
+        result.modes += [] if result.diagnosis_error else diagnosis.question.modes_in(diagnosis.first_answer)
+    elif diagnosis and diagnosis.failure:
+        result.diagnosis_error = str(diagnosis.failure) or "It waits for a batch job."
+    return result
+
+
+def result_as_json(result: Result) -> dict[str, Any]:
+    """In primitives, to travel from a worker."""
+    record: dict[str, Any] = {**item_record(result, with_verdicts=True)}
+    record["tallies"] = {name: vars(tally) for name, tally in result.tallies.items()}
+    record["earlier"] = result.earlier and result_as_json(result.earlier)
+    predicted = result.predicted and vars(result.predicted)
+    return record | {"video_sha256": result.video_sha256, "report": result.report, "predicted": predicted}
+
+
+def result_from_json(criterion: Criterion, content: dict[str, Any]) -> Result:
+    result = result_from(criterion, content)
+    result.predicted = content["predicted"] and Vote(**content["predicted"])
+    return result
+
+
+def _failure_modes(poll: Poll) -> list[str]:
+    """For a question that failed, the modes that at least half of the votes against the video name."""
+    question = poll.question
+    if not question.modes or poll.verdict is not (not question.good):
+        return []
+    named = [question.modes_in(v.answer) for v in poll.votes if v.answer[question.name] != question.good]
+    return [mode for mode in question.modes if 2 * sum(mode in each for each in named) >= len(named) > 0]
+
+
+def _report_of(deliberation: Deliberation, started_in: Path) -> dict[str, Any]:
+    """The content of the item's task report: the reference's keys in its order, then ours."""
+    case, criterion, ensemble = (
+        deliberation.item.case,
+        deliberation.item.criterion,
+        deliberation.item.ensemble,
+    )
+    polls = {
+        q.name: deliberation.polls.get(q.name) or Poll(q, failure=Pending()) for q in criterion.questions
+    }
+    report = {
+        "task_id": case.id,
+        "provider": "+".join(judge.provider for judge in ensemble.judges),
+        "model": "+".join(judge.model for judge in ensemble.judges),
+        "wm_video": shown_video_path(case, started_in),
+        **criterion.task_keys(case),
+        "ensemble_size": ensemble.size,
+        "ensemble_mode": ensemble.mode,
+        **_vote_keys(criterion, polls, deliberation),
+    }
+    for name, poll in polls.items():
+        report[poll.question.votes_key or f"votes_{name}"] = poll.tally.yes if poll.settled else 0
+        report[poll.question.responses_key] = list(map(_response, poll.votes))
+    report |= {
+        "report_version": REPORT_VERSION,
+        "video_sha256": deliberation.video.sha256,
+        "tallies": {name: vars(poll.tally).copy() for name, poll in polls.items() if poll.settled},
+    }
+    if deliberation.diagnosis and deliberation.diagnosis.votes:
+        report["diagnosis"] = _response(deliberation.diagnosis.votes[0])
+    return report | ({"notice": SCREENING_NOTICE} if ensemble.judges[0].screening else {})
+
+
+def _vote_keys(criterion: Criterion, polls: dict[str, Poll], deliberation: Deliberation) -> dict[str, Any]:
+    if criterion.vote_keys is None:
+        return {key: value for name, poll in polls.items() for key, value in answer_keys(name, poll).items()}
+    if question := criterion.prediction:
+        polls = polls | {question.name: deliberation.prediction or Poll(question)}
+    return criterion.vote_keys(polls, deliberation.item.case)
+
+
+def _response(vote: Vote) -> dict[str, Any]:
+    return {
+        **vote.answer,
+        "raw_text": vote.raw_text,
+        "judge": vote.judge,
+        "model_version": vote.model_version,
+    }

@@ -1,0 +1,175 @@
+"""Checks the command line, loads the job and registers the plugins that this process needs."""
+
+import pickle
+import signal
+import threading
+from collections.abc import Generator
+from itertools import pairwise
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import pytest
+
+from stevo_plugin.errors import SetupError
+from stevo_plugin.evaluation.job import Job, load_job
+from stevo_plugin.evaluation.session import Session, load_gate, partial_gate
+from stevo_plugin.evaluation.settings import Settings, read_settings
+from stevo_plugin.harness._compat import config_file_for, ignore_new_first
+from stevo_plugin.harness.collection import Collection
+from stevo_plugin.harness.controller import Controller
+from stevo_plugin.harness.fixtures import ensemble_fixtures
+from stevo_plugin.harness.roles import SingleProcess, XdistController, XdistWorker
+from stevo_plugin.harness.worker import as_usage_errors
+from stevo_plugin.options import ONCE_ONLY, OPTIONS, PATHS
+
+
+def activate(config: pytest.Config) -> None:
+    _ignore_unfitting_options(config)
+    if handed_down := getattr(config, "workerinput", {}).get("stevo"):
+        job = pickle.loads(handed_down["job"])
+        remote = XdistWorker(job, handed_down["channel"])
+        _register(config, remote, remote.worker, Interrupts(config))
+        _offer_items(config, job)
+        return
+    with as_usage_errors():
+        _refuse_moved_rootdir(config)
+        _refuse_dropped_values(config)
+        settings = read_settings(_given(config), config.invocation_params.dir)
+        if gate := load_gate(settings):
+            _refuse_partial_gate(config)
+        distributed = _settle_distribution(config, settings)
+        job = load_job(settings)
+    controller = Controller(config, job, Session(job, gate))
+    _register(config, controller, controller.terminal)
+    if distributed:
+        _register(config, XdistController(job, controller), Interrupts(config))
+    else:
+        single = SingleProcess(job, controller)
+        _register(config, single, single.worker, Interrupts(config))
+        _offer_items(config, job)
+
+
+def _given(config: pytest.Config) -> dict[str, Any]:
+    """An option on the command line replaces its ini key. A path in the ini file is relative to that file."""
+    given = {}
+    for name, placeholder, _ in OPTIONS:
+        key = f"stevo_{name}".replace("-", "_")
+        value = config.getoption(key)
+        if value is None or (placeholder is None and not value):
+            value = config.getini(key) or None
+            if value and name in PATHS and config.inipath:
+                texts = value if isinstance(value, list) else [value]
+                value = [config.inipath.parent / Path(text.strip()).expanduser() for text in texts]
+        given[name] = value
+    return given
+
+
+def _refuse_dropped_values(config: pytest.Config) -> None:
+    """argparse keeps only the last. The command line may still replace what `addopts` gives."""
+    arguments = list(map(str, config.invocation_params.args))
+    for option in (f"--stevo-{name}" for name in ONCE_ONLY):
+        values = [each.partition("=")[2] for each in arguments if each.startswith(f"{option}=")]
+        values += [value for each, value in pairwise(arguments) if each == option]
+        if len(set(values)) > 1:
+            raise SetupError(
+                f"{option} is given more than once ({', '.join(values)}), and only the last would count. "
+                "Give it once, with all that it should cover."
+            )
+
+
+def _refuse_partial_gate(config: pytest.Config) -> None:
+    stepwise = any(config.getoption(name, False) for name in ("stepwise", "stepwise_skip", "stepwise_reset"))
+    used = {
+        "-x or --maxfail": config.option.maxfail,
+        "--lf": config.getoption("lf", False),
+        "--stepwise": stepwise,
+    }
+    if option := next(filter(used.get, used), None):
+        raise partial_gate(option)
+
+
+def _ignore_unfitting_options(config: pytest.Config) -> None:
+    """A project may have these in its `addopts`, for its own tests."""
+    # pytest-forked would run each item in a child, which has none of look-ahead's threads and would hang.
+    config.option.forked = False
+    ignore_new_first(config)
+
+
+def _offer_items(config: pytest.Config, job: Job) -> None:
+    config.pluginmanager.register(ensemble_fixtures(job.settings))
+    _register(config, Collection(job))
+
+
+def _register(config: pytest.Config, *plugins: object) -> None:
+    for plugin in plugins:
+        config.pluginmanager.register(plugin, f"stevo-{type(plugin).__name__.lower()}")
+
+
+def _settle_distribution(config: pytest.Config, settings: Settings) -> bool:
+    """Whether xdist will start workers. An estimate needs none."""
+    if config.option.setuponly or config.option.setupplan:
+        raise SetupError(
+            "--setup-only and --setup-plan cannot be used with --stevo-outputs. Try --stevo-estimate."
+        )
+    dist = config.getoption("dist", "no")
+    if dist == "each":
+        raise SetupError("--dist=each would judge every item on every worker. Use -n or --dist=load.")
+    if settings.estimate:
+        config.option.dist = dist = "no"
+    return dist != "no" and bool(config.option.tx) and not config.option.collectonly
+
+
+def _refuse_moved_rootdir(config: pytest.Config) -> None:
+    """pytest picks its rootdir before it knows our options, so it takes a separate value for a test path."""
+    arguments, here = config.invocation_params.args, config.invocation_params.dir
+    spaced = [
+        f"{option}={value}"
+        for option, value in pairwise(arguments)
+        if option.startswith("--stevo-") and "=" not in option and _is_path(here / value)
+    ]
+    if not spaced or config.option.inifilename or config.option.rootdir:
+        return
+    own_config = config_file_for(here)
+    hides_conftest = (here / "conftest.py").exists() and not here.is_relative_to(config.rootpath)
+    if hides_conftest or (own_config is not None and own_config != config.inipath):
+        raise SetupError(
+            f"pytest took an option's value for a test path and moved its rootdir to {config.rootpath}, "
+            "which hides this folder's configuration or conftest.py. "
+            f"Write it with an equals sign: {' '.join(spaced)}"
+        )
+
+
+def _is_path(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:
+        return False
+
+
+class Interrupts:
+    """Turns SIGTERM into an interrupt, so that a cancelled CI job keeps its summary and leaves no upload."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._ending = False
+        if threading.current_thread() is threading.main_thread():
+            earlier = signal.signal(signal.SIGTERM, self._interrupt) or signal.SIG_DFL
+
+            def restore() -> None:
+                signal.signal(signal.SIGTERM, earlier)
+
+            config.add_cleanup(restore)
+
+    def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        if not self._ending:
+            self._ending = True
+            raise KeyboardInterrupt
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self) -> None:
+        self._ending = True
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self) -> Generator[None]:
+        self._ending = True
+        return (yield)
