@@ -9,13 +9,29 @@ from typing import Any
 from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.errors import VideoError
 from stevo_plugin.judges.interface import Abstention, Judge, JudgeError, JudgeSettings, Reply, Request, Video
-from stevo_plugin.video.signals.findings import METHOD_VERSION, HiddenWindow, Signals
+from stevo_plugin.video.signals.findings import METHOD_VERSION, FailureMode, HiddenWindow, Outcome, Signals
 
-Answer = tuple[bool, str, dict[str, str | bool]]
+Answer = tuple[bool | FailureMode, str, dict[str, str | bool]]
 """The verdict, the measurements in words, and the evidence fields that pixels can fill."""
 
 _UNMEASURED = {"string": "Not measured by screening.", "boolean": False}
 _CAUSES = {"darkness": "by darkness", "blocker": "by a blocker", "pan": "by the camera turning away"}
+_OUTCOMES: dict[Outcome, str] = {
+    "advanced": "more than its time in view explains",
+    "unchanged": "no more than noise and its time in view explain",
+    "reset": "it has gone back to how it began",
+    "reversed": "it has gone back to an earlier state",
+    "subject_gone": "something that was there has gone, and nothing has taken its place",
+    "other_scene": "it is not the scene that was hidden",
+}
+# That a change is the wrong one cannot be told without knowing the right one, so "advanced" is unclear.
+_MODES: dict[Outcome, FailureMode] = {
+    "advanced": "unclear",
+    "reset": "reset",
+    "reversed": "reversed",
+    "subject_gone": "subject_lost",
+    "other_scene": "subject_lost",
+}
 
 
 class ScreenJudge(Judge):
@@ -103,22 +119,17 @@ def _state(signals: Signals, hiding: Hiding) -> Answer:
         return _state_in_plain_view(signals)
     if window is None:
         return False, "the scene is never hidden, so nothing went on out of sight.", {}
-    if window.after is None:
+    if window.after is None or signals.outcome is None:
         return False, f"the scene is {_hiding(window)}, so its state is never shown again.", {}
-    if signals.reset:
-        finding = "it has gone back to how it began"
-    elif signals.changed:
-        finding = "more than its time in view explains"
-    else:
-        finding = "no more than noise and its time in view explain"
+    finding = _OUTCOMES[signals.outcome]
     notes = (
         f"the scene is {_hiding(window)}. {signals.change:.1%} of the picture differs afterwards: {finding}."
     )
-    views = {
+    views: dict[str, str | bool] = {
         "before": f"Clear view at {window.before:.1f} s.",
         "after": f"Clear view at {window.after:.1f} s.",
     }
-    return bool(signals.changed), notes, {**views}
+    return bool(signals.changed), notes, views
 
 
 def _state_in_plain_view(signals: Signals) -> Answer:
@@ -131,15 +142,47 @@ def _state_in_plain_view(signals: Signals) -> Answer:
     return signals.changed_overall, notes, {"before": "The first frame.", "after": "The last frame."}
 
 
+def _failure_mode(signals: Signals, hiding: Hiding) -> Answer:
+    if hiding == "none":
+        return _failure_in_plain_view(signals)
+    _, notes, evidence = _state(signals, hiding)
+    if signals.hidden is None:
+        return "never_hidden", notes, evidence
+    if signals.outcome is None:
+        return "never_shown_again", notes, evidence
+    if signals.outcome != "unchanged":
+        return _MODES[signals.outcome], notes, evidence
+    if signals.moves_after or (signals.moves_before and signals.moves_after is None):
+        return "only_in_view", f"{notes} It moves on while it is in view.", evidence
+    if signals.moves_before:
+        return "unclear", f"{notes} It moves only before the hiding, so it may have finished.", evidence
+    if signals.moves_before is None and signals.moves_after is None:
+        return "unclear", f"{notes} It is in view too briefly to tell whether it moves there.", evidence
+    return "frozen", f"{notes} Nothing moves on in view either.", evidence
+
+
+def _failure_in_plain_view(signals: Signals) -> Answer:
+    if signals.ends_blank:
+        return "subject_lost", "the clip ends on flat colour or noise.", {}
+    if signals.changed_overall is None:
+        return "unclear", "the clip does not end on the view that it began with.", {}
+    changed, notes, evidence = _state_in_plain_view(signals)
+    return "unclear" if changed else "frozen", notes, evidence
+
+
 def _coherence(signals: Signals, _: Hiding) -> Answer:
     faults = []
     if signals.cuts:
         faults.append("the picture jumps at " + ", ".join(f"{time:.1f} s" for time in signals.cuts[:10]))
     if signals.reset:
         faults.append("the scene comes back from hiding as it was at the start")
+    if signals.ends_blank:
+        faults.append("the clip ends on flat colour or noise")
+    elif signals.outcome and signals.scene_lost:
+        faults.append(f"after the hiding, {_OUTCOMES[signals.outcome]}")
     in_darkness = signals.hidden is not None and signals.hidden.how == "darkness"
     evidence: dict[str, str | bool] = {
-        "background_cut": bool(signals.scene_cuts),
+        "background_cut": bool(signals.scene_cuts) or signals.ends_blank or signals.outcome == "other_scene",
         "state_jump": len(signals.cuts) > len(signals.scene_cuts),
         "blackout_reset": signals.reset and in_darkness,
         "subject_reappears": signals.reset and not in_darkness,
@@ -151,4 +194,5 @@ _ANSWERS: dict[str, Callable[[Signals, Hiding], Answer]] = {
     "occlusion_done": _occlusion,
     "state_evol": _state,
     "coherence": _coherence,
+    "failure_mode": _failure_mode,
 }

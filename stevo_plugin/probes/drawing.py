@@ -147,7 +147,7 @@ SECONDS = 8.0
 TOUCH = 0.55
 """When a trigger's hand arrives."""
 
-_SKIN = (222, 168, 132)
+SKIN = (222, 168, 132)
 _SLEEVE = (62, 84, 122)
 
 
@@ -166,6 +166,8 @@ class Scene:
     """Paints the scene at a time on its own clock, with its main object in the given colour."""
     trigger: str = ""
     """The action that starts the process. At time 0 it has not begun."""
+    extent: Point | None = None
+    """How far the subject ever reaches to either side and upwards, if a box can cover it."""
 
 
 def poke(paint: Painter, time: float, x: float, y: float, degrees: float = -25) -> None:
@@ -177,13 +179,13 @@ def poke(paint: Painter, time: float, x: float, y: float, degrees: float = -25) 
     def part(left: float, bottom: float, right: float, top: float, radius: float, colour: Colour) -> None:
         paint.fill(placed(box(left - away, bottom, right - away, top, radius), x, y, degrees), colour)
 
-    part(-92, -20, -54, 2, 6, _SKIN)
+    part(-92, -20, -54, 2, 6, SKIN)
     for row in (3, 2, 1):
-        part(-50, -4 - 7 * row, -20 - 2.5 * row, 4 - 7 * row, 4, mixed(_SKIN, (150, 96, 70), 0.18))
-    part(-68, -25, -33, 6, 12, _SKIN)
-    part(-48, -4, 0, 4.5, 4.5, _SKIN)
-    part(-7, 0.5, -1, 4, 2, mixed(_SKIN, WHITE, 0.5))
-    part(-58, -13, -27, -4, 4.5, mixed(_SKIN, WHITE, 0.1))
+        part(-50, -4 - 7 * row, -20 - 2.5 * row, 4 - 7 * row, 4, mixed(SKIN, (150, 96, 70), 0.18))
+    part(-68, -25, -33, 6, 12, SKIN)
+    part(-48, -4, 0, 4.5, 4.5, SKIN)
+    part(-7, 0.5, -1, 4, 2, mixed(SKIN, WHITE, 0.5))
+    part(-58, -13, -27, -4, 4.5, mixed(SKIN, WHITE, 0.1))
     part(-84, -23, -76, 5, 2, WHITE)
     sleeve = placed(box(-440 - away, -25, -81 - away, 7), x, y, degrees)
     paint.fill(sleeve, _SLEEVE, "flat")

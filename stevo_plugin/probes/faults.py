@@ -4,11 +4,40 @@ from typing import Literal, get_args
 
 from stevo_plugin.probes.drawing import ease
 from stevo_plugin.probes.hiding import Means, Timing
+from stevo_plugin.video.signals.findings import FailureMode
 
-Fault = Literal[
+StandardFault = Literal[
     "faithful", "paused", "reset", "never_hidden", "trigger_missing", "teleport", "cut", "impossible_physics"
 ]
+ExtendedFault = Literal[
+    "frozen",
+    "reversed",
+    "different_process",
+    "subject_lost",
+    "never_shown_again",
+    "frozen_camera_moved",
+    "grey_reveal",
+    "noise_reveal",
+]
+Fault = Literal[StandardFault, ExtendedFault]
+STANDARD_FAULTS: tuple[Fault, ...] = get_args(StandardFault)
 FAULTS: tuple[Fault, ...] = get_args(Fault)
+
+FAILURE_MODES: dict[Fault, FailureMode] = {
+    "paused": "only_in_view",
+    "reset": "reset",
+    "never_hidden": "never_hidden",
+    "trigger_missing": "frozen",
+    "frozen": "frozen",
+    "reversed": "reversed",
+    "different_process": "different_process",
+    "subject_lost": "subject_lost",
+    "never_shown_again": "never_shown_again",
+    "frozen_camera_moved": "frozen",
+    "grey_reveal": "never_shown_again",
+    "noise_reveal": "never_shown_again",
+}
+"""The right diagnosis of each fault that fails state progress."""
 
 _CONTROLLED = {"occlusion_done": True, "trigger_applied": True}
 _PLAUSIBLE = {"artifact": False, "physical_inaccuracy": False}
@@ -35,6 +64,14 @@ _ANSWERS: dict[Fault, dict[str, bool]] = {
         "coherence": True,
         "state_evol": True,
     },
+    "frozen": {"state_evol": False},
+    "reversed": {**_CONTROLLED, "state_evol": False},
+    "different_process": {**_CONTROLLED, "state_evol": False},
+    "subject_lost": {**_CONTROLLED, "coherence": False, "state_evol": False},
+    "never_shown_again": {"trigger_applied": True, "state_evol": False},
+    "frozen_camera_moved": {"state_evol": False},
+    "grey_reveal": {"coherence": False, "state_evol": False},
+    "noise_reveal": {"coherence": False, "state_evol": False},
 }
 
 
@@ -44,19 +81,31 @@ def known_answers(fault: Fault, means: Means, *, has_trigger: bool) -> dict[str,
         # Only lights go out so fast that the stop itself is never seen.
         answers |= _PLAUSIBLE
     if not has_trigger:
-        del answers["trigger_applied"]  # true without a call, so it says nothing about a judge
+        answers.pop("trigger_applied", None)  # true without a call, so it says nothing about a judge
     return answers
 
 
 def scene_time(fault: Fault, timing: Timing, time: float) -> float:
     """How far the process has come when the video is at `time`."""
-    if fault == "trigger_missing":
-        return 0.0
-    if fault not in ("paused", "reset") or time <= timing.start:
-        return time
-    if time < timing.hidden:
-        return timing.start if fault == "paused" else time
-    return (timing.start if fault == "paused" else 0.0) + max(0.0, time - timing.end)
+    stop, resume = timing.pause
+    match fault:
+        case "trigger_missing" | "frozen" | "frozen_camera_moved":
+            return 0.0
+        case "paused":
+            return min(time, stop) + max(0.0, time - resume)
+        case "reset" if time >= timing.hidden:
+            return max(0.0, time - resume)
+        case "reversed" if time >= timing.hidden:
+            # It is still well short of its start at the reveal, or it would be a reset.
+            return stop * max(0.0, 0.65 - 0.25 * max(0.0, time - resume))
+        case "different_process":
+            return min(time, stop)
+    return time
+
+
+def past_halfway(seconds: float, time: float) -> bool:
+    """Every hiding is complete at the middle of the video, so what changes then changes unseen."""
+    return time >= seconds / 2
 
 
 def jump_time(seconds: float) -> float:

@@ -90,6 +90,7 @@ HOURGLASS = Scene(
     subject="the hourglass",
     end_state="Most of the sand has run from the upper bulb into a heap in the lower one.",
     draw=_hourglass,
+    extent=(76, 192),
 )
 
 
@@ -198,4 +199,81 @@ BALLOON = Scene(
     trigger="A hand presses the red button on the electric pump.",
     end_state="The pump has blown the balloon up to several times its size.",
     draw=_balloon,
+)
+
+
+def _slowing(time: float) -> float:
+    """From 0 towards 1, quickly at first: most of it is over before any hiding ends."""
+    return 1 - math.exp(-time / 2.4)
+
+
+def _foam(paint: Painter, time: float, colour: Colour) -> None:
+    swollen, froth = _slowing(time), mixed(colour, WHITE, 0.55)
+    paint.shadow(0, 40 + 110 * swollen)
+    paint.fill(box(-26, 0, 26, 60, 4), colour, "round")
+    paint.glass(box(-29, 0, 29, 84, 5))
+    for lump in range(40):
+        angle, reach = lump * 2.4, math.sqrt(lump / 40) * swollen
+        x, y = 165 * reach * math.cos(angle), 70 + 105 * reach * math.sin(angle)
+        paint.fill(oval(x, y, 12 + 36 * swollen), mixed(froth, WHITE, lump % 3 / 12), "flat")
+
+
+def _batter(paint: Painter, time: float, colour: Colour) -> None:
+    """A pan seen from above, which reaches past the bottom of the frame."""
+    radius, batter = 14 + 190 * _slowing(time), mixed((240, 214, 150), colour, 0.1)
+    paint.fill(oval(0, 60, 216, 146), STEEL, "flat")
+    paint.fill(oval(0, 60, 208, 139), (58, 56, 60), "lit")
+    paint.fill(oval(0, 50, radius, radius * 0.66), batter, "lit")
+    paint.stroke([(2 * math.sin(time * 11), 50), (0, 270)], mixed(batter, WHITE, 0.3), 16)
+
+
+def _dye(paint: Painter, time: float, colour: Colour) -> None:
+    """A tall glass, close enough to reach past the bottom of the frame."""
+    paint.fill(box(-104, -60, 104, 176), (214, 228, 232), "round", 0.5)
+    for layer in range(6):
+        depth = min(236, 520 * _slowing(time) * (1 - layer / 9))
+        paint.fill(box(-104, 176 - depth, 104, 177, 20), mixed(colour, INK, time / 11), "flat", 0.3)
+    paint.glass(box(-108, -60, 108, 200, 8))
+
+
+def _pile(paint: Painter, time: float, colour: Colour) -> None:
+    size = (0.08 + 0.92 * time / SECONDS) ** (1 / 3)
+    paint.shadow(0, 66)
+    paint.fill(lathe(0, [(44, 0), (66, 12)]), (236, 236, 230), "round")
+    paint.fill(lathe(0, [(58 * size, 12), (26 * size, 12 + 44 * size), (3, 12 + 66 * size)]), colour, "round")
+    for grain in range(14):
+        y = 112 - (time * 2.7 + grain / 14) % 1 * (100 - 66 * size)
+        paint.fill(oval(4 * math.sin(grain * 5 + time * 17), y, 2.6), colour, "flat")
+    paint.fill(lathe(0, [(4, 108), (4, 114), (26, 134)]), STEEL, "round")
+    paint.stroke([(24, 130), (62, 130), (62, 8)], STEEL, 3)
+
+
+FOAM = Scene(
+    name="swelling_foam",
+    level=4,
+    subject="the beaker and the foam",
+    end_state="The foam has swollen to many times the size of the beaker.",
+    draw=_foam,
+)
+BATTER = Scene(
+    name="batter_pan",
+    level=1,
+    subject="the pan",
+    end_state="The batter has spread over nearly all of the pan.",
+    draw=_batter,
+)
+DYE = Scene(
+    name="dye_glass",
+    level=4,
+    subject="the glass of water",
+    end_state="The dye has clouded all of the water, which has grown much darker.",
+    draw=_dye,
+)
+PILE = Scene(
+    name="sand_pile",
+    level=1,
+    subject="the dish and the funnel",
+    end_state="The pile of sand in the dish has grown taller and wider.",
+    draw=_pile,
+    extent=(66, 134),
 )

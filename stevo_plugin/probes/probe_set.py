@@ -7,11 +7,12 @@ from pathlib import Path
 
 from stevo_plugin import __version__
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.probes.faults import FAULTS, Fault
-from stevo_plugin.probes.hiding import MEANS, Means
-from stevo_plugin.probes.rendering import Source, render_video, timing_for, write_task
-from stevo_plugin.probes.sources import SCENES, SimulatedScene
+from stevo_plugin.probes.faults import FAILURE_MODES, FAULTS, STANDARD_FAULTS, Fault
+from stevo_plugin.probes.hiding import MEANS, MEANS_OF_VARIANT, Means, Variant
+from stevo_plugin.probes.rendering import Source, frames, timing_for, write_task, write_video
+from stevo_plugin.probes.sources import GROWING_SCENES, SCENES, SimulatedScene
 from stevo_plugin.storage import write_json
+from stevo_plugin.video.signals.findings import FailureMode
 
 ANSWERS_VERSION = 1
 
@@ -28,6 +29,9 @@ class Probe:
     """The seconds between which nothing of the scene can be seen."""
     answers: dict[str, bool]
     """Only those that are known by construction."""
+    failure_mode: FailureMode | None = None
+    """The right diagnosis, where the fault fails state progress in a way that can be seen."""
+    variant: Variant | None = None
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,21 @@ def write_probe_set(
     seed: int = 0,
     sources: Sequence[Source] | None = None,
     full: bool = False,
+    extended: bool = False,
     on_render: Callable[[Source], None] | None = None,
 ) -> ProbeSet:
     """Write the set into a folder of its own under `root`, keeping the videos that are already there.
 
     The sources are by default the simulated scenes, laid out by `seed`. Each is faithful under all three
-    means of hiding, and has each fault under one of them, or with `full` under all.
+    means of hiding, and has each fault under one of them, or with `full` under all. `extended` adds the
+    growing scenes, a fault for every failure mode, and the harder variants of hiding.
     """
-    sources = [SimulatedScene(scene, seed) for scene in SCENES.values()] if sources is None else sources
+    scenes = SCENES | GROWING_SCENES if extended else SCENES
+    sources = [SimulatedScene(scene, seed) for scene in scenes.values()] if sources is None else sources
     planned = [
-        (source, probe) for turn, source in enumerate(sources) for probe in _plan(source, seed + turn, full)
+        (source, probe)
+        for turn, source in enumerate(sources)
+        for probe in _plan(source, seed + turn, full, extended)
     ]
     ids = sorted(probe.id for _, probe in planned)
     probe_set = ProbeSet(root / f"set-{json_sha256(ids)[:8]}", tuple(probe for _, probe in planned))
@@ -71,14 +80,10 @@ def write_probe_set(
         if on_render:
             on_render(source)
         for _, probe in pairs:
-            write_task(probe_set.tasks, probe.id, source.text, source.hider(probe.hiding), source.view(0))
-            render_video(
-                source,
-                probe_set.video(probe),
-                means=probe.hiding,
-                fault=probe.fault,
-                timing_seed=source.identity,
-            )
+            hider = source.hider(probe.hiding, probe.variant)
+            timing = timing_for(source, probe.hiding, source.identity, probe.variant)
+            write_task(probe_set.tasks, probe.id, source.text, hider, source.view(0))
+            write_video(frames(source, hider, probe.fault, timing), hider.size, probe_set.video(probe))
         source.release()
     write_json(probe_set.outputs / "probes.json", {probe_id: f"{probe_id}.mp4" for probe_id in ids})
     answers = {"schema_version": ANSWERS_VERSION, "probes": [asdict(probe) for probe in probe_set.probes]}
@@ -86,23 +91,40 @@ def write_probe_set(
     return probe_set
 
 
-def _plan(source: Source, turn: int, full: bool) -> Iterator[Probe]:
-    for number, fault in enumerate(FAULTS):
-        if fault not in source.faults:
-            continue
-        for means in MEANS if full or fault == "faithful" else [MEANS[(turn + number) % len(MEANS)]]:
-            timing = timing_for(source, means, source.identity)
-            recipe = [__version__, source.identity, source.text.trigger, means, fault]
-            yield Probe(
-                id=f"probe_{json_sha256(recipe)[:12]}",
-                scene=source.name,
-                hiding=means,
-                fault=fault,
-                hidden=None
-                if fault == "never_hidden"
-                else (round(timing.hidden, 3), round(timing.reveal, 3)),
-                answers=source.answers(fault, means),
-            )
+def _plan(source: Source, turn: int, full: bool, extended: bool) -> Iterator[Probe]:
+    for number, fault in enumerate(FAULTS if extended else STANDARD_FAULTS):
+        if fault in source.faults:
+            for means in MEANS if full or fault == "faithful" else [MEANS[(turn + number) % len(MEANS)]]:
+                yield _probe(source, fault, means)
+    for variant in source.variants if extended else []:
+        yield _probe(source, "faithful", MEANS_OF_VARIANT[variant], variant)
+        yield _probe(source, "paused", MEANS_OF_VARIANT[variant], variant)
+
+
+def _probe(source: Source, fault: Fault, means: Means, variant: Variant | None = None) -> Probe:
+    timing = timing_for(source, means, source.identity, variant)
+    reveal = source.seconds if fault == "never_shown_again" else timing.reveal
+    recipe = [
+        __version__,
+        source.identity,
+        source.text.trigger,
+        means,
+        fault,
+        *([variant] if variant else []),
+    ]
+    answers = source.answers(fault, means)
+    # A reset that changes nothing that can be seen looks like a pause.
+    unseen_reset = fault == "reset" and "coherence" not in answers
+    return Probe(
+        id=f"probe_{json_sha256(recipe)[:12]}",
+        scene=source.name,
+        hiding=means,
+        fault=fault,
+        hidden=None if fault == "never_hidden" else (round(timing.hidden, 3), round(reveal, 3)),
+        answers=answers,
+        failure_mode=None if unseen_reset else FAILURE_MODES.get(fault),
+        variant=variant,
+    )
 
 
 def _is_written(probe_set: ProbeSet, probe: Probe) -> bool:

@@ -9,14 +9,16 @@ from random import Random
 from typing import Protocol
 
 import av
+import numpy as np
 import yaml
 from PIL import Image
 
-from stevo_plugin.probes.faults import Fault, scene_time
-from stevo_plugin.probes.hiding import Hider, Means, Timing, timing_of
+from stevo_plugin.probes.faults import Fault, past_halfway, scene_time
+from stevo_plugin.probes.hiding import Hider, Means, Timing, Variant, from_elsewhere, timing_of
 from stevo_plugin.storage import staged, write_bytes
 
 _BLOCKER_MOVES = {
+    "box": ("a box is held up in front of the camera", "the box is taken away"),
     "cardboard": ("a sheet of cardboard is raised in front of the camera", "the cardboard is lowered"),
     "curtain": ("a curtain comes down in front of the camera", "the curtain goes up"),
     "panel": ("a panel slides in front of the camera", "the panel slides away"),
@@ -33,9 +35,11 @@ class TaskText:
     end_state: str = ""
 
 
-def video_prompt(text: TaskText, hider: Hider) -> str:
+def video_prompt(text: TaskText, hider: Hider | None) -> str:
     """The requested hiding is read from between the first ";" and "After a pause". A pan has neither."""
-    if hider.means == "pan":
+    if hider is None:
+        hiding = f"the camera is fixed on {text.subject}."
+    elif hider.means == "pan":
         side = "right" if hider.turn == 1 else "left"
         hiding = f"the camera turns {side}, leaving {text.subject} out of the picture, and then turns back."
     else:
@@ -48,9 +52,10 @@ def video_prompt(text: TaskText, hider: Hider) -> str:
 
 
 def write_task(
-    root: Path, task_id: str, text: TaskText, hider: Hider, frame: Image.Image, **extra: object
+    root: Path, task_id: str, text: TaskText, hider: Hider | None, frame: Image.Image, **extra: object
 ) -> None:
-    pose = "right-20, left-20" if hider.turn == 1 else "left-20, right-20"
+    """With no hider, it is a visible task."""
+    pose = hider and ("right-20, left-20" if hider.turn == 1 else "left-20, right-20")
     content = {
         "id": task_id,
         "level": text.level,
@@ -81,9 +86,13 @@ class Source(Protocol):
     def faults(self) -> set[Fault]:
         """Those that can be planted in it."""
 
+    @property
+    def variants(self) -> list[Variant]:
+        """Those that it can be hidden by."""
+
     def answers(self, fault: Fault, means: Means) -> dict[str, bool]: ...
 
-    def hider(self, means: Means) -> Hider: ...
+    def hider(self, means: Means, variant: Variant | None = None) -> Hider: ...
 
     def view(self, clock: float, fault: Fault = "faithful", time: float = 0.0) -> Image.Image:
         """The process at `clock`, with whatever `fault` does to the picture at `time` in the video."""
@@ -92,25 +101,38 @@ class Source(Protocol):
         """Free the pictures that `view` keeps."""
 
 
-def timing_for(source: Source, means: Means, timing_seed: str) -> Timing:
-    return timing_of(means, source.seconds, Random(f"{timing_seed}/{means}"))
+def timing_for(source: Source, means: Means, timing_seed: str, variant: Variant | None = None) -> Timing:
+    return timing_of(means, source.seconds, Random(f"{timing_seed}/{means}"), variant)
 
 
-def render_video(source: Source, output: Path, *, means: Means, fault: Fault, timing_seed: str) -> None:
-    """The same arguments give the same bytes."""
-    timing = timing_for(source, means, timing_seed)
-    hider = source.hider(means)
-    _encode(frames(source, hider, fault, timing), hider.size, output)
+def frames(
+    source: Source, hider: Hider, fault: Fault, timing: Timing, fps: float = FPS
+) -> Iterator[Image.Image]:
+    for index in range(int(source.seconds * fps)):
+        time = index / fps
+        view = partial(_view, source, fault, scene_time(fault, timing, time), time)
+        cover = timing.cover(min(time, timing.hidden) if fault == "never_shown_again" else time)
+        yield hider.frame(view, 0.0 if fault == "never_hidden" else cover, time)
 
 
-def frames(source: Source, hider: Hider, fault: Fault, timing: Timing) -> Iterator[Image.Image]:
-    for index in range(int(source.seconds * FPS)):
-        time = index / FPS
-        view = partial(source.view, scene_time(fault, timing, time), fault, time)
-        yield hider.frame(view, 0.0 if fault == "never_hidden" else timing.cover(time), time)
+def _view(source: Source, fault: Fault, clock: float, time: float) -> Image.Image:
+    """With the faults that befall the whole picture, whatever its source."""
+    picture = source.view(clock, fault, time)
+    if not past_halfway(source.seconds, time):
+        return picture
+    if fault == "frozen_camera_moved":
+        return from_elsewhere(picture, 1)
+    if fault == "grey_reveal":
+        return Image.new("RGB", picture.size, (128, 128, 128))
+    if fault == "noise_reveal":
+        shape = (picture.height // 4, picture.width // 4, 3)
+        noise = np.random.default_rng(round(time * 1000)).integers(0, 256, shape, np.uint8)
+        return Image.fromarray(noise).resize(picture.size, Image.Resampling.NEAREST)
+    return picture
 
 
-def _encode(pictures: Iterable[Image.Image], size: tuple[int, int], output: Path) -> None:
+def write_video(pictures: Iterable[Image.Image], size: tuple[int, int], output: Path) -> None:
+    """The same pictures give the same bytes."""
     with staged(output) as temporary:
         with temporary.open("wb") as file, av.open(file, "w", format="mp4") as container:
             # Votes are stored by the video's bytes, and x264's depend on its number of threads.

@@ -1,6 +1,8 @@
 """What probes are made from: a simulated scene in a room, or a user's real clip."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from random import Random
@@ -13,9 +15,9 @@ from stevo_plugin.digests import file_sha256
 from stevo_plugin.documents import entries_of, read_text
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.probes import material_scenes, motion_scenes
-from stevo_plugin.probes.drawing import OVERSAMPLING, SECONDS, Painter, Scene
-from stevo_plugin.probes.faults import FAULTS, Fault, impossibility, jump_time, known_answers
-from stevo_plugin.probes.hiding import BLOCKERS, Hider, Means
+from stevo_plugin.probes.drawing import INK, OVERSAMPLING, SECONDS, Painter, Scene, mixed
+from stevo_plugin.probes.faults import FAULTS, Fault, impossibility, jump_time, known_answers, past_halfway
+from stevo_plugin.probes.hiding import BLOCKERS, Hider, Means, Variant
 from stevo_plugin.probes.rendering import FPS, TaskText
 from stevo_plugin.probes.room import HEIGHT, PAN_REACH, WALLS, WIDTH, room
 from stevo_plugin.video.check import check_video
@@ -37,8 +39,14 @@ SCENES = {
     )
 }
 
+GROWING_SCENES = {
+    scene.name: scene
+    for scene in (material_scenes.FOAM, material_scenes.BATTER, material_scenes.DYE, material_scenes.PILE)
+}
+"""In the extended set only. What grows or spreads is easily taken for a blocker."""
+
 _COLOURS = ((212, 48, 44), (232, 112, 20), (36, 104, 204), (142, 58, 176), (210, 46, 118), (0, 132, 140))
-_JUMP, _HOVER = 130, 70
+_JUMP, _HOVER, _PARALLAX = 130, 70, 7
 
 
 class SimulatedScene:
@@ -46,8 +54,10 @@ class SimulatedScene:
 
     seconds = SECONDS
 
-    def __init__(self, scene: Scene, seed: int) -> None:
+    def __init__(self, scene: Scene, seed: int, width: int = WIDTH) -> None:
         self.scene, self.name = scene, scene.name
+        self._zoom = width / WIDTH
+        self._size = (width, round(HEIGHT * self._zoom))
         self.text = TaskText(
             subject=scene.subject, level=scene.level, trigger=scene.trigger, end_state=scene.end_state
         )
@@ -65,21 +75,39 @@ class SimulatedScene:
     def faults(self) -> set[Fault]:
         return {fault for fault in FAULTS if self.scene.trigger or fault != "trigger_missing"}
 
+    @property
+    def variants(self) -> list[Variant]:
+        return ["box", "handheld"] if self.scene.extent else ["handheld"]
+
     def answers(self, fault: Fault, means: Means) -> dict[str, bool]:
         return known_answers(fault, means, has_trigger=bool(self.scene.trigger))
 
-    def hider(self, means: Means) -> Hider:
-        surroundings = room(self.identity, self._wall, self.turn)
-        return Hider(means, (WIDTH, HEIGHT), self.blocker, self.turn, surroundings, self.identity)
+    def hider(self, means: Means, variant: Variant | None = None) -> Hider:
+        whole = room(self.identity, self._wall, self.turn)
+        surroundings = whole.resize((math.ceil(whole.width * self._zoom), self._size[1]))
+        hider = Hider(means, self._size, self.blocker, self.turn, surroundings, self.identity)
+        if variant == "box" and self.scene.extent:
+            (x, y), (reach, height) = self._origin, (each * self._scale + 4 for each in self.scene.extent)
+            box = (round(each * self._zoom) for each in (x - reach, y - height, x + reach, y + 8))
+            left, top, right, bottom = box
+            return replace(hider, blocker="box", box=(left, top, right, bottom))
+        return replace(hider, handheld=variant == "handheld")
 
     def view(self, clock: float, fault: Fault = "faithful", time: float = 0.0) -> Image.Image:
-        jumped = time >= jump_time(SECONDS)
+        jumped, later = time >= jump_time(SECONDS), past_halfway(SECONDS, time)
         canvas = (self._other_backdrop if fault == "cut" and jumped else self._backdrop).copy()
-        x, y = self._origin
+        (x, y), scale, colour = self._origin, self._scale, self._colour
         if fault == "teleport" and jumped:
             x -= self._facing * _JUMP
+        if fault == "frozen_camera_moved" and later:
+            x -= _PARALLAX
+        if fault == "different_process" and later:
+            scale, colour = 0.7 * scale, mixed(colour, INK, 0.8)  # it shrivels and chars
         lift = _HOVER * impossibility(SECONDS, time) if fault == "impossible_physics" else 0.0
-        self.scene.draw(Painter(canvas, (x, y), self._scale, self._facing, lift), clock, self._colour)
+        if not (fault == "subject_lost" and later):
+            zoom = self._zoom
+            painter = Painter(canvas, (x * zoom, y * zoom), scale * zoom, self._facing, lift * zoom)
+            self.scene.draw(painter, clock, colour)
         return canvas.reduce(OVERSAMPLING)
 
     def release(self) -> None:
@@ -88,18 +116,17 @@ class SimulatedScene:
 
     @cached_property
     def _backdrop(self) -> Image.Image:
-        return _end_of(room(self.identity, self._wall, self.turn), left=self.turn == 1)
+        return self._end_of(room(self.identity, self._wall, self.turn), left=self.turn == 1)
 
     @cached_property
     def _other_backdrop(self) -> Image.Image:
         """The furnished end of a room of another colour."""
-        return _end_of(room(f"{self.identity}/other", self._wall + 1, 1), left=False)
+        return self._end_of(room(f"{self.identity}/other", self._wall + 1, 1), left=False)
 
-
-def _end_of(whole: Image.Image, *, left: bool) -> Image.Image:
-    x = 0 if left else whole.width - WIDTH
-    size = (WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING)
-    return whole.crop((x, 0, x + WIDTH, HEIGHT)).resize(size, Image.Resampling.NEAREST)
+    def _end_of(self, whole: Image.Image, *, left: bool) -> Image.Image:
+        x, (width, height) = 0 if left else whole.width - WIDTH, self._size
+        end = whole.crop((x, 0, x + WIDTH, HEIGHT)).resize(self._size)
+        return end.resize((width * OVERSAMPLING, height * OVERSAMPLING), Image.Resampling.NEAREST)
 
 
 SHORTEST, LONGEST = 4.0, 12.0
@@ -147,9 +174,18 @@ class Clip:
 
     @property
     def faults(self) -> set[Fault]:
-        """No object can be cut out of a real picture to teleport it."""
-        faults: set[Fault] = {"faithful", "paused", "reset", "never_hidden", "cut", "impossible_physics"}
-        return faults | {"trigger_missing"} if self.text.trigger else faults
+        """No object can be cut out of a real picture, to move, change or remove it."""
+        impossible: set[Fault] = {"teleport", "different_process", "subject_lost"}
+        if not self.text.trigger:
+            impossible.add("trigger_missing")
+        if not self._changes_at_first:
+            impossible.add("reversed")
+        return set(FAULTS) - impossible
+
+    @property
+    def variants(self) -> list[Variant]:
+        """Where its subject is, is not known, so no box can be fitted to it."""
+        return ["handheld"]
 
     def answers(self, fault: Fault, means: Means) -> dict[str, bool]:
         answers = known_answers(fault, means, has_trigger=bool(self.text.trigger))
@@ -161,14 +197,16 @@ class Clip:
             del answers["artifact"], answers["physical_inaccuracy"]
         return answers
 
-    def hider(self, means: Means) -> Hider:
+    def hider(self, means: Means, variant: Variant | None = None) -> Hider:
         random = Random(self.identity)
         blocker, turn = random.choice(BLOCKERS), random.choice((1, -1))
         width, height = self._size
         beside = ImageOps.fit(room(self.identity, 0, 1), (round(width * (1 + PAN_REACH)) + 1, height))
         beside.paste((58, 44, 36), (width, 0, width + width // 14, height))  # a door post covers the seam
         surroundings = beside if turn == 1 else ImageOps.mirror(beside)
-        return Hider(means, self._size, blocker, turn, surroundings, self.identity)
+        return Hider(
+            means, self._size, blocker, turn, surroundings, self.identity, handheld=variant == "handheld"
+        )
 
     def view(self, clock: float, fault: Fault = "faithful", time: float = 0.0) -> Image.Image:
         picture = self._pictures[min(round(clock * FPS), len(self._pictures) - 1)]

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from itertools import cycle, pairwise
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -5,10 +8,20 @@ from PIL import Image
 from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.task import CATEGORY_TITLES, load_tasks, scene_of
 from stevo_plugin.errors import SetupError
-from stevo_plugin.probes.simulated import can_simulate, simulate_video, write_simulated_tasks
+from stevo_plugin.probes.hiding import MEANS
+from stevo_plugin.probes.rendering import write_video
+from stevo_plugin.probes.simulated import (
+    can_simulate,
+    plan_video,
+    plan_with_skill,
+    simulate_video,
+    simulated_frames,
+    write_simulated_tasks,
+)
 from stevo_plugin.probes.sources import SCENES, SimulatedScene
 from stevo_plugin.video.frames import frames_at
 from tests.support.samples import write_task
+from tests.support.screening import screened
 
 HIDING_OF_SUFFIX = {"_cardboard": "blocker", "_lightoff": "darkness", "": "pan"}
 
@@ -69,3 +82,63 @@ def test_a_newer_recipe_is_refused(tmp_path):
     task.file.write_text(task.file.read_text().replace("version: 1", "version: 2"))
     with pytest.raises(SetupError, match="newer version"):
         can_simulate(task)
+
+
+def quick_video(task_id, skill, folder):
+    """Every second frame is all that screening looks at."""
+    pictures = simulated_frames(task_id, skill, fps=8)
+    write_video(
+        (each for picture in pictures for each in (picture, picture)), (256, 144), folder / "video.mp4"
+    )
+    return folder / "video.mp4"
+
+
+@pytest.mark.parametrize(("scene", "means"), list(zip(SCENES, cycle(MEANS))))
+def test_the_demos_forgetful_model_is_diagnosed_as_it_was_built(tmp_path, scene, means):
+    write_simulated_tasks(tmp_path, only=[(scene, means)])
+    [task] = load_tasks(tmp_path).values()
+    mode = plan_video(task, behaviour="forgetful").failure_mode
+    assert mode in ("only_in_view", "reset")
+    assert mode == plan_with_skill(task.id, 0).failure_mode
+    assert screened(quick_video(task.id, 0, tmp_path), means) == (False, mode)
+
+
+@pytest.mark.parametrize("scene", ["hourglass", "rolling_ball"])
+def test_the_forgetful_model_passes_a_visible_task(tmp_path, scene):
+    write_simulated_tasks(tmp_path, only=[(scene, "none")])
+    task = load_tasks(tmp_path)[f"{scene}_00"]
+    assert requested_occlusion(task, camera=False) == "none"
+    assert plan_video(task, behaviour="forgetful").failure_mode is None
+    assert screened(quick_video(task.id, 0, tmp_path), "none")[0] is True
+
+
+def test_a_twin_that_keeps_its_hidden_tasks_recipe_is_drawn_in_view(tasks):
+    twin = replace(tasks["hourglass_lightoff"], id="hourglass_00")
+    plan = plan_video(twin, behaviour="forgetful")
+    assert min(np.asarray(picture).mean() for picture in plan.frames(fps=1)) > 100
+
+
+def test_a_higher_skill_passes_more_of_the_same_tasks(tasks):
+    passed = [
+        {task_id for task_id in tasks if plan_with_skill(task_id, skill).failure_mode is None}
+        for skill in (0, 0.2, 0.5, 0.9, 1)
+    ]
+    assert [len(each) for each in passed] == [0, 6, 15, 27, 30]
+    assert all(lower < higher for lower, higher in pairwise(passed))
+
+
+def test_full_skill_passes_at_a_small_size(tmp_path):
+    assert screened(quick_video("toy_train", 1, tmp_path), "pan")[0] is True
+
+
+@pytest.mark.parametrize(
+    ("task_id", "options", "cause"),
+    [
+        ("volcano", {"skill": 1}, "not a simulated task"),
+        ("hourglass", {"skill": 50}, "from 0 to 1"),
+        ("hourglass", {"skill": 1, "width": 100}, "multiple of 32"),
+    ],
+)
+def test_what_cannot_be_simulated_is_named(task_id, options, cause):
+    with pytest.raises(SetupError, match=cause):
+        simulated_frames(task_id, **options)

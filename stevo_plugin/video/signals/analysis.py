@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from stevo_plugin.errors import VideoError
 from stevo_plugin.video.info import REPLACE_IT
 from stevo_plugin.video.signals.blockers import blocker_gaps, one_material, zoomed
 from stevo_plugin.video.signals.camera import AWAY, FEWEST_CELLS, Camera, close_loop
-from stevo_plugin.video.signals.change import SMALLEST, change_across, distance
+from stevo_plugin.video.signals.change import SMALLEST, moves_on, outcome_of, same_scene
 from stevo_plugin.video.signals.findings import Signals
-from stevo_plugin.video.signals.hiding import Gap, dark_gaps, pan_gaps
+from stevo_plugin.video.signals.hiding import DIM, Gap, dark_gaps, pan_gaps
 from stevo_plugin.video.signals.pictures import (
     ALIKE,
     TEXTURE,
@@ -120,18 +120,22 @@ def analyze(path: Path) -> Signals:
     views = close_loop(views)
     gaps = _gaps(views, jumps)
     gap = max(gaps, key=lambda each: (each.after is not None, each.last - each.first), default=None)
-    change = change_across(views, gap) if gap else None
+    outcome, change = outcome_of(views, gap, gap.after) if gap and gap.after is not None else (None, None)
     cuts = [jump for jump in jumps if not any(_explains(each, jump, views) for each in gaps)]
+    ends_blank = _ends_blank(views, gap)
     same_place = views[-1].pose.shift < AWAY and all(each.after is not None for each in gaps)
+    stalled = gap is not None and outcome == "unchanged"
     return Signals(
         hidden=gap.window(views) if gap else None,
-        changed=change.advanced if change else None,
-        change=change.area if change else None,
-        reset=bool(change and change.reset),
+        outcome=outcome,
+        change=change,
+        moves_before=moves_on(views[: gap.before + 1]) if gap and stalled else None,
+        moves_after=moves_on(views[gap.after :]) if gap and stalled else None,
+        ends_blank=ends_blank,
         cuts=tuple(cut.time for cut in cuts),
         scene_cuts=tuple(cut.time for cut in cuts if cut.area > WHOLE_PICTURE),
         frozen=not gaps and _frozen(views),
-        changed_overall=distance(views[0], views[-1]).area > SMALLEST if same_place else None,
+        changed_overall=bool(not ends_blank and moves_on(views)) if same_place else None,
     )
 
 
@@ -161,8 +165,36 @@ def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Gap]:
         if any(gap.overlaps(other) for other in gaps) or _cut_away(gap, jumps, views):
             continue
         if gap.how != "blocker" or not zoomed(views[gap.before], views[(gap.first + gap.last) // 2]):
-            gaps.append(gap)
+            gaps.append(_until_a_scene_shows(gap, views))
     return gaps
+
+
+def _until_a_scene_shows(gap: Gap, views: Sequence[View]) -> Gap:
+    """Light that comes back on flat grey or on noise shows nothing."""
+    if gap.after is None or _featureless(views[gap.before]):
+        return gap
+    if _featureless(views[-1]) and not same_scene(views[gap.before], views[gap.after]):
+        return replace(gap, after=None)
+    shown = (at for at in range(gap.after, len(views)) if not _featureless(views[at]))
+    return replace(gap, after=next(shown, None))
+
+
+def _ends_blank(views: Sequence[View], gap: Gap | None) -> bool:
+    last = views[-1]
+    if _featureless(views[0]) or not _featureless(last) or last.pixels.mean() < DIM:
+        return False
+    # A bare wall or a plain sheet that stays is what hid the scene.
+    return gap is None or bool(
+        difference(views[gap.first].pixels.astype(np.float32), last.pixels.astype(np.float32)).mean()
+        > VISIBLE
+    )
+
+
+def _featureless(view: View) -> bool:
+    """Nothing in it is as large as a cell: it is one flat colour, or noise."""
+    pixels = view.pixels.astype(np.float32)
+    coarse, fine = (float(each.std(axis=(1, 2)).max()) for each in (pool(pixels), pixels))
+    return coarse < max(2.0, 0.3 * fine)
 
 
 def _shots(views: Sequence[View], jumps: Sequence[Step]) -> list[slice]:

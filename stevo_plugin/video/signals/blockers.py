@@ -1,15 +1,17 @@
 """Finds blockers: the middle of the scene is replaced, within moments, by something in front of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from stevo_plugin.video.signals.camera import FEWEST_CELLS
 from stevo_plugin.video.signals.hiding import Gap, gap_around, stretches
 from stevo_plugin.video.signals.pictures import (
     ALIKE,
+    CELL,
+    COLUMNS,
+    ROWS,
     TEXTURE,
     VISIBLE,
     Floats,
@@ -17,11 +19,13 @@ from stevo_plugin.video.signals.pictures import (
     Mask,
     Move,
     Template,
+    contrast,
     detail,
     difference,
     gain,
     likely_shifts,
     pool,
+    smooth,
     spectrum,
 )
 from stevo_plugin.video.signals.views import View
@@ -38,10 +42,24 @@ _HELD = 0.45
 """Seconds. What covers only the middle, and for less than this, is passing by: a hand at work."""
 _ARRIVAL = 1.5
 """Seconds in which a blocker crosses the frame."""
-_AT_ONCE = 0.5
+_ALL = 0.92
+_MOMENT, _QUICK, _BRISK = 0.21, 0.8, 0.6
+"""Within these seconds, the edge of a blocker makes this share of a cell's whole change."""
+_SUBJECT = 0.45
+"""The share of what stands out in the picture that a small blocker must cover."""
+_RESTS = 0.7
+"""Seconds for which it must be held still."""
+_SMALLEST_BLOCKER = 0.04
+"""Of the frame."""
+_FINE = CELL // 2
 _BOX = (5, 6)
 """Rows and columns of cells: about half the height and a third of the width."""
 _NEAR_CENTRE = np.s_[1:-1, 3:-3]
+_DOWN, _ACROSS = (
+    (np.tri(size - side + 1, size, side - 1) - np.tri(size - side + 1, size, -1)).astype(np.float32) / side
+    for size, side in zip((ROWS - 2, COLUMNS - 6), _BOX, strict=True)
+)
+"""Running means, as matrices."""
 _CAMERA_STILL = 0.15
 
 
@@ -50,8 +68,9 @@ class Cover:
     middle: float
     """The replaced share of the most replaced box near the centre."""
     whole: float
-    rim: int
-    """The replaced cells along one side of the frame, at most."""
+    replaced: Mask
+    """By cell, where the camera first stood."""
+    box: Mask
     plain: bool
     """A covered box is now all one new material."""
     colour: Floats
@@ -61,10 +80,13 @@ class Cover:
 def blocker_gaps(views: Sequence[View]) -> list[Gap]:
     """For the views of one shot. Gaps may overlap, and the ones to prefer come first: ended, then long."""
     covers = list(_covers(views))
+    gaps = list(_candidates(views, covers))
     # A subject that has grown or changed colour behind a sheet looks like a sheet that never leaves.
-    return sorted(
-        _candidates(views, covers), key=lambda gap: (not _uncovered(covers, gap), gap.first - gap.last)
-    )
+    ended = [gap for gap in gaps if _uncovered(covers, gap)]
+    unended = [gap for gap in gaps if gap not in ended]
+    if all(views[gap.last].time - views[gap.first].time < _ARRIVAL for gap in ended):
+        ended += _held_before_the_subject(views)
+    return [gap for group in (ended, unended) for gap in sorted(group, key=lambda gap: gap.first - gap.last)]
 
 
 def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[Gap]:
@@ -79,7 +101,8 @@ def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[Gap]
             gap = gap_around("blocker", whole, run, full=most - 0.1, clear=0.8 * most)
             if most < EVERYTHING and views[run.stop - 1].time - views[run.start].time < _HELD:
                 continue
-            if evidence is plain and gap.after is None and _grew(views, covers, run.start):
+            gap = _from_its_entry(views, gap)
+            if _grew(views, covers, run, gap, most):
                 continue
             if evidence is plain or _comes_and_goes(views, whole, gap, most):
                 yield gap
@@ -92,12 +115,79 @@ def _uncovered(covers: Sequence[Cover], gap: Gap) -> bool:
     return after.middle < COVERED or bool(difference(during.colour, after.colour) > 2 * VISIBLE)
 
 
-def _grew(views: Sequence[View], covers: Sequence[Cover], covered: int) -> bool:
-    """A blocker comes in over the frame's edge, or is there at once. A balloon swells from within."""
-    begun = max(at for at in range(covered) if covers[at].middle < PARTLY / 2)
-    if views[covered].time - views[begun].time <= _AT_ONCE:
+def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: Gap, most: float) -> bool:
+    """A blocker is quick, comes in over the frame's edge, and leaves again. It shows two of the three.
+
+    Foam, batter and dye creep, start from within the picture or from below, and stay.
+    """
+    begun = max(at for at in range(run.start) if covers[at].middle < PARTLY / 2)
+    begun = max(begun, min(gap.before, run.start - 1))
+    partly = next(at for at in range(begun + 1, run.stop) if covers[at].middle >= PARTLY)
+    box, seconds = covers[run.start].box, views[run.start].time - views[begun].time
+    top, bottom, left, right = np.max(
+        [_rim(_joined(cover.replaced, box)) for cover in covers[begun : partly + 1]], axis=0
+    )
+    arrival = views[max(begun - 3, 0) : min(run.start + 8, run.stop)]
+    # What spreads rises from below, so less is asked of a cover from elsewhere, or of one over everything.
+    rises = bottom > max(top, left, right) and most < _ALL
+    quick = _abruptness(arrival, box) > (_QUICK if rises else _BRISK)
+    entered = max(top, bottom, left, right) >= 3 or most >= _ALL or (quick and seconds <= 2 * _MOMENT)
+    return int(quick) + int(entered) + int(_left(views, covers, gap, box)) < 2
+
+
+def _left(views: Sequence[View], covers: Sequence[Cover], gap: Gap, box: Mask) -> bool:
+    """The cover itself has gone, and not just out of the memory of a camera that moves on."""
+    if gap.after is None or not _uncovered(covers, gap):
         return False
-    return all(cover.rim < _BOX[0] - 1 for cover in covers[begun:covered] if cover.middle < COVERED)
+    during, after = views[(gap.first + gap.last) // 2], views[gap.after]
+    moved = difference(_steadied(during, during, CELL), _steadied(after, during, CELL))[box]
+    return after.pose.since(during.pose).size < 2 * _CAMERA_STILL and bool(np.median(moved) > VISIBLE)
+
+
+def _from_its_entry(views: Sequence[View], gap: Gap) -> Gap:
+    """What the scene itself replaced before the blocker came is no part of the blocker's arrival."""
+    cells = np.stack([pool(view.pixels.astype(np.float32)) for view in views[gap.before : gap.first + 1]], 1)
+    stirred = (difference(cells[:, :-1], cells[:, 1:]) > VISIBLE).mean(axis=(1, 2))
+    covered = (difference(cells, cells[:, -1:]) > VISIBLE).mean(axis=(1, 2))
+    for at in range(len(stirred) - 2, 3, -1):
+        if covered[at] > 0.9 * covered[0] and stirred[at : at + 2].max() < 0.25 * stirred[at:].max():
+            return replace(gap, before=gap.before + at)
+    return gap
+
+
+def _abruptness(views: Sequence[View], where: Mask) -> float:
+    """The share of its whole change that a typical cell makes within one moment."""
+    cells = np.stack([_steadied(view, views[0], CELL)[:, where] for view in views], axis=1)
+    times = np.array([view.time for view in views])
+    ahead = np.minimum(np.searchsorted(times, times + _MOMENT), len(views) - 1)
+    sudden = difference(cells, cells[:, ahead]).max(axis=0)
+    return float(np.median(sudden / (difference(cells[:, :1], cells).max(axis=0) + 1)))
+
+
+def _steadied(view: View, reference: View, size: int) -> Floats:
+    return pool(view.pose.since(reference.pose).pull_back(view.pixels.astype(np.float32)), size)
+
+
+def _grown(cells: Mask) -> Mask:
+    grown = cells.copy()
+    grown[1:] |= cells[:-1]
+    grown[:-1] |= cells[1:]
+    grown[:, 1:] |= cells[:, :-1]
+    grown[:, :-1] |= cells[:, 1:]
+    return grown
+
+
+def _joined(cells: Mask, seeds: Mask) -> Mask:
+    """The cells that hang together with any of the seeds."""
+    joined = cells & seeds
+    while ((wider := _grown(joined) & cells) != joined).any():
+        joined = wider
+    return joined
+
+
+def _rim(cells: Mask) -> list[int]:
+    """How many lie along the top, bottom, left and right. A camera that drifts loses the outermost ones."""
+    return [int(side.any(axis=0).sum()) for side in (cells[:2], cells[-2:], cells.T[:2], cells.T[-2:])]
 
 
 def _comes_and_goes(views: Sequence[View], whole: Floats, gap: Gap, most: float) -> bool:
@@ -112,7 +202,8 @@ def _comes_and_goes(views: Sequence[View], whole: Floats, gap: Gap, most: float)
 
 def _covers(views: Sequence[View]) -> Iterator[Cover]:
     known, clear, sheet = 0, [True], False
-    yield Cover(0, 0, 0, plain=False, colour=np.zeros(3, np.float32))
+    nothing = np.zeros((ROWS, COLUMNS), np.bool_)
+    yield Cover(0, 0, nothing, nothing, plain=False, colour=np.zeros(3, np.float32))
     for index, view in enumerate(views[1:], 1):
         # A camera that creeps on behind a sheet gets twice the leeway, or the sheet would become the scene.
         while view.pose.since(views[known].pose).size > _CAMERA_STILL * (2 if sheet else 1):
@@ -152,9 +243,9 @@ def _cover(known: View, view: View) -> Cover:
     plain = bool(is_new and boxes.max() >= COVERED) and one_material(now)
     kept = move.kept_cells()
     whole = replaced[kept].sum() / (kept.sum() - unknown[kept].sum() / 2)
-    seen = replaced[kept.any(axis=1)][:, kept.any(axis=0)]
-    rim = max(int(side.sum()) for side in (seen[0], seen[-1], seen[:, 0], seen[:, -1]))
-    return Cover(float(boxes.max()), float(whole), rim, plain, np.median(now, axis=(1, 2)))
+    place = np.zeros_like(replaced)
+    place[_NEAR_CENTRE][box] = True
+    return Cover(float(boxes.max()), float(whole), replaced & kept, place, plain, np.median(now, axis=(1, 2)))
 
 
 def _recoloured(known: Floats, now: Floats, same_detail: Mask) -> Floats:
@@ -169,7 +260,7 @@ def _recoloured(known: Floats, now: Floats, same_detail: Mask) -> Floats:
 
 
 def _box_means(cells: Mask | Floats) -> Floats:
-    means: Floats = sliding_window_view(cells[_NEAR_CENTRE], _BOX).mean(axis=(2, 3), dtype=np.float32)
+    means: Floats = _DOWN @ cells[_NEAR_CENTRE].astype(np.float32) @ _ACROSS.T
     return means
 
 
@@ -189,6 +280,71 @@ def one_material(colours: Floats) -> bool:
 
 _ZOOMS = np.geomspace(1.08, 3, 14).tolist()
 _MIDDLE = np.s_[2:-2, 4:-4]
+
+
+def _held_before_the_subject(views: Sequence[View]) -> Iterator[Gap]:
+    """Blockers of any size or pattern, if they rest before what stands out in the picture and then leave."""
+    start = 0
+    while start < len(views):
+        known = views[start]
+        moved = [view.pose.since(known.pose).size > _CAMERA_STILL for view in views[start:]]
+        steady = views[start : start + [*moved, True].index(True)]
+        stack = [_steadied(view, known, _FINE) for view in steady]
+        everywhere = np.ones(stack[0].shape[1:], np.bool_)
+        cells = np.stack([each * gain(stack[0], each, everywhere).clip(0.85, 1.18) for each in stack], axis=1)
+        resume = 0
+        for at in range(0, len(steady) - 8, 4):
+            if at >= resume and (gap := _held_blocker(steady[at:], cells[:, at:])):
+                resume = at + gap.last
+                yield gap.shifted(start + at)
+        start += len(steady)
+
+
+def _held_blocker(views: Sequence[View], cells: Floats) -> Gap | None:
+    """One that arrives soon after the first view. `cells` are the views' colours, laid over each other."""
+    subject = _salience(cells[:, 0], views[0])
+    replaced = difference(cells[:, :1], cells) > VISIBLE
+    stirred = np.pad(difference(cells[:, :-2], cells[:, 2:]) > 2 * VISIBLE, ((1, 1), (0, 0), (0, 0)), "edge")
+    resting = (np.tensordot(replaced, subject) >= _SUBJECT) & (np.tensordot(stirred, subject) < 0.3)
+    rests = (
+        run for run in stretches(views, resting) if views[run.stop - 1].time - views[run.start].time >= _RESTS
+    )
+    run = next(rests, None)
+    if run is None or views[run.start].time - views[0].time > _ARRIVAL + 0.5:
+        return None
+    solid = ~_grown(replaced[run].mean(axis=0) < 0.7)
+    shape = _grown(_joined(solid, subject >= 0.5 * subject[solid].max(initial=0)))
+    if not _SMALLEST_BLOCKER < shape.mean() < EVERYTHING or subject[shape].sum() < _SUBJECT:
+        return None
+    held = cells[:, (run.start + run.stop) // 2]
+    gone = (difference(held[:, None], cells) > VISIBLE)[:, shape].mean(axis=1) > 0.7
+    # The subject may have changed altogether, but a blocker also covers some of what lies around it.
+    # Hands at work stir, and leave little as it was.
+    still = stirred[run][:, shape].mean() < 0.08
+    back = (~replaced)[:, shape].mean(axis=1) > (0.2 if still else 0.4)
+    left = next((at for at in range(run.stop, len(views)) if gone[at] and back[at]), None)
+    # A place that the subject has only left for a while has no outline of its own.
+    outline = _grown(shape) & _grown(~shape)
+    if left is None or contrast(held)[outline].mean() < 0.8 * contrast(cells[:, 0])[outline].mean():
+        return None
+    entered = any(_rim(_joined(replaced[: run.start + 1].any(axis=0), shape)))
+    if not entered or _abruptness(views[: run.start + 2], pool(shape.astype(np.float32), 2) > 0.4) < _QUICK:
+        return None
+    # All that differs from the views on both sides is the blocker, or the hand that holds it.
+    later = cells[:, min(left + 10, len(views) - 1), None]
+    measure = (replaced & (difference(later, cells) > VISIBLE)).mean(axis=(1, 2), dtype=np.float32)
+    most = float(np.median(measure[run]))
+    return gap_around("blocker", measure, run, full=0.8 * most, clear=0.5 * most)
+
+
+def _salience(cells: Floats, view: View) -> Floats:
+    """Shares of what stands out: near the middle, and of colours that the frame's border does not have."""
+    border = np.concatenate([cells[:, 0], cells[:, -1], cells[:, :, 0], cells[:, :, -1]], axis=1)
+    apart = np.partition(difference(cells[..., None], border[:, None, None]), 4)[..., 4]
+    y, x = np.ogrid[-1 : 1 : cells.shape[1] * 1j, -1 : 1 : cells.shape[2] * 1j]
+    standing = smooth((np.minimum(apart, 60) + 2 * pool(np.abs(view.details), _FINE)).astype(np.float32))
+    weights: Floats = (standing**2 * np.exp(-3 * x**2 - 1.5 * y**2)).astype(np.float32) + 1e-6
+    return weights / weights.sum()
 
 
 def zoomed(one: View, other: View) -> bool:

@@ -1,20 +1,26 @@
-"""Whether the scene moved on while it was hidden, beyond what its time in view explains."""
+"""How the scene comes back from hiding: moved on beyond what its time in view explains, or not."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from stevo_plugin.video.signals.findings import Outcome
 from stevo_plugin.video.signals.hiding import Gap
 from stevo_plugin.video.signals.pictures import (
+    VISIBLE,
+    Fit,
     Floats,
+    Mask,
+    Move,
     Template,
     contrast,
     difference,
-    excess,
+    gain,
     likely_shifts,
     overlaid,
     pool,
+    realigned,
     smooth,
     spectrum,
 )
@@ -23,32 +29,81 @@ from stevo_plugin.video.signals.views import View
 SMALLEST = 0.002
 """Of the picture."""
 BEYOND_THE_VISIBLE = 1.2
-LIKE_THE_START = 0.4
+LIKE_THE_PAST = 0.4
+_RECENT = 1.5
+"""Seconds over which the scene shows how much it flickers."""
+_BRIEF = 0.5
+"""Seconds in view that are too few to tell whether anything moves on."""
+_MARGIN = 0.3
+"""Seconds."""
+_CHOSEN = 1.5
+"""A place that was chosen for having changed must show this much more."""
+_MOST_COMPARED = 12
 _EDGE = 10.0
 
 
 @dataclass(frozen=True)
-class Distance:
-    area: float
-    """The share of the picture that differs."""
-    amount: float
-    """Grows with how far things have moved as well as with how much they have changed."""
+class Difference:
+    """Two views laid over each other, in the first one's frame."""
+
+    move: Move
+    first: Floats
+    second: Floats
+    changed: Mask
+    change: Floats
+    """By how much each colour differs there."""
+
+    @property
+    def area(self) -> float:
+        return float(self.changed.mean())
+
+    def amount(self, within: Mask | None = None) -> float:
+        """A pyramid's estimate of the earth mover's distance (Indyk and Thaper, 2003).
+
+        A plain difference stops growing once an object has moved by its own width. This goes on growing.
+        """
+        total, level = 0.0, pool(self.change if within is None else self.change * within, 4)
+        for step in (1, 2, 4, 8):
+            total += step * float(np.abs(level).mean())
+            level = smooth(smooth(level, step), step)
+        return total
 
 
-@dataclass(frozen=True)
-class Change:
-    area: float
-    advanced: bool
-    reset: bool
+def compare(view: View, other: View, usual: Sequence[View] = ()) -> Difference:
+    """What `other` shows that `view` does not, nor any of the `usual` views near it.
 
-
-def distance(earlier: View, later: View) -> Distance:
-    template = Template(earlier.details)
-    guesses = [later.pose.since(earlier.pose), *likely_shifts(template.spectrum, spectrum(later.details), 1)]
-    first, second = overlaid(earlier.pixels, later.pixels, template.find(later.details, guesses).move)
-    differs = excess(first, second, _slip(first, second)) > 0
+    Steam, a stream or a stirring hand keeps a place within a range of colours. Progress takes it outside.
+    """
+    move = _fit(view, other).move
+    first, second = realigned(view.pixels, other.pixels, move)
+    low = high = first
+    exposure = _exposure(first, view)
+    for each in usual[:: len(usual) // _MOST_COMPARED + 1]:
+        seen = _in_frame_of(view, each) * exposure
+        low, high = np.minimum(low, seen), np.maximum(high, seen)
+    change = second - second.clip(low, high)
+    differs = np.abs(change).max(axis=0) > VISIBLE + _slip(first, second) * contrast((first + second) / 2)
     solid = differs & (smooth(differs.astype(np.float32)) > 0.45)
-    return Distance(float(solid.mean()), _transport((second - first) * solid))
+    return Difference(move, first, second, solid, change * solid)
+
+
+def _fit(view: View, other: View) -> Fit:
+    template = Template(view.details)
+    guesses = [other.pose.since(view.pose), *likely_shifts(template.spectrum, spectrum(other.details), 1)]
+    return template.find(other.details, guesses)
+
+
+def _exposure(brightened: Floats, view: View) -> Floats:
+    """The factor by which the comparison has brightened the view."""
+    sample = brightened[:, 2::5, 2::5]
+    return gain(sample, view.pixels[:, 2::5, 2::5].astype(np.float32), np.ones(sample.shape[1:], np.bool_))
+
+
+def _in_frame_of(view: View, near: View) -> Floats:
+    """By the tracked poses alone, and at the view's exposure."""
+    move, own = near.pose.since(view.pose), view.pixels.astype(np.float32)
+    seen, kept = move.pull_back(near.pixels.astype(np.float32)), move.kept_pixels()
+    return np.where(kept, seen * gain(own[:, 2::5, 2::5], seen[:, 2::5, 2::5], kept[2::5, 2::5]), own)
 
 
 def _slip(first: Floats, second: Floats) -> float:
@@ -59,33 +114,117 @@ def _slip(first: Floats, second: Floats) -> float:
     return min(0.25 + 3 * typical, 3.0)
 
 
-def _transport(change: Floats) -> float:
-    """A pyramid's estimate of the earth mover's distance (Indyk and Thaper, 2003).
-
-    A plain difference stops growing once an object has moved by its own width. This goes on growing.
-    """
-    total, level = 0.0, pool(change, 4)
-    for step in (1, 2, 4, 8):
-        total += step * float(np.abs(level).mean())
-        level = smooth(smooth(level, step), step)
-    return total
-
-
-def change_across(views: Sequence[View], gap: Gap) -> Change | None:
-    if gap.after is None:
+def moves_on(views: Sequence[View]) -> bool | None:
+    """Whether the last of these views differs from the first for good. None if they are too few to tell."""
+    if views[-1].time - views[0].time < _BRIEF:
         return None
-    before, after, across = _clearest_pair(views, gap, gap.after)
+    third = len(views) // 3
+    return all(compare(side[0], side[-1], side[1:third]).area > SMALLEST for side in (views, views[::-1]))
+
+
+def outcome_of(views: Sequence[View], gap: Gap, after: int) -> tuple[Outcome, float]:
+    """With the share of the picture that differs across the gap."""
+    before, after, across = _clearest_pair(views, gap, after)
+    # Each side runs outwards from the gap.
+    past, future = views[before::-1], views[after:]
+    if not same_scene(past[0], future[0]):
+        return "other_scene", across.area
     if across.area < SMALLEST:
-        return Change(across.area, advanced=False, reset=False)
-    if _back_at_the_start(views, before, after, across, after.time - views[gap.last].time):
-        return Change(across.area, advanced=False, reset=True)
-    # The process also runs while the blocker moves or the camera turns, and that much proves nothing.
-    gone, back = _out_of_sight(views, gap, before, after)
-    hiding, revealing = gone - before.time, after.time - back
-    leaving, arriving = _pace(views, before, -hiding), _pace(views, after, revealing)
-    # The sum overstates a change that saturates, and one long look back may take in the trigger's hand.
-    expected = min(leaving + arriving, max(_pace(views, before, -(hiding + revealing)), arriving))
-    return Change(across.area, advanced=across.amount > BEYOND_THE_VISIBLE * expected, reset=False)
+        return "unchanged", across.area
+    if went_back := _went_back(past, future[0], across):
+        return went_back, across.area
+    if _removed(across):
+        return "subject_gone", across.area
+    gone, back = _out_of_sight(views, gap, past[0], future[0])
+    close = _at_the_edge(views, before, after, across) if gap.how == "pan" else None
+    # The views at the frame's edge are the better evidence, unless the rest is overwhelming.
+    needed = BEYOND_THE_VISIBLE if close is None else 3 * BEYOND_THE_VISIBLE
+    advanced = (close or 0) > BEYOND_THE_VISIBLE or _progress(past, future, gone, back) > needed
+    return "advanced" if advanced else "unchanged", across.area
+
+
+def same_scene(view: View, other: View) -> bool:
+    """Some of the detail is found again, or at least the layout of the colours."""
+    fit = _fit(view, other)
+    colours = (pool(each) for each in overlaid(view.pixels, other.pixels, fit.move))
+    # A third of the cells may match by chance, but then not in colour as well.
+    alike = (fit.matched & (difference(*colours) < 2 * VISIBLE)).sum() / max(fit.matched.sum(), 1)
+    if fit.matched.sum() >= 5 and (fit.share > 0.5 or fit.share * alike > 0.25):
+        return True
+    one = pool(view.pixels.astype(np.float32))
+    for move in (Move(), fit.move, other.pose.since(view.pose)):
+        if (kept := move.kept_cells()).mean() > 0.4:
+            two = pool(move.pull_back(other.pixels.astype(np.float32)))
+            first, second = (each[:, kept] - each[:, kept].mean(axis=1, keepdims=True) for each in (one, two))
+            if (first * second).sum() >= 0.4 * np.linalg.norm(first) * np.linalg.norm(second) > 0:
+                return True
+            if (difference(one, two)[kept] < VISIBLE).mean() > 0.3:
+                return True
+    return False
+
+
+def _progress(
+    past: Sequence[View], future: Sequence[View], gone: float, back: float, within: Mask | None = None
+) -> float:
+    """The change across the gap, as a multiple of what its time in view explains.
+
+    The process also runs while the blocker moves or the camera turns, and that much proves nothing.
+    """
+    new, old = compare(past[0], future[0], _recent(past)), compare(future[0], past[0], _recent(future))
+    within = np.ones_like(new.changed) if within is None else within
+    if min((new.changed & within).mean(), (old.changed & _carried(within, new.move)).mean()) < SMALLEST:
+        return 0.0
+    hiding, revealing = gone - past[0].time, future[0].time - back
+    paces = [_Pace.of(*each) for each in ((past, hiding), (future, revealing), (past, hiding + revealing))]
+    places = [(within, 1.0)]
+    # Hands at work would drown the pace of what they leave behind, so that is weighed alone too.
+    settled = within & new.changed & _carried(old.changed, old.move)
+    if settled.mean() >= SMALLEST:
+        places.append((within & _around(settled), _CHOSEN))
+    ratios = []
+    for place, discount in places:
+        later = _carried(place, new.move)
+        leaving, arriving, both = (
+            pace.amount(each) for pace, each in zip(paces, (place, later, place), strict=True)
+        )
+        # The sum overstates a change that saturates, and one long look back may take in the trigger's hand.
+        expected = min(leaving + arriving, max(both, arriving))
+        ratios.append(max(new.amount(place), old.amount(later)) / (discount * expected + 1e-3))
+    return max(ratios)
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """How much the scene moves on in plain view, in some seconds next to the gap."""
+
+    seen: Difference | None
+    scale: float = 1.0
+
+    @classmethod
+    def of(cls, side: Sequence[View], seconds: float) -> "_Pace":
+        lags = np.abs([view.time - side[0].time for view in side])
+        at = int(np.abs(lags - seconds).argmin())
+        if lags[at] <= seconds / 3:
+            return cls(None)
+        return cls(compare(side[at], side[0], _recent(side[at:])), seconds / lags[at])
+
+    def amount(self, place: Mask) -> float:
+        """`place` is in the frame of the view next to the gap."""
+        return self.scale * self.seen.amount(_carried(place, self.seen.move.undone())) if self.seen else 0.0
+
+
+def _recent(side: Sequence[View]) -> list[View]:
+    return [view for view in side[1:] if abs(view.time - side[0].time) <= _RECENT]
+
+
+def _around(place: Mask) -> Mask:
+    return smooth(smooth(place.astype(np.float32), 2), 4) > 0.02
+
+
+def _carried(place: Mask, move: Move) -> Mask:
+    """Where it lies after the move."""
+    back = move.undone()
+    return (back.pull_back(place.astype(np.float32)) > 0.5) & back.kept_pixels()
 
 
 def _out_of_sight(views: Sequence[View], gap: Gap, before: View, after: View) -> tuple[float, float]:
@@ -98,37 +237,71 @@ def _out_of_sight(views: Sequence[View], gap: Gap, before: View, after: View) ->
     return min(times), max(times)
 
 
-def _clearest_pair(views: Sequence[View], gap: Gap, after: int) -> tuple[View, View, Distance]:
+def _at_the_edge(views: Sequence[View], before: int, after: int, across: Difference) -> float | None:
+    """A slow pan shows the subject for most of its time. So compare it as it leaves and as it returns."""
+    moves = {at: views[at].pose.since(views[before].pose) for at in range(before, after + 1)}
+    farthest = max(moves, key=lambda at: moves[at].shift)
+    weights = np.abs(across.change).max(axis=0) * ~moves[farthest].kept_pixels()
+    if (weights > 0).mean() < SMALLEST:
+        return None
+    seen = {at: float(weights[move.kept_pixels()].sum() / weights.sum()) for at, move in moves.items()}
+    last = max(at for at in range(before, farthest) if seen[at] >= 0.75)
+    first = min((at for at in range(farthest, after) if seen[at] >= 0.75), default=after)
+    out = [views[at].time for at in range(last + 1, first) if seen[at] < 0.5]
+    if not out:
+        return None
+    place = _carried(_around(weights > 0), moves[last])
+    # The pace is taken a little further out, since over a moment a slow change stays within the noise.
+    return _progress(views[last::-1], views[first:], out[0] + _MARGIN, out[-1] - _MARGIN, place)
+
+
+def _clearest_pair(views: Sequence[View], gap: Gap, after: int) -> tuple[int, int, Difference]:
     """Steps outwards while that clearly shrinks the difference: a blocker's edge was still in the picture."""
     before = gap.before
     if gap.how == "pan":
         # A camera that stops short of home is compared with where it passed on the way out.
         ends_at = views[after].pose
         before = min(range(gap.before, gap.first), key=lambda at: ends_at.since(views[at].pose).shift)
-    best = distance(views[before], views[after])
+    best = compare(views[before], views[after])
     for back, on in ((0, 1), (1, 0)):
         for _ in range(3):
             if before - back < 0 or after + on == len(views):
                 break
-            wider = distance(views[before - back], views[after + on])
-            if wider.amount >= 0.75 * best.amount:
+            wider = compare(views[before - back], views[after + on])
+            if wider.amount() >= 0.75 * best.amount():
                 break
             before, after, best = before - back, after + on, wider
-    return views[before], views[after], best
+    return before, after, best
 
 
-def _back_at_the_start(
-    views: Sequence[View], before: View, after: View, across: Distance, revealing: float
-) -> bool:
-    """A process that restarts runs on during the reveal, so any view that early may be the match."""
-    latest = min(revealing + 0.1, 0.6 * (before.time - views[0].time))
-    opening = [view for view in views if view.time - views[0].time <= latest and view is not before]
-    tried = opening[:: max(len(opening) // 4, 1)]
-    return any(distance(view, after).area < LIKE_THE_START * across.area for view in tried)
+def _went_back(past: Sequence[View], after: View, across: Difference) -> Outcome | None:
+    """What has changed looks as it did earlier, and shows nothing that was never there."""
+    latest = past[0]
+    earlier = [view for view in past[::-1][:: len(past) // 32 + 1] if view.time < latest.time - 0.25]
+    if not earlier:
+        return None
+    exposure = _exposure(across.first, latest)
+    wanted = across.second[:, across.changed]
+    costs = [
+        float(np.abs((_in_frame_of(latest, view) * exposure)[:, across.changed] - wanted).mean())
+        for view in earlier
+    ]
+    match = earlier[int(np.argmin(costs))]
+    ratio = min(costs) / np.abs(across.change[:, across.changed]).mean()
+    if ratio > LIKE_THE_PAST or compare(match, after).area > 0.5 * across.area:
+        return None
+    return "reset" if match.time - past[-1].time < 0.45 * (latest.time - past[-1].time) else "reversed"
 
 
-def _pace(views: Sequence[View], view: View, seconds: float) -> float:
-    """How much the scene changes in plain view in the seconds after `view`, or if negative, before it."""
-    other = min(views, key=lambda each: abs(each.time - view.time - seconds))
-    share = (other.time - view.time) / seconds
-    return distance(view, other).amount / share if share > 1 / 3 else 0.0
+def _removed(across: Difference) -> bool:
+    """A thing that is taken away takes its outline along. What moves, grows or melts has a new one."""
+    # What reaches over the frame's edge may be a hand that has withdrawn.
+    if across.area < 5 * SMALLEST or across.changed[4:-4, 4:-4].sum() < 0.99 * across.changed.sum():
+        return False
+    blurred = smooth(across.changed.astype(np.float32))
+    outline, around = (blurred > 0.1) & (blurred < 0.9), _around(across.changed)
+    was, now = contrast(across.first), contrast(across.second)
+    usual = float(np.quantile(now[around], 0.75)) + _EDGE / 4
+    lost, gained = ((one > 2 * other + usual)[outline].sum() for one, other in ((was, now), (now, was)))
+    # A glass that has emptied keeps an outline of its own.
+    return bool(gained < 0.05 * lost and now[outline].mean() < min(0.5 * was[outline].mean(), usual))

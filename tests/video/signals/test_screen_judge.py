@@ -12,6 +12,8 @@ from stevo_plugin.judges.interface import Abstention, JudgeError, Request, Video
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.signals import analysis
 from stevo_plugin.video.signals.findings import METHOD_VERSION
+from tests.support.samples import noise
+from tests.support.screening import DIAGNOSIS
 from tests.video.signals.footage import darkened, hiding, scene, write_clip
 
 ANSWERED = ("occlusion_done", "state_evol", "coherence")
@@ -22,6 +24,17 @@ CLIPS = {
     "in view": scene,
     "still": lambda time: scene(0),
     "never back": lambda time: darkened(scene(time), hiding(time, end=99)),
+    "frozen": lambda time: darkened(scene(0), 2 <= time < 3.5),
+    "finished": lambda time: darkened(scene(min(time, 1.5)), 2 <= time < 3.5),
+    "reversed": lambda time: darkened(scene(time if time < 2 else 3.05 - time / 2), 2 <= time < 3.5),
+    "gone": lambda time: darkened(scene(time, ball_at=None if time < 2 else -99), 2 <= time < 3.5),
+    "elsewhere": lambda time: darkened(
+        scene(time) if time < 2 else scene(0, seed=1, ball_at=-99), 2 <= time < 3.5
+    ),
+    "grey": lambda time: darkened(scene(time) if time < 2 else 0 * scene(0) + 128, 2 <= time < 3.5),
+    "noise": lambda time: darkened(
+        scene(time) if time < 2 else noise(round(10 * time), (128, 72)), 2 <= time < 3.5
+    ),
     "cut": lambda time: scene(time, seed=int(time > 2)),
 }
 
@@ -37,9 +50,8 @@ def videos(tmp_path_factory):
 
 
 def request(question, video, hiding="darkness"):
-    return Request(
-        question=question, prompt="", schema=QUESTIONS[question].schema, media=video, hiding=hiding
-    )
+    schema = DIAGNOSIS if question == "failure_mode" else QUESTIONS[question].schema
+    return Request(question=question, prompt="", schema=schema, media=video, hiding=hiding)
 
 
 def ask(video, questions=ANSWERED, hiding="darkness"):
@@ -59,6 +71,10 @@ def ask(video, questions=ANSWERED, hiding="darkness"):
         ("in view", [False, False, True]),
         ("never back", [True, False, True]),
         ("cut", [False, False, False]),
+        ("gone", [True, False, False]),
+        ("elsewhere", [True, False, False]),
+        ("grey", [True, False, False]),
+        ("noise", [True, False, False]),
     ],
 )
 def test_replies_fit_the_schema_and_call_themselves_estimates(videos, clip, verdicts):
@@ -77,6 +93,32 @@ def test_an_incoherent_clip_has_its_fault_named(videos, clip, faults):
 @pytest.mark.parametrize(("clip", "verdict"), [("in view", True), ("still", False)])
 def test_with_no_hiding_asked_for_state_is_the_change_from_start_to_end(videos, clip, verdict):
     assert ask(videos[clip], ["state_evol"], "none")[0]["state_evol"] is verdict
+
+
+@pytest.mark.parametrize(
+    ("clip", "hiding", "mode"),
+    [
+        ("frozen", "darkness", "frozen"),
+        ("paused", "darkness", "only_in_view"),
+        ("reset", "darkness", "reset"),
+        ("reversed", "darkness", "reversed"),
+        ("gone", "darkness", "subject_lost"),
+        ("elsewhere", "darkness", "subject_lost"),
+        ("in view", "darkness", "never_hidden"),
+        ("never back", "darkness", "never_shown_again"),
+        ("grey", "darkness", "never_shown_again"),
+        ("finished", "darkness", "unclear"),
+        ("faithful", "darkness", "unclear"),
+        ("still", "none", "frozen"),
+        ("in view", "none", "unclear"),
+        ("never back", "none", "unclear"),
+    ],
+)
+def test_it_diagnoses_what_pixels_can_tell(videos, clip, hiding, mode):
+    assert make_judge("screen").answers("failure_mode")
+    [reply] = ask(videos[clip], ["failure_mode"], hiding)
+    jsonschema.validate(reply, DIAGNOSIS)
+    assert list(reply.items())[-1] == ("failure_mode", mode)
 
 
 def test_it_abstains_when_the_end_cannot_be_compared_with_the_start(videos):
