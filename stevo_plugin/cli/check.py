@@ -1,24 +1,28 @@
-"""`stevo check`: all that can be learnt about an outputs folder without a judge."""
+"""`stevo check`: all that can be learnt about an outputs folder without a judge, and a live check of one."""
 
 import argparse
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
-from stevo_plugin.errors import ExitCode, VideoError
+from stevo_plugin.errors import ExitCode, SetupError, VideoError
 from stevo_plugin.evaluation.job import load_job
+from stevo_plugin.evaluation.live_check import USUAL_VIDEO, check_live
 from stevo_plugin.evaluation.session import estimate_job
-from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
+from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_settings
 from stevo_plugin.judges import Judge, Video, make_judge
+from stevo_plugin.judges.prices import Prices
 from stevo_plugin.runs.run import by_rule_notice, same_video_notice
 from stevo_plugin.text import printable, some
 from stevo_plugin.video.check import check_frame
 from stevo_plugin.video.signals.analysis import analyze
 from stevo_plugin.video.signals.findings import HiddenWindow, Signals
+from stevo_plugin.voting import Ensemble
 from stevo_plugin.voting.estimate import check_videos
 from stevo_plugin.voting.media import MediaCache
 
@@ -29,15 +33,44 @@ _Hidden = tuple[Video, HiddenWindow]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("outputs", type=Path, help="the videos and their map")
+    parser.add_argument("outputs", type=Path, nargs="?", help="the videos and their map")
+    parser.add_argument("--live", action="store_true", help="prove the judge's set-up with a few paid calls")
     add_options(parser, JUDGE_OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.outputs is None and not args.live:
+        raise SetupError("Name the outputs folder to check, or add --live to check only the judge.")
     settings = read_settings(given_options(args, JUDGE_OPTIONS) | {"outputs": args.outputs, "estimate": True})
     factory = EnsembleFactory(settings)
     ensembles = {name: factory.ensemble(name) for name in settings.criteria}
     judges = list(dict.fromkeys(judge for ensemble in ensembles.values() for judge in ensemble.judges))
+    videos, ready = _check_outputs(settings, ensembles, judges) if args.outputs else ([], True)
+    if args.live:
+        ready &= _check_judges(judges, Prices.load(settings.prices), videos)
+    else:
+        _say(*dict.fromkeys(filter(None, (judge.missing_setup() for judge in judges))))
+    return ExitCode.OK if ready else ExitCode.INCOMPLETE
+
+
+def _check_judges(judges: Sequence[Judge], prices: Prices, videos: Sequence[Video]) -> bool:
+    """Each is tried on a clip like the video that would be its largest call."""
+    passed = True
+    for judge in judges:
+        sizes = [
+            ((judge.media_tokens(each) or 0, each.info.width * each.info.height), each) for each in videos
+        ]
+        like = max(sizes, key=itemgetter(0))[1].info if videos else USUAL_VIDEO
+        result = check_live(judge, prices, like)
+        _say(*result.lines())
+        passed &= result.ok
+    return passed
+
+
+def _check_outputs(
+    settings: Settings, ensembles: Mapping[str, Ensemble], judges: Sequence[Judge]
+) -> tuple[list[Video], bool]:
+    """The videos that can be judged, and whether all can."""
     job = load_job(settings)
     submission, cases = job.targets[0].submission, list(job.targets[0].cases.values())
     _say(f"Camera mode is {'on' if submission.camera else 'off'} ({submission.camera_reason}).")
@@ -60,9 +93,8 @@ def run(args: argparse.Namespace) -> int:
         _coverage(cases, len(entries) - len(problems)),
         f"Judge: {' + '.join(judge.name for judge in judges)}.",
         *estimate_job(job, ensembles).lines(),
-        *dict.fromkeys(filter(None, (judge.missing_setup() for judge in judges))),
     )
-    return ExitCode.INCOMPLETE if problems else ExitCode.OK
+    return list(videos.values()), not problems
 
 
 def _say(*lines: str) -> None:

@@ -18,7 +18,7 @@ _COMMANDS = {
     "fetch": "Download the benchmark's tasks.",
     "twins": "Write each scene's fully visible twin, to measure the cost of hiding.",
     "generate": "Run a world model on the tasks.",
-    "check": "Check an outputs folder and estimate the cost of judging it, for free.",
+    "check": "Check an outputs folder and estimate the cost of judging it; with --live, test the judge.",
     "summarize": "Show a run's scores, export them, or gate on them.",
     "compare": "Rank runs, with intervals and paired differences.",
     "merge": "Join the shards of a run.",

@@ -2,7 +2,7 @@
 
 Such a server bills what it kept. One bill proves nothing, because models take from 64 to thousands of tokens
 a frame. So a doubtful call is repeated without its last frame: a server that read every frame then bills one
-frame less, and one that cut the prompt bills the same.
+frame less, and one that cut the prompt bills no less.
 """
 
 import asyncio
@@ -25,6 +25,9 @@ _SMALLEST_CONTEXT = 2048
 # A frame that was dropped can leave a marker of a few tokens behind.
 _MARKER_TOKENS = 8
 _BYTES_A_TOKEN = 4
+# Ollama sets this much aside for each image when it decides what to drop, whatever the model takes.
+_OLLAMA_FRAME_TOKENS = 768
+_REPLY_TOKENS = 1024
 _WAITS = (0.1, 1)
 
 
@@ -67,8 +70,9 @@ def _usual_context(billed: int, gap: float) -> int:
 class ContextCheck:
     """Remembers what fitted, so that a run needs only a call or two for each size of video."""
 
-    def __init__(self, judge: str) -> None:
-        self._judge = judge
+    def __init__(self, judge: str, stated_context: Callable[[], Awaitable[int]]) -> None:
+        """`stated_context` asks the server for the size of its context, and gives 0 if it does not say."""
+        self._judge, self._stated_context = judge, stated_context
         self._lock = asyncio.Lock()
         self._whole: dict[tuple[int, int, int], _WholePrompt] = {}
         self._cut: dict[tuple[int, int, int], str] = {}
@@ -93,16 +97,19 @@ class ContextCheck:
                 return replace(reply, warning=warning)
             frame_tokens, total = tokens.input - shorter.input, _sum(tokens, shorter)
             if frame_tokens <= min(_MARKER_TOKENS, size.patches // 4):
-                self._cut[shape] = self._advice(size, tokens.input)
+                self._cut[shape] = await self._advice(size, tokens.input)
                 raise FatalError(self._cut[shape], tokens=total)
             self._whole[shape] = _WholePrompt(size.text_bytes, tokens.input, frame_tokens)
             return replace(reply, tokens=total)
 
-    def _advice(self, size: PromptSize, billed: int) -> str:
+    async def _advice(self, size: PromptSize, billed: int) -> str:
+        context = await self._stated_context() or _usual_context(billed, 1 / 4)
+        limit = f"a context of about {context:,} tokens" if context else "its context"
+        enough = size.frames * max(size.patches, _OLLAMA_FRAME_TOKENS) + size.text_bytes // 3 + _REPLY_TOKENS
         return (
             f"{self._judge} did not see the whole video. The server read {billed:,} tokens of {size.frames} "
-            f"frames, and as many of {size.frames - 1}, so it cuts each prompt to fit a context of about "
-            f"{_usual_context(billed, 1 / 4) or billed:,} tokens. {LARGER_CONTEXT}, or {SEND_LESS}."
+            f"frames, and no fewer of {size.frames - 1}, so it cuts each prompt to fit {limit}. "
+            f"{LARGER_CONTEXT}, such as {2 ** math.ceil(math.log2(enough))}, or {SEND_LESS}."
         )
 
 
@@ -118,4 +125,5 @@ async def _with_retries(call: Callable[[], Awaitable[Tokens]]) -> Tokens:
 
 def _sum(first: Tokens, second: Tokens) -> Tokens:
     counts = ("input", "output", "cached", "cache_writes")
-    return replace(first, **{name: getattr(first, name) + getattr(second, name) for name in counts})
+    totals = {name: getattr(first, name) + getattr(second, name) for name in counts}
+    return replace(first, extra_calls=1, **totals)

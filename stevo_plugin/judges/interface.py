@@ -69,6 +69,8 @@ class Tokens:
     """The input tokens that were written to a cache, which costs extra."""
     tier: str | None = None
     """The tier that the service says it billed; None if it does not say."""
+    extra_calls: int = 0
+    """Further calls that the judge made to check this one, whose tokens are included."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """OpenAI, and any server that speaks its chat completions protocol."""
 
+import asyncio
 import json
 import math
 import re
@@ -30,6 +31,7 @@ _FIRST_WITH_CACHE_BREAKPOINTS = (5, 6)
 _LOW_DETAIL_SIDE = 512
 _PATCH = 32
 _PROBE_REPLY_LIMIT = 16
+_STATUS_SECONDS = 10
 # Parameters that a call can do without, and how servers name them when they refuse one.
 _DISPENSABLE = {
     "max_completion_tokens": re.compile(r"max_completion_tokens"),
@@ -63,7 +65,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         self._refused: set[str] = set()
         self._context_limits_replies = False
         self._is_ollama = False
-        self._context_check = ContextCheck(self.name)
+        self._context_check = ContextCheck(self.name, self._stated_context)
 
     @property
     def _at_openai(self) -> bool:
@@ -114,7 +116,8 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             tokens.input < (size.text_bytes + sum(map(len, labels))) // 2
             and self.billing_warning(request, reply)
         )
-        if text_alone or size.frames < 2 or not (self._is_ollama or looks_cut(size, tokens.input)):
+        doubtful = self._is_ollama or (looks_cut(size, tokens.input) and not text_alone)
+        if size.frames < 2 or not doubtful:
             return reply
 
         async def one_frame_less() -> Tokens:
@@ -125,6 +128,23 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             raise JudgeError("It reported no tokens.")
 
         return await self._context_check.verified(reply, tokens, size, one_frame_less)
+
+    async def _stated_context(self) -> int:
+        """Ollama can keep far less than its context holds, so its bill does not tell the size."""
+        if not self._is_ollama:
+            return 0
+        import httpx2
+        import openai
+
+        client = await self.client()
+        try:
+            async with asyncio.timeout(_STATUS_SECONDS):
+                response = await client.get(str(client.base_url.join("../api/ps")), cast_to=httpx2.Response)
+        except (openai.APIError, TimeoutError):
+            return 0
+        loaded = list_at(parse(response.content), "models")
+        ours = (each for each in loaded if text_at(each, "name") in (self.model, f"{self.model}:latest"))
+        return count_at(next(ours, None), "context_length")
 
     async def send(self, client: "openai.AsyncOpenAI", request: Request, content: Content) -> Reply:
         limit = None if self._context_limits_replies else self.max_output_tokens

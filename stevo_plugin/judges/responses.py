@@ -14,6 +14,7 @@ from stevo_plugin.judges.interface import (
     TransientError,
     UnusableReply,
 )
+from stevo_plugin.text import one_line, printable
 
 # One service has asked for a wait of 2**63 seconds.
 _LONGEST_WAIT = 120.0
@@ -120,11 +121,10 @@ def quote(status: int, said: str) -> str:
     return f"(HTTP {status}: {said})" if said else f"(HTTP {status})"
 
 
-def one_line(message: str) -> str:
-    """Printable and of bounded length. Redact keys first: this may cut one."""
-    line = " ".join("".join(each if each.isprintable() else " " for each in message).split())
-    most = max(line.find("(HTTP "), _LONGEST_QUOTE) + _LONGEST_QUOTE
-    return line if len(line) <= most else line[:most] + "..."
+def shortened(message: str) -> str:
+    """One line with all of our advice and a bounded quote. Redact keys first: this may cut one."""
+    line = " ".join(printable(message).split())
+    return one_line(line, max(line.find("(HTTP "), _LONGEST_QUOTE) + _LONGEST_QUOTE)
 
 
 def bad_key(judge: str, key_variable: str) -> FatalError:

@@ -268,7 +268,7 @@ class ServiceJudge(Judge, Generic[Client]):
         return self.classify(error) or responses.network_failure(error, self.name, self.route, self.timeout)
 
     def _without_secrets(self, message: str) -> str:
-        return responses.one_line(redact(message, *map(variable, self.key_variables)))
+        return responses.shortened(redact(message, *map(variable, self.key_variables)))
 
     async def close(self) -> None:
         if connection := await self._connection.drop("client"):

@@ -230,7 +230,7 @@ class Caller:
         return CallReport(
             ticket,
             item.target,
-            Usage(1, int(failed), billed.input, billed.output, billed.cached, cost),
+            Usage(1 + billed.extra_calls, int(failed), billed.input, billed.output, billed.cached, cost),
             charge,
             "unusable"
             if unusable and ballot.purpose != "diagnosis"

@@ -7,6 +7,7 @@ import pytest
 from stevo_plugin.judges import FatalError
 from tests.judges.asking import OPENAI, ask, ask_once, judge_of, request_for, run
 from tests.support.judge_server import Fault, reply_text
+from tests.support.judge_services.http import HttpResponse
 
 RUBRIC = "Look closely. " * 150
 
@@ -26,10 +27,10 @@ def serving(a_frame, context=10**6, *, whole_frames=True, **fields):
 @pytest.mark.parametrize(
     ("respond", "context"),
     [
-        (serving(390, 4096), "4,096"),
-        (serving(256, 2048, whole_frames=False), "2,048"),
-        (serving(60, 1100, whole_frames=False), "1,100"),
-        (serving(576, 5000, whole_frames=False, system_fingerprint="fp_ollama"), "5,000"),
+        (serving(390, 4096), "about 4,096 tokens"),
+        (serving(256, 2048, whole_frames=False), "about 2,048 tokens"),
+        (serving(60, 1100, whole_frames=False), "read 1,100 tokens"),
+        (serving(576, 5000, whole_frames=False, system_fingerprint="fp_ollama"), "read 5,000 tokens"),
     ],
 )
 def test_a_cut_prompt_stops_the_run_and_names_the_context(respond, context, server, wide_video):
@@ -43,7 +44,7 @@ def test_a_cut_prompt_stops_the_run_and_names_the_context(respond, context, serv
 
     errors = run(judge, scenario())
     assert [type(error) for error in errors] == [FatalError] * 4
-    for words in (f"about {context} tokens", "OLLAMA_CONTEXT_LENGTH", "--stevo-frames"):
+    for words in (context, "OLLAMA_CONTEXT_LENGTH", "--stevo-frames"):
         assert words in str(errors[0])
     assert len(server.calls) == 5
     assert all(error.tokens.input for error in errors)
@@ -62,7 +63,18 @@ def test_a_thrifty_model_or_a_bill_near_a_usual_context_costs_one_call_and_no_al
     replies = run(judge, scenario())
     assert [judge.billing_warning(request_for(wide_video, RUBRIC), each) for each in replies] == [None] * 3
     assert len(server.calls) == 4
-    assert [reply.tokens.output for reply in replies] == [18, 9, 9]
+    assert [(each.tokens.output, each.tokens.extra_calls) for each in replies] == [(18, 1), (9, 0), (9, 0)]
+
+
+def test_ollama_is_asked_its_context_since_it_may_keep_far_less(server, wide_video):
+    handle, loaded = server.handle, [{"name": "other"}, {"name": "Qwen/Qwen3-VL:8b", "context_length": 4096}]
+
+    async def with_status(request):
+        return HttpResponse(body={"models": loaded}) if request.path == "/api/ps" else await handle(request)
+
+    server.handle, server.respond = with_status, serving(16, 160, system_fingerprint="fp_ollama")
+    with pytest.raises(FatalError, match=r"about 4,096 tokens.*such as 16384"):
+        ask_once(OPENAI, wide_video)
 
 
 def test_a_longer_question_that_no_longer_fits_is_noticed(server, wide_video):
