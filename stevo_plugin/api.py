@@ -1,11 +1,15 @@
-"""STEVO-Bench from Python: `evaluate` judges a folder of videos, as `pytest --stevo-outputs` does."""
+"""STEVO-Bench from Python: `generate` fills a folder with videos, and `evaluate` judges it as pytest does."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.evaluation.job import load_job
@@ -17,7 +21,10 @@ from stevo_plugin.options import OPTIONS
 from stevo_plugin.runs.summary import summary_of
 from stevo_plugin.voting import Ensemble
 
-__all__ = ["Evaluation", "SetupError", "evaluate"]
+if TYPE_CHECKING:
+    from generation.stevo_generation.python_api import GenerationResult, VideoRequest, generate
+
+__all__ = ["Evaluation", "GenerationResult", "SetupError", "VideoRequest", "evaluate", "generate"]
 
 _Path = str | os.PathLike[str]
 _Judges = str | Judge | Ensemble | Sequence[str | Judge]
@@ -89,6 +96,17 @@ def evaluate(
         summary=summary_of(ending.runs[0]) if ending.runs else {},
         text="\n".join(lines),
     )
+
+
+def __getattr__(name: str) -> Any:
+    """Generation is loaded when it is first asked for, since the video libraries are slow to import."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    package = "generation.stevo_generation"
+    # Found by its path, because a trainer may have a `generation` module of its own.
+    if spec := PathFinder.find_spec(package, [str(Path(__file__).parents[1] / "generation")]):
+        sys.modules.setdefault(package, module_from_spec(spec))
+    return getattr(import_module(f"{package}.python_api"), name)
 
 
 def _refuse_unknown(given: Iterable[str]) -> None:

@@ -24,13 +24,20 @@ from generation.stevo_generation.plan import (
     orders_for,
     select_tasks,
 )
-from generation.stevo_generation.runners.in_process import FunctionRunner, ModelFunction, why_not_a_model
+from generation.stevo_generation.runners.in_process import (
+    FunctionRunner,
+    ModelFunction,
+    VideoRequest,
+    why_not_a_model,
+)
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.manifest import read_manifest_header
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.names import file_name
 from stevo_plugin.text import some
+
+__all__ = ["GenerationResult", "VideoRequest", "generate"]
 
 _POSES = "HY-WorldPlay"
 _DEFAULT_POSE = "s-3, right-10, left-20, right-10"

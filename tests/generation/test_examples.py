@@ -1,12 +1,11 @@
 """The examples as a user would copy them, from generating to judging."""
 
-import json
 import shutil
 import sys
 
 import pytest
 
-from stevo_plugin.cli.pytest_process import run_pytest
+from stevo_plugin.api import evaluate
 from tests.support.judge_server import JudgeServer
 from tests.support.samples import CHECKOUT, write_task
 
@@ -28,16 +27,9 @@ def judge(project, monkeypatch):
     with JudgeServer() as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
-        options = [
-            f"--stevo-outputs={project.folder}",
-            f"--stevo-tasks={project.tasks}",
-            "--stevo-ensemble-size=1",
-        ]
-        assert run_pytest(options, cwd=project.root) == 0
-    [summary] = project.root.glob("runs/*/summary.json")
-    return json.loads(summary.read_text()), [
-        call.prompt for call in server.calls if call.question == "occlusion_done"
-    ]
+        result = evaluate(project.folder, tasks=project.tasks, ensemble_size=1)
+    assert result.exit_code == 0
+    return result.summary, [call.prompt for call in server.calls if call.question == "occlusion_done"]
 
 
 def test_a_text_models_folder_is_judged_as_it_is_left(project, generate, monkeypatch):

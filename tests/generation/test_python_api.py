@@ -3,6 +3,8 @@
 import asyncio
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,13 +15,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from generation.stevo_generation.python_api import generate
+from stevo_plugin.api import generate
 from stevo_plugin.benchmark.manifest import generation_state, read_generator
 from stevo_plugin.benchmark.selection import sample_ids
 from stevo_plugin.benchmark.submission import load_submission
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
-from tests.support.samples import write_video
+from tests.support.samples import CHECKOUT, write_video
 
 ORANGE = np.full((6, 16, 24, 3), (240, 120, 20), dtype=np.uint8)
 
@@ -308,3 +310,18 @@ def test_an_overwrite_is_continued_only_for_weights_that_are_named(project, run,
     project.set_up({}, "ice")
     assert run(lambda request: ORANGE if request.id == "cup" else None, overwrite=True, **about).failed
     assert run(overwrite=True, **about).made == made
+
+
+def test_it_is_loaded_on_demand_beside_a_trainers_own_generation_module_and_prints_nothing(project, run):
+    script = """
+import sys, stevo_plugin.api
+assert not any(name.startswith("generation") for name in sys.modules)
+import generation
+from stevo_plugin.api import generate
+assert generate(generation.model, "outputs/m_r", tasks="tasks").complete
+assert sys.modules["generation"] is generation and "pytest" not in sys.modules
+"""
+    (project.root / "generation.py").write_text("import numpy\nmodel = lambda _: numpy.zeros((4, 8, 8, 3))")
+    environment = {**os.environ, "PYTHONPATH": str(CHECKOUT)}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr, project.mapped()) == (0, "", "", {"cup"})
