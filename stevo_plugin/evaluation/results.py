@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Criterion, answer_keys
+from stevo_plugin.runs.failure_modes import modes_of_votes
 from stevo_plugin.runs.layout import REPORT_VERSION
 from stevo_plugin.runs.reference import shown_video_path
 from stevo_plugin.runs.result import Result
@@ -61,12 +62,8 @@ def result_from_json(criterion: Criterion, content: dict[str, Any]) -> Result:
 
 
 def _failure_modes(poll: Poll) -> list[str]:
-    """For a question that failed, the modes that at least half of the votes against the video name."""
-    question = poll.question
-    if not question.modes or poll.verdict is not (not question.good):
-        return []
-    named = [question.modes_in(v.answer) for v in poll.votes if v.answer[question.name] != question.good]
-    return [mode for mode in question.modes if 2 * sum(mode in each for each in named) >= len(named) > 0]
+    failed = poll.verdict is (not poll.question.good)
+    return modes_of_votes(poll.question, (vote.answer for vote in poll.votes)) if failed else []
 
 
 def _report_of(deliberation: Deliberation, started_in: Path) -> dict[str, Any]:

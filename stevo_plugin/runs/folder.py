@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.errors import SetupError
+from stevo_plugin.runs.failure_modes import adopt_reported_modes
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import adopt_reference_reports
 from stevo_plugin.runs.run import Run
@@ -75,6 +76,8 @@ def _parse(content: Any, summary: Path) -> Run:
     run = parse_summary(content, summary)
     if "schema_version" not in content and summary.name == SUMMARY:
         adopt_reference_reports(run)
+    if "failure_modes" not in content and summary.name == SUMMARY:
+        adopt_reported_modes(run)
     return run
 
 

@@ -11,6 +11,7 @@ from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import DERIVED, PROTOCOLS, QUESTIONS
 from stevo_plugin.errors import SetupError
+from stevo_plugin.runs.failure_modes import failure_modes
 from stevo_plugin.runs.rates import Scores, coverage, is_complete, sampled_tasks
 from stevo_plugin.runs.reference import REFERENCE_SLUG, implied_protocol, reference_blocks
 from stevo_plugin.runs.result import Result
@@ -52,6 +53,7 @@ def summary_of(run: Run) -> dict[str, Any]:
         "metrics": scores.of(),
         "by_category": scores.by_category(),
         "by_occlusion": scores.by_occlusion(),
+        "failure_modes": failure_modes([run]),
         "gate": run.gate,
         "usage": TotalUsage(**vars(run.usage), latest=run.latest_usage),
         "generator": run.generator,

@@ -193,6 +193,28 @@ class SampleRecord(TypedDict):
     """Over the sample alone, whatever else the folder holds."""
 
 
+class ModeCount(TypedDict):
+    mode: str
+    title: str
+    count: Count
+    """Videos. One video can break coherence in several ways."""
+    tasks: list[str]
+
+
+class ModeRanking(TypedDict):
+    failed: Count
+    modes: list[ModeCount]
+    """Those that were found, the most common first and `unclear` last."""
+    unnamed: Count
+    """Failed videos with no mode: they were not diagnosed, or their votes name none."""
+    unnamed_tasks: list[str]
+
+
+class CriterionModes(ModeRanking):
+    by_category: dict[str, ModeRanking]
+    by_occlusion: dict[str, ModeRanking]
+
+
 class StoredRun(TypedDict):
     """The keys that a run is read back from. The others are worked out afresh."""
 
@@ -237,6 +259,8 @@ class Summary(StoredRun):
     metrics: Metrics
     by_category: dict[str, Metrics]
     by_occlusion: dict[str, Metrics]
+    failure_modes: NotRequired[dict[str, CriterionModes]]
+    """How the items failed, by criterion: state, coherence and physics."""
     model_versions: dict[str, list[str]]
     """By criterion, the versions that the services said had answered."""
     num_tasks: Count
