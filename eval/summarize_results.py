@@ -66,6 +66,8 @@ def summarize_results(folder: Path, *, judge: str | None, llm: bool, human: bool
         yield f"Judge: {slug}"
     if run.screening and llm:
         yield SCREENING_NOTICE
+    if llm or human:
+        yield from run.twin_notices
     if llm:
         rows = {entry["task_id"]: entry["llm_evals"].get(slug, {}) if slug else entry for entry in entries}
         yield _table("LLM judge", run, rows)
@@ -92,6 +94,8 @@ def _table(title: str, run: Run, verdicts: Mapping[str, Verdicts]) -> Table:
         "Success": "avg_task_success",
         **_CONTROL,
     }
+    unscored = run.unscored_twins
+    verdicts = {task_id: row for task_id, row in verdicts.items() if task_id not in unscored}
     groups = {
         "all": list(verdicts.values()),
         "baseline": [row for task_id, row in verdicts.items() if is_visible(task_id)],

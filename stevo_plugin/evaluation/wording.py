@@ -11,9 +11,10 @@ from typing import Literal
 from stevo_plugin.evaluation.job import Job
 from stevo_plugin.evaluation.messages import Plan
 from stevo_plugin.evaluation.recorder import Ending
+from stevo_plugin.runs.failure_modes import failed_videos, ranking
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import model_versions
 from stevo_plugin.scoring.breakdown import coverage_line, score_table
 from stevo_plugin.text import counted, one_line, printable
@@ -75,6 +76,7 @@ def ending_lines(job: Job, ending: Ending) -> Iterator[tuple[Style, str]]:
         if run.screening:
             yield "warning", SCREENING_NOTICE
         yield "plain", coverage_line(run)
+        yield from (("plain", line) for line in _diagnosis_lines(run, asked=job.settings.diagnose))
     if ending.gate:
         yield "part", "gate"
         yield from (("plain", line) for line in ending.gate.lines())
@@ -123,6 +125,15 @@ def failure_reasons(result: Result) -> str:
     if result.modes:
         lines.append(f"  how: {', '.join(result.modes)}")
     return "\n".join(lines + [SCREENING_NOTICE] * ("notice" in report))
+
+
+def _diagnosis_lines(run: Run, *, asked: bool) -> Iterator[str]:
+    found = ranking("state", failed_videos([run], "state"))
+    if named := ", ".join(f"{each['count']} {each['title'].lower()}" for each in found["modes"]):
+        yield f"Why state failed: {named}."
+    if found["unnamed"] and not (asked or run.screening):
+        failed = counted(found["unnamed"], "failed state item")
+        yield f"To learn what went wrong in {failed}, add --stevo-diagnose: one more call for each."
 
 
 def _warnings(ending: Ending) -> Iterator[str]:

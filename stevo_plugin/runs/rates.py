@@ -106,6 +106,7 @@ def coverage(run: Run) -> Coverage:
     active = {name: run.active[name] for name in run.criteria if name in run.active}
     counted = [j for name, j in active.items() if j.results and name not in run.extra_criteria]
     position = {task_id: index for index, task_id in enumerate(run.tasks)}
+    unscored = run.unscored_twins
 
     def judged(task_id: str) -> bool:
         results = [judging.results.get(task_id) for judging in counted]
@@ -120,7 +121,7 @@ def coverage(run: Run) -> Coverage:
     covered: Coverage = {
         "tasks_expected": len(run.expected),
         "tasks_judged": sum(judged(task.id) for task in run.expected),
-        "missing": [task.id for task in run.tasks.values() if task.missing],
+        "missing": [task.id for task in run.tasks.values() if task.missing and task.id not in unscored],
         "errors": sorted(
             errors, key=lambda error: (position.get(error["task_id"], len(position)), error["task_id"])
         ),

@@ -75,12 +75,14 @@ def _statistics(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     judged = {name for criterion in run.active for name in run.criteria[criterion].verdict_names}
     questions = [name for name in QUESTIONS if name in run.protocol.questions or name in judged]
+    unscored = run.unscored_twins
+    listed = [task for task in listed if task.id not in unscored]
     levels = sorted({task.level for task in listed}, key=lambda level: (level is None, level))
     by_level = {
         str(level): reference_averages([rows[task.id] for task in listed if task.level == level], questions)
         for level in levels
     }
-    return reference_averages(list(rows.values()), questions), by_level
+    return reference_averages([rows[task.id] for task in listed], questions), by_level
 
 
 def reference_averages(rows: Sequence[Verdicts], questions: Iterable[str]) -> dict[str, Any]:

@@ -18,6 +18,10 @@ from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 
 SCREENING_NOTICE = "Screening estimate from pixel signals, not a STEVO-Bench score."
+TWINS_NOTICE = (
+    "These scores are of visible twins, derived by pytest-stevo. The benchmark's authors did not write those "
+    "tasks, and this is not a STEVO-Bench score."
+)
 
 
 @dataclass
@@ -116,9 +120,26 @@ class Run:
         return next(name for name, each in self.criteria.items() if question in each.verdict_names)
 
     @property
-    def expected(self) -> list[TaskEntry]:
+    def current(self) -> list[TaskEntry]:
         """Not a task that has left the tasks folder and is kept for its labels or imported verdicts."""
         return [task for task in self.tasks.values() if task.digest] or list(self.tasks.values())
+
+    @property
+    def unscored_twins(self) -> set[str]:
+        """The ids of derived twins that stand beside hidden tasks, whose scores they must not enter."""
+        twins = {task.id for task in self.tasks.values() if task.derived}
+        return twins if twins and not all(is_visible(task.id) for task in self.current) else set()
+
+    @property
+    def expected(self) -> list[TaskEntry]:
+        """The tasks that the scores cover."""
+        unscored = self.unscored_twins
+        return [task for task in self.current if task.id not in unscored]
+
+    @property
+    def of_twins(self) -> bool:
+        """Its scores are those of visible twins. The authors' own visible tasks may be among them."""
+        return any(task.derived for task in self.expected)
 
     @property
     def active(self) -> dict[str, Judging]:
@@ -203,11 +224,21 @@ class Run:
             yield {task_id: value for task_id, value in values if value is not None}
 
     @property
+    def twin_notices(self) -> list[str]:
+        if unscored := self.unscored_twins:
+            return [
+                f"Left out of the scores: {counted(len(unscored), 'visible twin')} derived by pytest-stevo, "
+                "in the hidden tasks' folder. `stevo summarize` pairs those that were judged."
+            ]
+        return [TWINS_NOTICE] * self.of_twins
+
+    @property
     def notices(self) -> list[str]:
         """What a reader of the scores should know about the inputs."""
         tasks = [task for task in self.expected if task.listed]
         return [
             *self.input_notices,
+            *self.twin_notices,
             *same_video_notice({task.id: task.video_sha256 for task in tasks if task.video_sha256}),
             *by_rule_notice(task.id for task in tasks if self.answered_by_rule(task.id, "occlusion_done")),
         ]

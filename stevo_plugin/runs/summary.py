@@ -97,7 +97,7 @@ def protocol_of(run: Run) -> ProtocolRecord:
         "imported": [
             name for name, judging in active.items() if any(r.imported for r in judging.results.values())
         ],
-        "tasks": {task.id: task.digest for task in run.expected},
+        "tasks": {task.id: task.digest for task in run.current},
     }
 
 
@@ -259,8 +259,9 @@ def _require_whole(run: Run, content: Mapping[str, Any]) -> None:
     named = [*content["protocol"]["tasks"], *(run.sample or ()), *(task_id for task_id, _ in voted)]
     if lost := [task_id for task_id in dict.fromkeys(named) if task_id not in run.tasks]:
         raise ValueError(f"`tasks` has lost the entries of {counted(len(lost), 'task')}: {some(lost, 3)}")
-    if len(content["protocol"]["tasks"]) != (expected := content["coverage"]["tasks_expected"]):
-        raise ValueError(f"it expects {expected} tasks, and names {len(content['protocol']['tasks'])}")
+    scored = content["protocol"]["tasks"].keys() - run.unscored_twins
+    if len(scored) != (expected := content["coverage"]["tasks_expected"]):
+        raise ValueError(f"it expects {expected} tasks, and names {len(scored)}")
 
 
 def _set_aside_stale_verdicts(run: Run) -> None:

@@ -201,6 +201,7 @@ class _TaskUpdate:
     def apply(self) -> None:
         run = self.changes.run
         current = {case.id: self._entry(case) for case in self.submission.cases if case.task}
+        self._refuse_twins_over_hidden(current)
         self._refuse_another_model(current)
         tasks = {}
         for old in run.tasks.values():
@@ -243,6 +244,16 @@ class _TaskUpdate:
         return any(
             task.id in judging.results and judging.results[task.id].paid.verdicts for judging in judgings
         )
+
+    def _refuse_twins_over_hidden(self, current: Mapping[str, TaskEntry]) -> None:
+        """Either would take the other's place, even where their videos share an outputs folder."""
+        run = self.changes.run
+        of_twins = replace(run, tasks=dict(current)).of_twins
+        if of_twins != run.of_twins and any(
+            t.id not in current and self._has_verdicts(t) for t in run.tasks.values()
+        ):
+            held = "visible twins" if run.of_twins else "the benchmark's tasks, not for visible twins"
+            raise SetupError(f"{run.folder} holds results for {held}. {_ELSEWHERE}.")
 
     def _refuse_another_model(self, current: Mapping[str, TaskEntry]) -> None:
         run = self.changes.run

@@ -15,6 +15,7 @@ COLUMNS = (
     *("schema_version", "run", "task_id", "scene", "level", "category", "occlusion", "criterion"),
     *("outcome", "passed", *QUESTIONS, "votes_for", "votes_cast", "split"),
     *("judge", "model_version", "screening", "imported", "error", "warning", "video_sha256", "failure_modes"),
+    "derived",
 )
 _PASSED = {"passed": True, "failed": False}
 
@@ -55,6 +56,7 @@ def rows_of(run: Run) -> Iterator[dict[str, Any]]:
             "outcome": "missing" if task.missing else "not_judged",
             "screening": run.screening,
             "video_sha256": task.video_sha256,
+            "derived": task.derived,
         }
         for name in criteria:
             judging = active.get(name)

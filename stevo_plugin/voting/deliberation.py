@@ -182,6 +182,7 @@ class Deliberation:
         self.polls: dict[str, Poll] = {}
         """By question. Those that wait for the prediction are absent."""
         self.diagnosis: Poll | None = None
+        self._diagnoses = context.diagnose or item.ensemble.judges[0].screening  # which is free
         self._facts = item.criterion.facts(item.case)
         self._to_ask: list[Question] = []
         for question in item.criterion.questions:
@@ -191,7 +192,7 @@ class Deliberation:
             self._advance()
 
     def needed(self) -> list[Ballot]:
-        polls = [self.prediction, *self.polls.values(), self.diagnosis if self._context.diagnose else None]
+        polls = [self.prediction, *self.polls.values(), self.diagnosis if self._diagnoses else None]
         return [ballot for poll in polls if poll for ballot in poll.needed()]
 
     def record(self, ballot: Ballot, outcome: Vote | Exception) -> None:
@@ -215,7 +216,7 @@ class Deliberation:
         for poll in polls:
             sure = {ballot.key for ballot in poll.needed()}
             yield from ((ballot, ballot.key in sure) for ballot in poll.uncast() if sure)
-        if self._context.diagnose:
+        if self._diagnoses:
             undecided = any(poll.needed() for poll in polls)
             diagnosis = self._diagnosis_poll(facts) if undecided else self.diagnosis
             yield from ((ballot, not undecided) for ballot in (diagnosis.needed() if diagnosis else ()))

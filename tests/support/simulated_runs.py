@@ -49,6 +49,14 @@ def simulated_run(name, ids, *, failing=(), protocol="paper", criteria=None, set
     return run
 
 
+def diagnosed_run(name, ids, modes, **settings):
+    """The state of the tasks in `modes` fails, in that way. None is a failure with no diagnosis."""
+    run = simulated_run(name, ids, failing=modes, **settings)
+    for task_id, mode in modes.items():
+        run.active["state"].results[task_id].modes = [mode] if mode else []
+    return run
+
+
 def _result(criterion, good):
     verdicts = {question.name: question.good == good for question in CRITERIA[criterion].questions}
     tallies = {name: Tally(2 * verdict, 2, 3) for name, verdict in verdicts.items()}
