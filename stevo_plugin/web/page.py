@@ -100,7 +100,7 @@ def _joined(package: str, names: Sequence[str]) -> str:
 def _policy(style: str, script: str) -> str:
     return (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
-        "img-src data:; media-src 'self' file:; base-uri 'none'; form-action 'none'"
+        "img-src data:; media-src 'self' file: blob:; connect-src 'self'; base-uri 'none'; form-action 'none'"
     )
 
 

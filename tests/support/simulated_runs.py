@@ -4,6 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.runs.folder import editing
@@ -61,6 +62,18 @@ def _result(criterion, good):
     verdicts = {question.name: question.good == good for question in CRITERIA[criterion].questions}
     tallies = {name: Tally(2 * verdict, 2, 3) for name, verdict in verdicts.items()}
     return Result(CRITERIA[criterion], verdicts, tallies, model_versions=["v1"])
+
+
+def add_criterion(run, name, *, failing=(), **definition):
+    """Give the run a criterion of the user's own, judged on every task."""
+    run.extra_criteria[name] = ExtraCriterion(**definition)
+    criterion, first = run.criteria[name], run.judgings[0]
+    answers = {task_id: (task_id not in failing) == criterion.questions[0].good for task_id in run.tasks}
+    results = {
+        task_id: Result(criterion, {name: answer}, {name: Tally(2 * answer, 2, 3)})
+        for task_id, answer in answers.items()
+    }
+    run.judgings.append(Judging(name, first.slug, dict(first.settings), results))
 
 
 def lose_video(run, task_id):

@@ -1,6 +1,5 @@
 """Run folders with simulated verdicts, and the videos and reports that a judged run has."""
 
-from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.layout import write_report
 from stevo_plugin.voting.tally import Tally
@@ -9,7 +8,7 @@ from tests.support.simulated_runs import save
 
 def cast(run, task_id, question, *passes, planned=3):
     """Let these votes, each true for a pass, decide a question by majority."""
-    good = QUESTIONS[question].good
+    good = run.questions[question].good
     result = run.active[run.criterion_of(question)].results[task_id]
     result.tallies[question] = Tally(sum(vote == good for vote in passes), len(passes), planned)
     result.verdicts[question] = result.tallies[question].verdict("majority")
@@ -35,7 +34,7 @@ def save_with_reports(run, root, text=plain_text):
                 "notes": text(task_id, judging.criterion, "summary", 0),
                 **result.verdicts,
                 **{
-                    QUESTIONS[q].responses_key: _votes(task_id, q, tally, text)
+                    run.questions[q].responses_key: _votes(task_id, run.questions[q], tally, text)
                     for q, tally in result.tallies.items()
                 },
             }
@@ -44,12 +43,12 @@ def save_with_reports(run, root, text=plain_text):
 
 
 def _votes(task_id, question, tally, text):
-    fields = [name for name, schema in QUESTIONS[question].evidence.items() if schema["type"] == "string"]
+    fields = [name for name, schema in question.evidence.items() if schema["type"] == "string"]
     return [
         {
-            question: index < tally.yes,
+            question.name: index < tally.yes,
             "judge": "simulated:judge",
-            **{field: text(task_id, question, field, index) for field in fields},
+            **{field: text(task_id, question.name, field, index) for field in fields},
         }
         for index in range(tally.cast)
     ]

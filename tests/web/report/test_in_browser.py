@@ -1,4 +1,7 @@
 import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
@@ -12,12 +15,14 @@ from stevo_plugin.runs.result import Result
 from stevo_plugin.web.report.build import build_report
 from tests.support.browser import PHONE
 from tests.support.samples import write_video
-from tests.support.simulated_runs import judge_settings, lose_video, simulated_run
+from tests.support.simulated_runs import add_criterion, judge_settings, lose_video, simulated_run
 from tests.video.clips import write_clip
-from tests.web.report.runs import cast, save_with_reports, show
+from tests.web.report.runs import cast, plain_text, save_with_reports, show
+from tests.web.review.support import label_file
 
 IDS = ["ice_lightoff", "ice_curtain", "ball_curtain", "jug_curtain", "fuse_curtain"]
 MARKUP = """</template></script></title><img src=x onerror=alert(1)>"'&amp; {{7*7}} #?%é"""
+LONG_REASON = "The board slides in, rests, and slides out again. " * 8 + "The ice is as whole as before."
 ROWS = "#list tbody tr:visible a"
 
 
@@ -38,7 +43,9 @@ def root(tmp_path_factory):
     cast(run, "ball_curtain", "state_evol", True, False, False)
     run.active["state"].results["jug_curtain"] = Result(CRITERIA["state"], error="The reply was blocked.")
     lose_video(run, "fuse_curtain")
-    folder = save_with_reports(run, root / "runs")
+    folder = save_with_reports(
+        run, root / "runs", lambda *where: LONG_REASON if where[0] == "ice_curtain" else plain_text(*where)
+    )
     for task_id, answers, queue in [
         ("ice_lightoff", {"artifact": True, "state_evol": True}, "random"),
         ("ice_curtain", {"artifact": False, "state_evol": True}, "random"),
@@ -229,3 +236,74 @@ def test_markup_stays_text_and_no_other_script_can_run(visit, tmp_path):
         )
     assert page.evaluate("window.ran") is None
     tab.errors.clear()
+
+
+def test_the_keys_work_after_a_click_on_the_videos_own_controls(visit, url):
+    page = visit(url).page
+    for x, y in [(24, -48), (300, -22), (-120, -48)]:  # play, the timeline, and a button on the right
+        page.goto(f"{url}#task=ice_lightoff")
+        wait_for_videos(page, "video.readyState >= 2")
+        box = page.locator("video").bounding_box()
+        page.locator("video").click(position={"x": x % box["width"], "y": box["height"] + y})
+        page.wait_for_function("() => document.activeElement.localName !== 'video'")
+        paused = page.evaluate("document.querySelector('video').paused")
+        page.keyboard.press("p")
+        assert page.evaluate("document.querySelector('video').paused") != paused
+        page.keyboard.press("J")
+        expect(page.locator("#task-title")).to_have_text("ice_curtain")
+
+
+@pytest.fixture
+def host_without_ranges(root):
+    handler = partial(SimpleHTTPRequestHandler, directory=root / "published")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        yield f"http://127.0.0.1:{server.server_port}/report.html"
+        server.shutdown()
+
+
+def test_a_video_seeks_on_a_host_without_ranges_or_says_why_not(host_without_ranges, visit):
+    page = visit(f"{host_without_ranges}#task=ice_lightoff").page
+    still = page.locator("dialog .stills button").nth(5)
+    still.click()
+    time = still.get_attribute("data-time")
+    wait_for_videos(page, f"!video.seeking && Math.abs(video.currentTime - {time}) < 0.01")
+    expect(page.locator("dialog .no-seeking")).to_be_hidden()
+
+    page.add_init_script("window.fetch = () => Promise.reject(new TypeError())")
+    page.reload()
+    expect(page.locator("dialog .no-seeking")).to_be_visible()
+
+
+def test_a_flipped_task_on_a_phone_has_wide_videos_and_its_whole_reason(visit, url):
+    page = visit(f"{url}#task=ice_curtain", viewport=PHONE).page
+    reason = page.locator("dialog .why p")
+    expect(reason).to_have_text(f"No progress. {LONG_REASON}")
+    assert reason.evaluate("text => text.scrollHeight <= text.clientHeight")
+    upper, lower = (video.bounding_box() for video in page.locator("video").all())
+    assert min(upper["width"], lower["width"]) > 0.9 * PHONE["width"]
+    assert lower["y"] + lower["height"] - upper["y"] < 0.7 * PHONE["height"]
+
+
+def test_a_users_own_criterion_has_a_section_a_column_a_filter_and_votes(visit, tmp_path):
+    run = simulated_run("model", ["ice", "jug", "fuse"])
+    add_criterion(run, "text_appears", failing=["jug"], question=MARKUP, good=False)
+    run.active["text_appears"].results["fuse"] = Result(run.criteria["text_appears"], pending=True)
+    folder = save_with_reports(run, tmp_path)
+    label_file(folder, "ice").write_text("{")
+    page = visit(build_report(folder).as_uri()).page
+    expect(page.locator(".notice").first).to_contain_text("model/per_task/ice/human_ana_report.json is not")
+    expect(page.locator("#own")).to_contain_text(f"{MARKUP} No passes.")
+    expect(page.locator("#own .figure")).to_contain_text("50.0% 1/2 95% interval")
+    expect(page.locator("#funnel .survivors")).to_contain_text("3 of 3 tasks")
+    expect(page.locator("#list thead th").last).to_have_text("No text appears")
+    page.select_option("[name=outcome]", "passed")
+    expect(page.locator(ROWS)).to_have_text(["ice"])
+    page.click("#own >> text=Pending: 1")
+    expect(page.locator(ROWS)).to_have_text(["fuse"])
+    page.click("#own >> text=Fail: 1")
+    page.click(ROWS)
+    expect(page.locator("dialog .why")).to_have_text(
+        "Text appears. Simulated notes 0 on text_appears of jug."
+    )
+    expect(page.locator("dialog [data-question=text_appears] .votes b")).to_have_text(["Fail", "Fail"])

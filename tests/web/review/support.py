@@ -97,9 +97,9 @@ class Annotator:
 
 
 @contextmanager
-def serving(app, access=LOCAL):
-    """The address of a real server on a free loopback port."""
-    with listen("127.0.0.1", 0) as listener:
+def serving(app, access=LOCAL, port=0):
+    """The address of a real server on a loopback port, by default a free one."""
+    with listen("127.0.0.1", port) as listener:
         server = server_of(app)
         thread = threading.Thread(target=server.run, args=([listener],))
         address = address_of("127.0.0.1", listener.getsockname()[1], access)

@@ -43,7 +43,7 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (dialog.open) return TASK_KEYS[event.key]?.();
+  if (dialog.open) return TASK_KEYS[event.key.toLowerCase()]?.();
   if (event.key === "/" && event.target !== filters.elements.q) {
     event.preventDefault();
     filters.elements.q.focus();

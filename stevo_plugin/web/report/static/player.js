@@ -3,6 +3,7 @@
 const pictures = JSON.parse(document.getElementById("pictures").textContent);
 // Rounding must not land a seek on the frame before.
 const INTO_THE_FRAME = 0.001;
+const CONTROL_EVENTS = ["play", "pause", "seeked", "volumechange", "ratechange", "fullscreenchange"];
 
 function showPictures(root) {
   for (const image of root.querySelectorAll("img[data-picture]")) {
@@ -16,6 +17,7 @@ function connectReel(reel) {
   const filmstrip = reel.querySelector(".filmstrip");
   const stills = filmstrip.querySelectorAll("button");
   const playhead = filmstrip.querySelector(".playhead");
+  const seekable = makeSeekable(video, reel.querySelector(".no-seeking"));
   video.addEventListener("error", () => {
     video.hidden = true;
     reel.querySelector(".no-video").hidden = false;
@@ -27,12 +29,48 @@ function connectReel(reel) {
     playhead.setAttribute("x2", place);
   });
   for (const still of stills) {
-    still.addEventListener("click", () => {
+    still.addEventListener("click", async () => {
       video.pause();
+      await seekable;
       video.currentTime = Number(still.dataset.time) + INTO_THE_FRAME;
     });
   }
+  for (const type of CONTROL_EVENTS) video.addEventListener(type, () => takeKeysBack(video));
   video.src = video.dataset.src;
+}
+
+function once(video, type) {
+  return new Promise((resolve) => video.addEventListener(type, resolve, { once: true }));
+}
+
+// A host that serves no ranges lets no video be sought, so the page then plays a copy in memory.
+async function makeSeekable(video, hint) {
+  await once(video, "loadedmetadata");
+  if (video.seekable.length && video.seekable.end(0) > 0) return;
+  try {
+    const response = await fetch(video.dataset.src);
+    if (!response.ok) throw new Error(response.statusText);
+    const content = await response.blob();
+    if (!video.isConnected) return;
+    const { paused, currentTime } = video;
+    video.src = URL.createObjectURL(content);
+    await once(video, "loadedmetadata");
+    video.currentTime = currentTime;
+    if (!paused) play(video);
+  } catch {
+    hint.hidden = false;
+  }
+}
+
+function releaseVideos(root) {
+  for (const video of root.querySelectorAll("video")) URL.revokeObjectURL(video.src);
+}
+
+// A browser's own controls keep every key while they have the focus. Who tabbed to them is left there.
+function takeKeysBack(video) {
+  if (document.activeElement === video && video.matches(":hover") && !document.fullscreenElement) {
+    video.closest(".player").focus({ preventScroll: true });
+  }
 }
 
 function play(video) {

@@ -10,6 +10,7 @@ function showTask(id) {
   if (!row) return hideTask();
   openRow = row;
   taskTitle.textContent = row.id;
+  releaseVideos(taskBody);
   taskBody.replaceChildren(row.card.content.cloneNode(true));
   showPictures(taskBody);
   taskBody.querySelectorAll(".reel").forEach(connectReel);
@@ -31,6 +32,7 @@ function jumpToVotes({ target }) {
 
 function hideTask() {
   if (!openRow) return;
+  releaseVideos(taskBody);
   taskBody.replaceChildren();
   dialog.close();
   openRow.link.focus();

@@ -2,22 +2,28 @@
 
 const RETRY_MS = 1500;
 
+/** The server understood and said no, so asking again cannot help. */
 export class Refused extends Error {}
+
+export const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
 
 export async function request(url, options) {
   const response = await fetch(url, options).catch(() => {
     throw new Error("The server does not answer. Is it still running?");
   });
   if (response.ok) return response.json();
-  const isJson = response.headers.get("content-type") === "application/json";
-  const message = isJson ? (await response.json()).error : await response.text();
-  // A token can be renewed in another tab, so those saves are worth keeping.
-  throw response.status < 500 && response.status !== 401 ? new Refused(message) : new Error(message);
+  // Any other type comes from a proxy or the check of the token, and may pass.
+  if (response.headers.get("content-type") !== "application/json") {
+    throw new Error(response.status === 401 ? await response.text() : `The server is not ready (HTTP ${response.status}).`);
+  }
+  const { error } = await response.json();
+  throw response.status < 500 ? new Refused(error) : new Error(error);
 }
 
 export class Outbox {
   #last = Promise.resolve();
   #waiting = 0;
+  #refused = false;
   #report;
 
   /** `report(state, message)` hears of "saving", "saved" and "failed". */
@@ -28,15 +34,23 @@ export class Outbox {
     });
   }
 
-  /** Resolves to false if the server refused the change. */
-  send(id, change) {
-    if (this.#waiting++ === 0) this.#report("saving");
-    this.#last = this.#last.then(() => this.#deliver(id, change));
-    return this.#last;
+  get idle() {
+    return this.#waiting === 0;
   }
 
-  settled() {
-    return this.#last;
+  /** Resolves to the label as the server then holds it, or rejects with Refused. */
+  send(id, change) {
+    if (this.#waiting++ === 0) {
+      this.#refused = false;
+      this.#report("saving");
+    }
+    const delivery = this.#last.then(() => this.#deliver(id, change));
+    this.#last = delivery.catch(() => null);
+    return delivery;
+  }
+
+  async settled() {
+    while (!this.idle) await this.#last;
   }
 
   async #deliver(id, change) {
@@ -47,18 +61,24 @@ export class Outbox {
     };
     for (;;) {
       try {
-        await request(`/api/items/${id}/answers`, options);
-        this.#report(--this.#waiting ? "saving" : "saved");
-        return true;
+        const label = await request(`/api/items/${id}/answers`, options);
+        this.#finish(false);
+        return label;
       } catch (error) {
         if (error instanceof Refused) {
-          this.#waiting--;
-          this.#report("failed", error.message);
-          return false;
+          this.#finish(true);
+          throw error;
         }
         this.#report("failed", `${error.message} Keep this page open: it goes on trying to save.`);
-        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+        await pause();
       }
     }
+  }
+
+  /** "Saved" speaks for every change that was waiting, so one refusal among them rules it out. */
+  #finish(refused) {
+    this.#waiting--;
+    this.#refused ||= refused;
+    this.#report(this.#refused ? "failed" : this.idle ? "saved" : "saving");
   }
 }

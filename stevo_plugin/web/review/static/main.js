@@ -3,7 +3,11 @@
 import { request } from "./api.js";
 import * as player from "./player.js";
 import { Session } from "./session.js";
-import { $, reveal, showAlert, showHeader } from "./view.js";
+import { $, reveal, showAlert, showHeader, showRefusal } from "./view.js";
+
+const DOUBLE_CLICK_MS = 500;
+const DOUBLE_CLICK_PIXELS = 24;
+const REFRESH_MS = 5000;
 
 function listenToKeys(session) {
   const answer = (value) => {
@@ -38,29 +42,66 @@ function listenToKeys(session) {
     // Some layouts need Alt or AltGr for brackets.
     const modified = event.metaKey || ((event.ctrlKey || event.altKey) && !"[]".includes(key));
     const pressesControl = ["enter", " "].includes(key) && event.target.matches("a, button, summary");
-    if (!actions[key] || modified || pressesControl || $("keys").open) return;
+    // On an answer that is already given, Enter has nothing to press, so it goes on as it does elsewhere.
+    const goesOn = key === "enter" && event.target.ariaPressed === "true";
+    if (!actions[key] || modified || (pressesControl && !goesOn) || $("keys").open) return;
     event.preventDefault();
+    if (!goesOn) releaseFocus();
     if (!event.repeat || repeatable[key]) actions[key](event);
   });
 }
 
 function listenToClicks(session) {
-  const actions = {
+  const moves = {
     previous: () => session.move(-1),
     next: () => (session.complete ? session.finish() : session.move(1)),
     undo: () => session.undo(),
     skipped: () => session.resume(),
     "end-back": () => session.move(-1),
     "end-resume": () => session.resume(),
-    "show-keys": () => $("keys").showModal(),
   };
-  for (const [id, action] of Object.entries(actions)) $(id).addEventListener("click", action);
-  $("questions").addEventListener("click", ({ target }) => {
-    session.choose(Number(target.closest(".question")?.dataset.index));
-    if (target.dataset.answer) session.answer(target.ariaPressed === "true" ? null : target.dataset.answer === "true");
+  let lastMove = null;
+  for (const [id, move] of Object.entries(moves)) {
+    $(id).addEventListener("click", (event) => {
+      lastMove = event;
+      move();
+    });
+  }
+  // After a move, the second click of a pair would act on another video, whatever it lands on.
+  addEventListener("click", (event) => repeats(event, lastMove) && event.stopPropagation(), { capture: true });
+  $("show-keys").addEventListener("click", () => $("keys").showModal());
+  $("dismiss").addEventListener("click", () => showRefusal());
+  const chooseRow = ({ target }) => session.choose(Number(target.closest(".question")?.dataset.index));
+  $("questions").addEventListener("focusin", chooseRow);
+  $("questions").addEventListener("click", (event) => {
+    chooseRow(event);
+    if (event.target.dataset.answer) session.answer(JSON.parse(event.target.dataset.answer));
   });
-  // A button that the mouse pressed must not keep Space and Enter for itself.
-  addEventListener("mousedown", (event) => event.target.closest("button, summary") && event.preventDefault());
+  addEventListener("mousedown", (event) => {
+    if (!event.target.closest("#work :is(button, summary), #end button, #show-keys, #dismiss")) return;
+    event.preventDefault();
+    releaseFocus();
+  });
+}
+
+/** A key's click has no `detail`, and a second tap may count as a first. */
+function repeats(click, first) {
+  if (!first?.detail || !click.detail) return false;
+  const near = Math.hypot(click.clientX - first.clientX, click.clientY - first.clientY) < DOUBLE_CLICK_PIXELS;
+  return near && click.timeStamp - first.timeStamp < DOUBLE_CLICK_MS;
+}
+
+/** Once the person works by other means, a focused button must not keep Space and Enter for itself. */
+function releaseFocus() {
+  document.activeElement?.closest("a, button, summary")?.blur();
+}
+
+function keepFresh(session) {
+  const refresh = (options) => document.hidden || session.refresh(options);
+  addEventListener("focus", () => refresh({ progress: true }));
+  document.addEventListener("visibilitychange", () => refresh({ progress: true }));
+  setInterval(refresh, REFRESH_MS);
+  for (const id of ["video", "frame"]) $(id).addEventListener("error", () => session.mediaFailed());
 }
 
 function askName(name) {
@@ -81,6 +122,7 @@ async function start() {
     $("intended-box").open = matchMedia("(min-width: 901px)").matches;
     listenToKeys(session);
     listenToClicks(session);
+    keepFresh(session);
     await session.resume(location.hash.slice(1));
   } catch (error) {
     showAlert(error.message);

@@ -8,7 +8,8 @@ let times = [];
 
 export function load(item) {
   times = item?.times ?? [];
-  $("unplayable").hidden = Boolean(item?.video);
+  $("unplayable").hidden = Boolean(item?.video || item?.waiting);
+  $("waiting").hidden = !item?.waiting;
   $("scrubber").max = Math.max(0, times.length - 1);
   if (item?.video) {
     video.src = item.video;
@@ -18,6 +19,10 @@ export function load(item) {
     video.load();
   }
   draw();
+}
+
+export function failed() {
+  return video.error !== null;
 }
 
 export function togglePlay() {
@@ -61,7 +66,6 @@ function draw() {
 }
 
 for (const name of ["play", "pause", "timeupdate"]) video.addEventListener(name, draw);
-video.addEventListener("error", () => ($("unplayable").hidden = false));
 video.addEventListener("click", togglePlay);
 $("play").addEventListener("click", togglePlay);
 $("step-back").addEventListener("click", () => step(-1));

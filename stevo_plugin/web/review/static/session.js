@@ -1,8 +1,11 @@
 // One person's way through one queue: the open video, the chosen question, and what can be undone.
 
-import { Outbox, request } from "./api.js";
+import { Outbox, Refused, pause, request } from "./api.js";
 import * as player from "./player.js";
 import * as view from "./view.js";
+
+// A video that fails this often while the server answers is at fault itself.
+const MOST_LOADS = 3;
 
 export class Session {
   position = 0;
@@ -11,14 +14,20 @@ export class Session {
   busy = false;
   #history = [];
   #outbox = new Outbox(view.showSaving);
+  #otherTabs = new BroadcastChannel("labels");
+  // These count openings and changes, so that a reply which was overtaken by either is dropped.
   #visit = 0;
+  #changes = 0;
+  #loads = 0;
 
   constructor(annotator, queue, entries) {
     Object.assign(this, { annotator, queue, entries });
+    this.#otherTabs.onmessage = () => this.refresh({ progress: true });
   }
 
   get complete() {
-    return this.#firstUnanswered() < 0;
+    const { questions, required, video } = this.item;
+    return Boolean(video) && questions.every(({ name }) => this.#answerTo(name) !== null || !required.includes(name));
   }
 
   /** Answers that were given elsewhere count for the random sample only once they are seen in it. */
@@ -36,21 +45,51 @@ export class Session {
     return this.open([named, unfinished, this.entries.length].find((position) => position >= 0));
   }
 
-  /** One past the last position is the closing message. */
-  async open(position) {
+  /** One past the last position is the closing message. It keeps trying until the person goes elsewhere. */
+  async open(position, { cursor, loads = 1 } = {}) {
     if (position < 0 || position > this.entries.length) return;
     const visit = ++this.#visit;
+    this.#loads = loads;
     this.busy = true;
     view.draw(this);
-    try {
-      await this.#outbox.settled();
-      const item = await this.#fetch(position);
-      if (visit === this.#visit) this.#show(position, item);
-    } catch (error) {
-      view.showAlert(error.message);
-      // A video that cannot be opened must not bar the way to the next.
-      if (visit === this.#visit) this.#show(position, unopened(this.entries[position].id));
+    await this.#outbox.settled();
+    for (let tries = 0; visit === this.#visit; tries++) {
+      try {
+        const item = await this.#fetch(position);
+        if (visit !== this.#visit) return;
+        view.showAlert();
+        return this.#show(position, item, cursor);
+      } catch (error) {
+        if (visit !== this.#visit) return;
+        const refused = error instanceof Refused;
+        view.showAlert(refused ? error.message : `${error.message} This page goes on trying.`);
+        // A video that cannot be opened must not bar the way to the others.
+        if (refused || !tries) this.#show(position, unopened(this.entries[position].id, !refused));
+        if (refused) return;
+        this.#loads = 1;
+        await pause();
+      }
     }
+  }
+
+  /** The browser does not say whether the video or the connection failed, so the server is asked again. */
+  mediaFailed() {
+    if (this.busy || !this.item?.video) return;
+    if (this.#loads < MOST_LOADS) return this.open(this.position, { cursor: this.cursor, loads: this.#loads + 1 });
+    if (player.failed()) this.#show(this.position, { ...this.item, video: null, frame: null, times: [] });
+  }
+
+  /** Take up what this person changed in another tab or on another device. */
+  async refresh({ progress = false } = {}) {
+    if (this.busy || !this.#outbox.idle) return;
+    const [visit, changes] = [this.#visit, this.#changes];
+    const asked = [this.item?.version && this.#fetch(this.position), progress && request(`/api/queues?${this.#query}`)];
+    const [item, all] = await Promise.all(asked).catch(() => []);
+    if (visit !== this.#visit || changes !== this.#changes) return;
+    const done = new Map(all ? all.queues[this.queue].map((entry) => [entry.id, entry.done]) : []);
+    for (const entry of this.entries) entry.done = done.get(entry.id) ?? entry.done;
+    if (item && item.version === this.item.version) this.#adopt(this.position, this.item, item);
+    view.draw(this);
   }
 
   move(by) {
@@ -59,7 +98,7 @@ export class Session {
 
   finish() {
     if (this.busy || !this.item || !this.complete) return;
-    if (this.unconfirmed) this.#save({});
+    if (this.unconfirmed) this.#save(this.position, this.item, {});
     this.move(1);
   }
 
@@ -71,62 +110,82 @@ export class Session {
 
   /** True, false, or null to clear. */
   answer(value) {
-    const name = this.item?.questions[this.cursor]?.name;
-    if (this.busy || !name || !this.item.video) return;
-    const before = this.item.answers[name] ?? null;
-    if (before !== value) {
-      this.#history.push({ position: this.position, version: this.item.version, cursor: this.cursor, name, before });
-      this.#save({ [name]: value });
-    }
-    if (value !== null) this.choose(this.cursor + 1);
+    const { item, position, cursor } = this;
+    const name = item?.questions[cursor]?.name;
+    if (this.busy || !name || !item.video) return;
+    const before = this.#answerTo(name);
+    const step = { position, item, cursor, name, before };
+    if (before !== value) this.#history.push(step);
+    // An answer that looks unchanged is sent too, since another tab may have changed it.
+    this.#save(position, item, { [name]: value }, step);
+    if (value !== null) this.choose(cursor + 1);
   }
 
-  async undo() {
-    if (this.busy || !this.canUndo) return;
-    const { position, version, cursor, name, before } = this.#history.pop();
-    if (position !== this.position) await this.open(position);
-    if (this.item?.version !== version) return view.draw(this);
-    this.cursor = cursor;
+  /** It is sent first, so that it does not depend on its video opening. */
+  undo() {
+    if (!this.canUndo) return;
+    const { position, item, cursor, name, before } = this.#history.pop();
+    const shown = !this.busy && position === this.position && item.version === this.item.version;
+    this.#save(position, shown ? this.item : item, { [name]: before });
+    if (!shown) return this.open(position, { cursor });
+    this.choose(cursor);
     view.reveal(this);
-    this.#save({ [name]: before });
   }
 
-  async #save(answers) {
-    const { annotator, queue, item, position } = this;
+  async #save(position, item, answers, step) {
+    const { annotator, queue } = this;
+    const changes = ++this.#changes;
     Object.assign(item.answers, answers);
-    this.entries[position].done = this.complete;
+    if (item === this.item) this.entries[position].done = this.complete;
     view.draw(this);
-    const saved = await this.#outbox.send(item.id, { annotator, queue, version: item.version, answers });
-    // Show what the server holds in place of what it refused.
-    if (!saved) await this.open(position);
+    try {
+      const label = await this.#outbox.send(item.id, { annotator, queue, version: item.version, answers });
+      // With later changes on their way, the reply lacks them.
+      if (changes === this.#changes) this.#adopt(position, item, label);
+      else if (item !== this.item) this.entries[position].done = label.done[queue];
+      this.#otherTabs.postMessage(null);
+      view.draw(this);
+    } catch (error) {
+      this.#history = this.#history.filter((each) => each !== step);
+      view.showRefusal(`A change to video ${position + 1} was not saved. ${error.message}`);
+      await this.open(position);
+    }
   }
 
-  #show(position, item) {
+  #adopt(position, item, { answers, required, unreadable, done }) {
+    Object.assign(item, { answers, required, unreadable, done });
+    this.entries[position].done = done[this.queue] ?? this.entries[position].done;
+  }
+
+  #show(position, item, cursor) {
     Object.assign(this, { position, item, busy: false });
     history.replaceState(null, "", item ? `#${item.id}` : location.search);
     player.load(item);
     if (item) {
-      this.entries[position].done = item.done[this.queue] ?? false;
-      this.cursor = Math.max(0, this.#firstUnanswered());
+      this.#adopt(position, item, item);
+      this.cursor = cursor ?? Math.max(0, item.questions.findIndex(({ name }) => this.#answerTo(name) === null));
       view.showItem(item);
       // Asking for the next one makes the server check and convert it meanwhile.
-      this.#fetch(position + 1).catch(() => null);
+      if (item.version) this.#fetch(position + 1).catch(() => null);
     }
     view.draw(this);
     if (this.cursor) view.reveal(this);
   }
 
-  async #fetch(position) {
-    const entry = this.entries[position];
-    return entry ? request(`/api/items/${entry.id}?${new URLSearchParams({ annotator: this.annotator })}`) : null;
+  get #query() {
+    return new URLSearchParams({ annotator: this.annotator });
   }
 
-  #firstUnanswered() {
-    const { questions, answers, video } = this.item;
-    return video ? questions.findIndex(({ name }) => (answers[name] ?? null) === null) : 0;
+  async #fetch(position) {
+    const entry = this.entries[position];
+    return entry ? request(`/api/items/${entry.id}?${this.#query}`) : null;
+  }
+
+  #answerTo(name) {
+    return Object.hasOwn(this.item.answers, name) ? this.item.answers[name] : null;
   }
 }
 
-function unopened(id) {
-  return { id, times: [], questions: [], answers: {}, done: {} };
+function unopened(id, waiting) {
+  return { id, waiting, times: [], questions: [], answers: {}, required: [], done: {} };
 }

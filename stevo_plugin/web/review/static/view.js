@@ -9,6 +9,12 @@ export function showAlert(message) {
   $("alert").textContent = message ?? "";
 }
 
+/** It stays until it is dismissed, whatever is saved after it. */
+export function showRefusal(message) {
+  $("refusal").hidden = !message;
+  $("refusal-text").textContent = message ?? "";
+}
+
 export function showSaving(state, message) {
   $("saving").dataset.state = state;
   $("saving").textContent = SAVING[state];
@@ -25,7 +31,7 @@ export function showHeader({ annotator, queue }) {
 }
 
 export function showItem(item) {
-  $("prompt").textContent = item.prompt || "No text was given.";
+  $("prompt").textContent = item.prompt || (item.version ? "No text was given." : "");
   $("intended").textContent = item.intended;
   $("intended-box").hidden = !item.intended;
   $("frame-box").hidden = !item.frame;
@@ -69,6 +75,7 @@ function drawWork(session) {
   $("skipped").hidden = !skipped;
   $("skipped").textContent = `${skipped} skipped`;
   $("confirm-note").hidden = !unconfirmed;
+  $("unreadable-note").hidden = !item.unreadable;
   $("previous").disabled = position === 0;
   $("undo").disabled = !session.canUndo;
   $("next").classList.toggle("primary", complete);
@@ -76,10 +83,13 @@ function drawWork(session) {
   $("next-key").textContent = complete ? "Enter" : "]";
   [...$("questions").children].forEach((row, index) => {
     row.ariaCurrent = index === session.cursor ? "true" : null;
-    for (const button of row.querySelectorAll("button")) {
-      button.ariaPressed = String(item.answers[item.questions[index].name]) === button.dataset.answer;
-      button.disabled = !item.video;
-    }
+    const { name } = item.questions[index];
+    const [clear, yes, no] = row.querySelectorAll("button");
+    yes.ariaPressed = item.answers[name] === true;
+    no.ariaPressed = item.answers[name] === false;
+    yes.disabled = no.disabled = !item.video;
+    clear.disabled = !item.video || typeof item.answers[name] !== "boolean";
+    row.querySelector(".optional").hidden = item.required.includes(name);
   });
 }
 
