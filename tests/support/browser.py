@@ -38,18 +38,29 @@ def chromium():
 class Tab:
     """A page in a context of its own, with what went wrong on it. Outside requests are stopped, not sent."""
 
-    def __init__(self, browser, url, *, viewport=LAPTOP, **options):
+    def __init__(self, browser, **options):
         self.errors = []
         self.outside_requests = []
-        self._origin = urlsplit(url)[:2]
-        self.context = browser.new_context(viewport=viewport, **options)
+        self._origin = None
+        self.context = browser.new_context(**options)
         self.context.set_default_timeout(60_000)
         self.context.route(self._is_outside, self._stop)
         self.page = self.context.new_page()
         self.page.on("console", self._log)
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
-        self.page.on("dialog", self._dismiss)
-        self.response = self.page.goto(url)
+        self.page.on("dialog", self._close_dialog)
+
+    def open(self, url, viewport, color_scheme):
+        self.errors, self.outside_requests = [], []
+        self._origin = urlsplit(url)[:2]
+        self.page.set_viewport_size(viewport)
+        self.page.emulate_media(color_scheme=color_scheme)
+        self.page.goto(url)
+
+    def leave(self):
+        self.page.unroute_all()
+        self.page.goto("about:blank")
+        self.context.clear_cookies()
 
     def _is_outside(self, url):
         parts = urlsplit(url)
@@ -63,32 +74,34 @@ class Tab:
         if message.type == "error":
             self.errors.append(message.text)
 
-    def _dismiss(self, dialog):
+    def _close_dialog(self, dialog):
         self.errors.append(f"a dialog opened: {dialog.message}")
-        dialog.dismiss()
+        dialog.accept()
 
 
 @pytest.fixture
 def visit(request):
     """`visit(url, viewport=PHONE, color_scheme="dark")` opens a Tab.
 
+    A new one costs about 1.5 s of CPU, so a test's first is shared unless it needs other options.
     The test fails if one ends with a console error or an outside request. A test that expects an error
     asserts on `tab.errors` and clears it.
     """
     from playwright.sync_api import expect
 
-    browser, loop = _shared_browser(request.config)
+    browser, shared, loop = _shared_browser(request.config)
     expect.set_options(timeout=30_000)
     tabs = []
 
-    def open_tab(url, **options):
-        tabs.append(Tab(browser, url, **options))
+    def open_tab(url, viewport=LAPTOP, color_scheme="light", **options):
+        tabs.append(Tab(browser, **options) if options or shared in tabs else shared)
+        tabs[-1].open(url, viewport, color_scheme)
         return tabs[-1]
 
     with _running(loop):
         yield open_tab
         for tab in tabs:
-            tab.context.close()
+            (tab.leave if tab is shared else tab.context.close)()
     assert [error for tab in tabs for error in tab.errors] == []
     assert [url for tab in tabs for url in tab.outside_requests] == []
 
@@ -101,7 +114,7 @@ def _shared_browser(config):
         held = ExitStack()
         browser = held.enter_context(chromium())
         loop = asyncio.get_running_loop()
-        config.stash[_SHARED] = browser, loop
+        config.stash[_SHARED] = browser, Tab(browser), loop
 
         def close():
             with _running(loop):

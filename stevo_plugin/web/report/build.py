@@ -50,6 +50,9 @@ def build_report(
     gate = stored_gate(whole) if chosen.active == whole.active else None
     known = _known_tasks(chosen, tasks)
     run, earlier = _shown(chosen, known), _baseline(chosen, baseline, gate, known)
+    if earlier and run.sample is not None:
+        # Beside a sample's rate, the baseline's rate on other tasks would mislead.
+        earlier.tasks = {task_id: task for task_id, task in earlier.tasks.items() if task_id in run.tasks}
 
     library = FootageLibrary(
         run.folder, copy_videos=copy_videos, baseline_folder=earlier.folder if earlier else None

@@ -7,7 +7,7 @@ from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging
 from stevo_plugin.web.report.build import build_report
-from tests.support.simulated_runs import judge_settings, save, simulated_run
+from tests.support.simulated_runs import add_criterion, judge_settings, save, simulated_run
 from tests.web.report.reading import tags_of, text_of
 
 IDS = ["worse", "better", "same", "error"]
@@ -101,3 +101,15 @@ def test_a_damaged_gate_is_refused(candidate, tmp_path):
     candidate.gate = {"status": "passed"}
     with pytest.raises(SetupError, match=r"gate in .* is damaged"):
         build_report(save(candidate, tmp_path))
+
+
+@pytest.mark.parametrize("in_baseline", [True, False])
+def test_a_users_own_criterion_flips_only_against_a_baseline_that_has_it(
+    candidate, baseline, tmp_path, in_baseline
+):
+    add_criterion(candidate, "same_object", failing=["same"], question="Is it the same object?")
+    if in_baseline:
+        add_criterion(baseline, "same_object", question="Is it the same object?")
+    page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
+    assert ("same_object.worse" in tags_of(page)["same"]) == in_baseline
+    assert ("Same object 1 worse" in text_of(page, "changes")) == in_baseline

@@ -4,6 +4,7 @@ import pytest
 
 from stevo_plugin.cli.main import main
 from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import RANDOM, Label, save_label
 from stevo_plugin.runs.result import Result
@@ -12,9 +13,11 @@ from stevo_plugin.voting.tally import Tally
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.cards import _vote_row
 from tests.support.judge_server import Fault
+from tests.support.samples import write_video
 from tests.support.simulated_runs import judge_settings, save, simulated_run, task_ids
 from tests.web.report.reading import tags_of, text_of, videos_of
 from tests.web.report.runs import cast, save_with_reports
+from tests.web.review.support import label_file
 
 
 def test_a_run_that_pytest_judged_is_shown_as_its_summary_has_it(project, capsys):
@@ -171,3 +174,70 @@ def test_a_folder_of_several_judges_says_so_until_one_is_chosen(tmp_path):
     folder = save(run, tmp_path)
     assert "several judges: gemini__judge-1, gemini__judge-2" in text_of(build_report(folder))
     assert "several judges" not in text_of(build_report(folder, judge="gemini__judge-1"))
+
+
+def test_a_whole_sample_is_complete_and_lists_only_its_tasks(tmp_path):
+    run = simulated_run("model", ["ice", "jug", "fuse"])
+    run.sample = ["ice", "jug"]
+    assert "also count 1 task that this folder holds" in text_of(build_report(save(run, tmp_path)))
+    for judging in run.judgings:
+        del judging.results["fuse"]
+    baseline = save(simulated_run("old", ["ice", "jug", "fuse"], failing=["fuse"]), tmp_path)
+    page = build_report(save(run, tmp_path), baseline=baseline)
+    assert "Tasks judged 2 of 2 Complete sample" in text_of(page)
+    assert "A fixed sample of 2 of the 3 tasks. The figures are of the sample alone." in text_of(page)
+    assert "Baseline 66.7%" not in text_of(page)
+    assert list(tags_of(page)) == ["ice", "jug"]
+
+
+def test_a_pending_item_is_no_verdict_and_stops_its_task_in_the_funnel(tmp_path):
+    run = simulated_run("model", ["ice"])
+    state = run.active["state"].results
+    state["ice"] = Result(CRITERIA["state"], pending=True).after(state["ice"])
+    page = build_report(save(run, tmp_path))
+    assert "Incomplete · 1 item pending" in text_of(page)
+    assert "Progress Pending It waits for a batch job." in text_of(page)
+    assert {"any.pending", "task_success.pending", "stage.undecided"} <= tags_of(page)["ice"]
+    assert "any.passed" not in tags_of(page)["ice"]
+
+
+def test_the_mean_pass_rate_is_a_share_that_no_task_passes_or_fails(tmp_path):
+    page = build_report(save(simulated_run("model", ["ice", "jug"], failing=["ice"]), tmp_path))
+    assert "and is no score. 90.0% 2 tasks 95% interval" in text_of(page, "scores")
+    assert "criterion=mean_pass_rate" not in page.read_text(encoding="utf-8")
+    assert not [tag for tag in tags_of(page)["ice"] if tag.startswith("mean_pass_rate")]
+
+
+def test_notices_and_the_generator_are_shown_without_local_folders(tmp_path):
+    run = simulated_run("model", ["ice", "jug"])
+    run.tasks["jug"].video_sha256 = run.tasks["ice"].video_sha256
+    run.input_notices = ["/home/ana/outputs/map.json names an unknown task."]
+    settings = {"fps": 16, "script": "/home/ana/wan.py"}
+    run.generator = {
+        "model": "wan",
+        "settings": settings,
+        "checkpoint": "/home/ana/step5/",
+        "step": None,
+        "seed": 0,
+    }
+    text = text_of(build_report(save(run, tmp_path)))
+    assert "map.json names an unknown task. 2 tasks share 1 video" in text
+    assert "Model wan Settings fps 16, script wan.py Checkpoint step5 Seed 0" in text
+    assert "/home" not in text
+
+
+def test_a_malformed_label_is_named_and_stops_neither_judging_nor_the_report(project, capsys):
+    project.judge()
+    run = load_run(project.run_folder)
+    save_label(run, run.tasks["ice_curtain"], Label("ben", {"state_evol": False}))
+    label_file(run.folder, "ice_curtain").write_text('{"state_evol": "no"}')
+    write_video(run.tasks["ice_curtain"].video, seed="another checkpoint")
+    project.judge()
+    run = load_run(project.run_folder)
+    assert run.tasks["ice_curtain"].video_sha256 == file_sha256(run.tasks["ice_curtain"].video)
+    assert main(["report", "runs/output_map"]) == 0
+    named = (
+        "A label is left out. In output_map/per_task/ice_curtain/human_ana_report.json, state_evol is 'no'."
+    )
+    assert named in capsys.readouterr().err
+    assert text_of(run.folder / "report.html").count(named) == 1

@@ -4,12 +4,14 @@ import shutil
 import pytest
 from PIL import Image
 
+from stevo_plugin.cli.main import main
 from stevo_plugin.video.check import check_video
 from stevo_plugin.voting.media import MediaCache
 from stevo_plugin.web.report import footage
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.footage import embedded, make_filmstrip
 from tests.support.samples import noise, write_video
+from tests.support.simulated_runs import simulated_run
 from tests.video.clips import write_clip
 from tests.web.report.reading import text_of, videos_of
 from tests.web.report.runs import save_with_reports, show
@@ -142,3 +144,22 @@ def test_a_frame_that_is_no_picture_is_left_out(filmed, video, tmp_path):
 def test_no_picture_passes_its_limit_however_noisy():
     picture = embedded(Image.fromarray(noise(0, (200, 120))), longest_side=160, most_bytes=1200)
     assert 0 < len(base64.b64decode(picture)) <= 1200
+
+
+def test_a_moved_run_keeps_its_baselines_copies_and_says_so(folder, tmp_path, capsys):
+    old = simulated_run("old", ["ice_curtain"], failing=["ice_curtain"])
+    show(old, "ice_curtain", write_video(tmp_path / "old.mp4", seed=1))
+    baseline = save_with_reports(old, folder.parent)
+    names = {video.name for video in videos_of(build_report(folder, baseline=baseline, copy_videos=True))}
+    moved = shutil.move(folder, tmp_path / "published")
+    for _ in range(2):
+        assert main(["report", str(moved), "--copy-videos"]) == 0
+        assert "holds 1 video that this page does not show" in capsys.readouterr().err
+        assert {path.name for path in moved.glob("report_videos/*")} == names
+
+    show(old, "ice_curtain", write_video(tmp_path / "old.mp4", seed=2))
+    assert (
+        main(["report", str(moved), "--copy-videos", f"--baseline={save_with_reports(old, tmp_path)}"]) == 0
+    )
+    assert "Deleted 1 copied video of an earlier checkpoint or baseline" in capsys.readouterr().err
+    assert set(moved.glob("report_videos/*")) == set(videos_of(moved / "report.html"))

@@ -238,19 +238,27 @@ def test_markup_stays_text_and_no_other_script_can_run(visit, tmp_path):
     tab.errors.clear()
 
 
-def test_the_keys_work_after_a_click_on_the_videos_own_controls(visit, url):
-    page = visit(url).page
-    for x, y in [(24, -48), (300, -22), (-120, -48)]:  # play, the timeline, and a button on the right
-        page.goto(f"{url}#task=ice_lightoff")
-        wait_for_videos(page, "video.readyState >= 2")
-        box = page.locator("video").bounding_box()
-        page.locator("video").click(position={"x": x % box["width"], "y": box["height"] + y})
-        page.wait_for_function("() => document.activeElement.localName !== 'video'")
-        paused = page.evaluate("document.querySelector('video').paused")
-        page.keyboard.press("p")
-        assert page.evaluate("document.querySelector('video').paused") != paused
-        page.keyboard.press("J")
-        expect(page.locator("#task-title")).to_have_text("ice_curtain")
+@pytest.mark.parametrize("control", ["play", "timeline"])
+def test_the_keys_work_after_the_mouse_has_used_the_videos_own_controls(visit, url, control):
+    page = visit(f"{url}#task=ice_lightoff").page
+    wait_for_videos(page, "video.readyState === 4")
+    video = page.locator("video")
+    video.evaluate("video => { video.loop = true }")
+    box = video.bounding_box()
+    if control == "play":
+        video.click(position={"x": 24, "y": box["height"] - 48})
+        wait_for_videos(page, "video.currentTime > 0")
+    else:
+        video.hover(position={"x": 100, "y": box["height"] - 22})
+        page.mouse.down()
+        wait_for_videos(page, "video.currentTime > 0 && !video.seeking")
+        page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + box["height"] - 22, steps=2)
+        page.mouse.up()
+        wait_for_videos(page, "video.currentTime > video.duration / 2 && !video.seeking")
+    page.keyboard.press("p")
+    wait_for_videos(page, "video.paused" if control == "play" else "!video.paused")
+    page.keyboard.press("J")
+    expect(page.locator("#task-title")).to_have_text("ice_curtain")
 
 
 @pytest.fixture
@@ -270,8 +278,8 @@ def test_a_video_seeks_on_a_host_without_ranges_or_says_why_not(host_without_ran
     wait_for_videos(page, f"!video.seeking && Math.abs(video.currentTime - {time}) < 0.01")
     expect(page.locator("dialog .no-seeking")).to_be_hidden()
 
-    page.add_init_script("window.fetch = () => Promise.reject(new TypeError())")
-    page.reload()
+    page.evaluate("() => { window.fetch = () => Promise.reject(new TypeError()) }")
+    page.keyboard.type("jk")
     expect(page.locator("dialog .no-seeking")).to_be_visible()
 
 

@@ -80,3 +80,6 @@ def test_an_unreadable_label_is_named_and_never_guessed(labelled, content, messa
     label_file(labelled, "ice").write_text(content)
     with pytest.raises(SetupError, match=rf"human_ana_report\.json.*{message}"):
         human_majority(load_run(labelled))
+    labels = read_labels(load_run(labelled))
+    assert labels.current == {}
+    assert [message in problem and str(labelled) not in problem for problem in labels.unreadable] == [True]

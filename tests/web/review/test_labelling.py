@@ -6,6 +6,7 @@ import pytest
 from stevo_plugin.agreement.figures import run_agreement
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.folder import editing, load_run
 from stevo_plugin.runs.labels import human_majority
@@ -155,3 +156,25 @@ def test_a_label_that_names_no_video_is_not_offered_for_one_that_replaced_the_ru
     assert ana.open(0)["answers"] == GOOD
     write_video(video_of(folder, IDS[0]), seed="new")
     assert ana.open(0)["answers"] == {}
+
+
+@pytest.mark.parametrize("name", ["O\u2019Brien", "علی\u200cرضا", "ジョン・スミス", "தமிழ்", "Zoe\u0308"])
+def test_one_name_as_two_keyboards_type_it_is_one_person(ana, name):
+    first = Annotator(ana.http.app, name)
+    first.answer(first.open(0), **GOOD)
+    assert Annotator(ana.http.app, name.replace("\u2019", "'").replace("e\u0308", "ë")).done()[0]
+
+
+def test_a_users_own_answer_is_stored_mirrored_and_kept_when_the_criterion_goes(folder, ana):
+    with editing(folder) as run:
+        run.extra_criteria["same_object"] = ExtraCriterion("Is it the same object?")
+    ana.answer(ana.open(0), **GOOD)
+    assert not ana.done()[0]
+    ana.answer(ana.open(0), same_object=False)
+    assert ana.done()[0]
+    assert mirror(folder, IDS[0])["ana"].items() >= {"same_object": False, "task_success": True}.items()
+    assert human_majority(load_run(folder))[IDS[0]]["same_object"] is False
+    with editing(folder) as run:
+        run.extra_criteria.clear()
+    ana.answer(ana.open(0), coherence=False)
+    assert (ana.done()[0], stored_label(folder, IDS[0])["same_object"]) == (True, False)

@@ -53,7 +53,7 @@ def page(address, visit):
     tab = visit(f"{address}?annotator=ana")
     at_video(tab.page, 1)
     yield tab.page
-    tab.page.close()
+    tab.leave()
     tab.errors[:] = [error for error in tab.errors if not error.startswith("Failed to load resource")]
 
 
@@ -64,6 +64,8 @@ def press(page, *keys):
 
 def at_video(page, number):
     page.wait_for_selector(f'main[aria-busy=false] #place:has-text("Video {number} of")')
+    # Playing with no GPU takes half a core, so each video stops once it has started.
+    page.evaluate("() => { video.ontimeupdate = () => video.currentTime && video.pause() }")
 
 
 def playing(page):
@@ -120,6 +122,7 @@ def test_the_video_plays_seeks_and_steps_by_frames(page):
     page.wait_for_function("() => !video.seeking")
     assert page.inner_text("#clock") == "1.17 s · frame 8/12"
     assert page.evaluate("[video.paused, Math.floor(new VideoFrame(video).timestamp / 1e4)]") == [True, 116]
+    page.evaluate("video.ontimeupdate = null")
     press(page, "s", "Space")
     assert page.evaluate("[video.paused, video.playbackRate]") == [False, 0.5]
 
@@ -138,7 +141,7 @@ def test_markup_stays_text_on_a_phone_behind_a_token(tmp_path, visit):
         page.click("#next")
         page.wait_for_selector("text=All done")
         assert access.token not in page.url
-        page.close()
+        page.goto("about:blank")
 
 
 def test_confirming_a_split_label_a_replaced_video_and_a_lost_connection(address, folder, visit):

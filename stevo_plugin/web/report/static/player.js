@@ -66,7 +66,7 @@ function releaseVideos(root) {
   for (const video of root.querySelectorAll("video")) URL.revokeObjectURL(video.src);
 }
 
-// A browser's own controls keep every key while they have the focus. Who tabbed to them is left there.
+// A browser's own controls keep every key while they have the focus. A reader who tabbed to them stays.
 function takeKeysBack(video) {
   if (document.activeElement === video && video.matches(":hover") && !document.fullscreenElement) {
     video.closest(".player").focus({ preventScroll: true });

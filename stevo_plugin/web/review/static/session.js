@@ -58,7 +58,7 @@ export class Session {
         const item = await this.#fetch(position);
         if (visit !== this.#visit) return;
         view.showAlert();
-        return this.#show(position, item, cursor);
+        return this.#show(position, this.#loads > MOST_LOADS ? unplayable(item) : item, cursor);
       } catch (error) {
         if (visit !== this.#visit) return;
         const refused = error instanceof Refused;
@@ -75,8 +75,8 @@ export class Session {
   /** The browser does not say whether the video or the connection failed, so the server is asked again. */
   mediaFailed() {
     if (this.busy || !this.item?.video) return;
-    if (this.#loads < MOST_LOADS) return this.open(this.position, { cursor: this.cursor, loads: this.#loads + 1 });
-    if (player.failed()) this.#show(this.position, { ...this.item, video: null, frame: null, times: [] });
+    if (this.#loads >= MOST_LOADS && !player.failed()) return;
+    this.open(this.position, { cursor: this.cursor, loads: this.#loads + 1 });
   }
 
   /** Take up what this person changed in another tab or on another device. */
@@ -184,6 +184,10 @@ export class Session {
   #answerTo(name) {
     return Object.hasOwn(this.item.answers, name) ? this.item.answers[name] : null;
   }
+}
+
+function unplayable(item) {
+  return { ...item, video: null, times: [] };
 }
 
 function unopened(id, waiting) {
