@@ -1,4 +1,4 @@
-"""Tables and paragraphs for a terminal, Markdown or a spreadsheet. Users' text stays text in each."""
+"""Tables and paragraphs for a terminal, Markdown, LaTeX or a spreadsheet. Users' text stays text in each."""
 
 import csv
 import io
@@ -18,6 +18,11 @@ _MARKDOWN = re.compile(
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 _SIGNED_NUMBER = re.compile(r"[-+]\d+\.\d+")
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"}
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,10 @@ def markdown_text(text: str) -> str:
     if _SIGNED_NUMBER.match(text):
         return text[0] + markdown_text(text[1:])
     return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+
+
+def latex_text(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", printable(text).translate(_LATEX))
 
 
 def as_json(value: object) -> str:

@@ -4,10 +4,10 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.gate.spec import parse_target
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.rates import Scores
+from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.comparability import check_seeds
 from stevo_plugin.scoring.leaderboard import PUBLISHED, Leaderboard
 from stevo_plugin.scoring.leaderboard_formats import (
@@ -16,6 +16,7 @@ from stevo_plugin.scoring.leaderboard_formats import (
     leaderboard_json,
     leaderboard_rows,
 )
+from stevo_plugin.scoring.paper_table import as_latex
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 
 
@@ -29,8 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("NAME", "RUN"),
         help="count these runs as one model, called NAME; repeatable",
     )
-    parser.add_argument("--metric", choices=METRICS, metavar="METRIC", help="rank by this (task_success)")
-    parser.add_argument("--format", choices=("table", "markdown", "csv", "json"), default="table")
+    parser.add_argument(
+        "--metric", metavar="METRIC", help="rank by this (task_success); METRIC@CATEGORY names one category"
+    )
+    parser.add_argument("--by", choices=("category",), help="one table of the metric in each category")
+    parser.add_argument("--format", choices=("table", "markdown", "csv", "json", "latex"), default="table")
     parser.add_argument("--judge", metavar="SLUG", help="which judge, where folders hold several")
     parser.add_argument("--no-published", action="store_true", help="leave out the published figures")
     parser.add_argument(
@@ -39,25 +43,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    board = Leaderboard(_models(args), args.metric, together=args.allow_protocol_change)
-    published = () if args.no_published else PUBLISHED
+    board = _board(args)
+    published, by_category = () if args.no_published else PUBLISHED, args.by == "category"
     if args.format == "json":
-        print(as_json(leaderboard_json(board, published)), end="")
+        text = as_json(leaderboard_json(board, published, by_category=by_category))
     elif args.format == "csv":
-        print(as_csv(LEADERBOARD_COLUMNS, leaderboard_rows(board, published)), end="")
+        text = as_csv(LEADERBOARD_COLUMNS, leaderboard_rows(board, published, by_category=by_category))
+    elif args.format == "latex":
+        text = as_latex(board, by_category=by_category)
     elif args.format == "markdown":
-        print(as_markdown(leaderboard_blocks(board, published)), end="")
+        text = as_markdown(leaderboard_blocks(board, published, by_category=by_category))
     else:
-        print(*as_lines(leaderboard_blocks(board, published)), sep="\n")
+        blocks = leaderboard_blocks(board, published, by_category=by_category, narrow=True)
+        text = "\n".join([*as_lines(blocks), ""])
+    print(text, end="")
     return ExitCode.OK
 
 
-def _models(args: argparse.Namespace) -> dict[str, Scores]:
+def _board(args: argparse.Namespace) -> Leaderboard:
+    models = _models(args)
+    if args.metric is None:
+        return Leaderboard(models, None, together=args.allow_protocol_change)
+    runs = [run for seeds in models.values() for run in seeds]
+    target = parse_target("--metric", args.metric, {name: None for run in runs for name in run.metrics})
+    if not any(target.covers(task) for run in runs for task in run.expected):
+        raise SetupError(f"--metric {target}: none of these runs has a task in that category.")
+    return Leaderboard(models, target.metric, target.category, together=args.allow_protocol_change)
+
+
+def _models(args: argparse.Namespace) -> dict[str, list[Run]]:
     singles = [_load([path], args.judge) for path in args.runs]
     # Most maps are called output_map.json, so runs often share a name and only their paths differ.
-    names = Counter(seeds.name for seeds in singles)
+    names = Counter(seeds[0].name for seeds in singles)
     models = [
-        (seeds.name if names[seeds.name] == 1 else str(path), seeds)
+        (seeds[0].name if names[seeds[0].name] == 1 else str(path), seeds)
         for path, seeds in zip(args.runs, singles, strict=True)
     ]
     for name, *paths in args.seeds:
@@ -74,7 +93,7 @@ def _models(args: argparse.Namespace) -> dict[str, Scores]:
     return dict(models)
 
 
-def _load(paths: list[Path], judge: str | None) -> Scores:
+def _load(paths: list[Path], judge: str | None) -> list[Run]:
     runs = [load_run(path).judged_by(judge) if judge else load_run(path) for path in paths]
     check_seeds(runs)
-    return Scores(runs)
+    return runs

@@ -3,9 +3,9 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
+from stevo_plugin.benchmark.output_map import read_output_map
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
 from stevo_plugin.gate.decision import evaluate_gate
@@ -14,10 +14,9 @@ from stevo_plugin.gate.scope import check_gate, refuse_own_baseline
 from stevo_plugin.gate.spec import GateSpec, parse_gate
 from stevo_plugin.runs.folder import editing, load_run
 from stevo_plugin.runs.layout import SUMMARY, summary_file
-from stevo_plugin.runs.rates import Scores
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import SCORE_COLUMNS, Breakdown
-from stevo_plugin.scoring.comparability import check_seeds
+from stevo_plugin.scoring.comparability import check_seeds, scored_part
 from stevo_plugin.scoring.exports import as_json_lines, columns_of, rows_of
 from stevo_plugin.scoring.shards import missing_shards
 from stevo_plugin.tables import as_csv, as_json, as_lines
@@ -51,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option(
         "baseline", "fail on a significant drop; repeat it for seeds", metavar="RUN", type=Path, **repeated
     )
-    option("gate-metrics", "what the baseline gate tests (task_success,state_progress)", metavar="LIST")
+    option("gate-metrics", "what the baseline gate tests (every question)", metavar="LIST")
     option("margin", "pass only when the drop is shown to be smaller", metavar="METRIC=RATE", **repeated)
     option("allow-missing", "tasks without a verdict to tolerate", metavar="N", type=int, default=0)
     option("allow-protocol-change", "accept a baseline that was judged otherwise", action="store_true")
@@ -78,13 +77,19 @@ def run(args: argparse.Namespace) -> int:
     runs = [each.judged_by(args.judge) for each in loaded] if args.judge else loaded
     check_seeds(runs)
     gate = _decide(spec, args.runs, runs) if spec else None
-    print(_formatted(args.format, runs, gate), end="")
-    if gate and args.format not in ("table", "markdown"):
-        print(*gate.lines(), sep="\n", file=sys.stderr)
+    # Before the decision is printed, since a folder that has changed meanwhile voids it.
     for path, whole, gated in zip(args.runs, loaded, runs, strict=True):
         if gate and _belongs_in_summary(path, whole, gated):
             _store(gate, whole)
-    append_step_summary(markdown_summary(runs, gate))
+    print(_formatted(args.format, runs, gate), end="")
+    if gate and args.format not in ("table", "markdown"):
+        print(*gate.lines(), sep="\n", file=sys.stderr)
+    try:
+        append_step_summary(markdown_summary(runs, gate))
+    except StorageError as error:
+        if gate is None:
+            raise
+        print(f"Note: {error}", file=sys.stderr)
     return gate.exit_code if gate else ExitCode.OK
 
 
@@ -97,25 +102,36 @@ def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateR
                 "with `stevo merge`, then gate the merged folder."
             )
     check_gate(spec, runs, None)
-    gate = evaluate_gate(spec, runs, None)
-    return replace(gate, warnings=[*gate.warnings, *_replaced_videos(runs)])
+    return evaluate_gate(spec, runs, None, unfinished=" ".join(_replaced_videos(runs)) or None)
 
 
 def _replaced_videos(runs: Sequence[Run]) -> Iterator[str]:
     """Judging rechecks every video. Here they may be absent, so only those at hand can be checked."""
     for each in runs:
+        mapped = _mapped_videos(each)
         replaced = [
             task.id
-            for task in each.expected
-            if task.video
+            for task in scored_part(each).expected
+            if (video := mapped.get(task.id) or task.video)
             and task.video_sha256
-            and sha256_on_disk(task.video) not in (None, task.video_sha256)
+            and sha256_on_disk(video) not in (None, task.video_sha256)
         ]
         if replaced:
             yield (
                 f"{counted(len(replaced), 'video')} of {each.name} changed after judging: {some(replaced)}. "
-                "This decision is about the earlier videos; judge again to gate the present ones."
+                "Judge again, which pays only for those, or put the judged videos back."
             )
+
+
+def _mapped_videos(run: Run) -> dict[str, Path | None]:
+    """The map may point to other files by now, with the judged ones still beside them."""
+    if run.outputs is None or not run.outputs.is_dir():
+        return {}
+    try:
+        entries = read_output_map(run.outputs, run.tasks).entries
+    except (SetupError, OSError):
+        return {}
+    return {task_id: entry.video for task_id, entry in entries.items()}
 
 
 def _formatted(form: str, runs: Sequence[Run], gate: GateResult | None) -> str:
@@ -124,7 +140,7 @@ def _formatted(form: str, runs: Sequence[Run], gate: GateResult | None) -> str:
     if form.startswith("rows-"):
         rows = [row for each in runs for row in rows_of(each)]
         return as_csv(columns_of(runs), rows) if form == "rows-csv" else as_json_lines(rows)
-    breakdown = Breakdown(Scores(runs))
+    breakdown = Breakdown(runs)
     if form == "json":
         return as_json(breakdown.to_json() | {"gate": gate.to_json() if gate else None})
     if form == "csv":
@@ -138,7 +154,13 @@ def _belongs_in_summary(path: Path, whole: Run, gated: Run) -> bool:
 
 
 def _store(gate: GateResult, gated: Run) -> None:
-    with editing(gated.folder) as latest:
-        if latest.judgings != gated.judgings:
-            raise StorageError(f"{gated.folder} was judged further while it was being gated. Gate it again.")
-        latest.gate = gate.to_json()
+    """A folder that cannot be written, such as a CI artifact, does not change the decision."""
+    changed = False
+    try:
+        with editing(gated.folder) as latest:
+            if not (changed := latest.judgings != gated.judgings):
+                latest.gate = gate.to_json()
+    except StorageError as error:
+        print(f"Note: the decision was not stored in {gated.folder}. {error}", file=sys.stderr)
+    if changed:
+        raise StorageError(f"{gated.folder} was judged further while it was being gated. Gate it again.")

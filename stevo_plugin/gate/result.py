@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from stevo_plugin.errors import ExitCode, StorageError
 from stevo_plugin.gate.spec import Target
-from stevo_plugin.runs.rates import Scores
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.scoring.breakdown import Breakdown
 from stevo_plugin.tables import (
@@ -33,11 +32,16 @@ class Floor:
 
     metric: str
     category: str | None
-    status: Literal["passed", "failed"]
+    status: Literal["passed", "failed", "blind", "incomplete"]
+    """`blind`: no result could have failed it. `incomplete`: that depends on the tasks without a verdict."""
     minimum: float
     rate: float
     ci95: list[float]
     tasks: int
+    reason: str | None = None
+    """Why it did not pass."""
+    seed_rates: list[float] = field(default_factory=list)
+    """One for each of `candidates`."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,8 @@ class Comparison:
 
     metric: str
     category: str | None
-    status: Literal["passed", "inconclusive", "failed", "not gated"]
+    status: Literal["passed", "inconclusive", "failed", "not gated", "blind", "incomplete"]
+    """`blind`: no result could have failed it. `incomplete`: that depends on the tasks without a verdict."""
     reason: str | None
     """Why it did not pass, or what to know although it did."""
     baseline_rate: float
@@ -54,10 +59,11 @@ class Comparison:
     difference: float
     """The candidate's rate minus the baseline's."""
     ci95: list[float]
+    """Below zero exactly when the drop is significant."""
     p_value: float | None
     """One-sided, for a drop. Null where the metric is not gated."""
     p_adjusted: float | None
-    """After Holm's correction for the number of gated metrics."""
+    """After Holm's correction over the gated metrics."""
     margin: float | None
     detectable_drop: float | None
     """The smallest drop that this run had an 80% chance to detect. Null if it could detect none."""
@@ -65,6 +71,9 @@ class Comparison:
     scenes: int
     flipped_down: list[str]
     flipped_up: list[str]
+    seed_rates: list[float] = field(default_factory=list)
+    baseline_seed_rates: list[float] = field(default_factory=list)
+    """One for each of `baselines`, as `seed_rates` has for `candidates`. Empty where it is not gated."""
 
 
 @dataclass(frozen=True)
@@ -79,22 +88,30 @@ class Gap:
 _FLIPS_SHOWN = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GateResult:
     """A release gate's decision, with its evidence."""
 
+    decision: str = ""
+    """One sentence: the decision, what dropped, and the smallest drop that could have been seen."""
     status: Status
     exit_code: ExitCode
     reasons: list[str]
     """Why it did not pass."""
     partial: bool
     """It covers only some of the tasks or criteria."""
+    sample: int | None = None
+    """The size of the sample that it is confined to."""
+    whole_sample: bool = False
+    """It covers every task and criterion of that sample."""
     screening: bool
     candidates: list[str]
     baselines: list[str]
     alpha: float
     floors: list[Floor]
     comparisons: list[Comparison]
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The default metrics that are not gated, each with the reason."""
     allow_missing: int
     without_verdict: list[Gap]
     protocol_changes: list[str]
@@ -107,13 +124,18 @@ class GateResult:
 
     @property
     def headline(self) -> str:
-        labels = {"partial": self.partial, "screening estimate": self.screening}
+        labels = {
+            f"sample of {counted(self.sample or 0, 'task')}": self.sample is not None,
+            "partial": self.partial and not self.whole_sample,
+            "screening estimate": self.screening,
+        }
         note = ", ".join(label for label, applies in labels.items() if applies)
         return f"Gate {self.status.upper()}" + (f" ({note})" if note else "")
 
     def lines(self) -> list[str]:
-        """For a terminal, where the decision comes last."""
-        return as_lines([*self.evidence(), f"{self.headline}, exit code {self.exit_code:d}", *self.reasons])
+        """For a terminal. The status comes again at the end, where a log is read first."""
+        ending = [f"{self.headline}, exit code {self.exit_code:d}", *self.reasons]
+        return as_lines([self.decision, *self.evidence(), *ending])
 
     def evidence(self) -> Iterator[Block]:
         if self.floors:
@@ -121,6 +143,7 @@ class GateResult:
             yield Table("Floors, in %", header, [_floor_row(floor) for floor in self.floors])
         if self.comparisons:
             yield from self._against_baseline()
+        yield from self._seeds()
         for side, outcome in (("candidate", "failed"), ("baseline", "passed")):
             if gaps := [f"{gap.task_id} ({gap.reason})" for gap in self.without_verdict if gap.side == side]:
                 yield f"Without a verdict in the {side}, so counted as {outcome} there: {some(gaps)}"
@@ -128,6 +151,19 @@ class GateResult:
         yield from (f"Warning: {warning}" for warning in self.warnings)
         if self.screening:
             yield SCREENING_NOTICE
+
+    def _seeds(self) -> Iterator[Block]:
+        ours = {name_of(each): each.seed_rates for each in self.comparisons}
+        ours |= {name_of(each): each.seed_rates for each in self.floors}
+        theirs = {name_of(each): each.baseline_seed_rates for each in self.comparisons}
+        for side, names, rates in (
+            ("candidate", self.candidates, ours),
+            ("baseline", self.baselines, theirs),
+        ):
+            rows = [[metric, *map(percent, each)] for metric, each in rates.items() if each]
+            if len(names) > 1 and rows:
+                title = f"The {side} is {len(names)} runs, averaged as seeds of one model. Each one, in %"
+                yield Table(title, ("metric", *names), rows)
 
     def _against_baseline(self) -> Iterator[Block]:
         yield Table(
@@ -137,7 +173,7 @@ class GateResult:
         )
         yield "detectable: the smallest drop that this run had an 80% chance to detect."
         for each in self.comparisons:
-            if each.status == "not gated":
+            if each.status in ("not gated", "blind") or (each.status == "passed" and not each.margin):
                 continue
             margin = f", margin {100 * each.margin:g} points" if each.margin else ""
             yield (
@@ -169,11 +205,14 @@ def _comparison_row(each: Comparison) -> list[str]:
 
 def markdown_summary(runs: Sequence[Run], gate: GateResult | None) -> str:
     """`runs` are the seeds of one model."""
-    seeds = Scores(runs)
-    parts = [f"## STEVO-Bench: {markdown_text(seeds.name)}\n"]
+    parts = [f"## STEVO-Bench: {markdown_text(' + '.join(run.name for run in runs))}\n"]
     if gate:
-        parts += [f"### {gate.headline}\n", as_markdown([*gate.reasons, *gate.evidence()]), "### Scores\n"]
-    return "\n".join([*parts, as_markdown(Breakdown(seeds).blocks())])
+        parts += [
+            f"**{markdown_text(gate.decision or gate.headline)}**\n",
+            as_markdown([*gate.evidence(), *gate.reasons]),
+            "### Scores\n",
+        ]
+    return "\n".join([*parts, as_markdown(Breakdown(runs).blocks())])
 
 
 def append_step_summary(text: str) -> None:

@@ -14,7 +14,8 @@ from stevo_plugin.runs.layout import summary_file
 from stevo_plugin.runs.rates import CATEGORY_ORDER
 from stevo_plugin.runs.run import Run, TaskEntry
 
-DEFAULT_METRICS = ("task_success", "state_progress")
+REQUIRED_DEFAULTS = ("task_success", "state_progress")
+"""The default metrics that need every verdict, under equal settings. The others give way, with a warning."""
 # The reference's names for the same things, which spelling alone would not lead to.
 _SYNONYMS = {
     "state_evol": "state_progress",
@@ -46,7 +47,7 @@ class GateSpec:
     baselines: tuple[Run, ...]
     baseline_files: tuple[Path, ...]
     metrics: tuple[Target, ...] | None
-    """None for the default ones, as far as the selected criteria can give them."""
+    """None for the default ones, as far as both sides can give them."""
     margins: Mapping[Target, float]
     allow_missing: int
     allow_protocol_change: bool

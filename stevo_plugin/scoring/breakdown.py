@@ -11,21 +11,29 @@ from stevo_plugin.runs.rates import CATEGORY_ORDER, OCCLUSION_ORDER, Rates, Scor
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import warnings_of
 from stevo_plugin.runs.summary_format import Rate
-from stevo_plugin.scoring.comparability import doubtful_verdicts
-from stevo_plugin.tables import Block, Table, as_lines, percent_with_interval
+from stevo_plugin.scoring.comparability import (
+    doubtful_verdicts,
+    generator_text,
+    is_of_twins,
+    scored_part,
+    seed_warnings,
+    without_twins,
+)
+from stevo_plugin.tables import Block, Table, as_lines, percent, percent_with_interval
 from stevo_plugin.text import counted, some
 
 BREAKDOWN_VERSION = 1
 SCORE_COLUMNS = (
     *("schema_version", "run", "seeds", "screening", "grouping", "group", "metric"),
-    *("rate", "ci95_low", "ci95_high", "passed", "judged"),
+    *("rate", "ci95_low", "ci95_high", "passed", "judged", "sample"),
 )
 _TITLES = {
     "by_category": "By category",
     "by_occlusion": "By kind of occlusion",
-    "by_variant": "Baseline (never hidden) against occluded",
+    "by_variant": "Visible tasks against hidden ones",
     "by_control": "Among the videos that passed control",
 }
+_GROUP_NAMES = {"baseline": "visible", "occluded": "hidden"}
 HEADLINE = ("task_success", "state_progress")
 
 
@@ -38,8 +46,10 @@ def columns(metrics: Mapping[str, Metric], *, combined: bool = False) -> dict[st
 
 
 class Breakdown:
-    def __init__(self, seeds: Scores) -> None:
-        self._seeds = seeds
+    def __init__(self, runs: Sequence[Run]) -> None:
+        """`runs` are the seeds of one model."""
+        self._runs = runs
+        seeds = self._seeds = Scores([scored_part(run) for run in runs])
         self.screening = any(run.screening for run in seeds.runs)
         tasks = list(seeds.tasks.values())
         self.overall = seeds.of(tasks)
@@ -58,7 +68,6 @@ class Breakdown:
         self.groups["by_control"] = {"passed_control": seeds.of(tasks, given="control_success")}
 
     def to_json(self) -> dict[str, Any]:
-        runs = self._seeds.runs
         return {
             "schema_version": BREAKDOWN_VERSION,
             "runs": [
@@ -67,9 +76,15 @@ class Breakdown:
                     "complete": is_complete(r),
                     "coverage": coverage(r),
                     "warnings": warnings_of(r),
+                    "notices": r.notices,
+                    "sample": None
+                    if r.sample is None
+                    else {"size": len(r.sample), "complete": is_complete(scored_part(r))},
+                    "generator": r.generator,
                 }
-                for r in runs
+                for r in self._runs
             ],
+            "warnings": seed_warnings(self._runs),
             "notice": SCREENING_NOTICE if self.screening else None,
             "metrics": _plain(self.overall),
             **{
@@ -80,18 +95,23 @@ class Breakdown:
 
     def rows(self) -> Iterator[dict[str, object]]:
         model = (BREAKDOWN_VERSION, self._seeds.name, len(self._seeds.runs), self.screening)
+        sample = sample_size(self._runs)
         for grouping, groups in {"overall": {"all": self.overall}, **self.groups}.items():
             for group, rates in groups.items():
                 for metric, rate in rates.items():
-                    figures = (rate.rate, *(rate.ci95 or (None, None)), rate.passed, rate.judged)
+                    figures = (rate.rate, *(rate.ci95 or (None, None)), rate.passed, rate.judged, sample)
                     yield dict(zip(SCORE_COLUMNS, (*model, grouping, group, metric, *figures), strict=True))
 
     def blocks(self) -> Iterator[Block]:
         if self.screening:
             yield SCREENING_NOTICE
-        yield from coverage_notes(self._seeds)
+        yield from coverage_notes(Scores(self._runs))
         rows = [
-            [metric, percent_with_interval(rate.rate, rate.ci95), f"{rate.passed} of {rate.judged}"]
+            [
+                metric,
+                percent_with_interval(rate.rate, rate.ci95),
+                f"{round(rate.passed, 1):g} of {rate.judged}",
+            ]
             for metric, rate in self.overall.items()
             if rate.judged
         ]
@@ -99,35 +119,66 @@ class Breakdown:
             yield "Nothing has a verdict yet."
             return
         yield Table("Overall, in %", ("metric", "rate (95% interval)", "passed"), rows)
+        if len(self._runs) > 1:
+            each = [Scores([run]).of() for run in self._seeds.runs]
+            rows = [
+                [m, *(percent(rates[m].rate if m in rates else None) for rates in each)] for m, *_ in rows
+            ]
+            yield Table("Each seed, in %", ("metric", *(run.name for run in self._runs)), rows)
         headings = columns(self._seeds.metrics)
         shown = [metric for metric in headings if self.overall[metric].judged]
         for grouping, groups in self.groups.items():
             if shown and (grouping != "by_control" or self.overall["control_success"].judged):
                 header = ("group", "videos", *(headings[metric].lower() for metric in shown))
-                rows = [_row(name, rates, shown) for name, rates in groups.items()]
+                rows = [_row(_GROUP_NAMES.get(name, name), rates, shown) for name, rates in groups.items()]
                 yield Table(f"{_TITLES[grouping]}, in %", header, rows)
 
 
+def sample_size(runs: Sequence[Run]) -> int | None:
+    """None unless every seed is a sample."""
+    sizes = [len(run.sample) for run in runs if run.sample is not None]
+    return max(sizes) if len(sizes) == len(runs) else None
+
+
 def coverage_notes(seeds: Scores) -> Iterator[str]:
-    for run in seeds.runs:
+    for whole in seeds.runs:
+        run = scored_part(whole)
         covered = coverage(run)
         judges = list(dict.fromkeys(judging.slug for judging in run.active.values()))
         state = "complete" if is_complete(run) else "incomplete"
+        if run.sample is not None:
+            state = (
+                f"{'a whole' if is_complete(run) else 'an unfinished'} sample of the {len(whole.expected)}"
+            )
         if any(task.digest is None for task in run.expected):
             state = "the reference does not record which tasks were expected"
         yield (
             f"{run.name}: {covered['tasks_judged']} of {counted(covered['tasks_expected'], 'task')} judged"
             f"{f' by {some(judges)}' if judges else ''}, {run.protocol_name} protocol ({state})."
         )
+        if made := generator_text(run):
+            yield f"Made by: {made}."
+        yield from _twins_note(whole)
         if others := [slug for slug in run.slugs if slug not in judges]:
             yield f"The folder also holds verdicts by {some(others)}. Choose a judge with --judge."
         if covered["missing"]:
             yield f"No video for {counted(len(covered['missing']), 'task')}: {some(covered['missing'])}"
         if errors := [f"{error['task_id']} ({error['criterion']})" for error in covered["errors"]]:
             yield f"{counted(len(errors), 'error')}, never counted as a no: {some(errors)}"
-        yield from (f"Warning: {text}" for text in doubtful_verdicts(run, run.metrics, run.tasks))
+        if covered.get("pending"):
+            yield f"{counted(covered['pending'], 'item')} pending in a batch job."
+        doubts = doubtful_verdicts(run, run.metrics, run.tasks)
+        yield from (f"Warning: {text}" for text in (*whole.notices, *doubts))
     if len(seeds.runs) > 1:
         yield f"The {len(seeds.runs)} runs count as seeds of one model, averaged within each task."
+        yield from (f"Warning: {text}" for text in seed_warnings(seeds.runs))
+
+
+def _twins_note(run: Run) -> list[str]:
+    if is_of_twins(run):
+        return ["These are visible twins that `stevo twins` derived, and not the benchmark's tasks."]
+    twins = sum(task.derived for task in run.expected)
+    return [f"The scores leave out {counted(twins, 'visible twin')}."] * bool(twins)
 
 
 def rate_cells(rates: Mapping[str, Rate], metrics: Iterable[str]) -> list[str]:
@@ -147,6 +198,7 @@ def _row(name: str, rates: Rates, metrics: Sequence[str]) -> list[str]:
 
 
 def score_table(run: Run) -> list[str]:
+    run = scored_part(run)
     scores = Scores([run])
     overall, sizes = scores.of(), Counter(task.category for task in run.expected)
     headings = columns(run.metrics, combined=True)
@@ -182,9 +234,16 @@ def _rate(score: Rate, tasks: int) -> str:
 
 
 def coverage_line(run: Run) -> str:
-    covered = coverage(run)
+    part = scored_part(run)
+    covered = coverage(part)
     parts = [f"{covered['tasks_judged']} of {covered['tasks_expected']} tasks judged"]
     parts += [f"{len(covered['missing'])} without a video"] * bool(covered["missing"])
     parts += [f"{counted(len(covered['errors']), 'item')} in error"] * bool(covered["errors"])
-    status = "" if run.screening else f" The run is {'complete' if is_complete(run) else 'not complete'}."
-    return f"Coverage: {', '.join(parts)}.{status}"
+    parts += [f"{counted(covered['pending'], 'item')} pending"] * bool(covered["pending"])
+    sentences = [f"Coverage: {', '.join(parts)}."]
+    if run.sample is not None:
+        sentences.append(f"They are a sample of the {len(without_twins(run).expected)}.")
+    if not run.screening:
+        subject = "run" if run.sample is None else "sample"
+        sentences.append(f"The {subject} is {'complete' if is_complete(part) else 'not complete'}.")
+    return " ".join([*sentences, *_twins_note(run)])

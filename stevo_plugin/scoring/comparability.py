@@ -15,8 +15,45 @@ from stevo_plugin.text import counted, some
 
 def criteria_of(run: Run, metrics: Iterable[str]) -> list[str]:
     """The criteria whose verdicts these metrics are made of."""
-    needed = {run.criterion_of(name) for metric in metrics for name in run.metrics[metric].question_names}
-    return [name for name in run.criteria if name in needed]
+    known = run.metrics
+    needed = {name for metric in metrics if metric in known for name in known[metric].question_names}
+    return [name for name, each in run.criteria.items() if needed.intersection(each.verdict_names)]
+
+
+def without_twins(run: Run) -> Run:
+    """Visible twins are scored only in a run that has nothing else."""
+    twins = {task.id for task in run.tasks.values() if task.derived}
+    return run if not twins or is_of_twins(run) else _without(run, twins)
+
+
+def scored_part(run: Run) -> Run:
+    """The run cut down to the tasks that its scores cover: its sample if it has one, with no stray twin."""
+    run = without_twins(run)
+    return run if run.sample is None else _without(run, run.tasks.keys() - set(run.sample))
+
+
+def is_of_twins(run: Run) -> bool:
+    return bool(run.tasks) and all(task.derived for task in run.expected)
+
+
+def _without(run: Run, task_ids: Collection[str]) -> Run:
+    return replace(
+        run,
+        tasks={task_id: task for task_id, task in run.tasks.items() if task_id not in task_ids},
+        judgings=[
+            replace(j, results={task_id: r for task_id, r in j.results.items() if task_id not in task_ids})
+            for j in run.judgings
+        ],
+    )
+
+
+def unpairable(first: Run, second: Run) -> str | None:
+    """Why the ids that two runs share do not stand for the same tasks, whatever else is allowed."""
+    if is_of_twins(first) != is_of_twins(second):
+        return "one is of visible twins and the other of hidden tasks"
+    if {first.camera, second.camera} == {True, False} and first.tasks.keys() != second.tasks.keys():
+        return "a camera model has one video a scene, and a text model one a task"
+    return None
 
 
 def with_judges_of(run: Run, other: Run) -> Run:
@@ -28,8 +65,13 @@ def with_judges_of(run: Run, other: Run) -> Run:
 def differences(first: Run, second: Run, metrics: Collection[str], task_ids: Iterable[str]) -> list[str]:
     """Known differences that bear on these metrics and tasks, each as "what: first's against second's"."""
     found = []
-    if any(first.metrics[metric] != second.metrics[metric] for metric in metrics):
+    ours, theirs = first.metrics, second.metrics
+    redefined = [name for name in metrics if name in ours and ours[name] != theirs.get(name, ours[name])]
+    if any(name not in first.extra_criteria for name in redefined):
         found.append(f"protocol: {first.protocol_name} against {second.protocol_name}")
+    found += [f"the definition of {name}" for name in redefined if name in first.extra_criteria]
+    if is_of_twins(first) != is_of_twins(second):
+        found.append("tasks: only one is of visible twins")
     if {first.camera, second.camera} == {True, False}:
         found.append("camera mode: on against off" if first.camera else "camera mode: off against on")
     criteria_by_difference: dict[str, list[str]] = {}
@@ -97,26 +139,78 @@ def drift(first: Run, second: Run, metrics: Iterable[str], task_ids: Iterable[st
         for name in criteria
         if ours[name] and theirs[name] and ours[name] != theirs[name]
     ]
-    if "state" in criteria and (held := [t for t in task_ids if _prediction_differs(first, second, t)]):
-        found.append(
-            f"The judge was given different predictions on {counted(len(held), 'task')}: {some(held)}."
-        )
+    if "state" in criteria:
+        given, other = _predictions(first), _predictions(second)
+        if held := [t for t in task_ids if t in given and t in other and given[t] != other[t]]:
+            found.append(
+                f"The judge was given different predictions on {counted(len(held), 'task')}: {some(held)}."
+            )
     return list(dict.fromkeys(found))
 
 
+def generator_text(run: Run) -> str | None:
+    """What made the videos, in a few words."""
+    made = run.generator or {}
+    parts = [str(made["model"])] if made.get("model") else []
+    parts += [f"{key} {made[key]}" for key in ("checkpoint", "step", "seed") if made.get(key) is not None]
+    parts += [f"{key}={_shown(value)}" for key, value in (made.get("settings") or {}).items()]
+    if (own := made.get("benchmark_prompts")) is not None:
+        parts.append("the benchmark's prompts" if own else "prompts that are not the benchmark's")
+    return ", ".join(parts) or None
+
+
+def prompt_warnings(first: Run, second: Run) -> list[str]:
+    """Rewriting the prompts alone can move a score by tens of points."""
+    ours, theirs = ((run.generator or {}).get("benchmark_prompts") for run in (first, second))
+    if (ours is False) == (theirs is False):
+        return []
+    changed, other = (first, second) if ours is False else (second, first)
+    used = "does not record which it used" if None in (ours, theirs) else "was made from those"
+    return [
+        f"{changed.name} was not made from the benchmark's own prompts, and {other.name} {used}. "
+        "A difference in score may come from the prompts and not the model."
+    ]
+
+
+def checkpoint_of(run: Run) -> tuple[object, ...] | None:
+    made = run.generator or {}
+    found = tuple(made.get(key) for key in ("model", "checkpoint", "step"))
+    return found if any(each is not None for each in found) else None
+
+
+def seed_warnings(runs: Sequence[Run]) -> list[str]:
+    """Signs that runs which are averaged as seeds are not separate draws from one model."""
+    found = []
+    if len(set(map(checkpoint_of, runs)) - {None}) > 1:
+        made = "; ".join(f"{run.name}: {generator_text(run)}" for run in runs if checkpoint_of(run))
+        found.append(
+            f"These runs are averaged as seeds, but are different checkpoints ({made}). Gate each one "
+            "alone, or follow them with `stevo track`."
+        )
+    for first, second in combinations(runs, 2):
+        found += prompt_warnings(first, second)
+        if shared := shared_videos(first, [second]):
+            found.append(f"The seeds {first.name} and {second.name} share {counted(len(shared), 'video')}.")
+    return found
+
+
+def shared_videos(run: Run, others: Iterable[Run]) -> list[str]:
+    """The tasks whose video one of the others has too, under any id."""
+    theirs = {digest for other in others for digest in video_digests(other).values()}
+    return [task_id for task_id, digest in video_digests(run).items() if digest in theirs]
+
+
 def _task_differs(first: Run, second: Run, task_id: str) -> bool:
-    digests = {run.tasks[task_id].digest for run in (first, second) if task_id in run.tasks}
-    return len(digests - {None}) > 1
+    ours, theirs = first.tasks.get(task_id), second.tasks.get(task_id)
+    return bool(ours and theirs and ours.digest != theirs.digest and ours.digest and theirs.digest)
 
 
-def _prediction_differs(first: Run, second: Run, task_id: str) -> bool:
-    ours, theirs = (
-        run.predictions[result.prediction].answer
-        if (result := run.active["state"].results.get(task_id)) and result.prediction in run.predictions
-        else None
-        for run in (first, second)
-    )
-    return ours is not None and theirs is not None and ours != theirs
+def _predictions(run: Run) -> dict[str, object]:
+    return {
+        task_id: run.predictions[result.prediction].answer
+        for task_id, result in run.active["state"].results.items()
+        if result.prediction in run.predictions
+    }
 
 
 def _described(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,20 +5,26 @@ The tests count every arrangement and sample none, so the same verdicts always g
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
-from stevo_plugin.runs.rates import Z95, Scores, few_scenes_widening, scene_sums
+from stevo_plugin.runs.rates import Z95, Scores, few_scenes_widening
 from stevo_plugin.runs.run import TaskEntry
+from stevo_plugin.scoring.comparability import unpairable
 
 ALPHA = 0.05
 POWER = 0.8
+_Z = NormalDist().inv_cdf
+
+Interval = tuple[float, float]
 
 
 class Pair(NamedTuple):
-    """One task's result in each seed of two models."""
+    """One task's result in each seed of two models: 1 or 0, or a share of a few answers."""
 
     task_id: str
     scene: str
@@ -27,15 +33,20 @@ class Pair(NamedTuple):
 
 
 def shared_pairs(candidate: Scores, baseline: Scores, metric: str, tasks: Iterable[TaskEntry]) -> list[Pair]:
-    """The tasks that have a verdict in every seed of both."""
-    pairs = []
+    """The tasks that have a verdict in every seed of both. A share counts the questions that all answered."""
+    known = candidate.metrics.get(metric)
+    if known is None or unpairable(candidate.runs[0], baseline.runs[0]):
+        return []
+    parts = [replace(known, questions=(each,)) for each in known.questions] if known.share else []
+    pairs, seeds = [], len(candidate.runs)
     for task in tasks:
-        ours, theirs = (
-            [value for value in side.values(metric, task.id) if value is not None]
-            for side in (candidate, baseline)
-        )
-        if len(ours) == len(candidate.runs) and len(theirs) == len(baseline.runs):
-            pairs.append(Pair(task.id, task.scene, ours, theirs))
+        other = baseline.tasks.get(task.id)
+        rows = [candidate.values(each, task.id) + baseline.values(each, task.id) for each in (metric, *parts)]
+        if other is None or other.derived != task.derived or None in rows[0]:
+            continue
+        if whole := [row for row in rows[1:] or rows if None not in row]:
+            values = [sum(filter(None, seed)) / len(whole) for seed in zip(*whole, strict=True)]
+            pairs.append(Pair(task.id, task.scene, values[:seeds], values[seeds:]))
     return pairs
 
 
@@ -45,16 +56,26 @@ class Paired:
     def __init__(self, pairs: Sequence[Pair]) -> None:
         self._pairs = pairs
         self._seeds = own, other = len(pairs[0].candidate), len(pairs[0].baseline)
+        values = {value for pair in pairs for side in (pair.candidate, pair.baseline) for value in side}
+        self._unit = math.lcm(*(Fraction(value).limit_denominator(64).denominator for value in values))
         # Seeds are averaged within a task. In steps of 1/_scale, every difference is a whole number.
-        self._scale = own * other
-        self._steps = [sum(pair.candidate) * other - sum(pair.baseline) * own for pair in pairs]
+        self._scale = own * other * self._unit
+        self._steps = [
+            round((sum(pair.candidate) * other - sum(pair.baseline) * own) * self._unit) for pair in pairs
+        ]
         self._scene_steps: dict[str, int] = defaultdict(int)
         for pair, steps in zip(pairs, self._steps, strict=True):
             self._scene_steps[pair.scene] += steps
         self.tasks, self.scenes = len(pairs), len(self._scene_steps)
-        self.candidate = sum(sum(pair.candidate) for pair in pairs) / (self.tasks * own)
-        self.baseline = sum(sum(pair.baseline) for pair in pairs) / (self.tasks * other)
         self.difference = sum(self._steps) / (self.tasks * self._scale)
+
+    @property
+    def candidate(self) -> float:
+        return math.fsum(sum(pair.candidate) for pair in self._pairs) / (self.tasks * self._seeds[0])
+
+    @property
+    def baseline(self) -> float:
+        return math.fsum(sum(pair.baseline) for pair in self._pairs) / (self.tasks * self._seeds[1])
 
     def flipped(self, direction: int) -> list[str]:
         """The tasks that went down (-1) or up (1)."""
@@ -63,50 +84,72 @@ class Paired:
     @cached_property
     def p_drop(self) -> float:
         """One-sided, by flipping the sign of whole scenes: exact McNemar when each scene has one task."""
-        sums = self._scene_steps.values()
-        p_value = _at_most(sum(sums), (Counter((steps, -steps)) for steps in sums if steps))
-        # Against another number of seeds, equal models' differences are skewed, and sign flips alone
-        # would block too often. Dealing each scene's seeds anew is exact there.
-        return p_value if self._seeds[0] == self._seeds[1] else max(p_value, self._p_dealt())
-
-    @property
-    def p_two_sided(self) -> float:
-        swapped = Paired([Pair(p.task_id, p.scene, p.baseline, p.candidate) for p in self._pairs])
-        return min(1.0, 2 * min(self.p_drop, swapped.p_drop))
+        return self._p_value(1)
 
     @cached_property
-    def interval(self) -> tuple[float, float]:
+    def p_two_sided(self) -> float:
+        return min(1.0, 2 * min(self.p_drop, self._p_value(-1)))
+
+    @cached_property
+    def bonett_price(self) -> Interval:
         """Bonett and Price's 95% interval, which adds one flip each way. Here a whole scene flips."""
         size = self.tasks / self.scenes
         total = self.tasks + 2 * size
         centre = self.difference * self.tasks / total
-        residuals = [
-            (pair.scene, steps / self._scale - centre)
-            for pair, steps in zip(self._pairs, self._steps, strict=True)
-        ]
-        squares = max(sum(r**2 for r in scene_sums(residuals)), sum(r**2 for _, r in residuals))
+        sizes = Counter(pair.scene for pair in self._pairs)
+        squares = max(
+            sum((steps / self._scale - sizes[s] * centre) ** 2 for s, steps in self._scene_steps.items()),
+            sum(n * (steps / self._scale - centre) ** 2 for steps, n in Counter(self._steps).items()),
+        )
         added = 2 * size**2 * (1 + centre**2)
         spread = Z95 * few_scenes_widening(self.tasks, self.scenes) * math.sqrt(squares + added) / total
         return max(-1.0, centre - spread), min(1.0, centre + spread)
 
-    def detectable_drop(self, level: float) -> float | None:
-        """The smallest drop found with 80% power, given how much flipped. None if no drop could be."""
-        needed = scenes_needed(level)
-        if len({pair.scene for pair in self._pairs if any(pair.baseline)}) < needed:
-            return None
-        noise = math.sqrt(sum(steps**2 for steps in self._scene_steps.values())) / self._scale
-        z = NormalDist().inv_cdf(1 - level) + NormalDist().inv_cdf(POWER)
-        # With no other flip, a drop of d tasks is its own noise, sqrt(d), so d must still reach z squared.
-        return min(1.0, max(z * noise, z**2 / min(self._seeds)) / self.tasks)
+    @property
+    def interval(self) -> Interval:
+        """The 95% interval. It excludes zero exactly when the two-sided test is significant."""
+        return self.interval_for(self.p_two_sided)
 
-    def _p_dealt(self) -> float:
+    def interval_for(self, p_adjusted: float, *, drop_only: bool = False) -> Interval:
+        """The interval that goes with a corrected p-value: two-sided, or with `drop_only` that of a drop.
+
+        Where Bonett and Price's disagrees with the test about zero, its nearer end gives way to Miettinen's
+        test-based limit, since the test is exact and the interval is not.
+        """
+        low, high = self.bonett_price
+        size, falls = abs(self.difference), self.difference < 0
+        significant = p_adjusted <= ALPHA
+        if (drop_only and not falls) or significant == (high < 0 if falls else low > 0):
+            return low, high
+        p_value, sides = (self.p_drop, 1) if drop_only else (self.p_two_sided, 2)
+        observed, needed = -_Z(min(0.5, p_value / sides)), -_Z(ALPHA * p_value / p_adjusted / sides)
+        distance = size * (1 - needed / max(observed, needed / 2))
+        distance = max(distance, 1e-6) if significant else min(distance, -1e-6)
+        return (low, -distance) if falls else (distance, high)
+
+    def detectable_drop(self, level: float) -> float:
+        """The smallest drop that a test at this level finds with 80% power, given how much flipped."""
+        noise = math.sqrt(sum(steps**2 for steps in self._scene_steps.values())) / self._scale
+        z = _Z(1 - level) + _Z(POWER)
+        # With no other flip, a drop of d answers is its own noise, sqrt(d), so d must still reach z squared.
+        answer = min(value for p in self._pairs for value in (1, *p.candidate, *p.baseline) if value)
+        return min(1.0, max(z * noise, z**2 * answer / min(self._seeds)) / self.tasks)
+
+    def _p_value(self, sign: int) -> float:
+        sums = self._scene_steps.values()
+        p_value = _at_most(sign * sum(sums), [{steps: 1, -steps: 1} for steps in sums if steps])
+        # Against another number of seeds, equal models' differences are skewed, and sign flips alone
+        # would block too often. Dealing each scene's seeds anew is exact there.
+        return p_value if self._seeds[0] == self._seeds[1] else max(p_value, self._p_dealt(sign))
+
+    def _p_dealt(self, sign: int) -> float:
         own, other = self._seeds
         passes: dict[str, list[int]] = defaultdict(lambda: [0] * (own + other))
         for pair in self._pairs:
             for seed, passed in enumerate((*pair.candidate, *pair.baseline)):
-                passes[pair.scene][seed] += passed
+                passes[pair.scene][seed] += sign * round(passed * self._unit)
         observed = sum(sum(counts[:own]) for counts in passes.values())
-        return _at_most(observed, (_subset_sums(counts, own) for counts in passes.values()))
+        return _at_most(observed, [_subset_sums(counts, own) for counts in passes.values()])
 
 
 def scenes_needed(level: float) -> int:
@@ -114,26 +157,31 @@ def scenes_needed(level: float) -> int:
     return math.ceil(-math.log2(level))
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them stays at the level."""
-    adjusted = [0.0] * len(p_values)
-    highest = 0.0
-    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        highest = max(highest, (len(p_values) - rank) * p_values[index])
-        adjusted[index] = min(1.0, highest)
+def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:
+    """Adjusted so that the chance of any false finding among them stays at the level.
+
+    Each test gets its weight's share of the level. One of weight zero finds nothing.
+    """
+    shares = weights or [1] * len(p_values)
+    adjusted, highest, left = [1.0] * len(p_values), 0.0, sum(shares)
+    for index in sorted((i for i, w in enumerate(shares) if w), key=lambda i: p_values[i] / shares[i]):
+        highest = max(highest, p_values[index] * left / shares[index])
+        adjusted[index], left = min(1.0, highest), left - shares[index]
     return adjusted
 
 
-def _at_most(observed: int, terms: Iterable[Counter[int]]) -> float:
+def _at_most(observed: int, terms: Sequence[Mapping[int, int]]) -> float:
     """The chance that independent terms, each given as ways by value, add up to `observed` or less."""
-    ways = {0: 1}
+    # The ways to reach each total are the digits of one long integer, so a term is a few shifts and sums.
+    every_way = math.prod(sum(term.values()) for term in terms)
+    digit, ways = every_way.bit_length() + 1, 1
+    step = math.gcd(*(value for term in terms for value in term)) or 1
     for term in terms:
-        grown: dict[int, int] = defaultdict(int)
-        for value, count in term.items():
-            for total, before in ways.items():
-                grown[total + value] += before * count
-        ways = grown
-    return sum(count for total, count in ways.items() if total <= observed) / sum(ways.values())
+        least = min(term)
+        ways = sum(ways * count << digit * ((value - least) // step) for value, count in term.items())
+        observed -= least
+    counted = ways & ((1 << digit * (observed // step + 1)) - 1)
+    return counted % ((1 << digit) - 1) / every_way  # the remainder is the sum of the digits
 
 
 def _subset_sums(values: Sequence[int], size: int) -> Counter[int]:

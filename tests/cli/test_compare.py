@@ -94,6 +94,103 @@ def test_wrong_use_is_explained(stevo, saved):
         (["--seeds", first, second], "a name and then the runs"),
         (["--seeds", "m", first, first], "one seed and not two"),
         ([first, "--judge=nobody"], "has no judge"),
+        ([first, "--metric=progress"], "Did you mean state_progress"),
+        ([first, "--metric=coherence@causal"], "none of these runs has a task in that category"),
     ):
         code, _, err = stevo("compare", *arguments)
         assert (code, message in err) == (4, True)
+
+
+@pytest.fixture
+def camera(tmp_path):
+    run = simulated_run("orbit", [*task_ids(12, ("pan",)), *IDS[:2]], failing=IDS)
+    run.camera, run.tasks[IDS[0]].digest = True, "as a camera sees it"
+    return save(run, tmp_path)
+
+
+def test_a_camera_model_is_not_paired_on_the_ids_that_happen_to_match(compare, saved, camera):
+    board = compare(saved("text"), camera, "--allow-protocol-change")
+    assert (len({group for group, *_ in places(board)}), board["differences"]) == (1, [])
+    assert any("are not paired" in warning for warning in board["warnings"])
+
+
+def test_visible_twins_are_never_ranked_with_hidden_tasks(compare, saved, tmp_path):
+    twins = simulated_run("twins", IDS)
+    for task in twins.tasks.values():
+        task.derived = True
+    board = compare(saved("hidden"), save(twins, tmp_path), "--allow-protocol-change")
+    assert (places(board), board["differences"]) == ([(1, 1, "hidden"), (2, 1, "twins")], [])
+
+
+def test_an_interval_agrees_with_its_corrected_test(compare, saved):
+    runs = [saved(f"m{scenes}", failing=IDS[: 2 * scenes]) for scenes in (0, 6, 9)]
+    found = differences(compare(*runs)).values()
+    assert [(each["ci95"][0] > 0, each["p_adjusted"] <= 0.05) for each in found] == [
+        *((False, False), (True, True), (False, False))
+    ]
+
+
+def test_the_mean_is_paired_on_the_questions_that_both_have(compare, saved):
+    board = compare(saved("all", failing=IDS), saved("few", failing=IDS, criteria=["coherence", "state"]))
+    [mean] = [each for each in board["differences"] if each["metric"] == "mean_pass_rate"]
+    assert (mean["difference"], mean["tasks"]) == (0, 24)
+
+
+def test_a_category_decides_the_ranks_and_the_pairs(compare, saved):
+    runs = [saved("a", failing=IDS[:4]), saved("b", failing=IDS[4:6] + IDS[8:9])]
+    board = compare(*runs, "--metric=task_success@continuous")
+    assert (board["ranked_by"], places(board)[0]) == ("task_success@continuous", (1, 1, "a"))
+    assert differences(board)["a", "b"]["tasks"] == 12
+    assert places(compare(*runs))[0] == (1, 1, "b")
+
+
+def test_the_table_by_category_has_two_blocks_in_every_format(stevo, saved, camera):
+    seeds = [saved("s0", failing=IDS[:2]), saved("s1")]
+
+    def table(form):
+        return stevo("compare", camera, "--by=category", f"--format={form}", "--seeds", "mine", *seeds)[1]
+
+    for form in ("table", "markdown", "latex"):
+        text = " ".join(table(form).split())
+        assert text.count("Judged by judge-1 (3 votes), under the paper protocol.") == 1
+        assert text.index("Text models") < text.index("91.7") < text.index("Camera models")
+    assert "{mine} & 91.7 & 100.0 & 95.8 \\\\\n{\\scriptsize 2 seeds} & {\\scriptsize (" in table("latex")
+    mine = json.loads(table("json"))["models"][1]
+    assert mine["by_category"]["continuous"]["task_success"]["judged"] == 24
+    rows = [
+        r
+        for r in csv.DictReader(io.StringIO(table("csv")))
+        if (r["model"], r["metric"]) == ("mine", "task_success")
+    ]
+    assert [(row["category"], row["n"]) for row in rows] == [
+        ("", "48"),
+        ("continuous", "24"),
+        ("kinematics", "24"),
+    ]
+
+
+def test_another_judge_gets_a_table_of_its_own(stevo, saved):
+    out = stevo("compare", saved("a"), saved("b", settings=judge_settings("judge-2")), "--format=latex")[1]
+    assert out.count(r"\toprule") == 2
+
+
+def test_a_name_stays_text_in_latex(stevo, saved):
+    out = stevo("compare", "--format=latex", "--seeds", "[a]_b & 5% \\x{y}\n--$#~", saved("a"))[1]
+    assert r"{[a]\_b \& 5\% \textbackslash{}x\{y\} -{}-\$\#\textasciitilde{}} &" in out
+
+
+@pytest.mark.parametrize(
+    ("names", "generators", "phrase"),
+    [
+        (("step500", "step1000"), (None, None), "stevo track"),
+        (("a", "b"), ({"model": "m", "step": 1}, {"model": "m", "step": 2}), "stevo track"),
+        (("a", "b"), ({"benchmark_prompts": False}, {"benchmark_prompts": True}), "own prompts"),
+        (("wan2.1", "wan2.2"), ({"model": "m", "step": 1}, {"model": "n", "step": 2}), None),
+    ],
+)
+def test_what_made_the_videos_is_warned_of(compare, tmp_path, names, generators, phrase):
+    runs = [simulated_run(name, IDS) for name in names]
+    for run, generator in zip(runs, generators, strict=True):
+        run.generator = generator
+    warnings = compare(*(save(run, tmp_path) for run in runs))["warnings"]
+    assert [phrase in warning for warning in warnings] == [True] * bool(phrase)

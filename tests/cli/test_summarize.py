@@ -1,7 +1,9 @@
 import csv
+import errno
 import io
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,9 +11,17 @@ from eval import eval_cli
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.scoring.breakdown import coverage_line, score_table
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task
-from tests.support.simulated_runs import judge_settings, save, simulated_run, task_ids
+from tests.support.simulated_runs import (
+    add_criterion,
+    judge_settings,
+    save,
+    simulated_run,
+    take_sample,
+    task_ids,
+)
 
 IDS = task_ids(8)
 GOOD = {"occlusion_done": True, "trigger_applied": True, "state_evol": True}
@@ -51,7 +61,7 @@ def test_scores_are_split_by_category_occlusion_variant_and_control(stevo, tmp_p
     assert (content["metrics"], content["by_category"]) == (stored["metrics"], stored["by_category"])
     rows = {line.split()[0]: line.split()[1:3] for line in stevo("summarize", folder)[1].splitlines() if line}
     assert (rows["kinematics"], rows["darkness"]) == (["6", "66.7"], ["4", "0.0"])
-    assert (rows["baseline"], rows["passed_control"]) == (["4", "100.0"], ["9", "66.7"])
+    assert (rows["visible"], rows["passed_control"]) == (["4", "100.0"], ["9", "66.7"])
 
 
 def test_several_runs_are_seeds_of_one_model(stevo, saved):
@@ -123,7 +133,7 @@ def test_a_shard_cannot_be_gated_until_the_folder_has_them_all(stevo, tmp_path):
     code, _, err = stevo("summarize", save(run, tmp_path), "--min=coherence=0")
     assert (code, "stevo merge" in err) == (4, True)
     run.shards = ["1/2", "2/2"]
-    assert stevo("summarize", save(run, tmp_path), "--min=coherence=0")[0] == 0
+    assert stevo("summarize", save(run, tmp_path), "--min=coherence=1")[0] == 0
 
 
 def test_choosing_a_judge_gates_its_verdicts_and_loses_no_others(stevo, tmp_path):
@@ -153,10 +163,12 @@ def test_the_step_summary_is_appended_to(stevo, saved, tmp_path, monkeypatch):
     page.write_text("An earlier step.")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(page))
     stevo("summarize", saved("new"), "--min=coherence=0.5")
-    assert page.read_text().startswith("An earlier step.\n## STEVO-Bench: new\n\n### Gate PASSED\n")
+    assert page.read_text().startswith("An earlier step.\n## STEVO-Bench: new\n\n**Gate PASSED: ")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path))
     code, _, err = stevo("summarize", saved("new"))
     assert (code, "Cannot append" in err) == (10, True)
+    code, _, err = stevo("summarize", saved("new"), "--min=coherence=0.5")
+    assert (code, "Cannot append" in err) == (0, True)
 
 
 @pytest.mark.parametrize("form", ["table", "markdown", "json"])
@@ -167,19 +179,65 @@ def test_a_warning_on_a_vote_reaches_the_reader(stevo, tmp_path, command, form):
     assert "Underbilled" in stevo(command, save(run, tmp_path), f"--format={form}")[1]
 
 
-def test_a_gate_says_which_videos_were_replaced_after_judging(stevo, tmp_path):
+@pytest.mark.parametrize("how", ["in place", "in the map"])
+def test_a_gate_is_incomplete_once_a_judged_video_is_replaced(stevo, tmp_path, how):
     run = simulated_run("m", IDS)
     for task_id in IDS[:3]:
         task = run.tasks[task_id]
         task.video = tmp_path / f"{task_id}.mp4"
         task.video.write_text(task_id)
         task.video_sha256 = file_sha256(task.video)
+    run.outputs = tmp_path
     folder = save(run, tmp_path)
-    run.tasks[IDS[0]].video.write_text("the next checkpoint's")
     run.tasks[IDS[1]].video.unlink()
     assert stevo("summarize", folder, "--min=state_progress=0.5")[0] == 0
-    (warning,) = load_run(folder).gate["warnings"]
-    assert warning.startswith(f"1 video of m changed after judging: {IDS[0]}.")
+    name = f"{IDS[0]}.mp4" if how == "in place" else "next.mp4"
+    (tmp_path / name).write_text("the next checkpoint's")
+    (tmp_path / "output_map.json").write_text(json.dumps({IDS[0]: name}))
+    assert stevo("summarize", folder, "--min=state_progress=0.5")[0] == 10
+    assert f"1 video of m changed after judging: {IDS[0]}." in load_run(folder).gate["decision"]
+
+
+@pytest.mark.parametrize(("floor", "code"), [(0.5, 0), (1, 1)])
+def test_a_folder_that_cannot_be_written_gives_the_decisions_code(stevo, saved, monkeypatch, floor, code):
+    folder = saved("new", failing=IDS[:1])
+
+    def read_only(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(Path, "mkdir", read_only)  # permission bits do not bind root
+    exit_code, out, err = stevo("summarize", folder, f"--min=state_progress={floor}")
+    assert (exit_code, f"exit code {code}" in out, "was not stored" in err) == (code, True, True)
+
+
+def test_a_sample_is_reported_as_whole_and_complete_keeps_its_meaning(stevo, tmp_path):
+    run = take_sample(simulated_run("m", IDS, failing=IDS[:3]), IDS[:12])
+    assert coverage_line(run) == (
+        "Coverage: 12 of 12 tasks judged. They are a sample of the 16. The sample is complete."
+    )
+    assert score_table(run)[-2].split()[:3] == ["All", "12", "75.0"]
+    folder = save(run, tmp_path)
+    out = stevo("summarize", folder, "--format=markdown")[1]
+    assert ("a whole sample of the 16" in out, "No video" in out) == (True, False)
+    [stored] = json.loads(stevo("summarize", folder, "--format=json")[1])["runs"]
+    assert (stored["complete"], stored["sample"]) == (False, {"size": 12, "complete": True})
+    assert stevo("summarize", folder, "--min=state_progress=0.75")[0] == 0
+    assert "m (sample of 12)" in stevo("compare", folder)[1]
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "json"])
+@pytest.mark.parametrize("command", ["summarize", "compare"])
+def test_notices_the_generator_and_a_users_criterion_reach_the_reader(stevo, tmp_path, command, form):
+    run = add_criterion(simulated_run("m", IDS), "same_object")
+    run.input_notices, run.generator = ["Oddmap"], {"model": "wan", "checkpoint": "ema500"}
+    out = stevo(command, save(run, tmp_path), f"--format={form}")[1]
+    assert all(word in out for word in ("Oddmap", "ema500", "same_object"))
+
+
+def test_a_users_criterion_can_be_gated_and_ranked_by(stevo, tmp_path):
+    folder = save(add_criterion(simulated_run("m", IDS), "same_object", failing=IDS[:4]), tmp_path)
+    assert stevo("summarize", folder, "--min=same_object=0.8")[0] == 1
+    assert "Ranked by same_object" in stevo("compare", folder, "--metric=same_object")[1]
 
 
 def test_a_run_with_no_verdict_says_so(stevo, tmp_path):

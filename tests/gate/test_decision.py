@@ -8,7 +8,7 @@ from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.voting.store import Vote
-from tests.support.simulated_runs import judge_settings, lose_video, simulated_run, task_ids
+from tests.support.simulated_runs import judge_settings, lose_video, simulated_run, take_sample, task_ids
 
 IDS = task_ids(20)
 ALL = frozenset({"control", "artifact", "coherence", "state"})
@@ -52,10 +52,10 @@ def test_the_terminal_and_the_json_give_the_evidence(gate):
     state = stored["comparisons"][1]
     assert (state["baseline_rate"], state["candidate_rate"], state["difference"]) == (0.95, 0.4, -0.55)
     assert (state["flipped_down"], state["flipped_up"]) == (IDS[2:26], IDS[:2])
-    assert state["p_adjusted"] == 2 * state["p_value"] == 2 * 14 / 2**13
+    assert state["p_adjusted"] == 3 * state["p_value"] == 3 * 14 / 2**13
     low, high = (f"{100 * bound:.1f}" for bound in state["ci95"])
     detectable = f"{100 * state['detectable_drop']:.1f}"
-    assert f"state_progress 95.0 40.0 -55.0 ({low} to {high}) {detectable} 0.003 failed" in text_of(result)
+    assert f"state_progress 95.0 40.0 -55.0 ({low} to {high}) {detectable} 0.005 failed" in text_of(result)
     assert f"{IDS[9]} and 16 more" in text_of(result)
     assert max(map(len, result.lines())) <= 100
 
@@ -96,7 +96,15 @@ def never_judged(candidate):
     del candidate.active["state"].results[IDS[0]]
 
 
-@pytest.mark.parametrize("spoil", [no_video, error, abstention, never_judged])
+def pending(candidate):
+    candidate.active["state"].results[IDS[0]] = Result(CRITERIA["state"], pending=True)
+
+
+def doubtful(candidate):
+    candidate.active["state"].results[IDS[0]].warning = "Too few tokens."
+
+
+@pytest.mark.parametrize("spoil", [no_video, error, abstention, never_judged, pending, doubtful])
 def test_a_task_without_a_verdict_is_exit_10_or_counts_against_the_candidate(gate, spoil):
     candidate = run()
     spoil(candidate)
@@ -113,7 +121,7 @@ def test_an_error_outside_the_gated_metrics_is_exit_10_unless_it_is_deselected(g
     candidate.active["control"].results[task_id] = Result(CRITERIA["control"], error="quota")
     assert gate(candidate, minimums=["coherence=0"]).exit_code == 10
     selection = dict.fromkeys(IDS, frozenset({"coherence"}))
-    assert gate(candidate, minimums=["coherence=0"], selection=selection).exit_code == 0
+    assert gate(candidate, minimums=["coherence=1"], selection=selection).exit_code == 0
 
 
 def test_an_abstention_outside_the_gated_metrics_does_not_matter(gate):
@@ -157,11 +165,12 @@ def test_too_few_scenes_are_inconclusive_whatever_happened(gate, failing):
     assert "covers 5 scenes" in result.reasons[0]
 
 
-def test_a_subset_that_no_result_could_fail_is_inconclusive(gate):
-    baseline, selection = run("old", failing=IDS[6:20]), dict.fromkeys(IDS[:20], ALL)
-    result = gate(run(failing=IDS), baselines=[baseline], selection=selection)
+def test_a_subset_that_no_result_could_fail_is_inconclusive_even_beside_a_floor(gate):
+    selection = dict.fromkeys(IDS, frozenset({"control"})) | dict.fromkeys(IDS[:20], ALL)
+    options = {"baselines": [run("old", failing=IDS[6:20])], "metrics": "task_success,state_progress"}
+    result = gate(run(failing=IDS), selection=selection, minimums=["coherence=0.5"], **options)
     assert (result.exit_code, result.comparisons[0].scenes) == (11, 10)
-    assert gate(run(failing=IDS), baselines=[baseline]).exit_code == 1
+    assert gate(run(failing=IDS), **options).exit_code == 1
 
 
 def test_a_failure_wins_over_an_inconclusive_metric(gate):
@@ -173,7 +182,7 @@ def test_default_metrics_follow_the_selected_criteria(gate):
     selection = dict.fromkeys(IDS, frozenset({"state"}))
     result = gate(run(criteria=["state"]), baselines=[run("old")], selection=selection)
     assert ([each.metric for each in result.comparisons], result.partial) == (["state_progress"], True)
-    assert "task_success is not gated" in text_of(result)
+    assert "it leaves out task_success, observation_control" in result.decision
 
 
 def test_a_finished_folder_that_lacks_a_criterion_is_partial_and_drops_no_default_metric(gate):
@@ -190,24 +199,12 @@ def test_a_smaller_tasks_folder_than_the_baselines_is_refused_or_else_partial(ga
     assert "this run lacks 20 tasks" in text_of(result)
 
 
-def test_a_blind_subset_is_inconclusive_although_every_task_has_some_item_selected(gate):
-    selection = dict.fromkeys(IDS, frozenset({"control"})) | dict.fromkeys(IDS[:20], ALL)
-    result = gate(run(failing=IDS), baselines=[run("old", failing=IDS[6:20])], selection=selection)
-    assert result.exit_code == 11
-
-
 def test_a_floor_on_the_references_verdicts_says_so(gate):
     candidate = run()
     candidate.active["state"].results[IDS[0]].imported = True
     assert "A floor rests on imported verdicts on 1 task" in text_of(
         gate(candidate, minimums=["state_progress=1"])
     )
-
-
-def test_a_baseline_that_leaves_no_room_to_fall_is_said_to(gate):
-    result = gate(run(failing=IDS), baselines=[run("old", failing=IDS[4:])])
-    assert result.comparisons[0].detectable_drop is None
-    assert "too few scenes for any drop to be significant" in text_of(result)
 
 
 def test_seeds_find_a_drop_that_no_single_one_shows(gate):
@@ -240,24 +237,98 @@ def test_drift_that_no_setting_controls_is_a_warning(gate):
     ]
 
 
-def test_a_gated_verdict_that_may_have_missed_its_video_is_a_warning_on_either_side(gate):
+@pytest.mark.parametrize("side", ["candidate", "baseline"])
+def test_a_doubtful_vote_is_a_gap_on_either_side(gate, side):
+    runs = {"candidate": run(), "baseline": run("old")}
+    runs[side].active["state"].results[IDS[0]].warning = "Too few tokens."
+    result = gate(runs["candidate"], baselines=[runs["baseline"]])
+    assert (result.exit_code, [gap.side for gap in result.without_verdict]) == (10, [side])
+    assert result.warnings == [f"On 1 task of {runs[side].name} ({IDS[0]}): Too few tokens."]
+
+
+def test_an_error_on_one_question_voids_the_others_of_its_item(gate):
+    candidate = run()
+    result = candidate.active["control"].results[IDS[0]]
+    result.error = "quota"
+    del result.verdicts["trigger_applied"]
+    assert gate(candidate, minimums=["observation_control=1"], allow_missing=1).exit_code == 1
+
+
+def test_a_check_that_only_gaps_failed_is_incomplete_and_one_that_fails_anyway_says_so(gate):
+    candidate = run(failing=IDS[20:])
+    for task_id in IDS[:20]:
+        candidate.active["coherence"].results[task_id] = Result(CRITERIA["coherence"], error="quota")
+    result = gate(candidate, minimums=["coherence=0.9", "state_progress=0.9"], baselines=[run("old")])
+    shown = {each.metric: each.status for each in result.comparisons}
+    assert (result.exit_code, [floor.status for floor in result.floors]) == (10, ["incomplete", "failed"])
+    assert (shown["coherence"], shown["state_progress"]) == ("incomplete", "failed")
+    assert "whatever the gaps hold, state_progress is 50%" in result.decision
+
+
+def test_videos_that_are_the_baselines_are_counted_under_any_id(gate):
     candidate, baseline = run(), run("old")
-    candidate.active["state"].results[IDS[0]].warning = "Too few tokens."
-    candidate.active["control"].results[IDS[1]].warning = "Not gated."
-    baseline.active["artifact"].results[IDS[2]].warning = "Too few tokens."
-    assert gate(candidate, baselines=[baseline]).warnings == [
-        f"On 1 task of {candidate.name} ({IDS[0]}): Too few tokens.",
-        f"On 1 task of old ({IDS[2]}): Too few tokens.",
-    ]
+    for ours, theirs in zip(IDS[:12], IDS[-12:], strict=True):
+        candidate.tasks[ours].video_sha256 = baseline.tasks[theirs].video_sha256
+    [warning] = gate(candidate, baselines=[baseline]).warnings
+    assert warning.startswith("12 of the 40 videos of new are also the baseline's")
 
 
-def test_gating_the_baselines_own_videos_is_a_warning(gate):
-    baseline = run("new")
-    baseline.name = "old"
-    assert "also the baseline's" in text_of(gate(run("new"), baselines=[baseline]))
+def test_both_sides_notices_are_warnings(gate):
+    candidate, baseline = run(), run("old")
+    candidate.input_notices = ["The map is odd."]
+    baseline.tasks[IDS[0]].video_sha256 = baseline.tasks[IDS[1]].video_sha256
+    first, second = gate(candidate, baselines=[baseline]).warnings
+    assert (first, second[:42]) == ("The map is odd.", "In the baseline old: 2 tasks share 1 video")
+
+
+def test_seeds_are_named_with_their_rates_and_checkpoints_are_noticed(gate):
+    seeds = [run("a", failing=IDS[:30]), run("b")]
+    result = gate(*seeds, minimums=["state_progress=0.5"])
+    assert (result.floors[0].seed_rates, result.warnings) == ([0.25, 1], [])
+    assert "seeds of one model. Each one, in % metric a b state_progress 25.0 100.0" in text_of(result)
+    for key, warned in (("seed", False), ("step", True)):
+        for number, each in enumerate(seeds):
+            each.generator = {"model": "m", key: number}
+        assert ("different checkpoints" in text_of(gate(*seeds, minimums=["coherence=1"]))) == warned
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "warned"), [(False, True, True), (None, False, True), (None, True, False)]
+)
+def test_other_prompts_on_one_side_are_a_warning(gate, ours, theirs, warned):
+    candidate, baseline = run(), run("old")
+    candidate.generator, baseline.generator = {"benchmark_prompts": ours}, {"benchmark_prompts": theirs}
+    assert ("benchmark's own prompts" in text_of(gate(candidate, baselines=[baseline]))) == warned
+
+
+@pytest.mark.parametrize("selection", [None, dict.fromkeys(IDS[:16], ALL)])
+@pytest.mark.parametrize("known", [IDS, IDS[:16], IDS[:20]])
+def test_a_sample_is_gated_whole_against_any_baseline_that_holds_it(gate, selection, known):
+    options = {"baselines": [take_sample(run("old"), known) if known != IDS else run("old")]}
+    result = gate(take_sample(run(), IDS[:16]), selection=selection, **options)
+    assert (result.exit_code, result.sample, result.partial) == (0, 16, True)
+    assert result.decision.startswith("Gate PASSED (sample of 16 tasks): ")
+    assert gate(take_sample(run(failing=IDS), IDS[:16]), selection=selection, **options).exit_code == 1
+
+
+def test_a_sample_with_a_gap_or_cut_down_is_not_whole(gate):
+    candidate = take_sample(run(), IDS[:16])
+    result = gate(candidate, minimums=["coherence=1"], selection=dict.fromkeys(IDS[:4], ALL))
+    assert result.headline == "Gate PASSED (sample of 16 tasks, partial)"
+    lose_video(candidate, IDS[0])
+    assert gate(candidate, minimums=["coherence=0.5"]).exit_code == 10
+
+
+def test_visible_twins_do_not_lift_the_hidden_tasks_over_a_floor(gate):
+    twins = task_ids(20, ("00",))
+    candidate = run(ids=IDS + twins, failing=IDS)
+    for task_id in twins:
+        candidate.tasks[task_id].derived = True
+    floor = gate(candidate, minimums=["state_progress=0.1"]).floors[0]
+    assert (floor.status, floor.rate, floor.tasks) == ("failed", 0, 40)
 
 
 def test_a_gate_on_screening_says_so(gate):
-    result = gate(run(settings=judge_settings(screening=True)), minimums=["coherence=0"])
+    result = gate(run(settings=judge_settings(screening=True)), minimums=["coherence=1"])
     assert SCREENING_NOTICE in result.lines()
     assert "Gate PASSED (screening estimate)" in text_of(result)

@@ -8,7 +8,14 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.scope import check_gate
 from stevo_plugin.runs.folder import load_run
-from tests.support.simulated_runs import judge_settings, lose_video, save, simulated_run, task_ids
+from tests.support.simulated_runs import (
+    judge_settings,
+    lose_video,
+    save,
+    simulated_run,
+    take_sample,
+    task_ids,
+)
 
 IDS = task_ids(8)
 
@@ -87,7 +94,7 @@ def test_an_override_is_recorded_and_without_it_there_is_no_pass(gate, spec_of):
     candidate = run(settings=judge_settings(size=5))
     stored = gate(candidate, baselines=[run("old")], allow_protocol_change=True).to_json()
     assert (stored["status"], stored["allow_protocol_change"]) == ("passed", True)
-    assert stored["protocol_changes"] == ["ensemble size: 5 against 3 (artifact, coherence, state)"]
+    assert stored["protocol_changes"] == ["ensemble size: 5 against 3 (control, artifact, coherence, state)"]
     assert evaluate_gate(spec_of(baselines=[run("old")]), [candidate], None).exit_code == 10
 
 
@@ -125,7 +132,7 @@ def test_a_baseline_needs_its_verdicts_within_the_allowance(spec_of):
 
 def test_a_metric_that_the_selection_cannot_give_is_refused(gate):
     selection = dict.fromkeys(IDS, frozenset({"control"}))
-    for options in ({"minimums": ["task_success=0"]}, {"baselines": [run("old")]}):
+    for options in ({"minimums": ["task_success=0"]}, {"baselines": [run("old")], "metrics": "task_success"}):
         with pytest.raises(SetupError, match="needs artifact, coherence, state selected"):
             gate(run(), selection=selection, **options)
     with pytest.raises(SetupError, match="Under the physics protocol it needs coherence"):
@@ -140,3 +147,23 @@ def test_the_same_videos_judged_again_are_not_two_seeds(gate, spec_of):
     with pytest.raises(SetupError, match="one seed and not two"):
         gate(first, second, minimums=["coherence=0"])
     assert evaluate_gate(spec_of(minimums=["coherence=0"]), [first, second], None).exit_code == 10
+
+
+def test_a_whole_run_is_not_gated_against_a_sample(gate):
+    with pytest.raises(SetupError, match="Add --stevo-sample=12"):
+        gate(run(), baselines=[take_sample(run("old"), IDS[:12])])
+
+
+def test_no_option_pairs_tasks_of_different_kinds(gate):
+    anything = {"allow_protocol_change": True, "allow_missing": 99}
+    camera = simulated_run("camera", [*task_ids(8, ("pan",)), IDS[0]])
+    camera.camera = True
+    with pytest.raises(SetupError, match="a camera model has one video a scene"):
+        gate(camera, baselines=[run("old")], **anything)
+    twins = run("twins")
+    for task in twins.tasks.values():
+        task.derived = True
+    with pytest.raises(SetupError, match="one is of visible twins"):
+        gate(twins, baselines=[run("old")], **anything)
+    with pytest.raises(SetupError, match="only one is of visible twins"):
+        gate(twins, run(), minimums=["coherence=1"])

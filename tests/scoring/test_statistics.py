@@ -124,13 +124,50 @@ def test_with_one_task_a_scene_the_interval_is_bonett_and_prices(down, up, same)
     size = down + up + same + 2
     gain, loss = (up + 1) / size, (down + 1) / size
     low, high = stats.norm.interval(0.95, gain - loss, np.sqrt((gain + loss - (gain - loss) ** 2) / size))
-    assert independent(down=down, up=up, same=same).interval == pytest.approx((max(-1, low), high))
+    assert independent(down=down, up=up, same=same).bonett_price == pytest.approx((max(-1, low), high))
 
 
 @pytest.mark.parametrize("down", [0, 18])
 def test_scenes_widen_the_interval_of_a_difference(down):
     alone, together = (independent(down=down, up=0, same=90, scene_size=size).interval for size in (1, 3))
     assert together[1] - together[0] > 1.5 * (alone[1] - alone[0])
+
+
+def test_an_interval_excludes_zero_exactly_when_its_test_is_significant():
+    for down, up, size, tests in product(range(13), range(0, 13, 3), (1, 3), (1, 7)):
+        paired = independent(down=down, up=up, same=15, scene_size=size)
+        two_sided, one_sided = min(1, tests * paired.p_two_sided), min(1, tests * paired.p_drop)
+        low, high = paired.interval_for(two_sided)
+        assert (low > 0 or high < 0) == (two_sided <= 0.05)
+        assert -1 <= low <= paired.difference <= high <= 1
+        assert (paired.interval_for(one_sided, drop_only=True)[1] < 0) == (one_sided <= 0.05)
+
+
+def test_shares_are_tested_exactly():
+    rng = random.Random(3)
+    shares = [[rng.randint(0, asked) / asked for _ in range(2)] for asked in (3, 4, 5) * 4]
+    paired = Paired([Pair(str(i), str(i), [new], [old]) for i, (new, old) in enumerate(shares)])
+    steps = [round(60 * (new - old)) for new, old in shares]
+    oracle = stats.permutation_test([steps], np.sum, permutation_type="samples", alternative="less")
+    assert paired.p_drop == pytest.approx(oracle.pvalue)
+
+
+def test_weights_share_the_level_and_pass_it_on():
+    assert holm([0.01, 0.012, 0.001, 0.04], [1, 3, 0, 1]) == pytest.approx([0.02, 0.02, 1, 0.04])
+
+
+def test_the_simulated_models_have_their_published_rates():
+    rng, rates = random.Random(0), gate_simulation.PUBLISHED[0].rates
+    limits = {metric: gate_simulation.quantile(rates[metric]) for metric in gate_simulation.QUESTION_OF}
+    runs = [gate_simulation.two_runs(rng, gate_simulation.TASKS, limits)[0] for _ in range(60)]
+    for metric in limits:
+        assert np.mean([run[metric] for run in runs]) == pytest.approx(rates[metric], abs=0.02)
+
+
+@pytest.mark.parametrize("model", gate_simulation.PUBLISHED, ids=lambda model: model.model)
+def test_a_candidate_that_fails_everything_is_blocked_from_every_published_model(model):
+    nothing = dict.fromkeys(gate_simulation.QUESTION_OF, -np.inf)
+    assert gate_simulation.blocked_from(random.Random(0), model, nothing)
 
 
 def test_holm_matches_statsmodels():

@@ -64,9 +64,9 @@ def _result(criterion, good):
     return Result(CRITERIA[criterion], verdicts, tallies, model_versions=["v1"])
 
 
-def add_criterion(run, name, *, failing=(), **definition):
+def add_criterion(run, name, *, failing=(), question="Is it the same object?", **definition):
     """Give the run a criterion of the user's own, judged on every task."""
-    run.extra_criteria[name] = ExtraCriterion(**definition)
+    run.extra_criteria[name] = ExtraCriterion(question, **definition)
     criterion, first = run.criteria[name], run.judgings[0]
     answers = {task_id: (task_id not in failing) == criterion.questions[0].good for task_id in run.tasks}
     results = {
@@ -74,6 +74,25 @@ def add_criterion(run, name, *, failing=(), **definition):
         for task_id, answer in answers.items()
     }
     run.judgings.append(Judging(name, first.slug, dict(first.settings), results))
+    return run
+
+
+def answer(run, question, ids, good):
+    """Make these tasks' answers good or bad. None is an abstention, and "by rule" needs no vote."""
+    for task_id in ids:
+        result = run.active[run.criterion_of(question)].results[task_id]
+        result.verdicts[question] = None if good is None else run.questions[question].good == bool(good)
+        if good == "by rule":
+            result.tallies[question] = Tally(0, 0, 0)
+    return run
+
+
+def take_sample(run, ids):
+    """As if only these tasks had been generated and judged."""
+    run.sample = list(ids)
+    for task_id in run.tasks.keys() - set(ids):
+        lose_video(run, task_id)
+    return run
 
 
 def lose_video(run, task_id):
