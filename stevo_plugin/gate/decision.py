@@ -7,7 +7,7 @@ from itertools import combinations, product
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.gate.checks import check_floor, compare_with_baseline
 from stevo_plugin.gate.result import Comparison, Floor, Gap, GateResult, Status, name_of
-from stevo_plugin.gate.scope import Scope, Selection, behind
+from stevo_plugin.gate.scope import DOUBTFUL, Scope, Selection, behind
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.comparability import (
@@ -93,6 +93,8 @@ def _lacking(scope: Scope, gaps: Sequence[Gap], changes: Sequence[str]) -> Itera
                 f"The {side} has {counted(count, 'task')} without a verdict, and --stevo-allow-missing is "
                 f"{allowed}. Judge what is lacking, or raise that."
             )
+            if any(gap.side == side and gap.reason.startswith(DOUBTFUL) for gap in gaps):
+                yield f"To ask its doubtful votes again, judge the {side} with --stevo-retry-doubtful."
     if not scope.expected_is_known and not any(task.digest for task in scope.baseline_tasks.values()):
         yield (
             "The reference leaves out the tasks that it failed on, and does not record which were expected. "
