@@ -7,6 +7,7 @@ whether only gaps failed it.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -27,7 +28,7 @@ _GAPS_DECIDE = "The tasks without a verdict decide this."
 
 
 def check_floor(target: Target, measure: Measure, minimum: float, *, incomplete: bool) -> Floor:
-    scenes, answers = [task.scene for task in measure.tasks], len(measure.made_of)
+    scenes, answers = measure.scenes, len(measure.made_of)
     measured, at_best = (
         pooled_rate(zip(scenes, _by_task(measure.candidate, end), strict=True), answers=answers)
         for end in (_LOW, _HIGH)
@@ -110,7 +111,7 @@ def _tests(scope: Scope, pairs: Mapping[Target, Sequence[Pair]]) -> dict[Target,
     if scope.spec.metrics is None:
         # After Tarone, a metric that cannot be significant at any level gives up its share. Counting both
         # sides' passes keeps the test exact, and lets no worse result make the correction stricter.
-        passing = ({p.scene for p in each if any(p.candidate) or any(p.baseline)} for each in pairs.values())
+        passing = ({p.scene for p in each if any(p.baseline) or any(p.candidate)} for each in pairs.values())
         weights = [w * (len(s) >= scenes_needed(ALPHA)) for w, s in zip(weights, passing, strict=True)]
     adjusted = holm([paired.p_drop for paired in tests], weights)
     found = {}
@@ -203,12 +204,12 @@ def _pairs(measure: Measure, end: int | None) -> list[Pair]:
     seeds = len(measure.candidate)
     ours = [(least,) * seeds for least in measure.least] if end is None else _by_task(measure.candidate, end)
     theirs = _by_task(measure.baseline, _LOW if end == _HIGH else _HIGH)
-    return [Pair(task.id, task.scene, a, b) for task, a, b in zip(measure.tasks, ours, theirs, strict=True)]
+    return list(map(Pair, measure.task_ids, measure.scenes, ours, theirs))
 
 
 def _by_task(seeds: Sequence[Sequence[Bounds]], end: int) -> list[tuple[float, ...]]:
-    return list(zip(*([bounds[end] for bounds in seed] for seed in seeds), strict=True))
+    return list(zip(*(map(itemgetter(end), seed) for seed in seeds), strict=True))
 
 
 def _seed_rates(seeds: Sequence[Sequence[Bounds]], end: int) -> list[float]:
-    return [fmean([bounds[end] for bounds in seed]) for seed in seeds]
+    return [fmean(list(map(itemgetter(end), seed))) for seed in seeds]

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from functools import cached_property
+from itertools import chain, combinations, product
 from pathlib import Path
 from typing import Literal
 
+from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, GateSpec, Target
@@ -30,8 +32,8 @@ Answer = Literal["passed", "failed", "by_rule", "abstained", "not_judged", "doub
 """`lost` is no video, an error in any question of the item, or a wait for a batch job."""
 Bounds = tuple[float, float]
 """A task's value if every lacking answer is bad, and if every one is good. They differ in a gap."""
-_BOUNDS: dict[Answer, Bounds] = {"passed": (1, 1), "by_rule": (1, 1), "failed": (0, 0)}
-GAP: Bounds = (0, 1)
+_GOOD, _BAD, GAP = (1, 1), (0, 0), (0, 1)
+_BOUNDS: dict[Answer, Bounds] = {"passed": _GOOD, "by_rule": _GOOD, "failed": _BAD}
 DOUBTFUL = "a doubtful vote"
 
 
@@ -52,6 +54,9 @@ class RunAnswers:
         given = self._given.get(question, {}) | self.missing
         return [given.get(task.id, "not_judged") for task in tasks]
 
+    def has_rule(self, question: str) -> bool:
+        return "by_rule" in self._given.get(question, {}).values()
+
     def gives(self, question: str) -> bool:
         """False where it was never put to a judge, or the judge cannot answer it."""
         found = set(self._given.get(question, {}).values())
@@ -66,7 +71,7 @@ class RunAnswers:
         columns = [[_BOUNDS.get(answer, GAP) for answer in self.to(name, tasks)] for name in asked]
         if len(columns) == 1:
             return columns[0]
-        return [GAP if GAP in row else min(row) for row in zip(*columns, strict=True)]
+        return [GAP if GAP in row else _BAD if _BAD in row else _GOOD for row in zip(*columns, strict=True)]
 
 
 def _answer(result: Result, question: Question) -> Answer:
@@ -90,6 +95,14 @@ class Measure:
     """What the worst candidate would get, which is 1 where a task passes by rule."""
     made_of: tuple[str, ...]
     """The metric itself or, for a share, the metric of each question that it counts."""
+
+    @cached_property
+    def task_ids(self) -> list[str]:
+        return [task.id for task in self.tasks]
+
+    @cached_property
+    def scenes(self) -> list[str]:
+        return list(map(scene_of, self.task_ids))
 
     def gaps(self, side: Sequence[Sequence[Bounds]]) -> list[str]:
         lacking = {index for seed in side for index, (low, high) in enumerate(seed) if low != high}
@@ -192,8 +205,10 @@ class Scope:
         tasks = self.tasks_for(target) if tasks is None else tasks
         ours, theirs = ([a.bounds(target.metric, tasks) for a in side] for side in (self._ours, self._theirs))
         asked = self.metrics[target.metric].question_names if tasks else ()
-        answers = zip(*(self._ours[0].to(name, tasks) for name in asked), strict=True)
-        least = [float(row.count("by_rule") == len(row)) for row in answers]
+        least = [0.0] * len(tasks)
+        if all(self._ours[0].has_rule(name) for name in asked):
+            answers = zip(*(self._ours[0].to(name, tasks) for name in asked), strict=True)
+            least = [float(set(row) == {"by_rule"}) for row in answers]
         return Measure(tasks, ours, theirs, least, (target.metric,))
 
     def _share(self, parts: Mapping[str, list[TaskEntry]], *, paired: bool = True) -> Measure:
@@ -205,9 +220,10 @@ class Scope:
             [question] = self.metrics[name].question_names
             if tasks and all(question in each.run.protocol.questions for each in sides):
                 counted_metrics.append(name)
-                for task, *row in zip(tasks, *(each.to(question, tasks) for each in sides), strict=True):
+                answers = zip(*(each.to(question, tasks) for each in sides), strict=True)
+                for task, row in zip(tasks, answers, strict=True):
                     if "by_rule" not in row:
-                        rows.setdefault(task.id, []).append(tuple(row))
+                        rows.setdefault(task.id, []).append(row)
         tasks = [task for task in self.tasks.values() if task.id in rows]
         seeds: list[list[Bounds]] = [[] for _ in sides]
         for task in tasks:
@@ -323,7 +339,7 @@ class Scope:
 def behind(measures: Collection[Measure]) -> tuple[list[str], dict[str, None]]:
     """The metrics and the task ids that these rest on."""
     metrics = list(dict.fromkeys(name for measure in measures for name in measure.made_of))
-    return metrics, {task.id: None for measure in measures for task in measure.tasks}
+    return metrics, dict.fromkeys(chain(*(measure.task_ids for measure in measures)))
 
 
 def check_gate(spec: GateSpec, runs: Sequence[Run], selection: Selection | None) -> None:

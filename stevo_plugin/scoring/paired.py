@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain, compress
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -55,31 +56,31 @@ class Paired:
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
         self._pairs = pairs
-        self._seeds = own, other = len(pairs[0].candidate), len(pairs[0].baseline)
-        values = {value for pair in pairs for side in (pair.candidate, pair.baseline) for value in side}
-        self._unit = math.lcm(*(Fraction(value).limit_denominator(64).denominator for value in values))
+        self._task_ids, self._scene_of, ours, theirs = zip(*pairs, strict=True)
+        self._seeds = own, other = len(ours[0]), len(theirs[0])
+        values: set[float] = set(chain(*ours, *theirs))
+        self._unit = unit = math.lcm(
+            *(Fraction(v).limit_denominator(64).denominator for v in values if v % 1)
+        )
+        self._one_answer = min(values - {0}, default=1)
         # Seeds are averaged within a task. In steps of 1/_scale, every difference is a whole number.
-        self._scale = own * other * self._unit
-        self._steps = [
-            round((sum(pair.candidate) * other - sum(pair.baseline) * own) * self._unit) for pair in pairs
-        ]
-        self._scene_steps: dict[str, int] = defaultdict(int)
-        for pair, steps in zip(pairs, self._steps, strict=True):
-            self._scene_steps[pair.scene] += steps
+        self._scale = own * other * unit
+        new: list[float] = list(map(sum, ours))
+        old: list[float] = list(map(sum, theirs))
+        self._steps = [round((a * other - b * own) * unit) for a, b in zip(new, old, strict=True)]
+        self._scene_steps: dict[str, int] = dict.fromkeys(self._scene_of, 0)
+        for scene, steps in compress(zip(self._scene_of, self._steps, strict=True), self._steps):
+            self._scene_steps[scene] += steps
         self.tasks, self.scenes = len(pairs), len(self._scene_steps)
+        self.candidate = math.fsum(new) / (self.tasks * own)
+        self.baseline = math.fsum(old) / (self.tasks * other)
         self.difference = sum(self._steps) / (self.tasks * self._scale)
-
-    @property
-    def candidate(self) -> float:
-        return math.fsum(sum(pair.candidate) for pair in self._pairs) / (self.tasks * self._seeds[0])
-
-    @property
-    def baseline(self) -> float:
-        return math.fsum(sum(pair.baseline) for pair in self._pairs) / (self.tasks * self._seeds[1])
 
     def flipped(self, direction: int) -> list[str]:
         """The tasks that went down (-1) or up (1)."""
-        return [p.task_id for p, steps in zip(self._pairs, self._steps, strict=True) if steps * direction > 0]
+        return [
+            task for task, steps in zip(self._task_ids, self._steps, strict=True) if steps * direction > 0
+        ]
 
     @cached_property
     def p_drop(self) -> float:
@@ -96,7 +97,7 @@ class Paired:
         size = self.tasks / self.scenes
         total = self.tasks + 2 * size
         centre = self.difference * self.tasks / total
-        sizes = Counter(pair.scene for pair in self._pairs)
+        sizes = Counter(self._scene_of)
         squares = max(
             sum((steps / self._scale - sizes[s] * centre) ** 2 for s, steps in self._scene_steps.items()),
             sum(n * (steps / self._scale - centre) ** 2 for steps, n in Counter(self._steps).items()),
@@ -132,12 +133,10 @@ class Paired:
         noise = math.sqrt(sum(steps**2 for steps in self._scene_steps.values())) / self._scale
         z = _Z(1 - level) + _Z(POWER)
         # With no other flip, a drop of d answers is its own noise, sqrt(d), so d must still reach z squared.
-        answer = min(value for p in self._pairs for value in (1, *p.candidate, *p.baseline) if value)
-        return min(1.0, max(z * noise, z**2 * answer / min(self._seeds)) / self.tasks)
+        return min(1.0, max(z * noise, z**2 * self._one_answer / min(self._seeds)) / self.tasks)
 
     def _p_value(self, sign: int) -> float:
-        sums = self._scene_steps.values()
-        p_value = _at_most(sign * sum(sums), [{steps: 1, -steps: 1} for steps in sums if steps])
+        p_value = _sign_flips([sign * steps for steps in self._scene_steps.values() if steps])
         # Against another number of seeds, equal models' differences are skewed, and sign flips alone
         # would block too often. Dealing each scene's seeds anew is exact there.
         return p_value if self._seeds[0] == self._seeds[1] else max(p_value, self._p_dealt(sign))
@@ -170,18 +169,33 @@ def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> l
     return adjusted
 
 
+def _sign_flips(values: Sequence[int]) -> float:
+    """The chance of a sum as low as theirs, if each value's sign were a coin's toss."""
+    step = math.gcd(*values) or 1
+    gained, digit, ways = sum(value for value in values if value > 0) // step, len(values) + 2, 1
+    kept = (1 << digit * (gained + 1)) - 1
+    for value in values:
+        ways = (ways + (ways << digit * abs(value) // step)) & kept
+    return _digit_sum(ways, digit) / (1 << len(values))
+
+
 def _at_most(observed: int, terms: Sequence[Mapping[int, int]]) -> float:
     """The chance that independent terms, each given as ways by value, add up to `observed` or less."""
-    # The ways to reach each total are the digits of one long integer, so a term is a few shifts and sums.
     every_way = math.prod(sum(term.values()) for term in terms)
     digit, ways = every_way.bit_length() + 1, 1
     step = math.gcd(*(value for term in terms for value in term)) or 1
+    kept = (1 << digit * ((observed - sum(map(min, terms))) // step + 1)) - 1
     for term in terms:
         least = min(term)
-        ways = sum(ways * count << digit * ((value - least) // step) for value, count in term.items())
-        observed -= least
-    counted = ways & ((1 << digit * (observed // step + 1)) - 1)
-    return counted % ((1 << digit) - 1) / every_way  # the remainder is the sum of the digits
+        ways = sum(ways * count << digit * (value - least) // step for value, count in term.items()) & kept
+    return _digit_sum(ways, digit) / every_way
+
+
+def _digit_sum(ways: int, digit: int) -> int:
+    """The ways to reach each total are the digits, of `digit` bits, of one long integer. A term then costs a
+    shift and a sum, and the count stays exact. As with casting out nines, a remainder adds the digits up.
+    """
+    return ways % ((1 << digit) - 1)
 
 
 def _subset_sums(values: Sequence[int], size: int) -> Counter[int]:
