@@ -68,7 +68,7 @@ def _usual_context(billed: int, gap: float) -> int:
 
 
 class ContextCheck:
-    """Remembers what fitted, so that a run needs only a call or two for each size of video."""
+    """Remembers what fitted, so that a run needs only a few calls for each size of video."""
 
     def __init__(self, judge: str, stated_context: Callable[[], Awaitable[int]]) -> None:
         """`stated_context` asks the server for the size of its context, and gives 0 if it does not say."""
