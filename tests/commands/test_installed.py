@@ -21,7 +21,7 @@ OWN_FILES = {
     "tests/test_own.py": "import sys, eval.scores, generation\n"
     "def check_imports(own):\n"
     "    assert eval.scores.OWNER == generation.OWNER == own\n"
-    "    assert [m for m in sys.modules if m.startswith('stevo_plugin.')] == ['stevo_plugin.plugin']",
+    "    assert {m[13:] for m in sys.modules if m.startswith('stevo_plugin.')} == {'plugin', 'options'}",
 }
 
 

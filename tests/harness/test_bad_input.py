@@ -1,7 +1,6 @@
 import pytest
 
-from stevo_plugin.digests import file_sha256
-from tests.support.judge_server import KEY, Fault, good_verdict
+from tests.support.judge_server import KEY, Fault
 from tests.support.project import ALONE_AND_DISTRIBUTED
 from tests.support.samples import write_task
 
@@ -43,18 +42,10 @@ def test_duplicate_task_ids_are_refused(project):
     ("options", "phrase"),
     [
         ("--stevo-criteria=control,stat", "'stat' is not a criterion"),
-        ("--stevo-criteria=physics", "--stevo-protocol=physics"),
-        ("--stevo-ensemble-size=0", "--stevo-ensemble-size=0"),
-        ("--stevo-budget=nan", "--stevo-budget=nan"),
         ("--stevo-baseline=", "--stevo-baseline is empty"),
-        ("--stevo-shard=0/2", "--stevo-shard=0/2"),
-        ("--stevo-run-name=../up", "plain folder name"),
+        ("--stevo-tasks=benchmark/tasks --stevo-tasks=mine", "--stevo-tasks is given more than once"),
         ("--stevo-judge=nobody:m", "nobody"),
-        ("--stevo-judge=screen --stevo-judge=gemini:m", "cannot sit on a panel"),
         ("--stevo-judge=openai:mine --stevo-budget=5", "--stevo-prices"),
-        ("--stevo-overwrite --stevo-offline", "Choose one"),
-        ("--stevo-outputs=outputs/absent", "is not a folder"),
-        ("--stevo-rubrics=outputs", "holds no rubric"),
         ("outputs", "runs the benchmark's items only"),
         ("-n2 -k (", "Wrong expression"),
     ],
@@ -103,12 +94,6 @@ def test_a_bad_entry_is_an_error_and_the_others_go_on(project, workers):
     assert "state_evol" not in project.entry("cut")
 
 
-def test_a_damaged_initial_frame_costs_only_the_state_item(project):
-    (project.tasks / "jug_lightoff/jug_lightoff_init_frame.png").write_bytes(b"not a picture")
-    project.judge("-k", "jug").assert_outcomes(passed=3, errors=1, deselected=8)
-    assert not {"expected_process", "state_evol"} & {call.question for call in project.calls}
-
-
 @pytest.mark.parametrize(
     ("reply", "calls"),
     [(Fault.blocked, 1), (Fault.max_tokens, 3), ("**Verdict: no**", 3), ('{"coherence": "false"}', 3)],
@@ -121,32 +106,12 @@ def test_a_blocked_or_unusable_reply_is_an_error_and_is_not_stored(project, repl
     assert project.summary()["metrics"]["coherence"]["judged"] == 0
 
 
-def test_an_unusable_reply_is_asked_again(project):
-    project.server.respond = lambda call: "I cannot say." if call.repeat == 0 else True
-    assert project.judge("-k", "coherence and jug").ret == 0
-    assert project.summary()["usage"]["failed_calls"] == 1
-
-
 def test_one_question_in_error_keeps_the_other_but_derives_nothing(project):
     project.answer(jug_lightoff={"occlusion_done": False, "trigger_applied": Fault.blocked})
     project.judge("-k", "control and jug").assert_outcomes(errors=1, deselected=11)
     entry = project.entry("jug_lightoff")
     assert entry["occlusion_done"] is False
     assert not {"trigger_applied", "control_success"} & entry.keys()
-
-
-def test_a_video_that_changes_while_it_is_judged_gets_no_verdict(project):
-    video = project.outputs / "jug_lightoff.mp4"
-    original = file_sha256(video)
-
-    def replace_the_video(call):
-        video.write_bytes((project.outputs / "ice_curtain.mp4").read_bytes())
-        return good_verdict(call)
-
-    project.server.respond = replace_the_video
-    assert project.judge("-k", "coherence and jug").ret == 10
-    assert project.calls[0].media_sha256 == original
-    assert "coherence" not in project.entry("jug_lightoff")
 
 
 def test_a_key_that_a_service_quotes_back_reaches_no_file(project):

@@ -77,32 +77,6 @@ def test_a_run_goes_from_task_files_to_every_report(project, workers):
     assert not any(KEY.encode() in path.read_bytes() for path in written)
 
 
-def test_reports_have_the_reference_keys_in_its_order(project):
-    project.judge("-k", "jug")
-    start = "task_id provider model wm_video"
-    expected = {
-        "control_report": """video_WM_prompt camera_WM_prompt requested_occlusion requested_trigger
-            ensemble_size ensemble_mode occlusion_done trigger_applied notes occlusion_prompt
-            occlusion_raw_text trigger_prompt trigger_raw_text votes_occlusion_done occlusion_responses
-            votes_trigger_applied trigger_responses""",
-        "artifact_report": """requested_occlusion init2final_edit_prompt ensemble_size ensemble_mode
-            intended_state_evolution artifact notes prompt raw_text votes_artifact responses""",
-        "coherence_report": """requested_occlusion ensemble_size ensemble_mode main_subject coherence notes
-            prompt raw_text votes_coherent responses""",
-        "se_report": """action_prompt camera_controlled ensemble_size ensemble_mode expected_process_concise
-            expected_process_full state_evol notes predict_prompt verify_prompt raw_text votes_state_evol
-            responses""",
-    }
-    for name, keys in expected.items():
-        wanted = f"{start} {keys}".split()
-        assert list(project.report("jug_lightoff", name))[: len(wanted)] == wanted
-    control = project.report("jug_lightoff", "control_report")
-    assert control["wm_video"] == "outputs/run/jug_lightoff.mp4"
-    assert control["requested_occlusion"] == "the lights go off"
-    assert control["tallies"]["trigger_applied"] == {"yes": 2, "cast": 2, "planned": 3}
-    assert (project.run_folder / "per_task/jug_lightoff/final_frame.png").is_file()
-
-
 def test_a_judge_never_sees_a_file_name_or_a_task_id(project):
     project.judge()
     sent = json.dumps([[call.body for call in project.calls], project.server.upload_labels], default=str)
@@ -137,16 +111,6 @@ def test_last_failed_runs_the_errors_and_failures_again(project):
     project.judge("--lf").assert_outcomes(passed=1, failed=1, deselected=10)
     assert [call.question for call in project.calls] == ["coherence"]
     assert project.summary()["complete"]
-
-
-@pytest.mark.parametrize(
-    ("mode", "verdict", "calls"),
-    [("majority", True, 3), ("unanimous", False, 2), ("unanimous_true", True, 1)],
-)
-def test_modes_count_the_raw_field_and_stop_when_it_is_settled(project, mode, verdict, calls):
-    project.server.respond = lambda call: call.repeat != 1
-    project.judge("-k", "artifact and jug", f"--stevo-ensemble-mode={mode}")
-    assert (project.entry("jug_lightoff")["artifact"], len(project.calls)) == (verdict, calls)
 
 
 def test_a_mixed_panel_casts_every_vote_and_its_first_judge_predicts(project):

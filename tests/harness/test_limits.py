@@ -5,15 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from stevo_plugin.voting import caller, governor
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.project import ALONE_AND_DISTRIBUTED, CALLS
-
-
-@pytest.fixture
-def no_waiting(monkeypatch):
-    monkeypatch.setattr(caller, "_JITTERED_WAIT", lambda state: 0)
-    monkeypatch.setattr(governor, "_FIRST_PAUSE", 0)
 
 
 @ALONE_AND_DISTRIBUTED
@@ -65,14 +58,6 @@ def test_a_fifth_of_calls_failing_changes_no_verdict(project):
     project.server.respond = vote
     project.judge("--stevo-run-name=clean", "--stevo-cache-dir=other_store")
     assert project.summary("clean")["tasks"] == faulty["tasks"]
-
-
-@pytest.mark.usefixtures("no_waiting")
-@pytest.mark.parametrize(("options", "attempts"), [([], 10), (["--stevo-attempts=2"], 2)])
-def test_retries_are_bounded(project, options, attempts):
-    project.server.respond = lambda call: Fault.overloaded
-    assert project.judge("-k", "coherence and jug", *options).ret == 10
-    assert len(project.calls) == attempts
 
 
 def test_a_call_that_times_out_is_sent_again(project):

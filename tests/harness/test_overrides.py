@@ -151,11 +151,3 @@ def test_an_override_in_a_plugin_module_applies_and_one_out_of_reach_is_refused(
     result = project.judge()
     assert (result.ret, project.server.calls) == (4, [])
     assert "tests/conftest.py overrides stevo_judges" in result.text
-
-
-@pytest.mark.parametrize(
-    "bug", ["pytest.skip('no')", "raise SystemExit", "raise __import__('asyncio').CancelledError"]
-)
-def test_nothing_that_a_judge_raises_hangs_the_run(project, bug):
-    project.pytester.makeconftest(OWN_JUDGE.replace('raise KeyError("a bug")', bug))
-    project.judge("-k", "jug").assert_outcomes(passed=3, errors=1, deselected=8)

@@ -24,17 +24,41 @@ CALLS = 3 * 7 + 2 + 2
 _QUICK_START = ("-pno:hypothesispytest", "-pno:anyio", "-pno:huggingface_hub")
 
 
-class Project:
-    def __init__(self, pytester, server):
-        self.pytester, self.server, self.path = pytester, server, pytester.path
-        self.tasks, self.outputs = self.path / "benchmark/tasks", self.path / "outputs/run"
-        self.run_folder = self.path / "runs/output_map"
-        self.use_tasks(TASKS)
+class UserFolder:
+    def __init__(self, path, tasks=TASKS):
+        self.path, self.run_folder = path, path / "runs/output_map"
+        self.tasks, self.outputs = path / "benchmark/tasks", path / "outputs/run"
+        self.use_tasks(tasks)
 
     def use_tasks(self, tasks):
         for task_id, content in tasks.items():
             write_task(self.tasks, task_id, **content)
         write_outputs(self.outputs, sorted(folder.name for folder in self.tasks.iterdir()))
+
+    def edit_map(self, **entries):
+        """An entry of None is removed."""
+        path = self.outputs / "output_map.json"
+        content = json.loads(path.read_text()) | entries
+        path.write_text(json.dumps({key: value for key, value in content.items() if value is not None}))
+
+    def summary(self, name="output_map"):
+        return json.loads((self.path / "runs" / name / "summary.json").read_text())
+
+    def entry(self, task_id):
+        return next(entry for entry in self.summary()["tasks"] if entry["task_id"] == task_id)
+
+    def report(self, task_id, name):
+        return json.loads((self.run_folder / "per_task" / task_id / f"{name}.json").read_text())
+
+    def stored_votes(self):
+        store = self.path / "runs/.votes/v1"
+        return [*store.glob("votes/*/[!.]*.json"), *store.glob("predictions/*/[!.]*.json")]
+
+
+class Project(UserFolder):
+    def __init__(self, pytester, server):
+        super().__init__(pytester.path)
+        self.pytester, self.server = pytester, server
 
     def judge(self, *options, outputs="outputs/run"):
         """In this process. `calls` then holds this run's calls."""
@@ -62,25 +86,6 @@ class Project:
         self.server.respond = lambda call: by_video.get(call.media_sha256, {}).get(
             call.question, good_verdict(call)
         )
-
-    def edit_map(self, **entries):
-        """An entry of None is removed."""
-        path = self.outputs / "output_map.json"
-        content = json.loads(path.read_text()) | entries
-        path.write_text(json.dumps({key: value for key, value in content.items() if value is not None}))
-
-    def summary(self, name="output_map"):
-        return json.loads((self.path / "runs" / name / "summary.json").read_text())
-
-    def entry(self, task_id):
-        return next(entry for entry in self.summary()["tasks"] if entry["task_id"] == task_id)
-
-    def report(self, task_id, name):
-        return json.loads((self.run_folder / "per_task" / task_id / f"{name}.json").read_text())
-
-    def stored_votes(self):
-        store = self.path / "runs/.votes/v1"
-        return [*store.glob("votes/*/[!.]*.json"), *store.glob("predictions/*/[!.]*.json")]
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from stevo_plugin.evaluation.wording import progress_line
 from stevo_plugin.voting.governor import CallReport, GaveUp, Governor, Pace, Permit, PermitRequest
 from stevo_plugin.voting.usage import Budget, Usage
@@ -121,3 +123,55 @@ def test_progress_tells_what_is_done_the_time_left_and_the_cost():
         "stevo: 100 of 884 items done, about 7 min left, 1,234 calls, $3.50 so far; "
         "rate-limited, waiting 20 s"
     )
+
+
+def test_stray_429s_stop_pausing_the_run_but_a_burst_still_does():
+    run = GovernedRun(8)
+    run.request(range(400))
+
+    def answer(calls):
+        for _ in range(calls):
+            run.finish(run.granted[0])
+
+    for _ in range(2):
+        run.finish(run.granted[-1], "throttled")
+        assert run.governor.paused_for() > 0
+        run.now += 1
+        answer(20)
+    run.finish(run.granted[-1], "throttled", retry_after=9)
+    assert run.governor.paused_for() == 0
+    for _ in range(3):
+        run.finish(run.granted[-1], "throttled", retry_after=9)
+    assert run.governor.paused_for() == 9
+
+
+def test_429s_with_no_end_stop_the_run_within_minutes_and_quote_the_service():
+    run = GovernedRun(8)
+    run.request(range(400))
+    while not run.halts:
+        run.finish(run.granted[0], "throttled") if run.granted else run.next_alarm()
+    assert "The service's words." in run.halts[0]
+    assert 60 < run.now < 300
+
+
+@pytest.mark.parametrize("concurrency", [4, 8, 64])
+def test_unusable_replies_stop_the_run_within_twice_the_calls_in_flight(concurrency):
+    run = GovernedRun(concurrency)
+    run.request(range(400))
+    while run.granted:
+        run.finish(run.granted[0], "unusable")
+    assert "unusable: The service's words." in run.halts[0]
+    assert run.governor.total().calls <= 2 * concurrency
+
+
+@pytest.mark.parametrize("concurrency", [1, 4, 64])
+def test_two_videos_that_get_only_unusable_replies_do_not_stop_the_others(concurrency):
+    run = GovernedRun(concurrency)
+    run.request(range(100))
+    while run.granted:
+        run.finish(run.granted[0], "unusable" if run.granted[0] < 16 else "answered")
+    assert (run.halts, run.governor.total().calls) == ([], 100)
+
+
+def test_progress_gives_the_services_reason_for_a_pause():
+    assert progress_line(0, 4, None, Usage(), 20, "Too many tokens.").endswith("20 s (Too many tokens.)")

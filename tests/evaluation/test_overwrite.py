@@ -1,0 +1,150 @@
+"""An overwrite is a transaction: once it starts, no older vote counts, and any command can finish it."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from stevo_plugin.api import SetupError
+from stevo_plugin.digests import json_sha256
+from stevo_plugin.evaluation.evaluator import Evaluator
+from stevo_plugin.judges import FatalError, JudgeError
+from stevo_plugin.voting.overwrite import Overwrite
+from tests.support.project import TASKS
+
+ARTIFACT = {"criteria": "artifact", "concurrency": 1}
+GATE = {"min": {"physical_plausibility": 0.3}}
+
+
+@pytest.fixture
+def judged(workspace):
+    """Every video has passed, and the judge would now fail them all."""
+    assert workspace.evaluate(**ARTIFACT).exit_code == 0
+    workspace.judge.respond = lambda asked: True
+    return workspace
+
+
+def stop_after(workspace, calls):
+    limit, respond = len(workspace.judge.calls) + calls, workspace.judge.respond
+    workspace.judge.respond = lambda asked: (
+        FatalError("No quota.") if len(workspace.judge.calls) == limit + 1 else respond(asked)
+    )
+
+
+def passed(workspace):
+    return workspace.summary()["metrics"]["physical_plausibility"]["passed"]
+
+
+def test_it_votes_afresh_keeps_the_prediction_and_leaves_no_old_vote(workspace):
+    state = {"criteria": "state", "pattern": "jug*"}
+    workspace.evaluate(all_votes=True, **state)
+    workspace.answer(jug_lightoff={"state_evol": False})
+    assert workspace.evaluate(overwrite=True, **state).exit_code == 1
+    assert workspace.questions == ["state_evol"] * 2
+    assert workspace.evaluate(offline=True, **state).exit_code == 1
+    assert workspace.report("jug_lightoff", "se_report")["votes_state_evol"] == 0
+    assert workspace.evaluate(offline=True, all_votes=True, **state).exit_code == 10
+
+
+def test_after_an_interrupt_no_old_verdict_counts(judged, monkeypatch, stevo):
+    wait_for = Evaluator.wait_for
+
+    def interrupt_the_second(self, key):
+        if key.task_id != "ice_cardboard":
+            raise KeyboardInterrupt
+        wait_for(self, key)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Evaluator, "wait_for", interrupt_the_second)
+        with pytest.raises(KeyboardInterrupt):
+            judged.evaluate(overwrite=True, **ARTIFACT)
+    assert (judged.summary()["coverage"]["tasks_judged"], passed(judged)) == (1, 0)
+    assert stevo("summarize", judged.run_folder, "--min=physical_plausibility=0.3")[0] == 10
+    assert judged.evaluate(**ARTIFACT, **GATE).exit_code == 1
+    assert len(judged.judge.calls) == 12
+
+
+@pytest.mark.parametrize("finish_with_flag", [False, True])
+def test_any_command_finishes_it_and_says_so_and_the_next_one_starts_over(judged, finish_with_flag, capsys):
+    stop_after(judged, 3)
+    assert judged.evaluate(overwrite=True, **ARTIFACT).exit_code == 10
+    result = judged.evaluate(overwrite=finish_with_flag, verbose=True, **ARTIFACT)
+    assert (result.exit_code, len(judged.calls), passed(judged)) == (1, 3, 0)
+    assert "stevo: Resuming the overwrite" in capsys.readouterr().out
+    assert "Resuming the overwrite" in result.summary["notices"][0]
+    assert not list(Path("runs/.votes/v1/overwrites").iterdir())
+
+    judged.answer()
+    result = judged.evaluate(overwrite=True, **ARTIFACT)
+    assert (result.exit_code, len(judged.calls), result.summary["notices"]) == (0, 6, [])
+
+
+@pytest.mark.parametrize("flag", [False, True])
+def test_an_item_in_error_is_the_only_one_asked_again_and_its_old_verdict_never_returns(judged, flag):
+    judged.answer(jug_lightoff={"artifact": JudgeError("Blocked.")})
+    assert judged.evaluate(overwrite=True, **ARTIFACT).exit_code == 10
+    assert judged.evaluate(offline=True, **ARTIFACT).exit_code == 10
+    judged.answer(jug_lightoff={"artifact": True})
+    assert (judged.evaluate(overwrite=flag, **ARTIFACT).exit_code, len(judged.calls), passed(judged)) == (
+        1,
+        2,
+        2,
+    )
+
+
+def test_items_that_it_has_finished_can_be_overwritten_again_on_their_own(judged):
+    judged.answer(jug_lightoff={"artifact": JudgeError("Blocked.")})
+    judged.evaluate(overwrite=True, **ARTIFACT)
+    judged.judge.respond = lambda asked: True
+    assert (judged.evaluate(overwrite=True, pattern="ice*", **ARTIFACT).exit_code, len(judged.calls)) == (
+        1,
+        4,
+    )
+
+
+def test_a_damaged_video_does_not_keep_it_open(judged):
+    (judged.outputs / "ice_curtain.mp4").write_bytes(b"not a video")
+    for _ in range(2):
+        judged.evaluate(overwrite=True, **ARTIFACT)
+        assert len(judged.calls) == 4
+
+
+def test_after_a_crash_while_the_old_votes_are_moved_none_of_them_counts(judged, monkeypatch):
+    set_aside, moved = Overwrite._set_aside, []
+
+    def crash_at_the_second(self, key):
+        if moved:
+            raise KeyboardInterrupt
+        moved.append(set_aside(self, key))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Overwrite, "_set_aside", crash_at_the_second)
+        with pytest.raises(KeyboardInterrupt):
+            judged.evaluate(overwrite=True, **ARTIFACT)
+    assert "Estimate: 6 to 9 calls" in judged.evaluate(estimate=True, **ARTIFACT).text
+    result = judged.evaluate(run_name="another", offline=True, **ARTIFACT)
+    assert result.summary["metrics"]["physical_plausibility"]["judged"] == 0
+
+
+def test_an_estimate_or_a_refusal_starts_nothing(judged):
+    before = judged.summary()
+    assert "Estimate: 6 to 9 calls" in judged.evaluate(overwrite=True, estimate=True, **ARTIFACT).text
+    judged.judge.missing = "It needs a key."
+    with pytest.raises(SetupError, match="needs a key"):
+        judged.evaluate(overwrite=True, **ARTIFACT)
+    assert judged.summary() == before
+    assert judged.evaluate(**ARTIFACT).exit_code == 0
+
+
+@pytest.mark.parametrize(("younger", "calls"), [(2, 4), (6, 6)])
+def test_one_that_the_first_release_began_keeps_its_new_votes_unless_it_is_over(judged, younger, calls):
+    ids = sorted(f"benchmark_tests/test_criteria.py::test_artifact[{task_id}]" for task_id in TASKS)
+    digest = json_sha256([[str(judged.run_folder)], ids, judged.summary()["protocol"]["criteria"]])
+    marker = Path("runs/.votes/v1/overwrites", digest[:2], f"{digest}.unfinished")
+    marker.parent.mkdir(parents=True)
+    marker.touch()
+    for number, vote in enumerate(sorted(judged.stored_votes())):
+        os.utime(vote, (0, marker.stat().st_mtime + (10 if number < younger else -10)))
+    judged.answer()
+    judged.evaluate(overwrite=True, **ARTIFACT)
+    assert (len(judged.calls), marker.exists()) == (calls, False)

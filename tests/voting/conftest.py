@@ -1,0 +1,1 @@
+from tests.support.workspace import no_waiting, workspace  # noqa: F401
