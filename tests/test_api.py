@@ -72,7 +72,8 @@ def test_it_works_in_a_thread_and_in_a_running_event_loop(workspace):
 def test_it_does_not_import_pytest(workspace):
     program = (
         "import sys; from stevo_plugin.api import evaluate; "
-        "evaluate('outputs/run', judge='screen', criteria='state', pattern='jug*', min={'state_progress': 0.5}); "
+        "evaluate('outputs/run', judge='screen', criteria='state', pattern='jug*', "
+        "min={'state_progress': 0.5}); "
         "sys.exit(any(name.split('.')[0] in ('pytest', '_pytest', 'xdist') for name in sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

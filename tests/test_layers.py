@@ -23,8 +23,8 @@ LAYERS = [
     {"voting"},
     {"criteria"},
     {"judges"},
-    {"video"},
     {"benchmark"},
+    {"video"},
 ]
 ONLY_IN = {
     "pytest": {"plugin", "harness", "benchmark_tests"},

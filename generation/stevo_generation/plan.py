@@ -125,9 +125,21 @@ def _pose(model: Model, task: Task) -> Pose | None:
     field = model.camera_control_field
     text = task.poses.get(field, model.camera_control_default) if field else None
     try:
-        return parse_pose(text) if text else None
+        pose = parse_pose(text) if text else None
     except SetupError as error:
         raise SetupError(f"{task.file}, `camera_control.{field}`: {error}") from error
+    if (
+        pose
+        and task.derived
+        and field not in task.poses
+        and any(m.motion.yaw or m.motion.pitch for m in pose.moves)
+    ):
+        raise SetupError(
+            f"{task.id} is a visible twin, and the default pose ({pose}) turns the camera away from it. "
+            "Give one that keeps the subject in view, such as --set camera_control_default=s-3 or, in "
+            "Python, default_pose."
+        )
+    return pose
 
 
 def _frame_sha256(task: Task) -> str | None:

@@ -47,7 +47,7 @@ _ACTIONS = _SINGLE | {
 }
 
 
-class Move(NamedTuple):
+class PoseMove(NamedTuple):
     action: str
     steps: int
 
@@ -58,7 +58,7 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class Pose:
-    moves: tuple[Move, ...]
+    moves: tuple[PoseMove, ...]
 
     @property
     def frames(self) -> int:
@@ -80,7 +80,7 @@ def parse_pose(text: str) -> Pose:
     return Pose(moves)
 
 
-def _move(text: str) -> Move:
+def _move(text: str) -> PoseMove:
     match = _MOVE.fullmatch(text.lower())
     if match is None:
         raise SetupError(
@@ -92,4 +92,4 @@ def _move(text: str) -> Move:
             f"{match[1][:40]!r} is not a camera action. "
             f"Use {', '.join(_SINGLE)}, or a pair such as wd or rightup."
         )
-    return Move(match[1], int(match[2]))
+    return PoseMove(match[1], int(match[2]))

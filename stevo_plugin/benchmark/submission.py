@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from stevo_plugin.benchmark.hiding import requested_hiding, requested_occlusion, requested_trigger
-from stevo_plugin.benchmark.manifest import manifest_camera_mode, read_manifest_header
+from stevo_plugin.benchmark.manifest import generation_notice, manifest_camera_mode, read_manifest_header
 from stevo_plugin.benchmark.output_map import Entry, read_output_map
 from stevo_plugin.benchmark.task import Hiding, Task, base_id
 from stevo_plugin.errors import SetupError
@@ -68,7 +68,11 @@ def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOp
             "and run it without --overwrite."
         )
     known = with_scene_aliases(tasks)
-    output_map = read_output_map(folder.resolve(), known)
+    unmade = generation_notice(folder)
+    try:
+        output_map = read_output_map(folder.resolve(), known)
+    except SetupError as error:
+        raise SetupError(f"{unmade} Meanwhile: {error}") if unmade else error from None
     named = {key: known[key] for key in output_map.entries if key in known}
     mode = camera_mode(camera, folder, named)
     mapped = [
@@ -86,7 +90,13 @@ def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOp
         cases=(*mapped, *missing),
         camera=mode.on,
         camera_reason=mode.reason,
-        notices=(*output_map.notices, *mode.notices, *_repeat_notices(mapped), *_pose_notices(mapped)),
+        notices=(
+            *filter(None, [unmade]),
+            *output_map.notices,
+            *mode.notices,
+            *_repeat_notices(mapped),
+            *_pose_notices(mapped),
+        ),
         tasks=tasks,
     )
 

@@ -72,14 +72,18 @@ def add_junit_properties(config: pytest.Config, properties: dict[str, object]) -
 class LoadedModule(pytest.Module):
     """A module that is not imported from its path, where an installed copy has no file."""
 
+    @staticmethod
+    def require_support(config: pytest.Config) -> None:
+        """Call it before collection, during which an error would pass for a broken test file."""
+        _private(pytest.Module, "_getobj", "collect the benchmark")
+        for name in ("_getconftestmodules", "_dirpath2confmods"):
+            _private(config.pluginmanager, name, "collect the benchmark")
+
     def use(self, module: ModuleType, beside: Path) -> None:
         """`beside` is the folder whose conftest.py files apply to it."""
-        purpose, manager = "collect the benchmark", self.config.pluginmanager
-        _private(pytest.Module, "_getobj", purpose)
-        self._module = module
+        self._module, manager = module, self.config.pluginmanager
         # Where no such file exists, pytest takes the path for a folder when it looks for conftest hooks.
-        conftests = list(_private(manager, "_getconftestmodules", purpose)(beside))
-        _private(manager, "_dirpath2confmods", purpose)[self.path] = conftests
+        manager._dirpath2confmods[self.path] = list(manager._getconftestmodules(beside))
 
     def _getobj(self) -> ModuleType:
         return self._module

@@ -39,6 +39,7 @@ class Collection:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         config = session.config
+        LoadedModule.require_support(config)
         criteria = dict.fromkeys((*CRITERIA, *self._job.settings.extra_criteria), "items of this criterion")
         for name, meaning in (criteria | _TASK_MARKERS).items():
             config.addinivalue_line("markers", f"{name}: STEVO-Bench's {meaning}")

@@ -101,7 +101,7 @@ class Worker:
         key = self._keys[self._running]
         self._result = result = self.evaluator.result(key)
         if result is None:
-            pytest.skip("the map has no video for this task")
+            pytest.skip("the outputs folder has no video for this task")
         if result.error:
             pytest.fail(printable(result.error), pytrace=False)
         if result.pending:

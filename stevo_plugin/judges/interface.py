@@ -109,6 +109,9 @@ class TransientError(JudgeError):
 class RateLimited(TransientError):
     """A short-term limit. Every worker backs off."""
 
+    may_last = 0.0
+    """Seconds for which every call may be refused, where that is longer than a run would wait by itself."""
+
 
 class FatalError(JudgeError):
     """No request can succeed until the user acts (key, credit, daily quota, model). The run stops."""

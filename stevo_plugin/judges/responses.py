@@ -27,6 +27,8 @@ _NO_CREDIT = re.compile(
     re.IGNORECASE,
 )
 _SPENDING_RATE = re.compile(r"spend-based|spend(ing)? rate|per (\d+ )?min", re.IGNORECASE)
+# Gemini limits what a key spends in any ten minutes.
+_SPENDING_WINDOW = 660.0
 _PER_DAY = re.compile(r"per[ _-]?day", re.IGNORECASE)
 _WRONG_PATH = re.compile(r"(unexpected|unknown|invalid) (endpoint|route|path|url)|not found", re.IGNORECASE)
 
@@ -111,7 +113,9 @@ def status_failure(
             f"The request is too large for {judge}. Lower --stevo-fps or --stevo-resolution. {quoted}"
         )
     if status == 429:
-        return RateLimited(f"{judge} is rate limited. {quoted}", retry_after=retry_after)
+        limited = RateLimited(f"{judge} is rate limited. {quoted}", retry_after=retry_after)
+        limited.may_last = _SPENDING_WINDOW if "spend" in said.lower() else 0.0
+        return limited
     if status in (408, 409, 499) or status >= 500:
         return TransientError(f"{judge} failed for now. {quoted}", retry_after=retry_after)
     return JudgeError(f"{judge} rejected the request. {quoted}")

@@ -241,6 +241,7 @@ class Caller:
             else "failed",
             failure_text(failure) if failure else "",
             getattr(failure, "retry_after", None),
+            getattr(failure, "may_last", 0.0),
         )
 
 

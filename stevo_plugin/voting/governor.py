@@ -56,6 +56,7 @@ class CallReport(Message):
     outcome: Literal["answered", "unusable", "throttled", "failed"]
     reason: str = ""
     retry_after: float | None = None
+    may_last: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -175,6 +176,7 @@ class Governor:
         self._arrivals = itertools.count()
         self._alarm_set = False
         self._given_up_in_a_row = 0
+        self._last_answer = clock()
         self._streaks: dict[str, _UnusableStreak] = defaultdict(_UnusableStreak)
 
     def total(self) -> Usage:
@@ -233,7 +235,7 @@ class Governor:
             self._budget.charge(report.charge)
         judge, video = claim.request.judge, claim.request.video
         if report.outcome in ("answered", "unusable"):
-            self._given_up_in_a_row = 0
+            self._given_up_in_a_row, self._last_answer = 0, self._clock()
             self._pace.answered(claim.round)
         if report.outcome == "answered" and video:
             self._streaks[judge] = _UnusableStreak(_UNUSABLE_LATER)
@@ -244,7 +246,8 @@ class Governor:
         elif report.outcome == "throttled":
             self.throttled_for = report.reason
             self._pace.throttled(claim.round, self._clock(), report.retry_after)
-            if self._pace.unanswered_rounds > max(self._attempts, 2):
+            overdue = self._clock() - self._last_answer >= report.may_last
+            if overdue and self._pace.unanswered_rounds > max(self._attempts, 2):
                 self.halt(
                     Halt(
                         f"The service has refused every call, after each of many pauses: {report.reason} "

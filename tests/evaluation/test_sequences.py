@@ -28,7 +28,7 @@ MISHAPS = st.sampled_from([None, None, "interrupt", "fatal", "error"])
 
 
 class Commands(RuleBasedStateMachine):
-    """One vote decides each video. The model knows each video's live vote, and what overwrites have voided."""
+    """One vote decides each video. The model knows each video's live vote, and the open overwrites."""
 
     def __init__(self):
         super().__init__()

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,15 @@ def test_a_camera_model_makes_one_video_a_scene_with_its_pose_or_the_default(pro
     assert project.map == {"cup": "cup.mp4", "ice_00": "ice_00.mp4"}
     assert manifest_camera_mode(project.folder) is True
     assert manifest_camera_mode(project.tasks) is None
+
+
+def test_a_visible_twin_is_not_given_a_default_pose_that_turns_away(project, repository, stevo):
+    project.set_up(repository.wrapper(**CAMERA), "cup_curtain")
+    shutil.move(project.tasks, hidden := project.tasks.with_name("hidden"))
+    assert stevo("twins", "--tasks", hidden, "--out", project.tasks)[0] == 0
+    assert (project.run("--set", "camera_control_default=right-9"), repository.calls()) == (1, [])
+    assert "turns the camera away" in project.said
+    assert project.run() == 0
 
 
 def test_the_pattern_matches_whole_ids_before_scenes_are_merged(project, repository):

@@ -35,12 +35,12 @@ class GovernedRun:
                 PermitRequest(ticket, ticket, likely, most, "judge", f"video {ticket // 8}"),
             )
 
-    def finish(self, ticket, outcome="answered", *, cost=0.0, retry_after=None):
+    def finish(self, ticket, outcome="answered", *, cost=0.0, retry_after=None, may_last=0):
         self.granted.remove(ticket)
         usage = Usage(calls=1, cost_usd=cost)
         self.governor.receive(
             self.workers[ticket % 2],
-            CallReport(ticket, 0, usage, cost, outcome, "The service's words.", retry_after),
+            CallReport(ticket, 0, usage, cost, outcome, "The service's words.", retry_after, may_last),
         )
 
     def next_alarm(self):
@@ -145,13 +145,14 @@ def test_stray_429s_stop_pausing_the_run_but_a_burst_still_does():
     assert run.governor.paused_for() == 9
 
 
-def test_429s_with_no_end_stop_the_run_within_minutes_and_quote_the_service():
+@pytest.mark.parametrize(("may_last", "least", "most"), [(0, 60, 300), (660, 660, 800)])
+def test_429s_with_no_end_stop_the_run_within_minutes_and_quote_the_service(may_last, least, most):
     run = GovernedRun(8)
     run.request(range(400))
     while not run.halts:
-        run.finish(run.granted[0], "throttled") if run.granted else run.next_alarm()
+        run.finish(run.granted[0], "throttled", may_last=may_last) if run.granted else run.next_alarm()
     assert "The service's words." in run.halts[0]
-    assert 60 < run.now < 300
+    assert least < run.now < most
 
 
 @pytest.mark.parametrize("concurrency", [4, 8, 64])
