@@ -8,11 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 from benchmarks.speed.measuring import PYTEST, Measured, environment, measure
 from benchmarks.speed.workload import SimulatedJudge, pad, verdicts_in, write_workload
-from tests.support.judge_server import JudgeServer
+from tests.support.judge_server import Fault, JudgeServer
 
 LATENCY, IN_FLIGHT, MEGABYTE = 1.0, 64, 2**20
 JUDGE = (*PYTEST, "--stevo-outputs=outputs", "--stevo-tasks=tasks")
@@ -20,11 +22,11 @@ SUMMARY = Path("runs/output_map/summary.json")
 
 
 def judge(
-    folder: Path, *options: str, latency: float = LATENCY, **behaviour: float
+    folder: Path, *options: str, latency: float = LATENCY, python: str = sys.executable, **behaviour: float
 ) -> tuple[Measured, JudgeServer]:
     shutil.rmtree(folder / "runs", ignore_errors=True)
     with JudgeServer(latency=latency, respond=SimulatedJudge(**behaviour)) as server:
-        return measure([*JUDGE, *options], folder, server.environment()), server
+        return measure([python, *JUDGE[1:], *options], folder, server.environment()), server
 
 
 def show(name: str, run: Measured, server: JudgeServer, extra: str = "") -> None:
@@ -85,6 +87,30 @@ def repeat(folder: Path, _: argparse.Namespace) -> None:
     print(f"unrelated run: the plugin adds {1000 * statistics.median(a - b for a, b in pairs):.0f} ms")
 
 
+def against(folder: Path, args: argparse.Namespace) -> None:
+    """This checkout and another version, in turns: alone, with -n 8, and a finished run again."""
+    if not args.against:
+        print("skipped: give the Python of another version's environment with --against")
+        return
+    write_workload(folder, video_bytes=MEGABYTE)
+    time.sleep(2)
+    pythons = {"this": sys.executable, "other": args.against}
+    seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for _, (name, python) in product(range(args.rounds), pythons.items()):
+        for case, options in {"-n 8": ("-n", "8"), "alone": ()}.items():
+            run, server = judge(folder, *options, python=python)
+            show(f"{name}, {case}", run, server)
+            seconds[case, name].append(run.seconds)
+        seconds["repeated", name] += [measure([python, *JUDGE[1:]], folder, {}).seconds for _ in range(7)]
+    median = {key: statistics.median(values) for key, values in seconds.items()}
+    for name in pythons:
+        alone, workers, repeated = (median[case, name] for case in ("alone", "-n 8", "repeated"))
+        print(
+            f"{name}: alone {alone:.1f} s, -n 8 {workers:.1f} s ({workers / alone:.2f} x), "
+            f"repeated {repeated:.2f} s"
+        )
+
+
 def scale(folder: Path, _: argparse.Namespace) -> None:
     """Ten times the tasks."""
     seconds = []
@@ -103,18 +129,28 @@ def memory(folder: Path, _: argparse.Namespace) -> None:
 
 
 def faults(folder: Path, _: argparse.Namespace) -> None:
-    """A fifth of the calls fail; then five SIGKILLs at random moments, each followed by the same command."""
+    """A fifth of the calls fail; then every reply is unusable."""
     write_workload(folder)
-    judge(folder, latency=0)
+    without, _ = judge(folder)
     clean = verdicts_in(folder / SUMMARY)
     run, server = judge(folder, faults=0.2)
+    same = verdicts_in(folder / SUMMARY) == clean
     show(
         "20% faults",
         run,
         server,
-        f", the same verdicts and no errors: {verdicts_in(folder / SUMMARY) == clean}",
+        f", {run.seconds / without.seconds:.2f} x a clean run, same verdicts: {same}",
     )
 
+    with JudgeServer(latency=LATENCY, respond=lambda call: Fault.max_tokens) as server:
+        shutil.rmtree(folder / "runs")
+        measure(JUDGE, folder, server.environment(), exit_codes=(10,))
+    print(f"every reply unusable: {len(server.calls)} calls, with {IN_FLIGHT} in flight")
+
+
+def kills(folder: Path, _: argparse.Namespace) -> None:
+    """Five SIGKILLs at random moments, each followed by the same command."""
+    write_workload(folder)
     # A vote that is lost and cast again may differ, so the kills are compared without vote noise.
     _, server = judge(folder, latency=0, noise=0)
     clean, needed, dice = verdicts_in(folder / SUMMARY), len(server.calls), random.Random(0)
@@ -154,11 +190,13 @@ def clips(folder: Path, args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (schedule, repeat, scale, memory, faults, clips)}
+    parts = {part.__name__: part for part in (schedule, against, repeat, scale, memory, faults, kills, clips)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "parts", nargs="*", help=f"any of {', '.join(parts)} (default: all, about 30 minutes)"
     )
+    parser.add_argument("--against", metavar="PYTHON", help="of an environment that has another version")
+    parser.add_argument("--rounds", type=int, default=2, help="of the comparison with it")
     parser.add_argument("--clips", type=Path, nargs="+")
     parser.add_argument(
         "--quick", action="store_true", help="leave out the baseline and the other slow schedules"

@@ -33,12 +33,15 @@ def environment(services: Mapping[str, str]) -> dict[str, str]:
     return {**kept, "PYTHONPATH": str(CHECKOUT), **services}
 
 
-def measure(command: Sequence[str], folder: Path, services: Mapping[str, str]) -> Measured:
+def measure(
+    command: Sequence[str], folder: Path, services: Mapping[str, str], exit_codes: Sequence[int] = (0, 1)
+) -> Measured:
     cpu_before, started = _children_cpu(), time.perf_counter()
     process = subprocess.Popen(
         command,
         cwd=folder,
-        env=environment(services),
+        # Another version's Python must not find this checkout.
+        env=environment(services) | ({} if command[0] == sys.executable else {"PYTHONPATH": ""}),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -53,7 +56,7 @@ def measure(command: Sequence[str], folder: Path, services: Mapping[str, str]) -
     output, _ = process.communicate()
     seconds = time.perf_counter() - started
     done.set()
-    if process.returncode not in (0, 1):
+    if process.returncode not in exit_codes:
         raise SystemExit(f"{' '.join(command)} exited {process.returncode}:\n{output[-3000:]}")
     return Measured(seconds, _children_cpu() - cpu_before, peaks[0] / 1024, output)
 

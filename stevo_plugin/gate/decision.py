@@ -94,7 +94,7 @@ def _lacking(scope: Scope, gaps: Sequence[Gap], changes: Sequence[str]) -> Itera
                 f"{allowed}. Judge what is lacking, or raise that."
             )
             if any(gap.side == side and gap.reason.startswith(DOUBTFUL) for gap in gaps):
-                yield f"To ask its doubtful votes again, judge the {side} with --stevo-retry-doubtful."
+                yield f"To ask its doubtful votes again, judge the {side} again, with a key."
     if not scope.expected_is_known and not any(task.digest for task in scope.baseline_tasks.values()):
         yield (
             "The reference leaves out the tasks that it failed on, and does not record which were expected. "

@@ -9,7 +9,7 @@ from generation.stevo_generation.runners.lingbot import camera_to_world
 from generation.world_models import generate_lingbot_poses, precompute_lingbot_actions
 from stevo_plugin.benchmark.manifest import manifest_camera_mode
 from stevo_plugin.benchmark.poses import parse_pose
-from tests.support.samples import real_data, write_task
+from tests.support.samples import BLOCKER_PROMPT, real_data, write_task
 
 CAMERA = {"prompt_field": "camera_WM", "camera_control_field": "lingbot", "camera_control_default": "w-2"}
 
@@ -36,7 +36,7 @@ def test_a_camera_model_makes_one_video_a_scene_with_its_pose_or_the_default(pro
 
 
 def test_a_visible_twin_is_not_given_a_default_pose_that_turns_away(project, repository, stevo):
-    project.set_up(repository.wrapper(**CAMERA), "cup_curtain")
+    project.set_up(repository.wrapper(**CAMERA), "cup_curtain", prompt=f"The ice melts; {BLOCKER_PROMPT}")
     shutil.move(project.tasks, hidden := project.tasks.with_name("hidden"))
     assert stevo("twins", "--tasks", hidden, "--out", project.tasks)[0] == 0
     assert (project.run("--set", "camera_control_default=right-9"), repository.calls()) == (1, [])

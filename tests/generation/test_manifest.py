@@ -7,6 +7,8 @@ import shutil
 import pytest
 
 from stevo_plugin.benchmark.manifest import generation_notice, generation_state, read_generator
+from stevo_plugin.benchmark.submission import load_submission
+from stevo_plugin.errors import SetupError
 from tests.support.samples import write_video
 
 
@@ -47,6 +49,9 @@ def test_a_released_manifest_gives_what_it_knows_but_no_key(tmp_path, added_word
     write_released_manifest(tmp_path, made, {"id": "ice", "file": None, "failures": [{"reason": "No luck."}]})
     assert generation_state(tmp_path) == "failed"
     assert "It failed on ice: No luck." in generation_notice(tmp_path)
+    (tmp_path / "output_map.json").write_text("{}")
+    with pytest.raises(SetupError, match=r"^The generator of .* No luck"):
+        load_submission(tmp_path, {})
 
 
 def test_another_machines_run_is_running_until_its_claim_lapses_and_then_has_failed(project, repository):
