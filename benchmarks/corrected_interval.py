@@ -9,7 +9,7 @@ import random
 from dataclasses import dataclass
 from statistics import fmean
 
-from stevo_plugin.agreement.corrected import corrected_rate
+from stevo_plugin.agreement.measures import corrected_rate
 from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.runs.rates import rate_interval
 

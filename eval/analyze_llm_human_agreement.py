@@ -4,7 +4,6 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from stevo_plugin.agreement.figures import FIELDS
 from stevo_plugin.cli.main import main as stevo
 
 
@@ -13,7 +12,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="python -m eval.analyze_llm_human_agreement", description="The judge's confusion table."
     )
     parser.add_argument("--run_dir", nargs="+", required=True)
-    parser.add_argument("--metric", choices=FIELDS, required=True)
+    parser.add_argument("--metric", required=True, help="a raw field, such as state_evol")
     parser.add_argument("--level", type=int)
     parser.add_argument("--output", help="default: confusion_<metric>[_level<L>].png")
     parser.add_argument("--title")

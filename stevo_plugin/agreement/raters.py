@@ -1,13 +1,16 @@
-"""Judges and people in one shape: a name, and its answers by task."""
+"""Who rated a run: judges and people in one shape, and the random sample that people have labelled."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import fmean
 
-from stevo_plugin.agreement.measures import Confusion
-from stevo_plugin.criteria.criterion import Verdicts
-from stevo_plugin.criteria.protocols import Protocol
-from stevo_plugin.runs.labels import SPLIT, Label, majority, read_labels
+from stevo_plugin.agreement.measures import Answers
+from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.criteria.criterion import Metric, Verdicts
+from stevo_plugin.criteria.protocols import DERIVED, Protocol
+from stevo_plugin.digests import json_sha256
+from stevo_plugin.runs.labels import RANDOM, SPLIT, Label, majority, read_labels, video_sha256_of
 from stevo_plugin.runs.layout import read_report
 from stevo_plugin.runs.run import Run
 from stevo_plugin.voting.tally import Tally
@@ -22,9 +25,20 @@ class Rater:
     answers: Mapping[str, Verdicts]
     """By task, the raw fields and the derived ones."""
     is_judge: bool = False
+    scenes: Mapping[str, str] = field(default_factory=dict)
+    """Of the keys of `answers` that are no task ids, as in a pooled rater."""
 
-    def on(self, field: str) -> dict[str, bool]:
-        return {task: answer for task, row in self.answers.items() if (answer := row.get(field)) is not None}
+    def on(self, name: str) -> dict[str, bool]:
+        return {task: answer for task, row in self.answers.items() if (answer := row.get(name)) is not None}
+
+    def beside(self, other: "Rater", name: str) -> list[Answers]:
+        """Both raters' answers to one field, on the tasks that both answered."""
+        theirs = other.on(name)
+        return [
+            (self.scenes.get(task) or scene_of(task), answer, theirs[task])
+            for task, answer in self.on(name).items()
+            if task in theirs
+        ]
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,26 @@ class RunRaters:
             for task_id, labels in self.labels.current.items()
         }
         return people_of(chosen, self.run.protocol)
+
+
+def fields_of(*runs: Run) -> list[str]:
+    """The questions, then the derived fields. Not a user's criterion that two runs define differently."""
+    meanings = defaultdict(set)
+    for run in runs:
+        for name, question in run.questions.items():
+            meanings[name].add((question.template, question.good))
+    return [*(name for name, found in meanings.items() if len(found) == 1), *DERIVED]
+
+
+def same_videos(first: Run, second: Run) -> list[str]:
+    """The tasks for which both runs have the same video."""
+    return [
+        task.id
+        for task in first.tasks.values()
+        if task.id in second.tasks
+        and (digest := video_sha256_of(task))
+        and digest == video_sha256_of(second.tasks[task.id])
+    ]
 
 
 def judge_of(run: Run) -> Rater:
@@ -109,10 +143,41 @@ def pooled(name: str, raters: Sequence[Rater]) -> Rater:
     answers = {
         f"{index}/{task}": row for index, each in enumerate(raters) for task, row in each.answers.items()
     }
-    return Rater(name, answers, is_judge=raters[0].is_judge)
+    scenes = {key: scene_of(key.partition("/")[2]) for key in answers}
+    return Rater(name, answers, raters[0].is_judge, scenes)
 
 
-def confusion(rater: Rater, truth: Rater, field: str) -> Confusion:
-    """On the tasks that both answered."""
-    answers, truths = rater.on(field), truth.on(field)
-    return Confusion.of((answer, truths[task]) for task, answer in answers.items() if task in truths)
+def draw_of(task_id: str, seed: int) -> str:
+    """A task's place in the random order. It depends on nothing else, so the order is the same for every
+    person and every run, and stays random as a run gains tasks. It is part of the label format:
+    which tasks were skipped is worked out from it."""
+    return json_sha256([seed, task_id])
+
+
+def random_sample(
+    population: Iterable[str], labels: Mapping[str, Sequence[Label]], metric: Metric
+) -> dict[str, float | None]:
+    """Every task up to the furthest one answered in the random queue, with people's majority as 1 or 0.
+
+    Hard videos are the ones that get skipped or tied, so dropping either would bias the sample.
+    A tie is 0.5, and a task that was passed over is None.
+    """
+    tasks = list(population)
+    answers: dict[str, list[bool]] = {}
+    furthest: dict[int, str] = {}
+    for task_id in tasks:
+        for label in labels.get(task_id, ()):
+            value = metric.value(label.answers)
+            if label.queue == RANDOM and label.seed is not None and value is not None:
+                answers.setdefault(task_id, []).append(bool(value))
+                furthest[label.seed] = max(furthest.get(label.seed, ""), draw_of(task_id, label.seed))
+    return {
+        task_id: _vote(answers[task_id]) if task_id in answers else None
+        for task_id in tasks
+        if any(draw_of(task_id, seed) <= last for seed, last in furthest.items())
+    }
+
+
+def _vote(answers: Sequence[bool]) -> float:
+    share = fmean(answers)
+    return share if share == 0.5 else float(share > 0.5)

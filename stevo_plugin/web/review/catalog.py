@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from stevo_plugin.agreement.sample import draw_of
+from stevo_plugin.agreement.raters import draw_of
 from stevo_plugin.benchmark.hiding import requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, is_visible, load_tasks

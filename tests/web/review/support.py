@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from starlette.testclient import TestClient
 
-from stevo_plugin.agreement.sample import draw_of
+from stevo_plugin.agreement.raters import draw_of
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import report_path

@@ -1,11 +1,13 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from eval import analyze_llm_human_agreement, inter_rater_agreement, model_ranking_agreement
+from stevo_plugin.agreement.display import confusion_png
 from stevo_plugin.agreement.measures import Confusion
-from stevo_plugin.agreement.picture import confusion_png
 from stevo_plugin.cli.main import main
 from stevo_plugin.voting.tally import Tally
 from tests.support.reference_runs import SLUG, write_reference_run
@@ -23,7 +25,8 @@ def reference_run(root, name="run", version="A", judge="abc", **people):
 
 
 def rows(capsys, first="state_evol"):
-    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    """Without the intervals."""
+    lines = [re.sub(r"\(.*?\)", "", line).split() for line in capsys.readouterr().out.splitlines()]
     return [" ".join(line[1:]) for line in lines if line[:1] == [first]]
 
 
@@ -32,7 +35,7 @@ def test_the_references_folders_open_and_stay_untouched(tmp_path, capsys, versio
     folder = reference_run(tmp_path, version=version, ana="ab")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.json")}
     assert main(["agreement", folder]) == 0
-    assert rows(capsys) == ["4 0.750 1.000 0.500 0.750 0.500 0.529 2 1 0 1"]
+    assert rows(capsys) == ["4 75.0 0.50 0.53", "100.0 50.0 75.0 2 1 0 1"]
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.json")} == before
 
 
@@ -48,7 +51,7 @@ def test_corrected_scores_are_shown_and_names_stay_text(tmp_path, capsys):
     annotate(run, "ice", "[red]\x1b[2Jana", state_evol=False)
     main(["agreement", str(save(run, tmp_path))])
     output = capsys.readouterr().out
-    assert "state_progress 100.0% 0.0% 0.0% to 79.3% 1 of 1 0 small sample" in " ".join(output.split())
+    assert "State progress 100.0 0.0 (0.0-79.3) 1 of 1 0 small sample" in " ".join(output.split())
     assert "Labels by [red]?[2Jana" in output
 
 
@@ -83,7 +86,7 @@ def test_the_confusion_table_pools_runs_and_is_drawn_under_the_references_name(t
     folders = [reference_run(tmp_path, "one", ana="ab"), reference_run(tmp_path, "two", "B", ana="abcd")]
     arguments = ["--run_dir", *folders, "--metric", "state_evol", "--level", "1"]
     assert analyze_llm_human_agreement.main(arguments) == 0
-    assert rows(capsys)[0].endswith("5 1 1 1")
+    assert rows(capsys)[1].endswith("5 1 1 1")
     with Image.open("confusion_state_evol_level1.png") as image:
         both_true, one_true = (sum(image.getpixel((x, 270))) for x in (240, 520))
     assert both_true < one_true
@@ -97,6 +100,7 @@ def test_the_confusion_table_pools_runs_and_is_drawn_under_the_references_name(t
         (["--raters", "ana", "human_aggregate"], "ana is part of human_aggregate"),
         (["--ranking"], "two different runs"),
         (["--confusion", "artifact"], "No task has both"),
+        (["--confusion", "state"], "'state' is no field that these runs share. Use: occlusion_done"),
         (["--png", "x.png"], "need --confusion"),
         (["--level", "5"], "no task of level 5"),
         (["--judge", "other"], "no judge 'other'"),
@@ -112,11 +116,12 @@ def test_a_folder_and_its_summary_are_one_run(folder, capsys):
     assert "two different runs" in capsys.readouterr().err
 
 
-def test_runs_of_one_name_go_by_their_paths(tmp_path, capsys):
-    folders = [reference_run(tmp_path / model, "output_map", ana="ab") for model in ("one", "two")]
+def test_runs_of_one_name_go_by_their_paths(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folders = [reference_run(Path(model), "output_map", ana="ab") for model in ("one", "two")]
     main(["agreement", *folders])
     assert [line for line in capsys.readouterr().out.splitlines() if "output_map ==" in line] == [
-        f"== {folder} ==" for folder in folders
+        f"== {model}/output_map ==" for model in ("one", "two")
     ]
 
 
@@ -129,7 +134,7 @@ def test_every_view_says_whose_verdicts_it_used_and_what_agreed_by_rule(tmp_path
         run.active["control"].results["ice"].tallies["trigger_applied"] = Tally(0, 0, 0)
         annotate(run, "ice", "ana", trigger_applied=True)
     main(["agreement", str(save(one, tmp_path)), str(save(two, tmp_path)), *view])
-    output = capsys.readouterr().out
+    output = " ".join(capsys.readouterr().out.split())
     assert "two holds several judges. Where none is named, the judge is gemini__judge-2" in output
     assert "one holds several" not in output
     assert "judges differ (gemini__judge-1; gemini__judge-2)" in output

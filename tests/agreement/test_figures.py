@@ -1,7 +1,6 @@
 import json
 
-from stevo_plugin.agreement.across import across_runs
-from stevo_plugin.agreement.figures import figures_of, run_agreement
+from stevo_plugin.agreement.figures import across_runs, figures_of, run_agreement
 from stevo_plugin.agreement.raters import RunRaters
 from stevo_plugin.runs.layout import report_path
 from stevo_plugin.runs.run import SCREENING_NOTICE
