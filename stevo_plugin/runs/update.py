@@ -302,7 +302,7 @@ class _TaskUpdate:
             self.changes.drop(old.id)
             # The reference's labels name no video, and one may stand in its file alone.
             for name, label in task_labels(self.changes.run, new).items():
-                if label.answers or name in new.annotations:
+                if label.answers or label.problem or name in new.annotations:
                     new.annotations.setdefault(name, dict(label.answers)).setdefault("video_sha256", earlier)
         elif new.digest != old.digest or new.missing or new.video_sha256 != old.video_sha256:
             self.changes.drop(old.id, lambda result: not result.imported)

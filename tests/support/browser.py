@@ -17,6 +17,12 @@ _FLAGS = (
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Fewer processes and none of the browser's own pages, which no test looks at.
+    "--disable-site-isolation-trials",
+    "--process-per-site",
+    "--in-process-gpu",
+    "--disable-features=RenderDocument,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup,"
+    "InitialWebUI,Translate,MediaRouter,OptimizationHints,GlobalMediaControls,PaintHolding,HttpsUpgrades",
     "--autoplay-policy=no-user-gesture-required",
 )
 _SHARED = pytest.StashKey[tuple]()
@@ -59,7 +65,8 @@ class Tab:
 
     def leave(self):
         self.page.unroute_all()
-        self.page.goto("about:blank")
+        # A file stays loaded, with its address cleared, for the next test that links into it.
+        self.page.goto(f"{self.page.url.partition('#')[0]}#" if self._origin[0] == "file" else "about:blank")
         self.context.clear_cookies()
 
     def _is_outside(self, url):
@@ -114,7 +121,7 @@ def _shared_browser(config):
         held = ExitStack()
         browser = held.enter_context(chromium())
         loop = asyncio.get_running_loop()
-        config.stash[_SHARED] = browser, Tab(browser), loop
+        config.stash[_SHARED] = browser, Tab(browser, has_touch=True), loop
 
         def close():
             with _running(loop):

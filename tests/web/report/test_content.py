@@ -6,7 +6,7 @@ from stevo_plugin.cli.main import main
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.labels import RANDOM, Label, save_label
+from stevo_plugin.runs.labels import RANDOM, Label, read_labels, save_label
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.voting.tally import Tally
@@ -241,3 +241,5 @@ def test_a_malformed_label_is_named_and_stops_neither_judging_nor_the_report(pro
     )
     assert named in capsys.readouterr().err
     assert text_of(run.folder / "report.html").count(named) == 1
+    label_file(run.folder, "ice_curtain").write_text('{"state_evol": false}')
+    assert [label.annotator for label in read_labels(run).outdated["ice_curtain"]] == ["ana", "ben"]

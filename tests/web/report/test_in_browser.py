@@ -74,7 +74,7 @@ def wait_for_pictures(page):
 
 
 def test_each_filter_narrows_the_list(visit, url):
-    page = visit(url).page
+    page = visit(f"{url}#").page
     for chosen, expected in [
         ({"outcome": "failed"}, ["ice_curtain", "ball_curtain"]),
         ({"outcome": "passed"}, ["ice_lightoff"]),
@@ -104,7 +104,7 @@ def test_each_filter_narrows_the_list(visit, url):
 
 
 def test_links_keep_the_filter_through_reloading_and_going_back(visit, url):
-    page = visit(url).page
+    page = visit(f"{url}#").page
     page.click("#funnel >> text=2 no progress")
     page.fill("[name=q]", "NOTES 2 on")
     page.click("nav >> text=Scores")
@@ -127,7 +127,7 @@ def test_links_keep_the_filter_through_reloading_and_going_back(visit, url):
 
 
 def test_a_count_of_the_judges_errors_leads_to_its_tasks(visit, url):
-    page = visit(url).page
+    page = visit(f"{url}#").page
     page.click("#judge_vs_people tr:has-text('artifact') a")
     assert page.url.endswith("#criterion=physical_plausibility&labels=lenient")
     expect(page.locator(ROWS)).to_have_text(["ice_lightoff"])
@@ -145,7 +145,7 @@ def test_a_failed_task_opens_on_a_failing_votes_reason_and_jumps_to_the_votes(vi
 
 
 def test_the_keyboard_searches_opens_steps_and_closes(visit, url):
-    page = visit(url).page
+    page = visit(f"{url}#").page
     page.keyboard.type("/ice_")
     expect(page.locator(ROWS)).to_have_text(IDS[:2])
     page.locator(ROWS).first.press("Enter")
@@ -173,7 +173,7 @@ def test_a_video_plays_and_seeks_and_its_hidden_window_is_marked(visit, url):
 
 
 def test_a_flipped_task_plays_both_videos_side_by_side(visit, url):
-    page = visit(url).page
+    page = visit(f"{url}#").page
     page.click("text=See the 1 flipped task side by side")
     page.click("text=Play both from the start")
     wait_for_videos(page, "video.currentTime > 0 && video.videoWidth > 0")
@@ -194,7 +194,7 @@ def test_a_page_without_its_videos_says_how_to_bring_them(visit, root, tmp_path)
 
 
 def test_nothing_overflows_a_phone(visit, url):
-    page = visit(url, viewport=PHONE, color_scheme="dark").page
+    page = visit(f"{url}#", viewport=PHONE, color_scheme="dark").page
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     page.click("#list >> text=ice_curtain")
     assert page.locator("dialog").evaluate("dialog => dialog.scrollWidth") == PHONE["width"]

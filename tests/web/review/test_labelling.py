@@ -158,7 +158,9 @@ def test_a_label_that_names_no_video_is_not_offered_for_one_that_replaced_the_ru
     assert ana.open(0)["answers"] == {}
 
 
-@pytest.mark.parametrize("name", ["O\u2019Brien", "علی\u200cپور", "ジョン・スミス", "தமிழ்", "Zoe\u0308"])
+@pytest.mark.parametrize(
+    "name", ["O\u2019Brien", "علی\u200cپور", "ジョン・スミス", "प्रिया", "สมศักดิ์", "Zoe\u0308"]
+)
 def test_one_name_as_two_keyboards_type_it_is_one_person(ana, name):
     first = Annotator(ana.http.app, name)
     first.answer(first.open(0), **GOOD)

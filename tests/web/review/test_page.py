@@ -23,6 +23,8 @@ from tests.web.review.support import (
     video_of,
 )
 
+SMALL = {"width": 920, "height": 570}
+"""The least that has two columns. Drawing is much of what these tests cost."""
 MARKUP = '<img src=x onerror="alert(1)"></p><script>alert(2)</script>'
 
 
@@ -50,7 +52,7 @@ def address(server):
 @pytest.fixture
 def page(address, visit):
     """Ana's page, at her first video. Requests may fail on it."""
-    tab = visit(f"{address}?annotator=ana")
+    tab = visit(f"{address}?annotator=ana", viewport=SMALL)
     at_video(tab.page, 1)
     yield tab.page
     tab.leave()
@@ -77,22 +79,23 @@ def button(page, question, text):
     return page.locator(".question").nth(question).get_by_role("button", name=text)
 
 
-def saved_answers(page, folder, task_id):
+def saved_answers(page, folder, task_id, name="ana"):
     page.wait_for_selector("#saving[data-state=saved]")
-    return {name: answer for name, answer in stored_label(folder, task_id).items() if name in GOOD}
+    return {key: answer for key, answer in stored_label(folder, task_id, name).items() if key in GOOD}
 
 
 def pressed(page):
     return page.locator("[aria-pressed=true]").all_inner_texts()
 
 
-def test_labelling_by_keyboard_with_undo_and_a_reload(address, folder, visit):
-    page = visit(address).page
-    page.fill("#name", "ana")
+def test_signing_in_in_any_script_and_labelling_by_keyboard_with_undo_and_a_reload(address, folder, visit):
+    name = "प्रिया สมศักดิ์ O\u2019Brien"
+    page = visit(address, viewport=SMALL).page
+    page.fill("#name", name)
     press(page, "Enter")
     at_video(page, 1)
     press(page, "y", "y", "n", "y", "Enter", "y")
-    assert saved_answers(page, folder, IDS[0]) == GOOD
+    assert saved_answers(page, folder, IDS[0], name) == GOOD
     press(page, "Enter")
     at_video(page, 2)
     assert page.inner_text("#progress-text") == "1 of 4 done"
@@ -100,7 +103,7 @@ def test_labelling_by_keyboard_with_undo_and_a_reload(address, folder, visit):
     press(page, "u")
     at_video(page, 1)
     press(page, "ArrowUp", "Backspace", "ArrowUp", "y")
-    assert saved_answers(page, folder, IDS[0]) == {
+    assert saved_answers(page, folder, IDS[0], name) == {
         "occlusion_done": True,
         "trigger_applied": True,
         "artifact": True,
@@ -109,7 +112,7 @@ def test_labelling_by_keyboard_with_undo_and_a_reload(address, folder, visit):
     press(page, "]")
     at_video(page, 2)
     press(page, "n")
-    assert saved_answers(page, folder, IDS[1]) == {"occlusion_done": False}
+    assert saved_answers(page, folder, IDS[1], name) == {"occlusion_done": False}
     page.reload()
     at_video(page, 2)
     assert (pressed(page), page.inner_text("#skipped")) == (["No"], "1 skipped")
@@ -148,7 +151,7 @@ def test_confirming_a_split_label_a_replaced_video_and_a_lost_connection(address
     ana = Annotator(app_of(folder))
     ana.answer(ana.open(0), **GOOD)
     ana.answer(ana.open(0, "split"), "split", **GOOD)
-    tab = visit(f"{address}?annotator=ana")
+    tab = visit(f"{address}?annotator=ana", viewport=SMALL)
     page = tab.page
     at_video(page, 2)
     assert (page.is_visible("#confirm-note"), page.inner_text("#next-text")) == (True, "Confirm")
@@ -238,8 +241,9 @@ def test_an_error_page_from_a_proxy_loses_no_answer(page, folder):
 
 
 @pytest.mark.parametrize("touch", [False, True])
-def test_a_double_click_or_tap_counts_once(address, folder, visit, touch):
-    page = visit(f"{address}?annotator=ana", **({"viewport": PHONE, "has_touch": True} if touch else {})).page
+def test_a_double_click_or_tap_counts_once(page, folder, touch):
+    if touch:
+        page.set_viewport_size(PHONE)
     # Each pair is 0.2 s apart by the events' own clock, however slow this machine is.
     page.evaluate("Object.defineProperty(Event.prototype, 'timeStamp', {get: () => window.now})")
 
@@ -275,18 +279,6 @@ def test_enter_on_an_answer_never_erases_or_reverses_it(page, folder):
     button(page, 4, "Yes").press("Enter")
     at_video(page, 2)
     assert saved_answers(page, folder, IDS[0]) == GOOD
-
-
-def test_names_in_any_script_sign_in(address, folder, visit):
-    page = visit(address).page
-    for name in ("प्रिया शर्मा", "สมศักดิ์", "O\u2019Brien"):
-        page.fill("#name", name)
-        press(page, "Enter")
-        at_video(page, 1)
-        press(page, "y")
-        page.wait_for_selector("#saving[data-state=saved]")
-        assert stored_label(folder, IDS[0], name)["annotator"] == name
-        page.click("#who")
 
 
 def test_two_tabs_and_another_device_show_what_is_stored(page, folder):
