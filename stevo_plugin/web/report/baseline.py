@@ -13,7 +13,13 @@ from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.rates import Scores
 from stevo_plugin.runs.result import Status
 from stevo_plugin.runs.run import Run, TaskEntry
-from stevo_plugin.scoring.comparability import differences, drift, imported_verdicts, with_judges_of
+from stevo_plugin.scoring.comparability import (
+    differences,
+    drift,
+    imported_verdicts,
+    unpairable,
+    with_judges_of,
+)
 from stevo_plugin.scoring.paired import Paired, shared_pairs
 
 Change = Literal["worse", "better"]
@@ -29,6 +35,8 @@ class Changes:
     differences: list[str]
     """Why the runs are not comparable."""
     warnings: list[str]
+    pairable: bool
+    """False where one id stands for different tasks, as in a camera run and a text run."""
 
 
 def changes_from(baseline: Run, run: Run) -> Changes:
@@ -52,15 +60,17 @@ def changes_from(baseline: Run, run: Run) -> Changes:
         {task_id: found for task_id, found in flips.items() if found},
         differences(run, baseline, paired, run.tasks),
         warnings,
+        pairable=not unpairable(run, baseline),
     )
 
 
 def _question_flips(baseline: Run, run: Run, task: TaskEntry) -> dict[str, Change]:
     """A flip needs a verdict on both sides."""
-    if task.id not in baseline.tasks:
+    other = baseline.tasks.get(task.id)
+    if other is None or other.derived != task.derived or unpairable(run, baseline):
         return {}
     statuses = {
-        name: (baseline.question_status(baseline.tasks[task.id], name), run.question_status(task, name))
+        name: (baseline.question_status(other, name), run.question_status(task, name))
         for name in run.verdicts(task.id)
         if name in baseline.questions
     }
@@ -97,6 +107,8 @@ def _gives(comparison: Comparison, baseline: Run, run: Run, gaps: set[str]) -> b
     """Whether the folder has the flips that the gate saw. Another run may have taken its name since."""
     if comparison.metric not in baseline.metrics.keys() & run.metrics.keys():
         return False
+    if run.metrics[comparison.metric].share:
+        return True  # its questions have comparisons of their own
     before, after = baseline.values(comparison.metric), run.values(comparison.metric)
     flipped = {task_id for task_id in after if before.get(task_id, after[task_id]) != after[task_id]} - gaps
     seen = {*comparison.flipped_down, *comparison.flipped_up} - gaps

@@ -50,9 +50,6 @@ def build_report(
     gate = stored_gate(whole) if chosen.active == whole.active else None
     known = _known_tasks(chosen, tasks)
     run, earlier = _shown(chosen, known), _baseline(chosen, baseline, gate, known)
-    if earlier and run.sample is not None:
-        # Beside a sample's rate, the baseline's rate on other tasks would mislead.
-        earlier.tasks = {task_id: task for task_id, task in earlier.tasks.items() if task_id in run.tasks}
 
     library = FootageLibrary(
         run.folder, copy_videos=copy_videos, baseline_folder=earlier.folder if earlier else None
@@ -76,7 +73,7 @@ def build_report(
         **figures_of(run),
         all_tasks=len(chosen.expected),
         baseline=earlier,
-        earlier_scores=earlier and rates_of(earlier),
+        earlier_scores=earlier and rates_of(_on_sample_of(run, earlier)),
         changes=changes,
         gate=gate,
         slugs=whole.slugs if whole.by_judge else [],
@@ -106,6 +103,12 @@ def _baseline(run: Run, named: Path | None, gate: GateResult | None, known: dict
         return _shown(with_judges_of(load_run(named), run), known)
     found = gate_baseline(run, gate) if gate else None
     return _shown(found, known) if found else None
+
+
+def _on_sample_of(run: Run, baseline: Run) -> Run:
+    """Beside a sample's rate, the baseline's rate on other tasks would mislead."""
+    shared = {task_id: task for task_id, task in baseline.tasks.items() if task_id in run.tasks}
+    return baseline if run.sample is None else replace(baseline, tasks=shared)
 
 
 def _shown(run: Run, known: dict[str, Task]) -> Run:

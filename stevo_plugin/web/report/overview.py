@@ -27,7 +27,7 @@ def questions_of(run: Run) -> list[Question]:
     return sorted(questions, key=lambda each: (not each.request, each.name != run.protocol.success[0]))
 
 
-def metrics_shown(run: Run) -> list[Metric]:
+def _metrics_shown(run: Run) -> list[Metric]:
     asked = {question.name for question in questions_of(run)}
     metrics = [run.metrics[name] for name in dict.fromkeys((*_LEADING, *run.metrics))]
     return [metric for metric in metrics if asked.issuperset(metric.question_names)]
@@ -43,7 +43,7 @@ def figures_of(run: Run) -> dict[str, Any]:
     scores, questions, metrics, rows = (
         rates_of(run),
         questions_of(run),
-        metrics_shown(run),
+        _metrics_shown(run),
         _judging_rows(run),
     )
     # The first two that have verdicts, so that a run of one criterion still opens on a figure.

@@ -1,12 +1,16 @@
+import shutil
+
 import pytest
 
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.spec import GateSpec
+from stevo_plugin.gate.spec import GateSpec, Target
+from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging
 from stevo_plugin.web.report.build import build_report
+from tests.release.stored import STORED
 from tests.support.simulated_runs import add_criterion, judge_settings, save, simulated_run
 from tests.web.report.reading import tags_of, text_of
 
@@ -113,3 +117,36 @@ def test_a_users_own_criterion_flips_only_against_a_baseline_that_has_it(
     page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
     assert ("same_object.worse" in tags_of(page)["same"]) == in_baseline
     assert ("Same object 1 worse" in text_of(page, "changes")) == in_baseline
+
+
+def test_the_gate_opens_with_its_sentence_and_explains_blind_checks(gated, tmp_path):
+    page = build_report(save(gated, tmp_path))
+    text = text_of(page, "gate")
+    assert text.replace(" :", ":", 1).startswith(gated.gate["decision"])
+    assert "Coherence Blind" in text
+    assert "Blind: no result could have failed that check" in text
+
+
+def test_a_check_that_waits_for_verdicts_is_incomplete_and_not_failed(candidate, tmp_path):
+    floors = {Target("state_progress"): 0.7}
+    spec = GateSpec(floors, (), (), None, {}, allow_missing=0, allow_protocol_change=False)
+    candidate.gate = evaluate_gate(spec, [candidate], None).to_json()
+    assert "State progress (floor) Incomplete" in text_of(build_report(save(candidate, tmp_path)), "gate")
+
+
+def test_a_gate_that_the_release_stored_is_shown(tmp_path):
+    folder = shutil.copytree(STORED / "runs/flat", tmp_path / "flat")
+    gate = load_run(folder).gate
+    assert "decision" not in gate
+    text = text_of(build_report(folder), "gate")
+    assert text.startswith(f"Gate {gate['status'].upper()}")
+    assert f"(exit code {gate['exit_code']})" in text
+    assert f"(floor) {gate['floors'][0]['status'].capitalize()}" in text
+
+
+def test_a_camera_run_has_no_flips_against_a_text_run(candidate, tmp_path):
+    baseline = simulated_run("old", IDS[:2], failing=["better"])
+    baseline.camera = True
+    page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
+    assert flipped(page) == set()
+    assert "Their tasks cannot be paired." in text_of(page, "changes")
