@@ -27,6 +27,7 @@ from stevo_plugin.voting.estimate import TokenForecast
 from stevo_plugin.voting.governor import (
     LONGEST_SUGGESTED_WAIT,
     RESUME,
+    CallOutcome,
     CallReport,
     GaveUp,
     Halt,
@@ -215,8 +216,7 @@ class Caller:
         likely: float,
     ) -> CallReport:
         tokens = reply.tokens if isinstance(reply, Reply) else getattr(failure, "tokens", None)
-        unusable = isinstance(failure, UnusableReply)
-        answered = reply is not None or tokens is not None or unusable
+        answered = reply is not None or tokens is not None or isinstance(failure, UnusableReply)
         if answered:
             # A server that reports no usage is costed by the estimate.
             cost = self._prices.cost(ballot.judge, tokens or self.forecast.likely(ballot))
@@ -226,23 +226,24 @@ class Caller:
             cost, charge = 0.0, 0.0 if refused else likely
         billed = tokens or Tokens()
         failed = isinstance(failure, Exception) and not isinstance(failure, Abstention)
-        throttled = isinstance(failure, RateLimited)
         return CallReport(
             ticket,
             item.target,
             Usage(1 + billed.extra_calls, int(failed), billed.input, billed.output, billed.cached, cost),
             charge,
-            "unusable"
-            if unusable and ballot.purpose != "diagnosis"
-            else "answered"
-            if answered
-            else "throttled"
-            if throttled
-            else "failed",
+            _outcome_of(failure, ballot, answered=answered),
             failure_text(failure) if failure else "",
             getattr(failure, "retry_after", None),
             getattr(failure, "may_last", 0.0),
         )
+
+
+def _outcome_of(failure: BaseException | None, ballot: Ballot, *, answered: bool) -> CallOutcome:
+    # A request that is rejected in words that we do not know may be rejected for every video too.
+    useless = isinstance(failure, UnusableReply) or (type(failure) is JudgeError and not answered)
+    if useless and ballot.purpose != "diagnosis":
+        return "unusable"
+    return "answered" if answered else "throttled" if isinstance(failure, RateLimited) else "failed"
 
 
 def vote_in(reply: Reply, ballot: Ballot) -> Vote:

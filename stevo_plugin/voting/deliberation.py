@@ -1,14 +1,15 @@
 """One item's way from questions to verdicts. It says which votes it needs, and makes no call itself."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.criteria.criterion import Criterion, Facts, Question
 from stevo_plugin.criteria.prompts import Rubrics, prediction_facts
+from stevo_plugin.criteria.replies import parse_reply
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.judges.interface import Abstention, Image, Judge, Request, Video
+from stevo_plugin.judges.interface import Abstention, Image, Judge, Request, UnusableReply, Video
 from stevo_plugin.voting.ensemble import Ensemble, identity
 from stevo_plugin.voting.media import MediaCache
 from stevo_plugin.voting.store import Vote, VoteDir, VoteStore
@@ -83,12 +84,16 @@ class VotingContext:
             return None
         answer_type = bool if ballot.purpose == "verdict" else str
         vote = self._folder(ballot).vote(ballot.key, ballot.question.name, answer_type)
+        vote = vote and _without_thoughts(vote, ballot.question)
         doubted = vote and vote.warning and ballot.judge in self.rechecking and ballot.key not in self._cast
         return None if doubted else vote
 
     def keep(self, ballot: Ballot, vote: Vote) -> Vote:
         """Returns the vote that stands, which is another process's if that came first."""
-        kept = self._folder(ballot).publish(ballot.key, vote, ballot.question.name)
+        folder = self._folder(ballot)
+        kept = _without_thoughts(folder.publish(ballot.key, vote, ballot.question.name), ballot.question)
+        if kept.warning and kept != vote:  # the one in doubt, which this one was asked to replace
+            folder.write(ballot.key, asdict(kept := vote))
         self._cast.add(ballot.key)
         return kept
 
@@ -97,6 +102,16 @@ class VotingContext:
         return {"verdict": store.votes, "prediction": store.predictions, "diagnosis": store.diagnoses}[
             ballot.purpose
         ]
+
+
+def _without_thoughts(vote: Vote, question: Question) -> Vote:
+    """Release 0.1 could take a draft among a model's thoughts for its answer. Such a vote is in doubt."""
+    if "</think>" in vote.raw_text and not vote.warning:
+        try:
+            return replace(vote, answer=parse_reply(vote.raw_text, question))
+        except UnusableReply:
+            return replace(vote, warning=f"{vote.judge} gave only a draft. Run again to ask it again.")
+    return vote
 
 
 @dataclass(eq=False)

@@ -28,6 +28,7 @@ class Message:
 
 
 Send = Callable[[Message], None]
+CallOutcome = Literal["answered", "unusable", "throttled", "failed"]
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class CallReport(Message):
     usage: Usage
     charge: float
     """What the budget is charged."""
-    outcome: Literal["answered", "unusable", "throttled", "failed"]
+    outcome: CallOutcome
     reason: str = ""
     retry_after: float | None = None
     may_last: float = 0.0
@@ -290,7 +291,7 @@ class Governor:
         tried = streak.videos | {claim.request.video for claim in self._flying.values()} | {None}
         if streak.fatal:
             if not self._flying:
-                cause = f"{streak.replies} replies in a row from {judge} were unusable: {streak.reason}"
+                cause = f"{streak.replies} calls in a row to {judge} gave nothing usable: {streak.reason}"
                 self.halt(Halt(f"{cause} {RESUME}"))
             return None
         if self._flying and len(tried) > _UNUSABLE_VIDEOS:

@@ -79,10 +79,9 @@ class VoteDir(RecordDir):
         return None if record is None else Vote.from_json(record, question, answer_type)
 
     def publish(self, key: str, vote: Vote, question: str) -> Vote:
-        """The first writer wins, and everyone goes on with the winner's vote. One in doubt is replaced."""
+        """The first writer wins, and everyone goes on with the winner's vote."""
         write_once(self.path(key), json_bytes(asdict(vote), indent=None))
-        winner = self.vote(key, question, type(vote.answer[question]))
-        if winner and (winner.warning is None or winner == vote):
+        if winner := self.vote(key, question, type(vote.answer[question])):
             return winner
         self.write(key, asdict(vote))
         return vote

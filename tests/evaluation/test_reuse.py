@@ -196,3 +196,15 @@ def test_a_vote_in_doubt_is_a_gap_and_is_the_only_one_asked_again(workspace):
     for calls in (1, 0):
         result = workspace.evaluate(**gate)
         assert (result.exit_code, len(workspace.calls), result.summary["warnings"]) == (0, calls, [])
+
+
+def test_a_stored_vote_that_was_only_a_draft_is_asked_again(workspace):
+    workspace.evaluate(criteria="coherence", **JUG)
+    [file] = workspace.stored_votes()
+    file.write_text(
+        json.dumps(json.loads(file.read_text()) | {"raw_text": f"{COHERENT} No, wait.</think>No."})
+    )
+    assert workspace.evaluate(criteria="coherence", offline=True, **JUG).summary["warnings"]
+    for calls in (1, 0):
+        summary = workspace.evaluate(criteria="coherence", **JUG).summary
+        assert (len(workspace.calls), summary["warnings"]) == (calls, [])

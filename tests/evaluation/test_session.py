@@ -11,7 +11,7 @@ from stevo_plugin.evaluation.job import load_job
 from stevo_plugin.evaluation.messages import Plan
 from stevo_plugin.evaluation.recorder import RunRecorder
 from stevo_plugin.evaluation.settings import read_settings
-from stevo_plugin.judges import Tokens, UnusableReply
+from stevo_plugin.judges import JudgeError, Tokens, UnusableReply
 from stevo_plugin.judges.interface import DailyQuota
 from stevo_plugin.runs.result import Result
 from stevo_plugin.voting.media import MediaCache
@@ -198,10 +198,10 @@ def test_a_daily_quota_says_how_long_the_rest_would_take(workspace):
     assert "At 5 calls a day, the 12 items left would take 5 to 10 days." in workspace.evaluate().text
 
 
-@pytest.mark.parametrize("concurrency", [8, 32])
-def test_when_every_reply_is_unusable_the_run_stops_early(workspace, concurrency):
+@pytest.mark.parametrize(("concurrency", "fault"), [(8, UnusableReply), (32, UnusableReply), (8, JudgeError)])
+def test_when_no_call_gives_anything_usable_the_run_stops_early(workspace, concurrency, fault):
     workspace.use_tasks(SCENES)
-    workspace.judge.respond = lambda asked: UnusableReply("It ran out of tokens.", tokens=Tokens(output=9))
+    workspace.judge.respond = lambda asked: fault("It ran out of tokens.")
     result = workspace.evaluate(concurrency=concurrency)
     assert (result.exit_code, "Stopped early" in result.text, "out of tokens" in result.text) == (
         10,

@@ -161,7 +161,7 @@ def test_unusable_replies_stop_the_run_within_twice_the_calls_in_flight(concurre
     run.request(range(400))
     while run.granted:
         run.finish(run.granted[0], "unusable")
-    assert "unusable: The service's words." in run.halts[0]
+    assert "nothing usable: The service's words." in run.halts[0]
     assert run.governor.total().calls <= 2 * concurrency
 
 
