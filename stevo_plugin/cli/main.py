@@ -21,6 +21,7 @@ _COMMANDS = {
     "check": "Check an outputs folder and estimate the cost of judging it; with --live, test the judge.",
     "summarize": "Show a run's scores, export them, or gate on them.",
     "compare": "Rank runs, with intervals and paired differences.",
+    "track": "Judge the checkpoints of a training run, and draw the curve.",
     "merge": "Join the shards of a run.",
     "report": "Write a run's HTML report.",
     "review": "Label videos in the browser.",

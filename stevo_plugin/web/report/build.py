@@ -83,7 +83,7 @@ def build_report(
         agreement=agreement,
         notices=notices,
         url=library.url,
-        without_folders=_without_folders,
+        without_folders=without_folders,
         status_of_answer=status_of_answer,
         dispute_counts=dispute_counts,
         metric_of=metric_of,
@@ -127,11 +127,11 @@ def _shown(run: Run, known: dict[str, Task]) -> Run:
 
 def _published(result: Result) -> Result:
     messages = (result.error, result.warning, result.diagnosis_error)
-    error, warning, diagnosis_error = (text and _without_folders(text) for text in messages)
+    error, warning, diagnosis_error = (text and without_folders(text) for text in messages)
     return replace(result, error=error, warning=warning, diagnosis_error=diagnosis_error)
 
 
-def _without_folders(text: str) -> str:
+def without_folders(text: str) -> str:
     """A page may be published, so it names files and not the folders that they lie in."""
     return _FOLDERS.sub("", text)
 

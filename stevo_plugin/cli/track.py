@@ -1,0 +1,201 @@
+"""`stevo track`: judge the checkpoints of a training run, and keep their curve."""
+
+import argparse
+import math
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
+from stevo_plugin.errors import ExitCode, SetupError, failure_text
+from stevo_plugin.evaluation.settings import read_settings
+from stevo_plugin.names import file_name
+from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.scoring.trend import Curve, Point
+from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_interval
+from stevo_plugin.text import counted, printable
+from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Clock, Series
+from stevo_plugin.tracking.trackers import Tracker, make_tracker
+
+_RUNNING = ("budget", "concurrency", "rpm", "attempts", "wait", "offline", "estimate", "predictions")
+_OPTIONS = tuple(dict.fromkeys((*JUDGE_OPTIONS, *_RUNNING, "download-urls")))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "outputs",
+        nargs="+",
+        metavar="OUTPUTS",
+        help="checkpoint folders, the folder above them, or a quoted glob",
+    )
+    parser.add_argument("--name", required=True, help="the curve's name: it is kept in runs/NAME")
+    parser.add_argument("--watch", action="store_true", help="keep judging checkpoints as they are finished")
+    parser.add_argument(
+        "--log", action="append", default=[], metavar="TRACKER", help="wandb or tensorboard:DIR; repeatable"
+    )
+    parser.add_argument(
+        "--poll",
+        type=_seconds,
+        default=10,
+        metavar="SECONDS",
+        help="with --watch, the pause between looks (default: 10)",
+    )
+    parser.add_argument(
+        "--settle",
+        type=_seconds,
+        default=30,
+        metavar="SECONDS",
+        help="with --watch, how long videos that have no manifest must stay unchanged (default: 30)",
+    )
+    add_options(parser, _OPTIONS)
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"give a positive number of seconds, not {text!r}")
+
+
+def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
+    clock, settings = clock or Clock(), read_settings(given_options(args, _OPTIONS))
+    if file_name(args.name) != args.name:
+        raise SetupError(f"--name {args.name!r} must be a plain folder name. --run-dir says where it goes.")
+    if not all(each.strip() for each in args.outputs):
+        raise SetupError("One of OUTPUTS is empty. Give a folder, or leave it out.")
+    if settings.estimate and args.watch:
+        raise SetupError("--estimate is about the checkpoints that are there already. Leave out --watch.")
+    progress = _Progress(
+        [make_tracker(spec, settings.run_dir / args.name) for spec in dict.fromkeys(args.log)]
+    )
+    settle = args.settle if args.watch else None
+    series = Series(
+        args.outputs, args.name, settings, clock=clock, say=_say, publish=progress.show, settle=settle
+    )
+    if settings.estimate:
+        _say(series.estimate())
+        return ExitCode.OK
+    interrupted = False
+    with _sigterm_as_interrupt():
+        try:
+            if args.watch:
+                _say(
+                    [f"stevo: watching {' '.join(args.outputs)}. Ctrl-C stops, and the same command resumes."]
+                )
+            series.update()
+            while args.watch and not series.halted:
+                clock.sleep(args.poll)
+                series.update()
+        except KeyboardInterrupt:
+            interrupted = True
+        finally:
+            progress.finish(series.curve)
+    if series.curve is None:
+        return ExitCode.INTERRUPTED
+    print("", *as_lines(_summary(series.curve)), sep="\n")
+    _say([f"Stopped early: {series.halted}"] * bool(series.halted))
+    _say(
+        [
+            f"This command: {series.usage}.",
+            f"The curve: {series.folder / TREND_PAGE}, and {TREND_CSV} beside it",
+        ]
+    )
+    if interrupted and not args.watch:
+        return ExitCode.INTERRUPTED
+    return ExitCode.OK if series.curve.complete else ExitCode.INCOMPLETE
+
+
+def _say(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line), flush=True)
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """So that a cancelled job keeps its summary, and its trackers are closed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler may signal both the job and its step
+        raise KeyboardInterrupt
+
+    earlier = signal.signal(signal.SIGTERM, interrupt) or signal.SIG_DFL
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+class _Progress:
+    """Tells the terminal and the trackers of each change to the curve."""
+
+    def __init__(self, trackers: Sequence[Tracker]) -> None:
+        self._trackers = trackers
+        self._shown: dict[int, str] | None = None
+        self._warned: set[str] = set()
+
+    def show(self, curve: Curve) -> None:
+        lines = {point.step: _point_line(curve, point) for point in curve.points}
+        if self._shown is not None:
+            _say(line for step, line in lines.items() if line != self._shown.get(step))
+        self._shown = lines
+        for problem in curve.problems:
+            self._warn(problem)
+        for tracker in self._trackers:
+            self._attempt(tracker, partial(tracker.log, curve, final=False))
+
+    def finish(self, curve: Curve | None) -> None:
+        for tracker in self._trackers:
+            if curve:
+                self._attempt(tracker, partial(tracker.log, curve, final=True))
+            self._attempt(tracker, tracker.close)
+
+    def _attempt(self, tracker: Tracker, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except Exception as error:  # whatever the library raises, judging goes on
+            self._warn(
+                f"Logging to {tracker.name} failed: {failure_text(error)} The results are kept, and the "
+                "same command logs what is missing."
+            )
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            print(f"WARNING: {printable(text)}", file=sys.stderr, flush=True)
+
+
+def _point_line(curve: Curve, point: Point) -> str:
+    if point.gap:
+        return f"stevo: step {point.step}: {point.gap.status}. {point.gap.reason}"
+    return f"stevo: step {point.step}: {curve.metrics[0].name} {_rate(point, curve.metrics[0].name)}"
+
+
+def _rate(point: Point, metric: str) -> str:
+    return percent_with_interval(point.rates[metric].rate, point.rates[metric].ci95)
+
+
+def _summary(curve: Curve) -> Iterator[Block]:
+    counts = f"{len(curve.judged)} of {counted(len(curve.points), 'checkpoint')} judged"
+    if curve.judged:
+        ends = list(dict.fromkeys([curve.judged[0], curve.judged[-1]]))
+        rows = [[metric.name, *(_rate(point, metric.name) for point in ends)] for metric in curve.metrics]
+        for row, trend in zip(rows, curve.trends.values(), strict=False):
+            row += [trend.direction, p_text(trend.p_value)]
+        header = ["metric", *(f"step {point.step}" for point in ends), *["trend", "p"] * bool(curve.trends)]
+        tasks = counted(len(curve.tasks), "task")
+        yield Table(
+            f"{curve.name}: {counts}, on {tasks}. Rates in percent, with 95% intervals.", header, rows
+        )
+    else:
+        yield f"{curve.name}: {counts}."
+    if curve.screening:
+        yield SCREENING_NOTICE
+    yield from (f"Notice: {notice}" for notice in curve.notices)
+    yield from (f"Gap at step {step} ({gap.status}): {gap.reason}" for step, gap in curve.gaps)
+    yield from (f"Not on the curve: {problem}" for problem in curve.problems)

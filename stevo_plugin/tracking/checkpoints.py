@@ -1,0 +1,338 @@
+"""Checkpoint folders: finding them, whether their videos are ready, and the record of what was judged."""
+
+import glob
+import json
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from fractions import Fraction
+from itertools import combinations
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from stevo_plugin.benchmark.manifest import (
+    CLAIMS,
+    MANIFEST_NAME,
+    generation_notice,
+    generation_state,
+    read_generator,
+    read_manifest_header,
+    read_manifest_lines,
+)
+from stevo_plugin.benchmark.output_map import read_output_map
+from stevo_plugin.benchmark.selection import select
+from stevo_plugin.benchmark.submission import Case, load_submission, with_scene_aliases
+from stevo_plugin.benchmark.task import Task
+from stevo_plugin.criteria.criterion import Metric
+from stevo_plugin.criteria.prompts import Rubrics
+from stevo_plugin.digests import file_stamp, json_sha256
+from stevo_plugin.documents import entries_of, is_folder
+from stevo_plugin.errors import SetupError
+from stevo_plugin.evaluation.recorder import Ending
+from stevo_plugin.evaluation.settings import Settings
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.trend import Gap
+from stevo_plugin.storage import write_json
+from stevo_plugin.text import one_line, some
+from stevo_plugin.voting.ensemble import Ensemble, identity
+from stevo_plugin.voting.media import MediaCache
+
+RECORD = "checkpoint.json"
+
+_NUMBER = r"(\d{1,18}(?:\.\d{1,9}|[_,]\d{3}(?![a-z\d]))?[km]?)(?![a-z\d])"
+_MARKED = re.compile(
+    rf"(?<![a-z])(?:(?:global)?steps?|iters?|iterations?|updates?|checkpoint|ckpt|chkpt)[-_=. ]?{_NUMBER}"
+    r"|(?<![a-z\d.])(\d{1,18}k?)[-_]?steps?(?![a-z]|[-_=. ]?\d)"
+)
+_UNMARKED = re.compile(r"(?:^|(?<=[-_ ])|(?<![a-z])epoch=?)(\d{1,18}|\d{1,9}(?:\.\d{1,3})?k)(?=[-_ ]|$)")
+_NO_STEP = re.compile(r"(?<![a-z])(?:seed|rank|version|run|v)[-_=]?\d+|\de-\d+")
+_TEMPORARY = re.compile(r"^\.|^tmp[-_]|[._-](tmp|partial|incomplete)$")
+_GIVE_A_STEP = "Rename it like step500, generate it with `step` set, or leave it out of OUTPUTS."
+
+
+def step_in_name(name: str, *, marked_only: bool = False) -> int | None:
+    """A number after a word such as "step" outranks any other. Several candidates are a SetupError."""
+    text = name.lower()
+    found = ["".join(groups) for groups in _MARKED.findall(text)]
+    if not found and not marked_only:
+        found = _UNMARKED.findall(_NO_STEP.sub("x", text))
+    steps = {_whole(each) for each in found}
+    if len(steps) > 1 or None in steps:
+        raise SetupError(f"The name {name!r} gives no clear step ({' or '.join(found)}). {_GIVE_A_STEP}")
+    return next(iter(steps), None)
+
+
+def _whole(text: str) -> int | None:
+    """None for "1.5", and for "1_500", which may be one number or two."""
+    if not re.fullmatch(r"[\d.]+[km]?", text):
+        return None
+    value = Fraction(text.rstrip("km")) * {"k": 1000, "m": 1_000_000}.get(text[-1], 1)
+    return int(value) if value.denominator == 1 else None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One folder of videos."""
+
+    folder: Path
+    step: int
+    seed: int | None = None
+    """None without a manifest."""
+    weights: tuple[object, ...] = field(default=(), compare=False)
+    """The manifest's model and checkpoint, which the seeds of one step share."""
+    in_epochs: bool = field(default=False, compare=False)
+
+    @property
+    def name(self) -> str:
+        """Of its run folder."""
+        return f"step{self.step}" + (f"-seed{self.seed}" if self.seed else "")
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    folder = path.resolve()
+    made = read_generator(folder) or {}
+    step, in_epochs = made.get("step"), False
+    # Above the folder, as in checkpoint-1000/videos, a bare number is more likely a job's than a step.
+    names = [(folder.name, False), (path.name, False), *((above.name, True) for above in path.parents[:2])]
+    for name, marked_only in names:
+        if step is None and (step := step_in_name(name, marked_only=marked_only)) is not None:
+            in_epochs = "epoch" in name.lower() and step_in_name(name, marked_only=True) is None
+    if step is None:
+        raise SetupError(f"Neither the name nor a manifest of {path} gives its step. {_GIVE_A_STEP}")
+    return Checkpoint(folder, step, made.get("seed"), (made.get("model"), made.get("checkpoint")), in_epochs)
+
+
+def clashes(checkpoints: Iterable[Checkpoint]) -> Iterator[tuple[Checkpoint, str]]:
+    """The later of any two that cannot be on one curve, and why."""
+    by_step: dict[int, list[Checkpoint]] = {}
+    first = None
+    for each in checkpoints:
+        first = first or each
+        if each.in_epochs != first.in_epochs:
+            yield each, f"Only one of {first.folder} and {each.folder} counts in epochs. Name them alike."
+        by_step.setdefault(each.step, []).append(each)
+    for one, other in (pair for same in by_step.values() for pair in combinations(same, 2)):
+        if None in (one.seed, other.seed) or one.seed == other.seed or one.weights != other.weights:
+            reason = (
+                f"{one.folder} and {other.folder} are both step {one.step}, and no manifests say that they "
+                "are two seeds of one checkpoint. Track them under separate names."
+            )
+            yield other, reason
+
+
+@dataclass(frozen=True)
+class CheckpointRecord:
+    """checkpoint.json in a run folder: what its verdicts are about."""
+
+    step: int
+    seed: int | None
+    outputs: str
+    """Relative to the run folder, so that a project can move as a whole."""
+    protocol: str
+    """A digest of the settings and the tasks."""
+    videos: str | None = None
+    tasks: list[str] = field(default_factory=list)
+    verdicts: str | None = None
+    """A digest of them, once every task has its verdicts."""
+    gap: Gap | None = None
+    schema_version: Literal[1] = 1
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, run_folder: Path, protocol: str) -> "CheckpointRecord":
+        outputs = os.path.relpath(checkpoint.folder, run_folder.resolve())
+        return cls(checkpoint.step, checkpoint.seed, outputs, protocol)
+
+    @classmethod
+    def read(cls, path: Path) -> "CheckpointRecord":
+        try:
+            return _RECORD_FORMAT.validate_python(json.loads(path.read_bytes()))
+        except (OSError, ValueError, RecursionError) as error:
+            raise SetupError(
+                f"{path} is damaged, or a newer pytest-stevo wrote it. Upgrade, or delete it and name that "
+                "checkpoint again: stored votes are not paid for twice."
+            ) from error
+
+    def write(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    def checkpoint(self, run_folder: Path) -> Checkpoint:
+        return Checkpoint((run_folder / self.outputs).resolve(), self.step, self.seed)
+
+    def scored_part(self, run: Run, criteria: Collection[str]) -> Run:
+        """A run folder also keeps the verdicts of a larger sample, and of criteria that were dropped."""
+        tasks = {task_id: run.tasks[task_id] for task_id in sorted(self.tasks) if task_id in run.tasks}
+        judgings = [
+            replace(judging, results={key: each for key, each in judging.results.items() if key in tasks})
+            for name, judging in run.active.items()
+            if name in criteria
+        ]
+        return replace(run, tasks=tasks, judgings=judgings)
+
+
+_RECORD_FORMAT = TypeAdapter(CheckpointRecord)
+
+
+def verdicts_digest(run: Run) -> str:
+    tasks = {task.id: [task.digest, task.video_sha256, run.verdicts(task.id)] for task in run.tasks.values()}
+    return json_sha256([run.protocol_name, {name: each.settings for name, each in run.active.items()}, tasks])
+
+
+def protocol_digest(settings: Settings, ensembles: Mapping[str, Ensemble], tasks: Iterable[Task]) -> str:
+    """Of all that two points must share."""
+    rubrics, media = Rubrics(settings.rubrics), MediaCache(settings.store)
+    judging = {
+        name: [[*map(identity, each.judges)], each.size, each.mode, rubrics.digest(settings.criterion(name))]
+        for name, each in ensembles.items()
+    }
+    predictions = settings.predictions and {
+        k: v.answer for k, v in load_run(settings.predictions).predictions.items()
+    }
+    selection = [settings.sample, settings.pattern, settings.exclude_baseline, settings.camera]
+    content = {task.id: [media.digest(task.file), media.digest(task.frame)] for task in tasks}
+    return json_sha256([settings.protocol, judging, predictions, selection, content])
+
+
+def gap_after(ending: Ending, run: Run | None, metrics: Sequence[Metric]) -> Gap | None:
+    results = ending.results.values()
+    errors = [result.error for result in results if result.error]
+    if pending := sum(result.pending for result in results):
+        return Gap("pending", f"{pending} of {len(results)} items wait for a batch job.")
+    if errors:
+        return Gap(
+            "failed", f"{len(errors)} of {len(results)} items have no verdict: {one_line(errors[0], 400)}"
+        )
+    if run is None or ending.unfinished:
+        return Gap("failed", f"It is incomplete: {ending.unfinished}")
+    for metric, values in zip(metrics, run.values_of(metrics), strict=True):
+        if not values:
+            return Gap("failed", f"The judge abstained on {metric.name} for every task.")
+    return None
+
+
+@dataclass(frozen=True)
+class Videos:
+    """What a checkpoint's folder holds for the tasks of the curve."""
+
+    cases: Sequence[Case] = ()
+    stamp: str | None = None
+    """Changes whenever a video does."""
+    gap: Gap | None = None
+    absent: bool = False
+    """There is no video at all: not yet, or not any more."""
+
+
+class CheckpointFinder:
+    """`patterns` are checkpoint folders, folders of them, and globs of either."""
+
+    def __init__(self, patterns: Sequence[str], settings: Settings, tasks: Mapping[str, Task]) -> None:
+        self._patterns, self._settings, self._tasks = patterns, settings, tasks
+        self._ids, self._media = with_scene_aliases(tasks), MediaCache(settings.store)
+
+    def find(self, *, must_exist: bool) -> tuple[list[Checkpoint], list[str]]:
+        """The checkpoints, and what is wrong with each folder whose step cannot be told."""
+        found: dict[Path, Checkpoint] = {}
+        problems = []
+        for pattern in self._patterns:
+            paths = list(self._matching(pattern))
+            if must_exist and not paths:
+                problems.append(
+                    f"There is no checkpoint folder at {pattern}. Give folders of videos, or the folder "
+                    "above them. To wait for them, add --watch."
+                )
+            for path in paths:
+                try:
+                    checkpoint = read_checkpoint(path)
+                    found.setdefault(checkpoint.folder, checkpoint)
+                except SetupError as error:
+                    problems.append(str(error))
+        return list(found.values()), problems
+
+    def _matching(self, pattern: str) -> Iterator[Path]:
+        here, text = self._settings.started_in, os.path.expanduser(pattern)  # noqa: PTH111 - it may be a glob
+        if (here / text).exists():
+            yield from self._within(Path(os.path.normpath(here / text)), depth=2, given=True)
+        else:
+            for match in sorted(glob.glob(text, root_dir=here, recursive=True)):  # noqa: PTH207 - may be absolute
+                yield from self._within(Path(os.path.normpath(here / match)), depth=2)
+
+    def _within(self, folder: Path, *, depth: int, given: bool = False) -> list[Path]:
+        ours = folder == self._settings.run_dir or _TEMPORARY.search(folder.name)
+        if not folder.is_dir() or (ours and not given):
+            return []
+        if self.holds_outputs(folder):
+            return [folder]
+        with suppress(SetupError):  # a folder that cannot be listed, or a name with several numbers
+            inner = [folder / entry.name for entry in entries_of(folder) if depth and is_folder(entry)]
+            if found := [path for each in inner for path in self._within(each, depth=depth - 1)]:
+                return found
+            # A checkpoint whose videos are late.
+            if step_in_name(folder.name, marked_only=given) is not None:
+                return [folder]
+        return []
+
+    def holds_outputs(self, folder: Path) -> bool:
+        if any(os.access(folder / name, os.F_OK) for name in (MANIFEST_NAME, CLAIMS)):
+            return True
+        try:
+            return bool(read_output_map(folder, self._ids))
+        except SetupError:
+            return any(folder.glob("*map*.json"))
+
+    def videos(self, checkpoint: Checkpoint) -> Videos:
+        folder, settings = checkpoint.folder, self._settings
+        if not folder.is_dir():
+            return Videos(gap=Gap("failed", f"{folder} is gone."), absent=True)
+        running = Gap("generating", "Its generator is still writing.")
+        state = None
+        try:
+            state = generation_state(folder)
+            submission = load_submission(folder, self._tasks, camera=settings.camera)
+            made = read_generator(folder)
+        except SetupError as error:
+            if state == "running":
+                return Videos(gap=running)
+            if state is None and not self.holds_outputs(folder):
+                return Videos(gap=Gap("waiting", f"It has no videos. {error}"), absent=True)
+            return Videos(gap=Gap("failed", (state and generation_notice(folder)) or str(error)))
+        wanted = select(
+            submission,
+            pattern=settings.pattern,
+            exclude_baseline=settings.exclude_baseline,
+            sample=settings.sample,
+        )
+        if not wanted:
+            raise SetupError("No task is left by --pattern, --sample and --exclude-baseline. Widen them.")
+        cases = [case for case in submission.cases if case.id in wanted]
+        stamps = {case.id: case.url or file_stamp(case.video) for case in cases}
+        stamp = json_sha256([stamps, submission.camera, made])
+        if state == "running":
+            return Videos(cases, stamp, running)
+        return Videos(cases, stamp, self._lack(folder, cases, stamps), absent=not any(stamps.values()))
+
+    def _lack(self, folder: Path, cases: Sequence[Case], stamps: Mapping[str, object]) -> Gap | None:
+        downloading = self._settings.download_urls
+        lacking = [case.id for case in cases if case.task and not stamps[case.id]]
+        if lacking and (notice := generation_notice(folder)):
+            return Gap("failed", notice)
+        if faulty := [case for case in cases if case.problem and not (case.url and downloading)]:
+            return Gap("failed", f"{faulty[0].id}: {faulty[0].problem}")
+        if not lacking:
+            return None
+        size = (read_manifest_header(folder) or {}).get("sample")
+        hint = f" It was generated as a sample: add --sample {size}." if isinstance(size, int) else ""
+        return Gap(
+            "partial", f"{len(lacking)} of {len(cases)} tasks have no video: {some(lacking, 3)}.{hint}"
+        )
+
+    def matches_manifest(self, checkpoint: Checkpoint, videos: Videos) -> bool:
+        """A manifest can arrive before its videos are whole, as when a folder is being copied."""
+        lines = read_manifest_lines(checkpoint.folder)
+        return all(
+            (digest := lines.get(case.id, {}).get("sha256")) and digest == self._media.digest(case.video)
+            for case in videos.cases
+        )

@@ -1,0 +1,420 @@
+"""Keeping a curve's folder: judging the checkpoints that are new or changed, and writing the curve.
+
+Each run folder has a record of the videos and settings that its verdicts are about. A point stands only
+while that record matches, so a change or a kill leaves a gap and never an old score.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import Timeout
+
+from stevo_plugin.benchmark.dataset import ensure_tasks
+from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.criteria.criterion import Metric
+from stevo_plugin.criteria.protocols import PROTOCOLS, metrics_of
+from stevo_plugin.digests import Stamp, file_stamp, json_sha256
+from stevo_plugin.errors import SetupError, StevoError, StorageError
+from stevo_plugin.evaluation.job import Job, load_job
+from stevo_plugin.evaluation.recorder import update_of
+from stevo_plugin.evaluation.session import estimate_job, run_session
+from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
+from stevo_plugin.evaluation.wording import Say
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.reference import slug_of
+from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.update import has_voted
+from stevo_plugin.scoring.trend import Curve, Gap, Point
+from stevo_plugin.storage import leased, write_bytes
+from stevo_plugin.text import counted
+from stevo_plugin.tracking.checkpoints import (
+    RECORD,
+    Checkpoint,
+    CheckpointFinder,
+    CheckpointRecord,
+    Videos,
+    clashes,
+    gap_after,
+    protocol_digest,
+    read_checkpoint,
+    verdicts_digest,
+)
+from stevo_plugin.voting.ensemble import Ensemble
+from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.usage import Usage, dollars
+from stevo_plugin.web.report.build import REPORT, build_report
+from stevo_plugin.web.trend import render_trend
+
+TREND_CSV, TREND_PAGE = "trend.csv", "trend.html"
+_SECONDS_BETWEEN_WRITES = 10
+_SECONDS_BETWEEN_TRIES = {"pending": 60, "failed": 600}
+_MOST_TRIES = 3
+_LEADING = ("state_progress", "task_success")
+_NOT_YET = Gap("waiting", "It has not been judged yet.")
+
+
+class Clock:
+    """Tests put one in its place that does not wait."""
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+class _Standing(NamedTuple):
+    """A checkpoint has its verdicts, or a gap. `due` are the videos to judge, if they are ready."""
+
+    checkpoint: Checkpoint
+    run: Run | None = None
+    gap: Gap | None = None
+    due: Videos | None = None
+
+
+@dataclass
+class _Sighting:
+    """What this command knows of a checkpoint's present videos."""
+
+    stamp: str | None
+    since: float
+    tried_at: float | None = None
+    failures: int = 0
+    refusal: Gap | None = None
+    """Why their run folder cannot take them."""
+
+    def is_due(self, status: str, now: float) -> bool:
+        if self.tried_at is None:
+            return True
+        wait = _SECONDS_BETWEEN_TRIES.get(status)
+        return wait is not None and now - self.tried_at >= wait and self.failures < _MOST_TRIES
+
+
+class Series:
+    """`update` makes one pass over the checkpoints. With `settle`, it is one of many passes of a watch."""
+
+    def __init__(
+        self,
+        patterns: Sequence[str],
+        name: str,
+        settings: Settings,
+        *,
+        clock: Clock,
+        say: Say,
+        publish: Callable[[Curve], None],
+        settle: float | None = None,
+    ) -> None:
+        self.folder = settings.run_dir / name
+        if (self.folder / SUMMARY).exists() or self.folder.is_file():
+            raise SetupError(f"{self.folder} holds something else than a curve. Choose another --name.")
+        self.curve: Curve | None = None
+        self.usage = Usage()
+        self.halted: str | None = None
+        """Why no more calls are made."""
+        self._settings = settings = replace(settings, protocol=settings.protocol or "paper")
+        self._clock, self._say, self._publish, self._settle = clock, say, publish, settle
+        self._ensembles = ensembles = self._new_ensembles()
+        self._judges = list({j.name: j for each in ensembles.values() for j in each.judges}.values())
+        if settle is not None and not settings.offline:  # or it would be found out hours from now
+            for missing in filter(None, (judge.missing_setup() for judge in self._judges)):
+                raise SetupError(missing)
+        self._metrics = _answered_metrics(settings, ensembles)
+        ensure_tasks(settings.tasks, download=settings.download_tasks)
+        tasks = load_tasks(settings.tasks)
+        self._finder = CheckpointFinder(patterns, settings, tasks)
+        self._protocol = protocol_digest(settings, ensembles, list(tasks.values()))
+        self._records: dict[str, CheckpointRecord] = {}
+        self._runs: dict[str, tuple[Stamp | None, CheckpointRecord, Run | None]] = {}
+        self._sightings: dict[str, _Sighting] = {}
+        self._standings: dict[str, _Standing] = {}
+        self._points: dict[int, Point] = {}
+        self._named: set[Path] = set()
+        self._replaced: set[str] = set()
+        self._problems: list[str] = []
+        self._written: object = None
+        self._written_at = 0.0
+
+    def update(self) -> None:
+        with self._alone():
+            self._survey()
+            for name, (checkpoint, *_) in self._standings.items():
+                if name not in self._records and self._finder.holds_outputs(checkpoint.folder):
+                    folder = self.folder / name
+                    self._save(folder, CheckpointRecord.of(checkpoint, folder, self._protocol))
+            self._write()
+            try:
+                for name in dict.fromkeys([*self._pending(), *self._standings]):
+                    if self._standings[name].due and not self.halted:
+                        self._advance(name)
+                    if self._clock.now() - self._written_at >= _SECONDS_BETWEEN_WRITES:
+                        self._write()
+            finally:
+                self._write()
+
+    def estimate(self) -> list[str]:
+        """Nothing is judged, and the curve stays as it is."""
+        self._survey()
+        due = [each.checkpoint for each in self._standings.values() if each.due]
+        lines = [
+            f"{name}: {each.gap.reason}"
+            for name, each in self._standings.items()
+            if each.gap and not each.due
+        ]
+        lines.append(f"To judge: {len(due)} of {counted(len(self._standings), 'checkpoint')}.")
+        if not due:
+            return lines
+        targets = tuple(self._job(checkpoint).targets[0] for checkpoint in due)
+        return [*lines, *estimate_job(Job(self._settings, targets), self._ensembles).lines()]
+
+    def _survey(self) -> None:
+        named, problems = self._finder.find(must_exist=self._settle is None)
+        self._named = {checkpoint.folder for checkpoint in named}
+        self._records = {
+            path.parent.name: CheckpointRecord.read(path) for path in self.folder.glob(f"*/{RECORD}")
+        }
+        earlier = {name: record.checkpoint(self.folder / name) for name, record in self._records.items()}
+        now = {each.folder: each for each in named}
+        for folder in {each.folder for each in earlier.values() if each.folder.is_dir()} - now.keys():
+            try:
+                now[folder] = read_checkpoint(folder)
+            except SetupError:  # its manifest has gone with its videos
+                continue
+        # Those that are on the curve come first, so that a newcomer cannot displace one.
+        present = sorted(
+            now.values(), key=lambda each: getattr(earlier.get(each.name), "folder", None) != each.folder
+        )
+        refused = dict(clashes(present))
+        self._problems = list(dict.fromkeys([*problems, *refused.values()]))
+        if self._problems and self.curve is None:
+            raise SetupError("\n".join(self._problems))
+        checkpoints = {each.name: each for each in present if each not in refused}
+        # A folder such as `latest` can come to hold another step. The verdicts on the earlier one stay.
+        self._replaced = {n for n, each in earlier.items() if each.folder in now and n not in checkpoints}
+        for name, each in earlier.items():
+            if name not in self._replaced or (self.folder / name / SUMMARY).exists():
+                checkpoints.setdefault(name, each)
+        ordered = sorted(checkpoints.values(), key=lambda each: (each.step, each.seed or 0))
+        self._standings = {each.name: self._assess(each) for each in ordered}
+
+    def _assess(self, checkpoint: Checkpoint) -> _Standing:
+        name = checkpoint.name
+        record = self._records.get(name)
+        run = self._scored_run(name, record) if record else None
+        if name in self._replaced:
+            videos = Videos(gap=Gap("failed", f"{checkpoint.folder} holds another step."), absent=True)
+        else:
+            videos = self._finder.videos(checkpoint)
+        drop = f"To take it off the curve, delete {self.folder / name}."
+        same_protocol = record is not None and record.protocol == self._protocol
+        if record and not same_protocol and (videos.absent or checkpoint.folder not in self._named):
+            # Judging it again was not asked for, and would be paid for.
+            fix = f"Its videos are gone. {drop}" if videos.absent else "Name its folder to judge it again."
+            return _Standing(
+                checkpoint, gap=Gap("stale", f"It was tracked with other settings or tasks. {fix}")
+            )
+        unchanged = record is not None and same_protocol and record.videos == self._stamp(videos)
+        if run and same_protocol and (videos.absent or unchanged):
+            doubted = any(r.warning for judging in run.judgings for r in judging.results.values())
+            again = not videos.absent and (doubted or not (run.folder / REPORT).exists())
+            return _Standing(checkpoint, run, due=videos if again else None)
+        sighting = self._sighting(name, videos)
+        if videos.gap:
+            fix = f" {drop}" if record and videos.absent else ""
+            return _Standing(checkpoint, gap=Gap(videos.gap.status, videos.gap.reason + fix))
+        fresh = self._settle is not None and self._clock.now() - sighting.since < self._settle
+        if fresh and not unchanged and not self._finder.matches_manifest(checkpoint, videos):
+            return _Standing(checkpoint, gap=Gap("generating", "Its videos may still be being written."))
+        known = sighting.refusal or (record.gap if record and unchanged else None)
+        return _Standing(checkpoint, gap=known or _NOT_YET, due=videos)
+
+    def _stamp(self, videos: Videos) -> str:
+        """With the options that ask for more calls but change no verdict."""
+        return json_sha256([videos.stamp, self._settings.all_votes, self._settings.diagnose])
+
+    def _sighting(self, name: str, videos: Videos) -> _Sighting:
+        if name not in self._sightings or self._sightings[name].stamp != videos.stamp:
+            self._sightings[name] = _Sighting(videos.stamp, self._clock.now())
+        return self._sightings[name]
+
+    def _pending(self) -> list[str]:
+        return [
+            n for n, each in self._standings.items() if each.due and each.gap and each.gap.status == "pending"
+        ]
+
+    def _advance(self, name: str) -> None:
+        checkpoint, _, gap, videos = self._standings[name]
+        assert videos is not None
+        sighting, status = self._sighting(name, videos), gap.status if gap else "judged"
+        if not sighting.is_due(status, self._clock.now()):
+            return
+        if self._settings.budget is not None and status != "pending" and (pending := self._pending()):
+            held = Gap("waiting", f"What is left of the budget is known once {pending[0]} is collected.")
+            self._standings[name] = self._standings[name]._replace(gap=gap and held)
+            return
+        # The checkpoints before it may have taken hours.
+        self._standings[name] = standing = self._assess(checkpoint)
+        if standing.due:
+            try:
+                self._judge(checkpoint, standing.due)
+            finally:
+                self._standings[name] = self._assess(checkpoint)
+            sighting.tried_at, gap = self._clock.now(), self._standings[name].gap
+            sighting.failures += bool(gap and gap.status == "failed")
+
+    def _judge(self, checkpoint: Checkpoint, videos: Videos) -> None:
+        folder = self.folder / checkpoint.name
+        try:
+            job = self._job(checkpoint)
+            update_of(job, job.targets[0], MediaCache(self._settings.store)).preview()
+        except SetupError as error:  # of this checkpoint alone
+            fix = f"Choose another --name, or delete {folder}."
+            reason = str(error).replace("Give this run a folder of its own with --stevo-run-name.", fix)
+            self._sighting(checkpoint.name, videos).refusal = Gap("failed", reason)
+            return
+        task_ids = [case.id for case in videos.cases]
+        self._say([f"stevo: judging step {checkpoint.step}"])
+        before = file_stamp(folder / SUMMARY)
+        try:
+            ending = run_session(job, None, self._new_ensembles(), say=self._say)
+        except KeyboardInterrupt:
+            if file_stamp(folder / SUMMARY) != before:
+                self.usage += load_run(folder, check=False).latest_usage
+            raise
+        finally:
+            if file_stamp(folder / SUMMARY) != before:
+                (folder / REPORT).unlink(missing_ok=True)
+        self.usage += ending.usage
+        if ending.halted:
+            self.halted = ending.halted
+            if (budget := self._settings.budget) is not None:
+                self.halted += f" All checkpoints have used {self.usage.cost_text} of {dollars(budget)}."
+        record = CheckpointRecord.of(checkpoint, folder, self._protocol)
+        record = replace(record, videos=self._stamp(videos), tasks=task_ids)
+        run = record.scored_part(ending.runs[0], self._settings.criteria) if ending.runs else None
+        gap = gap_after(ending, run, self._metrics)
+        self._save(
+            folder, replace(record, gap=gap, verdicts=verdicts_digest(run) if run and not gap else None)
+        )
+        try:
+            build_report(folder)
+        except StevoError as error:
+            self._say([f"Warning: {checkpoint.name} has no report: {error}"])
+
+    def _job(self, checkpoint: Checkpoint) -> Job:
+        budget = self._settings.budget
+        left = None if budget is None else max(0.0, budget - (self.usage.cost_usd or 0.0))
+        settings = replace(self._settings, outputs=(checkpoint.folder,), budget=left)
+        return load_job(replace(settings, run_dir=self.folder, run_name=checkpoint.name))
+
+    def _new_ensembles(self) -> dict[str, Ensemble]:
+        """A judge's connections end with its session."""
+        factory = EnsembleFactory(self._settings)
+        return {name: factory.ensemble(name) for name in self._settings.criteria}
+
+    def _save(self, folder: Path, record: CheckpointRecord) -> None:
+        record.write(folder / RECORD)
+        self._records[folder.name] = record
+
+    def _scored_run(self, name: str, record: CheckpointRecord) -> Run | None:
+        """None unless the run folder still holds the verdicts that the record is about."""
+        stamp = file_stamp(self.folder / name / SUMMARY)
+        if self._runs.get(name, ())[:2] != (stamp, record):
+            try:
+                run = load_run(self.folder / name)
+            except SetupError:  # judging it says why
+                run = None
+            if run:
+                self._refuse_another_judge(run)
+                run = record.scored_part(run, self._settings.criteria)
+            self._runs[name] = stamp, record, run if run and verdicts_digest(run) == record.verdicts else None
+        return self._runs[name][2]
+
+    def _refuse_another_judge(self, run: Run) -> None:
+        for judging in filter(has_voted, run.judgings):
+            ensemble = self._ensembles.get(judging.criterion)
+            slug = slug_of((j.provider, j.model) for j in (ensemble.judges if ensemble else self._judges))
+            if slug != judging.slug and (ensemble or run.screening != self._judges[0].screening):
+                raise SetupError(
+                    f"The curve in {self.folder} is judged by {judging.slug}, not {slug}. Give the same "
+                    "--judge as before, or choose another --name."
+                )
+
+    def _write(self) -> None:
+        """Only if something has changed, since a watch comes here every few seconds."""
+        self._written_at = self._clock.now()
+        by_step: dict[int, list[_Standing]] = {}
+        for each in self._standings.values():
+            by_step.setdefault(each.checkpoint.step, []).append(each)
+        self._points = {step: self._point(step, seeds) for step, seeds in by_step.items()}
+        points = list(self._points.values())
+        reported = {f for point in points for f in point.folders if (f / REPORT).exists()}
+        if self.curve is None or self._written != (points, reported, self._problems):
+            self.curve = Curve(
+                self.folder.name,
+                points,
+                self._metrics,
+                judges=[judge.name for judge in self._judges],
+                screening=self._judges[0].screening,
+                protocol=self._protocol,
+                problems=self._problems,
+            )
+            write_bytes(self.folder / TREND_CSV, self.curve.as_csv().encode(errors="replace"))
+            write_bytes(self.folder / TREND_PAGE, render_trend(self.curve, reported))
+            self._written = points, reported, self._problems
+            self._publish(self.curve)
+
+    def _point(self, step: int, seeds: Sequence[_Standing]) -> Point:
+        folders = [self.folder / each.checkpoint.name for each in seeds]
+        gaps = [(each.checkpoint.seed, each.gap) for each in seeds if each.gap]
+        seed, gap = gaps[0] if gaps else (None, None)
+        if gap and len(seeds) > 1:
+            gap = Gap(gap.status, f"Seed {seed}: {gap.reason}")
+        runs = [] if gap else [each.run for each in seeds if each.run]
+        known = self._points.get(step)
+        if known and (known.folders, known.gap, [*map(id, known.runs)]) == (folders, gap, [*map(id, runs)]):
+            return known  # with the rates that it has worked out
+        return Point(step, folders, runs, gap)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """A trainer may start one command for each checkpoint. They take turns."""
+        with ExitStack() as held:
+            for attempt in count():
+                try:
+                    held.enter_context(leased(self.folder / ".track.lock", wait=0, flag="--run-dir"))
+                    break
+                except StorageError as error:
+                    if not isinstance(error.__cause__, Timeout):
+                        raise
+                if not attempt:
+                    self._say([f"stevo: waiting for another `stevo track` to finish in {self.folder}"])
+                self._clock.sleep(1)
+            yield
+
+
+def _answered_metrics(settings: Settings, ensembles: Mapping[str, Ensemble]) -> list[Metric]:
+    """Not those that the judge would answer only for the tasks that pass by rule."""
+    criteria = {name: settings.criterion(name) for name in ensembles}
+    answered = {
+        question
+        for name, criterion in criteria.items()
+        for question in criterion.verdict_names
+        if all(judge.answers(question) for judge in ensembles[name].judges)
+    }
+    own = metrics_of(each for name, each in criteria.items() if name in settings.extra_criteria)
+    metrics = [
+        metric
+        for metric in (PROTOCOLS[settings.protocol or "paper"].metrics | own).values()
+        if (any if metric.share else all)(name in answered for name in metric.question_names)
+    ]
+    if not metrics:
+        raise SetupError(
+            "The judge answers none of these criteria. Choose other --criteria or another --judge."
+        )
+    return sorted(metrics, key=lambda metric: metric.name not in _LEADING)
