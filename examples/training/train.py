@@ -10,7 +10,8 @@ from pathlib import Path
 from stevo_plugin.api import generate
 from stevo_plugin.probes.simulated import simulated_frames, write_simulated_tasks
 
-SAMPLE, FPS = 10, 4
+SAMPLE = int(sys.argv[1]) if sys.argv[1:] else 10
+FPS = 4
 SKILL_BY_STEP = {1000: 0.0, 2000: 0.3, 3000: 0.55, 4000: 0.8, 5000: 1.0}
 
 # A real model takes the benchmark's tasks: leave out this line, `tasks=` and `--tasks`.
@@ -19,8 +20,8 @@ write_simulated_tasks(Path("tasks"))
 for step, skill in SKILL_BY_STEP.items():
     # Training would go here.
 
-    def model(request, skill=skill):
-        return simulated_frames(request.id, skill, seed=request.seed, width=128, fps=FPS)
+    def model(request, skill=skill, step=step):
+        return simulated_frames(request.id, skill, seed=step, width=128, fps=FPS)
 
     generate(model, f"outputs/step{step}", tasks="tasks", sample=SAMPLE, fps=FPS, step=step)
 

@@ -92,7 +92,7 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """One step. Without a gap, every task of `runs` was judged, though a screening judge may have abstained."""
+    """One step. Without a gap, every task of `runs` was judged, though the judge may have abstained."""
 
     step: int
     folders: Sequence[Path]
@@ -204,13 +204,15 @@ class Curve:
 
     def _shared_video_notices(self) -> Iterator[str]:
         first: dict[str, str] = {}
+        shared = []
         for run in (run for point in self.judged for run in point.runs):
             owners = Counter(first.setdefault(digest, run.name) for digest in video_digests(run).values())
-            if others := [name for name in owners if name != run.name]:
-                yield (
-                    f"{run.name} shares {counted(sum(owners[name] for name in others), 'video')} with "
-                    f"{some(others, 3)}, byte for byte. Check that each checkpoint's weights were loaded."
-                )
+            shared += [f"{run.name} has {n} of {name}'s" for name, n in owners.items() if name != run.name]
+        if shared:
+            yield (
+                f"Checkpoints share videos, the same byte for byte: {some(shared)}. "
+                "Check that each one's weights were loaded."
+            )
 
     def _abstention_notices(self) -> Iterator[str]:
         for metric in self.metrics:

@@ -309,7 +309,9 @@ class CheckpointFinder:
             raise SetupError("No task is left by --pattern, --sample and --exclude-baseline. Widen them.")
         cases = [case for case in submission.cases if case.id in wanted]
         stamps = {case.id: case.url or file_stamp(case.video) for case in cases}
-        stamp = json_sha256([stamps, submission.camera, made])
+        # With the folder, since a move keeps the files' stamps but breaks the report's links.
+        place = os.path.relpath(folder, settings.run_dir.resolve())
+        stamp = json_sha256([place, stamps, submission.camera, made])
         if state == "running":
             return Videos(cases, stamp, running)
         return Videos(cases, stamp, self._lack(folder, cases, stamps), absent=not any(stamps.values()))
