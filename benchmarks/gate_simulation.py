@@ -5,6 +5,7 @@ missed.
 """
 
 import argparse
+import gc
 import math
 import random
 import sys
@@ -231,6 +232,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", metavar="WORD", help="run the cases whose name has this")
     args = parser.parse_args()
+    gc.freeze()  # or a fifth of the time goes to scanning the imported modules
     missed = False
     for scenario in (each for each in SCENARIOS if args.only in each.name):
         rng = random.Random(f"{args.seed} {scenario.name}")
