@@ -116,10 +116,10 @@ def _lacking(scope: Scope, gaps: Sequence[Gap], changes: Sequence[str]) -> Itera
 def _cure(scope: Scope) -> str:
     if not scope.compared:
         return "raise a floor or add --stevo-baseline"
-    ways = ["drop --stevo-gate-metrics so that it watches every question"] * (scope.spec.metrics is not None)
+    ways = ["drop --stevo-gate-metrics to watch every question"] * (scope.spec.metrics is not None)
     ways += ["narrow its margins"] * bool(scope.spec.margins)
     ways += ["judge more criteria in both runs"] * bool(scope.left_out)
-    return _listed([*ways, "add tasks or baseline seeds", "set a --stevo-min above 0"], "or")
+    return _listed([*ways, "judge more tasks and seeds", "set a --stevo-min above 0"], "or")
 
 
 def _clauses(scope: Scope, result: GateResult, checks: Sequence[Floor | Comparison]) -> Iterator[str]:
@@ -147,6 +147,8 @@ def _clauses(scope: Scope, result: GateResult, checks: Sequence[Floor | Comparis
         yield f"it is blind on {_listed(list(dict.fromkeys(blind)))}"
     if scope.left_out and result.status == "passed":
         yield f"it leaves out {_listed(list(scope.left_out))}"
+    if shared := sum(len(shared_videos(run, scope.baselines)) for run in scope.runs):
+        yield f"the baseline has {shared} of its videos too"
 
 
 def _finding(check: Floor | Comparison) -> str:

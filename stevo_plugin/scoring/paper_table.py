@@ -31,7 +31,9 @@ class PaperTable:
                 extent = extent_of(model)
                 if narrow:
                     rows.append([model.model, *(percent(rate.rate) for rate in rates)])
-                    rows.append([f"({extent})" * bool(extent), *(_interval(rate, "-") for rate in rates)])
+                    rows.append(
+                        [f"({extent})" * bool(extent), *(_interval(rate, "-").strip("()") for rate in rates)]
+                    )
                 else:
                     name = model.model + f" ({extent})" * bool(extent)
                     rows.append([name, *(percent_with_interval(rate.rate, rate.ci95) for rate in rates)])
@@ -41,6 +43,7 @@ class PaperTable:
         yield from (r"\begin{table}[t]", r"\centering", rf"\caption{{{latex_text(self.caption)}}}")
         yield from (
             r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
+            r"\makebox[\linewidth]{%",  # a table wider than the text stays centred
             rf"\begin{{tabular}}{{l{'c' * len(self.header)}}}",
         )
         yield from (r"\toprule", _latex_row(["Model", *map(latex_text, self.header)]))
@@ -54,7 +57,7 @@ class PaperTable:
                 yield _latex_row([f"{{{latex_text(model.model)}}}", *(percent(rate.rate) for rate in rates)])
                 small = [extent_of(model), *(_interval(rate, "--") for rate in rates)]
                 yield _latex_row([rf"{{\scriptsize {text}}}" for text in small]) + "[2pt]"
-        yield from (r"\bottomrule", r"\end{tabular}", r"\end{table}")
+        yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table}")
 
 
 def paper_tables(board: Leaderboard, *, by_category: bool) -> Iterator[PaperTable]:

@@ -269,8 +269,9 @@ def test_videos_that_are_the_baselines_are_counted_under_any_id(gate):
     candidate, baseline = run(), run("old")
     for ours, theirs in zip(IDS[:12], IDS[-12:], strict=True):
         candidate.tasks[ours].video_sha256 = baseline.tasks[theirs].video_sha256
-    [warning] = gate(candidate, baselines=[baseline]).warnings
-    assert warning.startswith("12 of the 40 videos of new are also the baseline's")
+    result = gate(candidate, baselines=[baseline])
+    assert result.decision.endswith("the baseline has 12 of its videos too.")
+    assert result.warnings[0].startswith("12 of the 40 videos of new are also the baseline's")
 
 
 def test_both_sides_notices_are_warnings(gate):
