@@ -159,7 +159,8 @@ def _compared(
         return found
     falling = set(worst.paired.flipped(-1))
     scenes = counted(len({task.scene for task in measure.tasks if task.id in falling}), "scene")
-    reason = f"{target} has passes to lose in {scenes} of the baseline, too few for a drop to be significant"
+    by_rule = " besides those that pass by rule" * any(measure.least)
+    reason = f"The baseline passes {target} in {scenes}{by_rule}, too few for a drop to be significant"
     if worst.status == "passed":
         return replace(found, status="blind", reason=f"{reason}.")
     return replace(found, reason=f"{reason} unless other metrics drop too.")

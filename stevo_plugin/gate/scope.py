@@ -258,7 +258,7 @@ class Scope:
         for target in wanted:
             if target not in given:
                 lacks = "the baseline has no judge's verdict" if target in selected else "no item is selected"
-                self.left_out[target.metric] = f"{lacks} for a question that it needs"
+                self.left_out[target.metric] = f"{lacks} for a needed question"
         kept = dict(self._defaults(given))
         for name in (name for name, metric in self.metrics.items() if metric.share):
             share = self._share({m: kept[Target(m)].tasks for m in singles if Target(m) in kept})

@@ -205,8 +205,17 @@ class Leaderboard:
         p_values = [paired.p_two_sided for paired in tests.values()]
         for (names, paired), p_value, adjusted in zip(tests.items(), p_values, holm(p_values), strict=True):
             interval = [round(bound, 6) for bound in paired.interval_for(adjusted)]
-            figures = (paired.difference, interval, p_value, adjusted, paired.tasks)
-            yield Difference(*names, number, metric, *figures, self.category)
+            yield Difference(
+                *names,
+                number,
+                metric,
+                paired.difference,
+                interval,
+                p_value,
+                adjusted,
+                paired.tasks,
+                self.category,
+            )
 
     def _between_models(self, groups: Sequence[Sequence[str]]) -> Iterator[str]:
         group_of = {name: number for number, group in enumerate(groups) for name in group}

@@ -93,7 +93,7 @@ def leaderboard_rows(
             for name, rates in standing.by_category.items()
             if by_category or name == board.category
         }
-        for category, rates in {None: standing.metrics, **shown}.items():
+        for category, rates in [(None, standing.metrics), *shown.items()]:
             for metric, rate in rates.items():
                 counts = {
                     "metric": metric,

@@ -13,6 +13,7 @@ from itertools import chain, compress
 from statistics import NormalDist
 from typing import NamedTuple
 
+from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.rates import Z95, Scores, few_scenes_widening
 from stevo_plugin.runs.run import TaskEntry
 from stevo_plugin.scoring.comparability import unpairable
@@ -39,10 +40,11 @@ def shared_pairs(candidate: Scores, baseline: Scores, metric: str, tasks: Iterab
     if known is None or unpairable(candidate.runs[0], baseline.runs[0]):
         return []
     parts = [replace(known, questions=(each,)) for each in known.questions] if known.share else []
+    wanted: list[str | Metric] = [metric, *parts]
     pairs, seeds = [], len(candidate.runs)
     for task in tasks:
         other = baseline.tasks.get(task.id)
-        rows = [candidate.values(each, task.id) + baseline.values(each, task.id) for each in (metric, *parts)]
+        rows = [candidate.values(each, task.id) + baseline.values(each, task.id) for each in wanted]
         if other is None or other.derived != task.derived or None in rows[0]:
             continue
         if whole := [row for row in rows[1:] or rows if None not in row]:
