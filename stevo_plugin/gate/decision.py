@@ -78,7 +78,7 @@ def evaluate_gate(
         allow_protocol_change=spec.allow_protocol_change,
         warnings=[
             text
-            for text in dict.fromkeys([*_about_inputs(scope), *_about_cover(scope), *remarks])
+            for text in dict.fromkeys([*_about_inputs(scope, runs), *_about_cover(scope), *remarks])
             if text not in reasons
         ],
     )
@@ -206,7 +206,7 @@ def _inverted(reasons: Mapping[str, str]) -> dict[str, list[str]]:
     return {why: [name for name in reasons if reasons[name] == why] for why in reasons.values()}
 
 
-def _about_inputs(scope: Scope) -> Iterator[str]:
+def _about_inputs(scope: Scope, runs: Sequence[Run]) -> Iterator[str]:
     metrics, task_ids = behind(scope.compared.values())
     for run in scope.runs:
         if shared := shared_videos(run, scope.baselines):
@@ -215,7 +215,7 @@ def _about_inputs(scope: Scope) -> Iterator[str]:
                 f"{'is' if len(shared) == 1 else 'are'} also the baseline's: {some(shared)}. Check that "
                 "these are the new outputs."
             )
-    own = {notice: run.name for run in scope.runs for notice in run.notices}
+    own = {notice: run.name for run in runs for notice in run.notices}
     yield from (f"{name}: {notice}" if len(scope.runs) > 1 else notice for notice, name in own.items())
     for baseline in scope.baselines:
         yield from (

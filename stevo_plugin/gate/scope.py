@@ -122,7 +122,8 @@ class Scope:
         self.tasks = own if self.expected_is_known else self.baseline_tasks | own
         sampled = all(run.sample is not None for run in runs)
         self.sample = {task_id for run in runs for task_id in run.sample or ()} if sampled else None
-        outside = tasks_of(runs).keys() - own.keys() | self.tasks.keys() - (self.sample or self.tasks.keys())
+        outside = self.tasks.keys() - (self.sample or self.tasks.keys())
+        outside.update(*(run.unscored_twins for run in runs))
         chosen = self._everything() if selection is None else selection
         self.selection = {task_id: names for task_id, names in chosen.items() if task_id not in outside}
         self.left_out: dict[str, str] = {}

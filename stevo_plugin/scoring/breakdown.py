@@ -14,10 +14,8 @@ from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.comparability import (
     doubtful_verdicts,
     generator_text,
-    is_of_twins,
     scored_part,
     seed_warnings,
-    without_twins,
 )
 from stevo_plugin.tables import Block, Table, as_lines, percent, percent_with_interval
 from stevo_plugin.text import counted, some
@@ -158,7 +156,6 @@ def coverage_notes(seeds: Scores) -> Iterator[str]:
         )
         if made := generator_text(run):
             yield f"Made by: {made}."
-        yield from _twins_note(whole)
         if others := [slug for slug in run.slugs if slug not in judges]:
             yield f"The folder also holds verdicts by {some(others)}. Choose a judge with --judge."
         if covered["missing"]:
@@ -176,13 +173,6 @@ def coverage_notes(seeds: Scores) -> Iterator[str]:
 
 def _pending(run: Run) -> int:
     return sum(result.pending for judging in run.active.values() for result in judging.results.values())
-
-
-def _twins_note(run: Run) -> list[str]:
-    if is_of_twins(run):
-        return ["These are visible twins that `stevo twins` derived, and not the benchmark's tasks."]
-    twins = sum(task.derived for task in run.expected)
-    return [f"The scores leave out {counted(twins, 'visible twin')}."] * bool(twins)
 
 
 def rate_cells(rates: Mapping[str, Rate], metrics: Iterable[str]) -> list[str]:
@@ -246,8 +236,8 @@ def coverage_line(run: Run) -> str:
     parts += [f"{counted(_pending(part), 'item')} pending"] * bool(_pending(part))
     sentences = [f"Coverage: {', '.join(parts)}."]
     if run.sample is not None:
-        sentences.append(f"They are a sample of the {len(without_twins(run).expected)}.")
+        sentences.append(f"They are a sample of the {len(run.expected)}.")
     if not run.screening:
         subject = "run" if run.sample is None else "sample"
         sentences.append(f"The {subject} is {'complete' if is_complete(part) else 'not complete'}.")
-    return " ".join([*sentences, *_twins_note(run)])
+    return " ".join(sentences)

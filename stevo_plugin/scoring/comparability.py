@@ -21,19 +21,14 @@ def criteria_of(run: Run, metrics: Iterable[str]) -> list[str]:
 
 
 def without_twins(run: Run) -> Run:
-    """Visible twins are scored only in a run that has nothing else."""
-    twins = {task.id for task in run.tasks.values() if task.derived}
-    return run if not twins or is_of_twins(run) else _without(run, twins)
+    """Without the visible twins that stand beside hidden tasks, or their errors."""
+    return _without(run, twins) if (twins := run.unscored_twins) else run
 
 
 def scored_part(run: Run) -> Run:
     """The run cut down to the tasks that its scores cover: its sample if it has one, with no stray twin."""
     run = without_twins(run)
     return run if run.sample is None else _without(run, run.tasks.keys() - set(run.sample))
-
-
-def is_of_twins(run: Run) -> bool:
-    return bool(run.tasks) and all(task.derived for task in run.expected)
 
 
 def _without(run: Run, task_ids: Collection[str]) -> Run:
@@ -49,7 +44,7 @@ def _without(run: Run, task_ids: Collection[str]) -> Run:
 
 def unpairable(first: Run, second: Run) -> str | None:
     """Why the ids that two runs share do not stand for the same tasks, whatever else is allowed."""
-    if is_of_twins(first) != is_of_twins(second):
+    if first.of_twins != second.of_twins:
         return "one is of visible twins and the other of hidden tasks"
     if {first.camera, second.camera} == {True, False} and first.tasks.keys() != second.tasks.keys():
         return "a camera model has one video a scene, and a text model one a task"
@@ -70,7 +65,7 @@ def differences(first: Run, second: Run, metrics: Collection[str], task_ids: Ite
     if any(name not in first.extra_criteria for name in redefined):
         found.append(f"protocol: {first.protocol_name} against {second.protocol_name}")
     found += [f"the definition of {name}" for name in redefined if name in first.extra_criteria]
-    if is_of_twins(first) != is_of_twins(second):
+    if first.of_twins != second.of_twins:
         found.append("tasks: only one is of visible twins")
     if {first.camera, second.camera} == {True, False}:
         found.append("camera mode: on against off" if first.camera else "camera mode: off against on")

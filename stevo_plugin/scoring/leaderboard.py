@@ -15,7 +15,6 @@ from stevo_plugin.scoring.comparability import (
     doubtful_verdicts,
     drift,
     imported_verdicts,
-    is_of_twins,
     prompt_warnings,
     scored_part,
     seed_warnings,
@@ -164,7 +163,7 @@ class Leaderboard:
         return list(dict.fromkeys(found))
 
     def _partition(self, fits: Callable[[str, str], bool]) -> list[list[str]]:
-        twins = {name: is_of_twins(seeds.runs[0]) for name, seeds in self.models.items()}
+        twins = {name: seeds.runs[0].of_twins for name, seeds in self.models.items()}
         parts: list[list[str]] = []
         for name in self.models:
             for part in parts:

@@ -7,7 +7,7 @@ from stevo_plugin.runs.rates import CATEGORY_ORDER, is_complete
 from stevo_plugin.runs.run import SCREENING_NOTICE, Judging
 from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.breakdown import columns
-from stevo_plugin.scoring.comparability import criteria_of, is_of_twins
+from stevo_plugin.scoring.comparability import criteria_of
 from stevo_plugin.scoring.leaderboard import Leaderboard, Standing
 from stevo_plugin.tables import Block, Table, latex_text, percent, percent_with_interval
 from stevo_plugin.text import counted, printable
@@ -114,7 +114,7 @@ def _conditions(board: Leaderboard, standings: Sequence[Standing], metrics: Sequ
         yield "Seeds are averaged within each task."
     if len({each.camera for each in standings}) > 1:
         yield "Text and camera models have different tasks, so compare within a block."
-    if is_of_twins(runs[0]):
+    if runs[0].of_twins:
         yield "The tasks are derived visible twins, and not the benchmark's own."
     rewritten = [
         n

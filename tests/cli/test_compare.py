@@ -115,7 +115,7 @@ def test_a_camera_model_is_not_paired_on_the_ids_that_happen_to_match(compare, s
 
 
 def test_visible_twins_are_never_ranked_with_hidden_tasks(compare, saved, tmp_path):
-    twins = simulated_run("twins", IDS)
+    twins = simulated_run("twins", task_ids(12, ("00",)))
     for task in twins.tasks.values():
         task.derived = True
     board = compare(saved("hidden"), save(twins, tmp_path), "--allow-protocol-change")

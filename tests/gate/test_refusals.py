@@ -160,7 +160,7 @@ def test_no_option_pairs_tasks_of_different_kinds(gate):
     camera.camera = True
     with pytest.raises(SetupError, match="a camera model has one video a scene"):
         gate(camera, baselines=[run("old")], **anything)
-    twins = run("twins")
+    twins = simulated_run("twins", task_ids(8, ("00",)))
     for task in twins.tasks.values():
         task.derived = True
     with pytest.raises(SetupError, match="one is of visible twins"):
