@@ -27,7 +27,7 @@ SHARED = 0.75
 
 
 @dataclass(frozen=True)
-class Coverage:
+class CorrectedCoverage:
     corrected: float
     uncorrected: float
     width: float
@@ -35,12 +35,12 @@ class Coverage:
     bias: float
 
 
-def simulate(truth: float, judge: str, labels: int, trials: int, skipping: float = 0.0) -> Coverage:
+def simulate(truth: float, judge: str, labels: int, trials: int, skipping: float = 0.0) -> CorrectedCoverage:
     """People skip the share `skipping` of the videos that they would have failed, and no others."""
     generator = random.Random(f"{truth} {judge} {labels} {skipping}")
     rows = []
     for _ in range(trials):
-        people, judged = _run(generator, truth, *JUDGES[judge])
+        people, judged = simulated_answers(generator, truth, *JUDGES[judge])
         sample = {
             task: None if not people[task] and generator.random() < skipping else float(people[task])
             for task in generator.sample(list(people), labels)
@@ -51,14 +51,19 @@ def simulate(truth: float, judge: str, labels: int, trials: int, skipping: float
         low, high = estimate.ci95
         covered = (low <= truth <= high, own[0] <= truth <= own[1])
         rows.append((*covered, high - low, alone[1] - alone[0], estimate.rate - truth))
-    return Coverage(*map(fmean, zip(*rows, strict=True)))
+    return CorrectedCoverage(*map(fmean, zip(*rows, strict=True)))
 
 
-def _run(
-    generator: random.Random, truth: float, sensitivity: float, specificity: float
+def simulated_answers(
+    generator: random.Random,
+    truth: float,
+    sensitivity: float,
+    specificity: float,
+    scenes: list[list[str]] = SCENES,
 ) -> tuple[dict[str, bool], dict[str, bool]]:
+    """The true answers, and a judge's."""
     people, judged = {}, {}
-    for scene in SCENES:
+    for scene in scenes:
         shared = generator.random(), generator.random()
         for task in scene:
             quality, luck = (draw if generator.random() < SHARED else generator.random() for draw in shared)

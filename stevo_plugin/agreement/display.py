@@ -3,7 +3,7 @@
 import io
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +13,17 @@ from stevo_plugin.agreement.measures import Confusion
 from stevo_plugin.agreement.raters import fields_of
 from stevo_plugin.runs.labels import human_majority
 from stevo_plugin.runs.run import Run
-from stevo_plugin.tables import Block, Table, percent, percent_with_interval
+from stevo_plugin.tables import (
+    Block,
+    Table,
+    as_lines,
+    p_text,
+    percent,
+    percent_with_interval,
+    points_with_interval,
+)
+from stevo_plugin.text import counted, printable
+from stevo_plugin.voting.usage import dollars
 
 _Row = Mapping[str, Any]
 _MEASURES = {
@@ -25,6 +35,16 @@ _MEASURES = {
     "balanced_accuracy": "Balanced",
 }
 _CELLS = ("T/T", "T/F", "F/T", "F/F")
+_COST_CAVEATS = {
+    "imported": "the reference cast verdicts there, and recorded no cost",
+    "no_price": "the price is unknown. Give one with --stevo-prices when you judge",
+    "several_judges": "this is the folder's total over several judges. Give each a folder to tell them apart",
+    "several_commands": "this is the folder's total over several commands, with any verdicts since replaced",
+    "all_stored": "stored votes made it free, which says nothing of its price",
+    "partly_stored": "stored votes made part of it free, so its price is higher",
+    "no_verdicts": "it has no verdict to divide the cost by",
+}
+_NO_VERDICT = {"error": "Error", "pending": "Pending", "abstained": "Abstained", "not_judged": "Not judged"}
 _SECTIONS = {
     "judge_vs_people": "Judge against people",
     "split_queue": "Judge against people on split votes, which are harder than the rest",
@@ -45,6 +65,86 @@ def legend(runs: Iterable[Run]) -> list[Block]:
         "false.",
         "Where no trigger or hiding is requested, that answer is true by rule, and counts as agreeing.",
     ]
+
+
+def switch_lines(figures: _Row) -> list[str]:
+    """From one of `judge_comparisons`. A command is never wrapped, so that it can be pasted."""
+    lines, predictions = as_lines([figures["sentence"]]), figures["predictions"]
+    if predictions["different"]:
+        warning = (
+            f"Warning: on {predictions['different']} of {counted(predictions['compared'], 'video')} their "
+            "state verdicts rest on different predictions, so they answer different questions. To judge B's "
+            "state again under A's predictions, run:"
+        )
+        reminder = "Add any --stevo-pattern, --stevo-rubrics or --stevo-cache-dir that the run had."
+        commands = [f"  {printable(command)}" for command in predictions["commands"]]
+        lines += ["", *as_lines([warning]), *commands, reminder]
+    return [*lines, "", *as_lines(_switch_blocks(figures))]
+
+
+def _switch_blocks(figures: _Row) -> Iterator[Block]:
+    judges = dict(zip("AB", figures["judges"], strict=True))
+    yield from (f"{letter} is {each['judge']} in {each['run']}." for letter, each in judges.items())
+    if figures["bias"]:
+        cells = [
+            [
+                row["title"],
+                str(row["tasks"]),
+                *map(percent, row["rates"]),
+                points_with_interval(row["difference"], row["ci95"]),
+                p_text(row["p_adjusted"]),
+                "biased" if row["significant"] else "",
+            ]
+            for row in figures["bias"]
+        ]
+        header = ["Metric", "N", "A", "B", "B - A", "p (Holm)", ""]
+        yield Table("Bias, in percent and points, with 95% intervals", header, cells, right=True)
+    if rows := figures["agreement"]:
+        cells = [
+            [
+                row["field"],
+                str(row["tasks"]),
+                *_measures(row, ("accuracy", "kappa", "ac1")),
+                _disagreements(row),
+            ]
+            for row in rows
+        ]
+        header = ["Question", "N", "Same answer", "Kappa", "AC1", "T/F, F/T"]
+        yield Table("Agreement, without the answers that are true by rule", header, cells, right=True)
+    cells = [[letter, *_cost_cells(each["cost"])] for letter, each in judges.items()]
+    yield Table(
+        "Cost", ["Judge", "Dollars", "Calls", "Videos", "$ a video", "Calls a video"], cells, right=True
+    )
+    for key, caveat in _COST_CAVEATS.items():
+        if letters := [letter for letter, each in judges.items() if key in each["cost"]["caveats"]]:
+            yield f"Cost of {' and '.join(letters)}: {caveat}."
+    if any(count for counts in figures["no_verdict"] for count in counts.values()):
+        cells = [
+            [letter, *(str(counts[key]) for key in _NO_VERDICT)]
+            for letter, counts in zip(judges, figures["no_verdict"], strict=True)
+        ]
+        title = "Answers with no verdict, which are in no figure"
+        yield Table(title, ["Judge", *_NO_VERDICT.values()], cells, right=True)
+    if count := figures["left_out"]["other_video"]:
+        yield f"Left out: {counted(count, 'task')} without the same video in both."
+    if count := figures["left_out"]["other_task_content"]:
+        yield f"Left out: {counted(count, 'task')} whose prompt or frame differs between the runs."
+    yield from note_blocks(figures["notes"])
+
+
+def _disagreements(row: _Row) -> str:
+    return "{false_positive}, {false_negative}".format(**row["confusion"])
+
+
+def _cost_cells(cost: _Row) -> list[str]:
+    shown: dict[str, Callable[[Any], str]] = {
+        "usd": dollars,
+        "calls": "{:,}".format,
+        "videos": str,
+        "usd_per_video": dollars,
+        "calls_per_video": "{:.1f}".format,
+    }
+    return ["unknown" if cost[key] is None else show(cost[key]) for key, show in shown.items()]
 
 
 def run_blocks(figures: _Row, run: Run) -> Iterator[Block]:

@@ -1,10 +1,13 @@
 """The statistics of agreement: two raters on a yes-or-no question, and a rate corrected by labels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.runs.rates import few_scenes_widening, rate_interval, scene_sums, wilson
@@ -14,10 +17,11 @@ Answers = tuple[str, bool, bool]
 
 SMALL_SAMPLE = 30
 _PSEUDO_COUNT = 0.5
-_ADDED = 1.0
 _CELLS = ((True, True), (True, False), (False, True), (False, False))
-# The measures that are plain rates, each with the true answers that it covers.
-_RATES = {"accuracy": (True, False), "sensitivity": (True,), "specificity": (False,)}
+_MORE_DISAGREEMENT, _MORE_AGREEMENT = (0.01, 0.5, 0.5, 0.01), (1, 0.01, 0.01, 1)
+_DRAWS, _STEP = 4000, 1e-4
+_Floats = NDArray[np.float64]
+_Measure = Callable[[_Floats], _Floats]
 
 
 @dataclass(frozen=True)
@@ -86,53 +90,69 @@ class Confusion:
 def agreement_of(answers: Sequence[Answers], *, against_truth: bool) -> dict[str, Any]:
     """Each measure, its 95% interval under `ci95`, and the confusion table. `answers` is not empty."""
     table = Confusion.of((first, second) for _, first, second in answers)
-    hits = {
-        name: [(scene, float(first == second)) for scene, first, second in answers if second in truths]
-        for name, truths in _RATES.items()
-        if against_truth or name == "accuracy"
+    parts = [_hit_interval(answers, truth) for truth in (True, False)]
+    intervals = {
+        "accuracy": _hit_interval(answers, True, False),
+        "sensitivity": parts[0] if against_truth else None,
+        "specificity": parts[1] if against_truth else None,
     }
-    balanced = "balanced_accuracy" if against_truth else "mutual_balanced_accuracy"
-    others = {"balanced_accuracy": (balanced, 0), "kappa": ("kappa", -1), "ac1": ("ac1", -1)}
-    values = {name: getattr(table, name) if name in hits else None for name in _RATES}
-    intervals = {name: list(rate_interval(hits[name])) if hits.get(name) else None for name in _RATES}
-    for name, (measure, lowest) in others.items():
-        values[name] = getattr(table, measure)
-        intervals[name] = None if values[name] is None else _interval(answers, table, measure, lowest)
+    values = {name: getattr(table, name) if interval else None for name, interval in intervals.items()}
+    if not against_truth:
+        swapped = [(scene, second, first) for scene, first, second in answers]
+        parts += [_hit_interval(swapped, truth) for truth in (True, False)]
+    balanced = table.balanced_accuracy if against_truth else table.mutual_balanced_accuracy
+    values |= {"balanced_accuracy": balanced, "kappa": table.kappa, "ac1": table.ac1}
+    # The mean of its parts' limits is cautious, and holds when one part rests on a few tasks.
+    limits = zip(*filter(None, parts), strict=True)
+    intervals["balanced_accuracy"] = None if balanced is None else [fmean(each) for each in limits]
+    for name, measure in (("kappa", _kappa), ("ac1", _ac1)):
+        intervals[name] = None if values[name] is None else _table_interval(answers, measure, values[name])
     return {"tasks": table.size, **values, "ci95": intervals, "confusion": asdict(table)}
 
 
-def _interval(answers: Sequence[Answers], table: Confusion, measure: str, lowest: int) -> list[float]:
-    """Wilson's interval for a measure that runs from `lowest` to 1, at the size that its variance implies.
+def _hit_interval(answers: Sequence[Answers], *truths: bool) -> list[float] | None:
+    """For the share of equal answers, among the tasks whose second answer is one of `truths`."""
+    hits = [(scene, float(first == second)) for scene, first, second in answers if second in truths]
+    return list(rate_interval(hits)) if hits else None
 
-    The variance is the delta method's. It is widened for scenes, and taken from a table with a task more in
-    each cell, so that a kind of disagreement that was not seen is not ruled out.
+
+def _table_interval(answers: Sequence[Answers], measure: _Measure, value: float) -> list[float]:
+    """Quantiles over tables drawn from a Dirichlet distribution, on counts that are discounted for scenes.
+
+    As in Clopper and Pearson's interval, each limit first adds tasks that pull its way, so that what was not
+    seen is not ruled out. The usual normal interval for kappa fails where few videos pass.
     """
-    counts = astuple(table)
-    _, slopes = _smoothed(counts, 1.0, measure)
-    effects = [(scene, slopes[_CELLS.index((first, second))]) for scene, first, second in answers]
-    centre = fmean(effect for _, effect in effects)
-    by_scene = scene_sums((scene, effect - centre) for scene, effect in effects)
-    tasks, scenes = len(effects), len(by_scene)
-    independent = sum((effect - centre) ** 2 for _, effect in effects)
+    cells = np.array([_CELLS.index((first, second)) for _, first, second in answers])
+    counts = np.bincount(cells, minlength=len(_CELLS))
+    # How far one more task in each cell moves the measure.
+    slopes = measure(counts + 1 + _STEP * np.eye(len(_CELLS))) - measure(counts + 1.0)
+    effects = (slopes[cells] - slopes[cells].mean()) / _STEP
+    by_scene = scene_sums(zip((scene for scene, _, _ in answers), effects.tolist(), strict=True))
+    tasks, scenes, independent = len(answers), len(by_scene), float(effects @ effects)
     design = tasks / scenes
     if scenes > 1 and independent > 1e-12:
         design = max(1.0, sum(each**2 for each in by_scene) / independent)
         design *= few_scenes_widening(tasks, scenes) ** 2
-    value, slopes = _smoothed(counts, design, measure)
-    variance = sum((n / design + _ADDED) * slope**2 for n, slope in zip(counts, slopes, strict=True))
-    span = 1 - lowest
-    size = (value - lowest) * (1 - value) / variance
-    return [lowest + span * end for end in wilson((getattr(table, measure) - lowest) / span, size)]
+    # The legacy generator's stream is frozen, so the same answers always give the same interval.
+    draw = np.random.RandomState(0).dirichlet
+    low, high = (
+        float(np.quantile(measure(draw(counts / design + added, _DRAWS) + 1e-12), share))
+        for added, share in ((_MORE_DISAGREEMENT, 0.025), (_MORE_AGREEMENT, 0.975))
+    )
+    return [min(low, value), max(high, value)]
 
 
-def _smoothed(counts: Sequence[int], design: float, measure: str) -> tuple[float, list[float]]:
-    """The measure on the effective counts, and how far one more task in each cell would move it."""
-    # No measure changes with the table's scale, so a large table gives the slopes from whole numbers.
-    scale = 10**6
-    cells = [round(scale * (count / design + _ADDED)) for count in counts]
-    value: float = getattr(Confusion(*cells), measure)
-    moved = (Confusion(*(n + (at == cell) for at, n in enumerate(cells))) for cell in range(len(cells)))
-    return value, [scale * (getattr(each, measure) - value) for each in moved]
+def _kappa(tables: _Floats) -> _Floats:
+    """`Confusion.kappa` for many tables at once, one a row."""
+    both, first, second, neither = tables.T
+    chance = (both + first) * (first + neither) + (both + second) * (second + neither)
+    return np.asarray(2 * (both * neither - first * second) / chance)
+
+
+def _ac1(tables: _Floats) -> _Floats:
+    both, first, second, _ = tables.T / tables.sum(axis=-1)
+    yes = both + (first + second) / 2
+    return np.asarray(1 - (first + second) / (1 - 2 * yes * (1 - yes)))
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -96,10 +96,13 @@ def same_videos(first: Run, second: Run) -> list[str]:
     ]
 
 
+def judge_name(run: Run) -> str:
+    return ", ".join(sorted({judging.slug for judging in run.active.values()}))
+
+
 def judge_of(run: Run) -> Rater:
-    name = ", ".join(sorted({judging.slug for judging in run.active.values()}))
     answers = {task_id: run.protocol.with_derived(run.verdicts(task_id)) for task_id in run.tasks}
-    return Rater(name, answers, is_judge=True)
+    return Rater(judge_name(run), answers, is_judge=True)
 
 
 def people_of(labels: Mapping[str, Sequence[Label]], protocol: Protocol) -> People:

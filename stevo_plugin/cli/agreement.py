@@ -18,14 +18,15 @@ from stevo_plugin.agreement.figures import (
     judge_notes,
 )
 from stevo_plugin.agreement.measures import Confusion
-from stevo_plugin.agreement.raters import ACTIVE_JUDGE, RunRaters, fields_of
+from stevo_plugin.agreement.raters import ACTIVE_JUDGE, RunRaters, fields_of, panel_members
+from stevo_plugin.agreement.switching import DEFAULT_MARGIN, JudgedRun, judge_comparisons
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.runs.folder import find_runs, load_run
 from stevo_plugin.runs.layout import summary_file
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.storage import write_bytes, write_json
 from stevo_plugin.tables import Block, as_lines
-from stevo_plugin.text import printable
+from stevo_plugin.text import counted, printable
 
 FORMAT_VERSION = 1
 
@@ -35,6 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("runs", nargs="+", type=Path, metavar="RUN", help="run folders, or a folder of them")
     add("--judge", metavar="SLUG", help="one judge of a folder that holds several")
     add("--level", type=int, help="only the tasks of this level")
+    add(
+        "--margin",
+        type=float,
+        default=DEFAULT_MARGIN,
+        metavar="RATE",
+        help=f"the bias between two judges that you can accept (default: {DEFAULT_MARGIN})",
+    )
     add("--print-human", "--print_human", action="store_true", help="also show people's majority vote")
     add("--json", type=Path, metavar="FILE", help="also write all the figures here")
     view = parser.add_mutually_exclusive_group().add_argument
@@ -46,20 +54,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    runs = [RunRaters(_chosen(loaded, args.judge, args.level)) for loaded in _load(args.runs).values()]
+    if not 0 < args.margin < 1:
+        raise SetupError(f"--margin {args.margin:g} must be a rate between 0 and 1: 0.05 is five points.")
+    loaded = _load(args.runs)
+    judged = [JudgedRun(path, each, _chosen(each, args.judge, args.level)) for path, each in loaded.items()]
+    runs = [RunRaters(each.run) for each in judged]
     _check_view(args, [each.run for each in runs])
     figures = {
         "format_version": FORMAT_VERSION,
         "runs": [figures_of(raters) for raters in runs],
         "across_runs": across_runs(runs) if len(runs) > 1 else None,
+        "judge_comparisons": judge_comparisons(judged, args.margin),
     }
-    sections = [view] if (view := _narrow_view(args, runs, figures)) else list(_full_view(runs, figures))
+    view = _narrow_view(args, runs, figures)
+    sections = [as_lines(view)] if view else list(_full_view(runs, figures))
     if args.print_human:
-        sections.append([display.majority_table(each.run) for each in runs])
-    sections.append(display.note_blocks(_mixing_notes(runs, of_judges=not args.raters)))
+        sections.append(as_lines(display.majority_table(each.run) for each in runs))
+    sections.append(as_lines(display.note_blocks(_mixing_notes(runs, of_judges=not args.raters))))
     if args.json:
         write_json(args.json, figures)
-    print("\n\n".join("\n".join(as_lines(section)) for section in sections if section))
+    print("\n\n".join("\n".join(section) for section in sections if section))
     return ExitCode.OK
 
 
@@ -102,12 +116,23 @@ def _mixing_notes(runs: Sequence[RunRaters], *, of_judges: bool) -> Iterator[str
         yield f"these runs' judges differ ({'; '.join(judges)}), so a figure over all runs mixes them."
 
 
-def _full_view(runs: Sequence[RunRaters], figures: dict[str, Any]) -> Iterator[list[Block]]:
+def _full_view(runs: Sequence[RunRaters], figures: dict[str, Any]) -> Iterator[list[str]]:
+    """Its sections, each as lines."""
+    yield from map(display.switch_lines, figures["judge_comparisons"])
+    if figures["judge_comparisons"] and not any(map(_has_other_raters, runs)):
+        return
+    if not figures["judge_comparisons"] and len({each.judge.name for each in runs} - {""}) > 1:
+        yield ["These judges cannot be compared: no two of them judged one criterion on the same video."]
     for raters, of_run in zip(runs, figures["runs"], strict=True):
-        yield list(display.run_blocks(of_run, raters.run))
+        yield as_lines(display.run_blocks(of_run, raters.run))
     if figures["across_runs"]:
-        yield display.across_blocks(figures["across_runs"])
-    yield display.legend(each.run for each in runs)
+        yield as_lines(display.across_blocks(figures["across_runs"]))
+    yield as_lines(display.legend(each.run for each in runs))
+
+
+def _has_other_raters(raters: RunRaters) -> bool:
+    labels = raters.labels
+    return bool(labels.current or labels.outdated or labels.unreadable or panel_members(raters.run))
 
 
 def _narrow_view(args: argparse.Namespace, runs: Sequence[RunRaters], figures: dict[str, Any]) -> list[Block]:
@@ -129,6 +154,12 @@ def _narrow_view(args: argparse.Namespace, runs: Sequence[RunRaters], figures: d
     remarks = [note for each in runs for note in by_rule_notes(each, args.confusion)]
     if not args.raters or ACTIVE_JUDGE in args.raters:
         remarks += [note for each in runs for note in judge_notes(each)]
+    remarks += [
+        f"{' and '.join(each['judge'] for each in found['judges'])} were held to different predictions on "
+        f"{counted(different, 'video')}. Without --raters, this command shows how to mend that."
+        for found in figures["judge_comparisons"]
+        if args.raters and (different := found["predictions"]["different"])
+    ]
     view += display.note_blocks(remarks)
     return [SCREENING_NOTICE, *view] if any(each.run.screening for each in runs) else view
 

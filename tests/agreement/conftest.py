@@ -1,3 +1,3 @@
-from tests.web.review.conftest import folder
+from tests.support.project import project
 
-__all__ = ["folder"]
+__all__ = ["project"]

@@ -11,7 +11,7 @@ from stevo_plugin.agreement.measures import Confusion
 from stevo_plugin.cli.main import main
 from stevo_plugin.voting.tally import Tally
 from tests.support.reference_runs import SLUG, write_reference_run
-from tests.support.simulated_runs import judge_settings, save, simulated_run
+from tests.support.simulated_runs import add_criterion, judge_settings, save, simulated_run
 from tests.web.review.support import annotate
 
 
@@ -102,6 +102,7 @@ def test_the_confusion_table_pools_runs_and_is_drawn_under_the_references_name(t
         (["--confusion", "artifact"], "No task has both"),
         (["--confusion", "state"], "'state' is no field that these runs share. Use: occlusion_done"),
         (["--png", "x.png"], "need --confusion"),
+        (["--margin", "5"], "between 0 and 1"),
         (["--level", "5"], "no task of level 5"),
         (["--judge", "other"], "no judge 'other'"),
     ],
@@ -111,9 +112,34 @@ def test_wrong_use_names_the_cause(tmp_path, capsys, arguments, message):
     assert message in capsys.readouterr().err
 
 
-def test_a_folder_and_its_summary_are_one_run(folder, capsys):
+def test_a_folder_and_its_summary_are_one_run(tmp_path, capsys):
+    folder = Path(reference_run(tmp_path))
     assert main(["agreement", "--ranking", str(folder), str(folder / "summary.json")]) == 4
     assert "two different runs" in capsys.readouterr().err
+
+
+def test_a_folder_of_runs_and_a_copied_summary_open(tmp_path, capsys):
+    for name in ("one", "two"):
+        reference_run(tmp_path / "runs", name, ana="ab")
+    (tmp_path / "release.json").write_bytes((tmp_path / "runs/one/summary.json").read_bytes())
+    assert main(["agreement", str(tmp_path / "runs"), str(tmp_path / "release.json")]) == 0
+    assert re.findall("== (.*) ==", capsys.readouterr().out) == ["one", "two", "release", "Across runs"]
+    assert main(["agreement", str(tmp_path / "absent")]) == 4
+    assert "There is no run in" in capsys.readouterr().err
+
+
+def test_a_users_criterion_has_figures_a_corrected_score_and_its_own_polarity(tmp_path, capsys):
+    run = add_criterion(simulated_run("run", "abcd"), "blurred", failing="a", good=False)
+    for task_id in "abcd":
+        annotate(run, task_id, "ana", blurred=task_id != "d")
+    folder = str(save(run, tmp_path))
+    main(["agreement", folder, "--print-human"])
+    output = " ".join(capsys.readouterr().out.split())
+    assert "Blurred 75.0 25.0 (" in output
+    assert "true is bad for artifact, physical_inaccuracy, blurred." in output
+    assert "Task blurred a true" in output
+    main(["agreement", folder, "--confusion=blurred"])
+    assert rows(capsys, "blurred")[1].endswith("1 0 2 1")
 
 
 def test_runs_of_one_name_go_by_their_paths(tmp_path, capsys, monkeypatch):

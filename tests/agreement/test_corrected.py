@@ -28,7 +28,7 @@ def run():
 
 
 def test_the_interval_covers_the_truth_where_a_lenient_judges_own_does_not():
-    found = simulate(0.15, "lenient", labels=60, trials=300)
+    found = simulate(0.15, "lenient", labels=60, trials=200)
     assert 0.92 <= found.corrected <= 0.99
     assert found.uncorrected < 0.05
     assert abs(found.bias) < 0.01

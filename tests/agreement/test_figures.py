@@ -133,6 +133,12 @@ def test_one_runs_labels_meet_the_judge_of_another_run_on_the_videos_that_they_s
     assert cells(rows) == (1, 0, 1, 1)
 
 
+def test_a_scene_stays_one_cluster_when_runs_are_pooled():
+    runs = [RunRaters(labelled(name, failing="", ana="abcd")) for name in ("one", "two")]
+    [pooled], [alone] = across_runs(runs)["judge_vs_people"], figures_of(runs[0])["judge_vs_people"]
+    assert (pooled["tasks"], pooled["ci95"]["accuracy"]) == (8, alone["ci95"]["accuracy"])
+
+
 def test_a_task_that_has_left_the_tasks_folder_is_in_no_corrected_score():
     run = labelled("run", failing="d", ana="abc")
     run.tasks["d"].digest = None

@@ -1,6 +1,40 @@
 import pytest
 
-from stevo_plugin.agreement.measures import Confusion
+from benchmarks.agreement_intervals import coverage
+from stevo_plugin.agreement.measures import Confusion, agreement_of
+
+
+def intervals(cells, copies=1):
+    """Each task has a scene of its own, which it shares only with its copies."""
+    kinds = ((True, True), (True, False), (False, True), (False, False))
+    pairs = [kind for kind, count in zip(kinds, cells, strict=True) for _ in range(count)]
+    answers = [(f"scene{number}", *pair) for number, pair in enumerate(pairs)]
+    return agreement_of(answers * copies, against_truth=True)["ci95"]
+
+
+def test_in_a_large_sample_the_intervals_are_statsmodels():
+    from statsmodels.stats.inter_rater import cohens_kappa
+    from statsmodels.stats.proportion import proportion_confint
+
+    found, kappa = intervals((400, 100, 200, 300)), cohens_kappa([[400, 100], [200, 300]])
+    assert found["kappa"] == pytest.approx([kappa.kappa_low, kappa.kappa_upp], abs=0.005)
+    assert found["sensitivity"] == pytest.approx(proportion_confint(400, 600, method="wilson"))
+    assert sum(found["ac1"]) / 2 == pytest.approx(Confusion(400, 100, 200, 300).ac1, abs=0.005)
+
+
+def test_variants_that_repeat_their_scene_narrow_no_interval():
+    alone, repeated = intervals((20, 5, 10, 45)), intervals((20, 5, 10, 45), copies=3)
+    for name, interval in alone.items():
+        assert repeated[name] == pytest.approx(interval, abs=0.015), name
+
+
+def test_two_shared_passes_prove_little():
+    low, high = intervals((2, 0, 0, 200))["kappa"]
+    assert (low < 0.4, high) == (True, 1)
+
+
+def test_the_intervals_cover_the_truth_near_the_floor():
+    assert min(coverage(0.03, "strict", scenes=85, trials=60).values()) >= 0.9
 
 
 def test_kappa_matches_statsmodels():
