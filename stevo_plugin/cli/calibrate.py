@@ -20,6 +20,7 @@ from stevo_plugin.probes.grading import (
     Scorecard,
     calibration_blocks,
     calibration_json,
+    diagnosis_marks_of,
     judge_setups,
     marks_of,
 )
@@ -33,7 +34,7 @@ from stevo_plugin.text import counted, printable
 from stevo_plugin.video.signals.analysis import analyze
 
 _PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm", "frames", "reply-limit", "timeout")
-_RECORDED = ("protocol", "seed", "full", "rubrics", "tier")
+_RECORDED = ("protocol", "seed", "full", "rubrics", "tier", "diagnose")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scenes", metavar="LIST", help="simulated scenes (default: all, or with --clips none)")
     add("--seed", type=int, default=0, help="varies layout, colours, timing and blockers (default: 0)")
     add("--full", action="store_true", help="each fault under all three kinds of hiding, not one")
+    add("--diagnose", action="store_true", help="mark the diagnosis too, on probes of every failure mode")
     add("--protocol", choices=list(PROTOCOLS), default="paper", help="as --stevo-protocol")
     add("--criteria", metavar="LIST", help="as --stevo-criteria")
 
@@ -81,6 +83,7 @@ def run(args: argparse.Namespace) -> int:
         seed=args.seed,
         sources=sources,
         full=args.full,
+        extended=args.diagnose,
         on_render=lambda source: _say(f"Rendering the probes of {source.name}"),
     )
     _say(
@@ -118,8 +121,9 @@ def _calibrate(
         if not ending.runs:
             break
         [judged] = ending.runs
-        cards.append(Scorecard(setup, judged, marks_of(judged, probe_set.probes, questions)))
-    if any(mark.error for card in cards for mark in card.marks):
+        diagnoses = diagnosis_marks_of(judged, probe_set.probes) if args.diagnose else None
+        cards.append(Scorecard(setup, judged, marks_of(judged, probe_set.probes, questions), diagnoses))
+    if any(card.errors for card in cards):
         exit_code = exit_code or ExitCode.INCOMPLETE
     _present(args, probe_set, criteria, cards, complete=exit_code == ExitCode.OK)
     return exit_code
@@ -166,14 +170,17 @@ def _session(
         "camera": "off",
         "protocol": args.protocol,
         "criteria": list(criteria),
+        "diagnose": args.diagnose,
         **setup.options,
         **{name: getattr(args, name.replace("-", "_")) for name in _PASSED_ON},
     }
     settings = read_settings(options | more)
-    factory, answers = EnsembleFactory(settings), {probe.id: probe.answers for probe in probe_set.probes}
+    factory, probes = EnsembleFactory(settings), {probe.id: probe for probe in probe_set.probes}
 
     def has_known_answer(key: ItemKey) -> bool:
-        return not answers[key.task_id].keys().isdisjoint(CRITERIA[key.criterion].verdict_names)
+        probe, criterion = probes[key.task_id], CRITERIA[key.criterion]
+        diagnosed = bool(args.diagnose and criterion.diagnosis and probe.failure_mode)
+        return diagnosed or not probe.answers.keys().isdisjoint(criterion.verdict_names)
 
     ensembles = {name: factory.ensemble(name) for name in criteria}
     return run_session(load_job(settings), None, ensembles, keep=has_known_answer)
@@ -196,7 +203,10 @@ def _failure(error: KeyboardInterrupt | StevoError) -> ExitCode:
 
 def _criteria(args: argparse.Namespace) -> list[str]:
     known = PROTOCOLS[args.protocol].criteria
-    return _chosen(args.criteria, known, f"--criteria, under --protocol {args.protocol},")
+    chosen = _chosen(args.criteria, known, f"--criteria, under --protocol {args.protocol},")
+    if args.diagnose and "state" not in chosen:
+        raise SetupError("--diagnose is about the state criterion. Add state to --criteria.")
+    return chosen
 
 
 def _sources(args: argparse.Namespace) -> list[Source]:

@@ -12,6 +12,7 @@ from stevo_plugin.judges import Judge, JudgeSettings, make_judge
 from stevo_plugin.names import file_name
 from stevo_plugin.probes.faults import FAULTS
 from stevo_plugin.probes.probe_set import Probe, ProbeSet
+from stevo_plugin.runs.failure_modes import MODE_TITLES
 from stevo_plugin.runs.rates import rate_interval
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
@@ -71,6 +72,7 @@ def _or_default(values: Sequence[_Setting]) -> Sequence[_Setting | None]:
 
 
 MEASURES = ("accuracy", "sensitivity", "specificity")
+_NOT_JUDGED = "It was not judged."
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def marks_of(run: Run, probes: Sequence[Probe], questions: Sequence[str]) -> lis
         results = run.results(probe.id)
         for question in (question for question in questions if question in probe.answers):
             result = results.get(name := run.criterion_of(question)) or Result(run.criteria[name])
-            error = None if question in result.verdicts else result.error or "It was not judged."
+            error = None if question in result.verdicts else result.error or _NOT_JUDGED
             marks.append(Mark(probe, question, result.verdicts.get(question), error))
     return marks
 
@@ -124,11 +126,53 @@ def by_fault(marks: Sequence[Mark]) -> dict[str, dict[str, Any]]:
     return {fault: grade(each) | {"by_question": by_question(each)} for fault, each in groups.items() if each}
 
 
-def error_reasons(marks: Sequence[Mark]) -> Counter[str]:
-    return Counter(mark.error for mark in marks if mark.error)
+@dataclass(frozen=True)
+class DiagnosisMark:
+    """A probe with a planted failure mode. Only one whose state the judge failed can have a diagnosis."""
+
+    probe: Probe
+    diagnosis: str | None
+    passed: bool = False
+    """The judge let its state through, so it was not asked."""
+    error: str | None = None
+
+    @property
+    def right(self) -> bool:
+        return self.diagnosis == self.probe.failure_mode
 
 
-def _rate(marks: Iterable[Mark]) -> dict[str, Any]:
+def diagnosis_marks_of(run: Run, probes: Sequence[Probe]) -> list[DiagnosisMark]:
+    marks = []
+    for probe in (probe for probe in probes if probe.failure_mode):
+        if (result := run.results(probe.id).get("state")) is None:
+            marks.append(DiagnosisMark(probe, None, error=_NOT_JUDGED))
+        else:
+            diagnosis, error = next(iter(result.modes), None), result.error or result.diagnosis_error
+            marks.append(DiagnosisMark(probe, diagnosis, result.status == "passed", error))
+    return marks
+
+
+def grade_diagnoses(marks: Sequence[DiagnosisMark]) -> dict[str, Any]:
+    """An `unclear` is an answer, and a wrong one."""
+    answered = [mark for mark in marks if mark.diagnosis]
+    passed, errors = sum(mark.passed for mark in marks), sum(mark.error is not None for mark in marks)
+    return {
+        "accuracy": _rate(answered),
+        "diagnosed_as": dict(Counter(mark.diagnosis for mark in answered).most_common()),
+        "passed": passed,
+        "abstentions": len(marks) - len(answered) - passed - errors,
+        "errors": errors,
+    }
+
+
+def by_mode(marks: Sequence[DiagnosisMark]) -> dict[str, dict[str, Any]]:
+    groups = {
+        mode: [mark for mark in marks if mark.probe.failure_mode == mode] for mode in MODE_TITLES["state"]
+    }
+    return {mode: grade_diagnoses(group) for mode, group in groups.items() if group}
+
+
+def _rate(marks: Iterable[Mark | DiagnosisMark]) -> dict[str, Any]:
     outcomes = [(mark.probe.scene, mark.right) for mark in marks]
     right = sum(is_right for _, is_right in outcomes)
     return {
@@ -151,6 +195,14 @@ class Scorecard:
     setup: JudgeSetup
     run: Run
     marks: Sequence[Mark]
+    diagnoses: Sequence[DiagnosisMark] | None = None
+
+    @property
+    def errors(self) -> Counter[str]:
+        """By reason. An error in a probe's state counts once."""
+        counted_once = {mark.probe.id for mark in self.marks if mark.error and mark.question == "state_evol"}
+        others = [mark.error for mark in self.diagnoses or () if mark.probe.id not in counted_once]
+        return Counter(filter(None, (*(mark.error for mark in self.marks), *others)))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -163,6 +215,7 @@ class Scorecard:
             "by_fault": by_fault(self.marks),
             "usage": {"this_call": asdict(self.run.latest_usage), "total": asdict(self.run.usage)},
             "marks": [_mark_json(mark) for mark in self.marks],
+            "diagnosis": None if self.diagnoses is None else _diagnoses_json(self.diagnoses),
         }
 
 
@@ -195,13 +248,14 @@ def calibration_blocks(cards: Sequence[Scorecard]) -> list[Block]:
         *legend,
         Table("By question: % right (95% interval) right/answered", ["", *labels], [*_question_rows(cards)]),
         Table("By planted fault", ["", *labels], [*_fault_rows(cards)]),
+        *_diagnosis_blocks([card.diagnoses for card in cards if card.diagnoses], labels),
         Table("Cost", ["", *labels], costs),
         "Sensitivity is the share of faults caught, and specificity the share of sound videos let through. "
         "The intervals allow for probes that share a scene.",
         *(
             f"{card.setup.label}: {counted(count, 'error')}, not scored. {one_line(reason, 400)}"
             for card in cards
-            for reason, count in error_reasons(card.marks).most_common(_MOST_REASONS)
+            for reason, count in card.errors.most_common(_MOST_REASONS)
         ),
     ]
 
@@ -218,6 +272,39 @@ def _mark_json(mark: Mark) -> dict[str, Any]:
         "verdict": mark.verdict,
         "error": mark.error,
     }
+
+
+def _diagnoses_json(marks: Sequence[DiagnosisMark]) -> dict[str, Any]:
+    rows = [
+        {
+            "probe": mark.probe.id,
+            "fault": mark.probe.fault,
+            "answer": mark.probe.failure_mode,
+            "diagnosis": mark.diagnosis,
+            "error": mark.error,
+        }
+        for mark in marks
+    ]
+    return grade_diagnoses(marks) | {"by_mode": by_mode(marks), "marks": rows}
+
+
+def _diagnosis_blocks(marks: Sequence[Sequence[DiagnosisMark]], labels: Sequence[str]) -> Iterator[Block]:
+    if not marks:
+        return
+    overall, graded = [grade_diagnoses(each) for each in marks], [by_mode(each) for each in marks]
+    rows = [["all modes", *(_cell(each["accuracy"]) for each in overall)]]
+    for mode in graded[0]:
+        rows.append([mode, *(_cell(each[mode]["accuracy"]) for each in graded)])
+        wrong = [
+            ", ".join(f"{count} {name}" for name, count in each[mode]["diagnosed_as"].items() if name != mode)
+            for each in graded
+        ]
+        rows += [[f"{mode}: taken for", *wrong]] * any(wrong)
+    rows += [
+        ["passed, so not diagnosed", *(str(each["passed"]) for each in overall)],
+        *_unanswered_rows(overall),
+    ]
+    yield Table("Diagnosis, by planted mode", ["", *labels], rows)
 
 
 def _question_rows(cards: Sequence[Scorecard]) -> Iterator[list[str]]:

@@ -5,6 +5,7 @@ import pytest
 
 from stevo_plugin.cli.main import main
 from stevo_plugin.digests import file_sha256
+from tests.probes.conftest import write_clip  # noqa: F401
 from tests.support.judge_server import Fault, JudgeServer, good_verdict
 
 CAREFUL, LENIENT = "gemini-3.1-pro-preview", "gemini-3-flash-preview"
@@ -12,7 +13,7 @@ BOTH = ["--judge", f"gemini:{CAREFUL}", "--judge", f"gemini:{LENIENT}"]
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch, write_clip):
+def server(tmp_path, monkeypatch, write_clip):  # noqa: F811
     monkeypatch.chdir(tmp_path)
     write_clip(tmp_path / "bar.mp4")
     with JudgeServer() as server:
@@ -54,6 +55,8 @@ def test_a_careful_and_a_lenient_judge_are_told_apart_and_paid_once(server, caps
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["paused:", "state_evol", "sens.", "100", "(21-100)", "1/1", "0", "(0-79)", "0/1"] in rows
 
+    assert careful["diagnosis"] is None
+
     verdict_calls = [call for call in server.calls if call.question != "expected_process"]
     assert all(call.question in probe_of(call)["answers"] for call in verdict_calls)
     server.calls.clear()
@@ -69,6 +72,28 @@ def test_a_blocked_reply_is_an_error_and_no_miss(server, capsys):
     grade = judge["by_question"]["physical_inaccuracy"]
     assert (grade["errors"], grade["sensitivity"]["answered"], results()["complete"]) == (1, 1, False)
     assert "1 error, not scored" in capsys.readouterr().out
+
+
+def test_diagnoses_are_marked_against_the_planted_modes(server, capsys):
+    def respond(call):
+        mode = probe_of(call).get("failure_mode")
+        if call.question == "failure_mode":
+            named = "frozen" if mode == "reset" else mode
+            reply = {"before": "A bar.", "after": "A bar.", "notes": "As planted.", "failure_mode": named}
+            return Fault.blocked if mode == "never_hidden" else json.dumps(reply)
+        return mode in (None, "never_shown_again") if call.question == "state_evol" else good_verdict(call)
+
+    server.respond = respond
+    assert calibrate(*BOTH[:2], "--criteria", "state", "--diagnose") == 10
+    [judge] = results()["judges"]
+    by_mode = judge["diagnosis"]["by_mode"]
+    assert (by_mode["only_in_view"]["accuracy"]["rate"], by_mode["reset"]["accuracy"]["rate"]) == (1, 0)
+    assert by_mode["reset"]["diagnosed_as"] == {"frozen": 1}
+    assert (by_mode["never_hidden"]["errors"], judge["diagnosis"]["errors"]) == (1, 1)
+    unasked = by_mode["never_shown_again"]
+    assert unasked["passed"] > unasked["accuracy"]["answered"] == unasked["abstentions"] == 0
+    rows = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "reset: taken for 1 frozen" in rows
 
 
 def test_the_budget_covers_all_judges_together(server):
@@ -94,6 +119,7 @@ def test_an_estimate_needs_no_key_and_makes_no_call(server, monkeypatch, capsys)
         (["--judge", "gemini:unheard-of", "--budget", "5"], "needs the price"),
         (["--scenes", "volcano"], "Choose from: juice_dispenser"),
         (["--criteria", "physics"], "under --protocol paper"),
+        (["--diagnose", "--criteria", "control"], "Add state to --criteria"),
         (["--clips", "absent.mp4"], "absent.mp4"),
     ],
 )
