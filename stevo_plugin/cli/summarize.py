@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
 from stevo_plugin.benchmark.output_map import read_output_map
@@ -17,12 +18,16 @@ from stevo_plugin.runs.layout import SUMMARY, summary_file
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import SCORE_COLUMNS, Breakdown
 from stevo_plugin.scoring.comparability import check_seeds, scored_part
+from stevo_plugin.scoring.diagnosis import Diagnosis
 from stevo_plugin.scoring.exports import as_json_lines, columns_of, rows_of
+from stevo_plugin.scoring.hiding_cost import HidingCost, cost_of_hiding, is_visible_run, judged_only_in_view
 from stevo_plugin.scoring.shards import missing_shards
-from stevo_plugin.tables import as_csv, as_json, as_lines
+from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 from stevo_plugin.text import counted, some
 
 _FORMATS = ("table", "markdown", "json", "csv", "rows-csv", "rows-jsonl")
+_RUN_COLUMNS = ("schema_version", "run", "seeds", "screening", "sample", "derived")
+_COUNT_COLUMNS = ("count", "failed", "baseline_count", "tasks")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", choices=_FORMATS, default="table", help="rows-*: one row a task and criterion"
     )
     parser.add_argument("--judge", metavar="SLUG", help="which judge, where the folder holds several")
+    parser.add_argument(
+        "--visible",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="RUN",
+        help="a run of the scenes' visible twins, to show the cost of hiding; repeat it for seeds",
+    )
     parser.add_argument(
         "--schema", action="store_true", help="print the JSON Schema of summary.json and stop"
     )
@@ -64,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
         return ExitCode.OK
     if not args.runs:
         raise SetupError("Give a run folder: stevo summarize runs/output_map")
-    loaded = [load_run(path) for path in args.runs]
+    paths, loaded, visible = _hidden_and_visible(args.runs, args.visible)
     spec = parse_gate(
         minimums=args.min,
         baselines=args.baseline,
@@ -76,21 +89,42 @@ def run(args: argparse.Namespace) -> int:
     )
     runs = [each.judged_by(args.judge) for each in loaded] if args.judge else loaded
     check_seeds(runs)
-    gate = _decide(spec, args.runs, runs) if spec else None
+    check_seeds(visible)
+    cost = cost_of_hiding(runs, visible)
+    gate = _decide(spec, paths, runs) if spec else None
     # Before the decision is printed, since a folder that has changed meanwhile voids it.
-    for path, whole, gated in zip(args.runs, loaded, runs, strict=True):
+    for path, whole, gated in zip(paths, loaded, runs, strict=True):
         if gate and _belongs_in_summary(path, whole, gated):
             _store(gate, whole)
-    print(_formatted(args.format, runs, gate), end="")
+    diagnosis = Diagnosis([scored_part(each) for each in runs], spec.baselines if spec else ())
+    print(_formatted(args.format, runs, gate, diagnosis, cost), end="")
     if gate and args.format not in ("table", "markdown"):
         print(*gate.lines(), sep="\n", file=sys.stderr)
     try:
-        append_step_summary(markdown_summary(runs, gate))
+        append_step_summary(_formatted("markdown", runs, gate, diagnosis, cost))
     except StorageError as error:
         if gate is None:
             raise
         print(f"Note: {error}", file=sys.stderr)
     return gate.exit_code if gate else ExitCode.OK
+
+
+def _hidden_and_visible(
+    given: Sequence[Path], visible: Sequence[Path]
+) -> tuple[list[Path], list[Run], list[Run]]:
+    """A run of visible tasks that is given beside hidden ones is paired with them. It is no seed."""
+    runs, seen = [load_run(path) for path in given], [load_run(path) for path in visible]
+    apart = [is_visible_run(each) for each in runs]
+    if all(apart):
+        return list(given), runs, seen
+    kept = [not each for each in apart]
+    unclear = [each for each in compress(runs, kept) if judged_only_in_view(each)]
+    if 0 < len(unclear) < sum(kept):
+        raise SetupError(
+            f"{unclear[0].name} has verdicts on visible tasks alone, so it is no seed of the hidden runs. To "
+            "pair it with them, give it with --visible. If it is a seed, judge its hidden tasks first."
+        )
+    return list(compress(given, kept)), list(compress(runs, kept)), [*seen, *compress(runs, apart)]
 
 
 def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateResult:
@@ -134,18 +168,25 @@ def _mapped_videos(run: Run) -> dict[str, Path | None]:
     return {task_id: entry.video for task_id, entry in entries.items()}
 
 
-def _formatted(form: str, runs: Sequence[Run], gate: GateResult | None) -> str:
+def _formatted(
+    form: str, runs: Sequence[Run], gate: GateResult | None, diagnosis: Diagnosis, cost: HidingCost | None
+) -> str:
+    reasons = [*diagnosis.blocks(), *(cost.blocks() if cost else ())]
     if form == "markdown":
-        return markdown_summary(runs, gate)
+        return "\n".join(filter(None, (markdown_summary(runs, gate), as_markdown(reasons))))
     if form.startswith("rows-"):
         rows = [row for each in runs for row in rows_of(each)]
         return as_csv(columns_of(runs), rows) if form == "rows-csv" else as_json_lines(rows)
     breakdown = Breakdown(runs)
     if form == "json":
-        return as_json(breakdown.to_json() | {"gate": gate.to_json() if gate else None})
+        more = {"cost_of_hiding": cost.to_json() if cost else None, "gate": gate.to_json() if gate else None}
+        return as_json(breakdown.to_json() | diagnosis.to_json() | more)
     if form == "csv":
-        return as_csv(SCORE_COLUMNS, breakdown.rows())
-    return "\n".join([*as_lines(breakdown.blocks()), *(["", *gate.lines()] if gate else []), ""])
+        scores = list(breakdown.rows())
+        about = {name: scores[0][name] for name in _RUN_COLUMNS}
+        counts = [about | row for row in (*diagnosis.rows(), *(cost.rows() if cost else ()))]
+        return as_csv((*SCORE_COLUMNS, *_COUNT_COLUMNS), [*scores, *counts])
+    return "\n".join([*as_lines([*breakdown.blocks(), *reasons]), *(["", *gate.lines()] if gate else []), ""])
 
 
 def _belongs_in_summary(path: Path, whole: Run, gated: Run) -> bool:

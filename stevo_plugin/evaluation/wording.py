@@ -129,7 +129,7 @@ def failure_reasons(result: Result) -> str:
 
 def _diagnosis_lines(run: Run, *, asked: bool) -> Iterator[str]:
     found = ranking("state", failed_videos([run], "state"))
-    if named := ", ".join(f"{each['count']} {each['title'].lower()}" for each in found["modes"]):
+    if named := ", ".join(f"{each['title'].lower()} ({each['count']})" for each in found["modes"]):
         yield f"Why state failed: {named}."
     if found["unnamed"] and not (asked or run.screening):
         failed = counted(found["unnamed"], "failed state item")

@@ -51,6 +51,10 @@ class TaskEntry:
         return scene_of(self.id)
 
     @property
+    def visible(self) -> bool:
+        return self.derived or is_visible(self.id)
+
+    @property
     def category(self) -> str:
         return category_of(self.level)
 
@@ -128,7 +132,7 @@ class Run:
     def unscored_twins(self) -> set[str]:
         """The ids of derived twins that stand beside hidden tasks, whose scores they must not enter."""
         twins = {task.id for task in self.tasks.values() if task.derived}
-        return twins if twins and not all(is_visible(task.id) for task in self.current) else set()
+        return twins if twins and not all(task.visible for task in self.current) else set()
 
     @property
     def expected(self) -> list[TaskEntry]:

@@ -23,7 +23,7 @@ from stevo_plugin.text import counted, some
 BREAKDOWN_VERSION = 1
 SCORE_COLUMNS = (
     *("schema_version", "run", "seeds", "screening", "grouping", "group", "metric"),
-    *("rate", "ci95_low", "ci95_high", "passed", "judged", "sample"),
+    *("rate", "ci95_low", "ci95_high", "passed", "judged", "sample", "derived"),
 )
 _TITLES = {
     "by_category": "By category",
@@ -93,12 +93,13 @@ class Breakdown:
 
     def rows(self) -> Iterator[dict[str, object]]:
         model = (BREAKDOWN_VERSION, self._seeds.name, len(self._seeds.runs), self.screening)
-        sample = sample_size(self._runs)
+        sample, derived = sample_size(self._runs), self._runs[0].of_twins
         for grouping, groups in {"overall": {"all": self.overall}, **self.groups}.items():
             for group, rates in groups.items():
                 for metric, rate in rates.items():
                     figures = (rate.rate, *(rate.ci95 or (None, None)), rate.passed, rate.judged, sample)
-                    yield dict(zip(SCORE_COLUMNS, (*model, grouping, group, metric, *figures), strict=True))
+                    values = (*model, grouping, group, metric, *figures, derived)
+                    yield dict(zip(SCORE_COLUMNS, values, strict=True))
 
     def blocks(self) -> Iterator[Block]:
         if self.screening:

@@ -43,7 +43,7 @@ def test_each_failed_state_item_gets_one_call_and_no_other_item_any(judged):
     assert result.summary["usage"]["calls"] == len(judge.calls)
     assert modes_of(result) == {"reset": ["ice_cardboard", "jug_cardboard"], "only_in_view": ["ice_curtain"]}
     assert [each["mode"] for each in result.summary["failure_modes"]["coherence"]["modes"]] == ["teleport"]
-    assert "Why state failed: 2 reset, 1 progress only while in view." in result.text
+    assert "Why state failed: reset (2), progress only while in view (1)." in result.text
     assert HINT not in result.text
     report = json.loads((result.run_dir / "per_task/ice_curtain/se_report.json").read_text())
     assert (report["diagnosis"]["failure_mode"], report["diagnosis"]["notes"]) == (

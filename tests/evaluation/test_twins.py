@@ -45,6 +45,8 @@ def test_twins_in_the_same_tasks_folder_change_no_figure(judged, stevo, with_vid
     mixed = judged("both", HIDDEN + with_videos)
     assert {key: mixed.summary[key] for key in SCORES} == {key: alone.summary[key] for key in SCORES}
     assert "Left out of the scores: 2 visible twins derived by pytest-stevo" in mixed.text
+    assert stevo("summarize", mixed.run_dir, "--min=state_progress=0.1")[0] == 1
+    assert ("Fails only when hidden  2" in stevo("summarize", mixed.run_dir)[1]) == bool(with_videos)
     again = judged("both", HIDDEN + with_videos)
     assert (again.summary["usage"]["latest"]["calls"], again.summary["tasks"]) == (0, mixed.summary["tasks"])
 
