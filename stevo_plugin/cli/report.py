@@ -21,6 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a second run, to show the tasks that flipped (default: the gate's, if it is beside RUN)",
     )
     parser.add_argument(
+        "--visible",
+        type=Path,
+        metavar="RUN",
+        help="a run of the scenes' visible twins, to show the cost of hiding",
+    )
+    parser.add_argument(
         "--copy-videos",
         action="store_true",
         help="copy the videos into the run folder, so that the report can be published",
@@ -42,6 +48,7 @@ def run(args: argparse.Namespace) -> int:
         page = build_report(
             args.run_folder,
             baseline=args.baseline,
+            visible=args.visible,
             copy_videos=args.copy_videos,
             judge=args.judge,
             tasks=args.tasks,

@@ -17,16 +17,18 @@ from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.runs.result import Result, status_of_answer
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run, TaskEntry
 from stevo_plugin.scoring.comparability import with_judges_of
+from stevo_plugin.scoring.hiding_cost import cost_of_hiding
 from stevo_plugin.storage import write_bytes
 from stevo_plugin.text import counted
 from stevo_plugin.web.page import digest, render_page
 from stevo_plugin.web.report.baseline import changes_from, gate_baseline, stored_gate
 from stevo_plugin.web.report.cards import TaskCard, dispute_counts, make_cards, metric_of
+from stevo_plugin.web.report.explanations import Explanations
 from stevo_plugin.web.report.footage import FootageLibrary
 from stevo_plugin.web.report.overview import figures_of, funnel_of, rates_of
 
 REPORT = "report.html"
-_STYLES = ("list.css", "task.css")
+_STYLES = ("list.css", "task.css", "modes.css")
 _SCRIPTS = ("address.js", "list.js", "player.js", "task.js", "main.js")
 # A folder's name may have a few words, but punctuation before a space ends the path.
 _FOLDER = r"""(?:[^\s/\\.:,;'"]+ ){0,4}[^\s/\\]+[/\\]+"""
@@ -37,6 +39,7 @@ def build_report(
     run_folder: Path,
     *,
     baseline: Path | None = None,
+    visible: Path | None = None,
     copy_videos: bool = False,
     judge: str | None = None,
     tasks: Path | None = None,
@@ -50,6 +53,7 @@ def build_report(
     gate = stored_gate(whole) if chosen.active == whole.active else None
     known = _known_tasks(chosen, tasks)
     run, earlier = _shown(chosen, known), _baseline(chosen, baseline, gate, known)
+    why = Explanations(run, earlier, cost_of_hiding([chosen], [load_run(visible)] if visible else []))
 
     library = FootageLibrary(
         run.folder, copy_videos=copy_videos, baseline_folder=earlier.folder if earlier else None
@@ -78,6 +82,7 @@ def build_report(
         gate=gate,
         slugs=whole.slugs if whole.by_judge else [],
         funnel=funnel,
+        why=why,
         cards=cards,
         pictures={digest(picture): picture for card in cards for picture in card.pictures()},
         agreement=agreement,

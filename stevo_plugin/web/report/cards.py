@@ -176,7 +176,7 @@ def make_cards(
 
 def _in_run(run: Run, task: TaskEntry, library: FootageLibrary) -> TaskInRun:
     results = run.results(task.id)
-    reports = {name: _report_behind(run, task, result) for name, result in results.items()}
+    reports = {name: report_behind(run, task, result) for name, result in results.items()}
     rows = {}
     for question in questions_of(run):
         if (criterion := run.criterion_of(question.name)) in results:
@@ -184,14 +184,14 @@ def _in_run(run: Run, task: TaskEntry, library: FootageLibrary) -> TaskInRun:
         else:
             rows[question.name] = QuestionRow(question, run.question_status(task, question.name))
     expected = [
-        _text(reports[name].get(f"{prediction.name}_concise"))
+        text_of(reports[name].get(f"{prediction.name}_concise"))
         for name, result in results.items()
         if (prediction := result.criterion.prediction)
     ]
     return TaskInRun(run, task, library.prepare(task), rows, " ".join(expected))
 
 
-def _report_behind(run: Run, task: TaskEntry, result: Result) -> dict[str, Any]:
+def report_behind(run: Run, task: TaskEntry, result: Result) -> dict[str, Any]:
     """Empty for a task report that is absent, or that another judging of this task left behind."""
     report = (read_report(run, result.criterion.name, task.id) or {}) if result.verdicts else {}
     same_video = report.get("video_sha256") in (None, task.video_sha256)
@@ -202,13 +202,13 @@ def _report_behind(run: Run, task: TaskEntry, result: Result) -> dict[str, Any]:
 def _question_row(question: Question, result: Result, report: Mapping[str, Any]) -> QuestionRow:
     status = result.status_of(question)
     if status == "abstained":
-        return QuestionRow(question, status, _abstention(question, result, _text(report.get("notes"))))
+        return QuestionRow(question, status, _abstention(question, result, text_of(report.get("notes"))))
     if status not in VERDICTS:
         earlier = result.earlier.status_of(question) if result.earlier else None
         return QuestionRow(question, status, result.error or "", earlier if earlier in VERDICTS else None)
     tally, votes = result.tallies.get(question.name), _votes(question, report)
-    request = _text(report.get(question.request or ""))
-    decisive = _DECISIVE_ANSWERS.get(_text(report.get("ensemble_mode")))
+    request = text_of(report.get(question.request or ""))
+    decisive = _DECISIVE_ANSWERS.get(text_of(report.get("ensemble_mode")))
     return QuestionRow(
         question,
         status,
@@ -235,7 +235,7 @@ def _votes(question: Question, report: Mapping[str, Any]) -> list[VoteRow]:
     if not isinstance(listed, list):
         # The reference lists no votes when there is only one.
         listed = [{**report, "raw_text": report.get(f"{question.report_prefix}raw_text")}] if report else []
-    judge = _text(report.get("model"))
+    judge = text_of(report.get("model"))
     return [_vote_row(question, each, judge) for each in listed if isinstance(each, dict)]
 
 
@@ -244,14 +244,14 @@ def _vote_row(question: Question, stored: Mapping[str, Any], default_judge: str)
     answer = stored.get(question.name)
     return VoteRow(
         status="error" if answer is None else status_of_answer(question, bool(answer)),
-        judge=_text(stored.get("judge")) or default_judge,
-        reason=_text(stored.get("notes")) or _text(stored.get("raw_text")),
-        evidence={name: text for name, value in evidence.items() if (text := _text(value))},
+        judge=text_of(stored.get("judge")) or default_judge,
+        reason=text_of(stored.get("notes")) or text_of(stored.get("raw_text")),
+        evidence={name: text for name, value in evidence.items() if (text := text_of(value))},
         faults=[question.modes.get(name, name) for name, value in evidence.items() if value is True],
     )
 
 
-def _text(value: object) -> str:
+def text_of(value: object) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
