@@ -23,7 +23,7 @@ from stevo_plugin.benchmark.task import (
     scene_of,
 )
 from stevo_plugin.digests import sha256_on_disk
-from stevo_plugin.documents import is_litter
+from stevo_plugin.documents import is_litter, read_yaml
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.names import file_name
 from stevo_plugin.storage import write_bytes
@@ -212,6 +212,9 @@ def _task_file(twin: Twin) -> bytes:
         "camera_control": dict.fromkeys(source.poses),
         "evaluation": {key: text for key, text in evaluation.items() if text},
     }
+    match read_yaml(source.file):
+        case {"simulation": recipe}:  # from which a simulated model draws the scene
+            content["simulation"] = recipe
     return (_HEADER + yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=100)).encode()
 
 

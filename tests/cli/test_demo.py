@@ -1,13 +1,15 @@
 import json
 from pathlib import Path
 
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.cli import demo
 from stevo_plugin.cli.main import main
+from stevo_plugin.probes.simulated import plan_video
 
 
 def test_the_demo_tells_its_models_apart_whatever_the_users_pytest_set_up(tmp_path, monkeypatch, capsys):
-    """One scene is too few for the gate. CI runs the whole demo, which exits 0 only if the gate blocks."""
-    monkeypatch.setattr(demo, "SCENES", ["juice_dispenser"])
+    """Two scenes are too few for the gate. CI runs the whole demo, which exits 0 only if the gate blocks."""
+    monkeypatch.setattr(demo, "SCENES", ["balloon_pump", "hourglass"])
     monkeypatch.chdir(tmp_path)
     Path("conftest.py").write_text("raise RuntimeError('the demo loaded this')")
     Path("pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
@@ -23,9 +25,18 @@ def test_the_demo_tells_its_models_apart_whatever_the_users_pytest_set_up(tmp_pa
     )
     assert faithful["metrics"]["state_progress"]["rate"] == 1
     assert forgetful["metrics"]["state_progress"]["rate"] == 0
+    found = {each["mode"]: each["tasks"] for each in forgetful["failure_modes"]["state"]["modes"]}
+    tasks = load_tasks(Path("stevo-demo/tasks")).values()
+    assert found == {plan_video(task, behaviour="forgetful").failure_mode: [task.id] for task in tasks}
+    twins = json.loads(Path("stevo-demo/runs/forgetful-twins/summary.json").read_text())
+    assert [task["derived"] for task in twins["tasks"]] == [True, True]
     output = capsys.readouterr().out
     assert "not a STEVO-Bench score" in output
     assert "state_progress goes from 100% to 0%" in output
+    assert "Paused, with progress only while in view: 1 video (it was built to have 1)" in output
+    assert "Reset: 1 video (it was built to have 1)" in output
+    assert "The process goes on in 2 of 2 in view, and in 0 of 2 when hidden." in output
+    assert "Fails only when hidden: 2 scenes" in output
     assert "The gate should have blocked this, and did not" in output
     assert Path("stevo-demo/runs/forgetful/report.html").resolve(strict=True).as_uri() in output
     assert output.rstrip().endswith("--stevo-outputs=path/to/videos")
