@@ -82,6 +82,11 @@ class _Reader:
 
     def texts(self, name: str) -> list[str]:
         given = self._given.get(name)
+        nothing = (
+            None in given.values() if isinstance(given, Mapping) else name == "baseline" and given in ([], ())
+        )
+        if nothing:  # most often a search that found no file, and the gate would be lost with it
+            raise SetupError(f"--stevo-{name} is given with no value: {given!r}. Give one, or leave it out.")
         if isinstance(given, Mapping):
             given = [f"{key}={each}" for key, value in given.items() for each in _listed(value)]
         texts = [str(value).strip() for value in _listed(given)]

@@ -274,7 +274,8 @@ class Scope:
 
     def _defaults(self, given: Mapping[Target, Measure]) -> Iterator[tuple[Target, Measure]]:
         """The required metrics as they are, and the others as far as they can be compared."""
-        required = {target: each for target, each in given.items() if target.metric in REQUIRED_DEFAULTS}
+        strict = {*REQUIRED_DEFAULTS, *self.runs[0].extra_criteria}
+        required = {target: each for target, each in given.items() if target.metric in strict}
         known_gaps = {t for m in required.values() for t in m.gaps(m.baseline)}
         own_gaps = {t for m in required.values() for t in m.gaps(m.candidate)}
         # The candidate's errors are no excuse: they stay in, and count against it.
@@ -331,7 +332,14 @@ class Scope:
         }
 
     def _everything(self) -> Selection:
-        judgings = [judging for each in self._ours for judging in each.active.values()]
+        # A criterion of the user's own stays in the folder when it is no longer used.
+        named = {
+            target.metric for target in (*self.spec.floors, *self.spec.margins, *(self.spec.metrics or ()))
+        }
+        if self.spec.metrics is None:
+            named.update(name for baseline in self.baselines for name in baseline.extra_criteria)
+        unused = self.runs[0].extra_criteria.keys() - named
+        judgings = [j for each in self._ours for name, j in each.active.items() if name not in unused]
         criteria = frozenset([*self.runs[0].protocol.criteria, *(judging.criterion for judging in judgings)])
         failed = [task_id for j in judgings for task_id, result in j.results.items() if result.error]
         return dict.fromkeys([*self.tasks, *failed], criteria)

@@ -59,6 +59,9 @@ class Terminal:
         if self._ending:
             if self._condensed:
                 self._write(terminalreporter, _failure_lines(terminalreporter.stats.get("failed", [])))
+            # A video can change after its items have reported, and their results are then errors too.
+            errors = sum(result.status == "error" for result in self._ending.results.values())
+            if self._condensed or errors > len(terminalreporter.stats.get("error", [])):
                 self._write(terminalreporter, error_lines(self._ending))
             self._write(terminalreporter, ending_lines(self._job, self._ending))
             self.say((printable(f"Warning: {note}") for note in self._notes), yellow=True)

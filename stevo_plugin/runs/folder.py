@@ -34,6 +34,9 @@ def load_run(path: Path, *, check: bool = True) -> Run:
     run = _parse(content := _read(summary), summary)
     if check and "schema_version" in content and (fault := fault_in(content)):
         raise damaged(summary, fault)
+    # A folder that holds more than its last command's sample is no sample, and must not be gated as one.
+    if run.sample is not None and any(map(run.verdicts, run.tasks.keys() - set(run.sample))):
+        run.sample = None
     return run
 
 

@@ -196,7 +196,11 @@ class Caller:
                 self._halt(error, ballot)
             raise
         finally:
-            self._permits.finish(self._report(ticket, item, ballot, reply, failure, likely))
+            # Token counts that make no sense must cost neither the vote nor the permit.
+            report = CallReport(ticket, item.target, Usage(calls=1, cost_usd=None), likely, "answered")
+            with suppress(TypeError, AttributeError):
+                report = self._report(ticket, item, ballot, reply, failure, likely)
+            self._permits.finish(report)
 
     def _halt(self, error: FatalError | StorageError, ballot: Ballot) -> Exception:
         if ballot.purpose == "diagnosis":  # which must not cost the run its verdicts
@@ -229,7 +233,8 @@ class Caller:
         return CallReport(
             ticket,
             item.target,
-            Usage(1 + billed.extra_calls, int(failed), billed.input, billed.output, billed.cached, cost),
+            Usage()
+            + Usage(1 + billed.extra_calls, int(failed), billed.input, billed.output, billed.cached, cost),
             charge,
             _outcome_of(failure, ballot, answered=answered),
             failure_text(failure) if failure else "",

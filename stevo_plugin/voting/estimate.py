@@ -55,7 +55,7 @@ class TokenForecast:
         return self._stored[judge]
 
     def observe(self, judge: Judge, tokens: Tokens | None) -> None:
-        if tokens and tokens.output:
+        if isinstance(tokens, Tokens) and isinstance(tokens.output, int) and tokens.output:
             self._votes[judge] += 1
             self._tokens[judge] += tokens.output
 

@@ -42,7 +42,7 @@ def test_three_lines_give_items_a_metric_exports_and_a_gate(mine):
     assert result.scalars()["stevo/coherence"] == 1
 
 
-def test_its_error_is_reported_and_leaves_the_run_complete(mine):
+def test_its_error_is_reported_and_leaves_the_run_and_other_gates_complete(mine, stevo):
     mine.answer(ice_curtain={"same_object": JudgeError("Blocked.")})
     result = mine.evaluate(**EXTRA)
     assert (result.exit_code, result.summary["complete"], result.summary["coverage"]["tasks_judged"]) == (
@@ -50,6 +50,15 @@ def test_its_error_is_reported_and_leaves_the_run_complete(mine):
         True,
         3,
     )
+    assert stevo("summarize", "runs/output_map", "--min=coherence=0.5")[0] == 0
+    assert stevo("summarize", "runs/output_map", "--min=same_object=0.5")[0] == 10
+
+
+def test_a_new_wording_does_not_drop_out_of_the_default_gate(mine):
+    mine.evaluate(run_name="old", **EXTRA)
+    (mine.path / "mine.yaml").write_text(FILE.replace("reveal", "pause"))
+    with pytest.raises(SetupError, match=r"rubrics: .*same_object"):
+        mine.evaluate(baseline="runs/old", **EXTRA)
 
 
 def test_the_folder_keeps_it_and_a_new_wording_or_polarity_replaces_it(mine, stevo):

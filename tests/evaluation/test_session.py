@@ -38,6 +38,8 @@ SCENES = {f"scene{number}": {"level": 1 + number % 3} for number in range(9)}
         ({"outputs": "outputs/absent"}, "is not a folder"),
         ({"rubrics": "outputs"}, "holds no rubric"),
         ({"tasks": ["benchmark/tasks", "mine"]}, "takes one value"),
+        ({"min": {"coherence": None}}, "no value"),
+        ({"baseline": []}, "no value"),
         ({"shard": (1, 2), "min": {"coherence": 0.1}}, "leaves tasks out"),
     ],
 )
@@ -180,6 +182,14 @@ def test_a_sample_is_whole_though_the_run_is_not_and_a_larger_one_reuses_its_vot
         6,
         4,
     ]
+
+
+def test_a_sample_of_a_finished_run_does_not_shrink_its_gate(workspace, stevo):
+    [sampled] = workspace.evaluate(criteria="state", sample=1, run_name="first").summary["sample"]["tasks"]
+    workspace.answer(**{task_id: {"state_evol": False} for task_id in TASKS if task_id != sampled})
+    workspace.evaluate()
+    assert workspace.evaluate(sample=1, min={"state_progress": 0.9}).exit_code == 0
+    assert stevo("summarize", "runs/output_map", "--min=state_progress=0.9")[0] == 1
 
 
 def test_the_estimate_gives_days_and_the_size_of_stored_votes(workspace):

@@ -202,9 +202,12 @@ def test_a_users_criterion_is_watched_where_both_sides_have_the_same(gate):
     candidate = add_criterion(run(), "same_object", failing=IDS)
     result = gate(candidate, baselines=[add_criterion(run("old"), "same_object")])
     assert having(result, "failed") == {"same_object"}
-    for baseline in (run("none"), add_criterion(run("other"), "same_object", question="Is it red?")):
-        result = gate(candidate, baselines=[baseline])
-        assert (result.exit_code, list(result.left_out)) == (0, ["same_object"])
+    lacking, reworded = run("none"), add_criterion(run("other"), "same_object", question="Is it red?")
+    result = gate(candidate, baselines=[lacking])
+    assert (result.exit_code, list(result.left_out)) == (0, ["same_object"])
+    with pytest.raises(SetupError, match="definition of same_object"):
+        gate(candidate, baselines=[reworded])
+    for baseline in (lacking, reworded):
         with pytest.raises(SetupError, match="same_object"):
             gate(candidate, baselines=[baseline], metrics="same_object", extra_metrics=["same_object"])
     assert gate(candidate, minimums=["same_object=0.1"], extra_metrics=["same_object"]).exit_code == 1

@@ -10,7 +10,7 @@ from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.errors import VideoError
-from stevo_plugin.judges import FatalError, RateLimited, TransientError, UnusableReply
+from stevo_plugin.judges import FatalError, RateLimited, Tokens, TransientError, UnusableReply
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.voting import Ensemble
 from stevo_plugin.voting.deliberation import EvalItem, VotingContext
@@ -94,6 +94,13 @@ def test_whatever_a_judge_raises_costs_one_item(workspace, judged, bug):
     workspace.answer(jug_lightoff={"coherence": bug})
     futures, _ = judged()
     assert [bool(future.result().failures) for future in futures.values()] == [False, False, True]
+
+
+@pytest.mark.parametrize("tokens", [Tokens(input=None, output=None), Tokens(output="9"), {"input": 9}])
+def test_token_counts_that_make_no_sense_cost_no_vote(workspace, judged, tokens):
+    workspace.judge.tokens = tokens
+    _, governor = judged()
+    assert (len(workspace.stored_votes()), governor.total().calls, governor.total().cost_usd) == (3, 3, None)
 
 
 def test_items_that_need_the_same_vote_share_one_call(workspace, judged):
