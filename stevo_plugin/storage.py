@@ -28,21 +28,25 @@ def staged(path: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
+def _fill(path: Path, data: bytes, durable: bool) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+
+
 def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
     """Replace `path` in one step. `durable` also waits until the bytes are on the disk."""
     with staged(path) as temporary:
-        with temporary.open("wb") as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+        _fill(temporary, data, durable)
         temporary.replace(path)
 
 
-def write_once(path: Path, data: bytes) -> None:
+def write_once(path: Path, data: bytes, *, durable: bool = False) -> None:
     """Create `path` unless it exists: the first writer wins."""
     with staged(path) as temporary:
-        temporary.write_bytes(data)
+        _fill(temporary, data, durable)
         try:
             os.link(temporary, path)
         except FileExistsError:

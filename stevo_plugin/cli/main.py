@@ -19,6 +19,7 @@ _COMMANDS = {
     "twins": "Write each scene's fully visible twin, to measure the cost of hiding.",
     "generate": "Run a world model on the tasks.",
     "check": "Check an outputs folder and estimate the cost of judging it; with --live, test the judge.",
+    "jobs": "Show, collect or cancel the batch jobs of a vote store.",
     "summarize": "Show a run's scores, export them, or gate on them.",
     "compare": "Rank runs, with intervals and paired differences.",
     "track": "Judge the checkpoints of a training run, and draw the curve.",

@@ -13,18 +13,21 @@ from stevo_plugin.errors import SetupError, StevoError, VideoError, failure_text
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop
 from stevo_plugin.evaluation.results import result_of
+from stevo_plugin.judges.batches import OffersBatches, is_batched
 from stevo_plugin.judges.interface import Judge, Tokens
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.summary_format import EnsembleRecord, JudgeRecord
+from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.deliberation import Deliberation, EvalItem, VotingContext
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.estimate import Estimate, estimate
-from stevo_plugin.voting.governor import STOPPED, Halt, Message, Permit, Send
+from stevo_plugin.voting.governor import STOPPED, CallReport, Halt, Message, Permit, Send
 from stevo_plugin.voting.media import MediaCache
 from stevo_plugin.voting.store import VoteStore
 
 if TYPE_CHECKING:
+    from stevo_plugin.voting.batch_driver import BatchDriver
     from stevo_plugin.voting.lookahead import LookAhead
 
 Connect = Callable[[Send], Send]
@@ -43,7 +46,8 @@ class Evaluator:
         self._imported: Mapping[ItemKey, Result] = {}
         self._stored: dict[ItemKey, Deliberation] = {}
         self._coming: dict[ItemKey, Future[Deliberation]] = {}
-        self._driver: LookAhead | None = None
+        self._drivers: list[LookAhead | BatchDriver] = []
+        self._spent_live = 0.0
         self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._stopped: Future[Any] = Future()
         self._send = connect(self.receive)
@@ -64,10 +68,13 @@ class Evaluator:
             settings.all_votes,
             settings.diagnose,
         )
-        self._send(Plan(dict(selected), {name: self._record_of(name) for name in ensembles}))
+        batched = _check_tiers(ensembles, settings.judge_settings.tier)
+        self._jobs = JobLog(context.store)
+        self._send(Plan(dict(selected), {name: self._record_of(name) for name in ensembles}, batched))
         if not isinstance(prior := self._answers.get(), PriorResults):
             raise SetupError(prior.reason if isinstance(prior, Refusal) else STOPPED)
         context.adopted, context.void, self._imported = prior.predictions, prior.void, prior.imported
+        context.in_jobs = self._jobs.claims().keys() - prior.void
         self._items = {
             key: EvalItem(
                 case, settings.criterion(key.criterion), ensembles[key.criterion], key.target, place
@@ -98,16 +105,44 @@ class Evaluator:
             self._job, self._stored = assignment.job, {}
             self._items = {key: replace(item, case=self._job.case(key)) for key, item in self._items.items()}
         waiting = {k: self._items[k] for k in assignment.keys if k in self._items and not self._settle(k)}
-        if not waiting:
-            return
+        futures = dict(self._start_batches(list(waiting.values())))
+        if live := [item for item in waiting.values() if item not in futures]:
+            futures |= self._start_live(live, assignment.calls_to_fill)
+        self._coming = {key: futures[item] for key, item in waiting.items()}
+
+    def _start_batches(self, items: list[EvalItem]) -> Mapping[EvalItem, Future[Deliberation]]:
+        """A run of any tier first collects the store's jobs, so that it does not buy their votes again."""
+        settings, runs = self._job.settings, [target.folder.name for target in self._job.targets]
+        batched = [item for item in items if is_batched(item.ensemble.judges[0])]
+        self._jobs.refresh()
+        if settings.offline or not (batched or self._jobs.needs_attention(runs)):
+            return {}
+        from stevo_plugin.voting.batch_driver import BatchDriver, BatchOptions
+
+        options = BatchOptions(
+            runs, settings.wait, settings.budget, settings.attempts, lambda: self._spent_live
+        )
+        self._drivers.append(driver := BatchDriver(self._context, self._send, self._prices, options))
+        futures = driver.start(batched)
+        if len(batched) < len(items) or not batched:
+            wait([driver.first_pass, self._stopped], return_when=FIRST_COMPLETED)
+            self._jobs.refresh()
+            self._context.in_jobs = self._jobs.claims().keys()
+        return futures
+
+    def _start_live(self, items: list[EvalItem], calls: float) -> Mapping[EvalItem, Future[Deliberation]]:
         from stevo_plugin.voting.lookahead import LookAhead
 
+        def send(message: Message) -> None:
+            self._spent_live += message.charge if isinstance(message, CallReport) else 0.0
+            self._send(message)
+
         settings = self._job.settings
-        self._driver = LookAhead(
-            self._context, self._send, self._prices, attempts=settings.attempts, offline=settings.offline
+        driver = LookAhead(
+            self._context, send, self._prices, attempts=settings.attempts, offline=settings.offline
         )
-        futures = self._driver.start(list(waiting.values()), assignment.calls_to_fill)
-        self._coming = {key: futures[item] for key, item in waiting.items()}
+        self._drivers.append(driver)
+        return driver.start(items, calls)
 
     @property
     def stopped(self) -> bool:
@@ -140,9 +175,9 @@ class Evaluator:
         return result_of(self._stored.get(key) or self._coming[key].result(), self._job.settings.started_in)
 
     def stop_judging(self) -> None:
-        if driver := self._driver:
-            driver.close(_GRACE_SECONDS)
-            self._driver = None
+        while self._drivers:
+            self._drivers[-1].close(_GRACE_SECONDS)
+            self._drivers.pop()
 
     def close(self) -> None:
         self.stop_judging()
@@ -156,8 +191,9 @@ class Evaluator:
             message = Halt(STOPPED)
         if not isinstance(message, Permit | Halt):
             self._answers.put(message)
-        elif driver := self._driver:
-            driver.receive(message)
+        else:
+            for driver in list(self._drivers):
+                driver.receive(message)
 
     def _record_of(self, criterion: str) -> EnsembleRecord:
         ensemble = self.ensembles[criterion]
@@ -202,3 +238,25 @@ class Evaluator:
                 if not (deliberation := Deliberation(item, video, self._context)).needed():
                     self._stored[key] = deliberation
         return key in self._stored
+
+
+def _check_tiers(ensembles: Mapping[str, Ensemble], tier: str | None) -> bool:
+    """Whether any ensemble votes in batch jobs."""
+    judges = [judge for ensemble in ensembles.values() for judge in ensemble.judges if not judge.screening]
+    for judge in filter(is_batched, judges):
+        if not isinstance(judge, OffersBatches):
+            raise SetupError(
+                f"{judge.name} cannot take --stevo-tier=batch. Only gemini: judges have that tier."
+            )
+    for name, ensemble in ensembles.items():
+        if len(set(map(is_batched, ensemble.judges))) > 1:
+            raise SetupError(
+                f"The panel for {name} mixes the batch tier with another. Give its judges one tier."
+            )
+    batched = any(map(is_batched, judges))
+    if tier == "batch" and judges and not batched:
+        raise SetupError(
+            f"--stevo-tier=batch does not reach {judges[0].name}, which was made with settings of its own. "
+            'Make it with JudgeSettings(tier="batch"), or leave the option out.'
+        )
+    return batched

@@ -27,6 +27,8 @@ class Plan(Message):
     """With their ids, in the order of running."""
     ensembles: dict[str, EnsembleRecord]
     """By criterion. One whose every item is marked to be skipped has none."""
+    batched: bool = False
+    """Whether a judge has the batch tier. One worker then takes every item, so that a round is one job."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A session, from the plan to the summary. It keeps the run folders and the limits for all workers."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -10,12 +11,21 @@ from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop
 from stevo_plugin.evaluation.recorder import Ending, RunRecorder
 from stevo_plugin.evaluation.settings import Settings
-from stevo_plugin.evaluation.wording import Progress, Say, header_lines, opening_lines, quota_line
+from stevo_plugin.evaluation.wording import (
+    Progress,
+    Say,
+    header_lines,
+    opening_lines,
+    pending_line,
+    quota_line,
+)
 from stevo_plugin.gate.spec import GateSpec, parse_gate
+from stevo_plugin.voting.batch_jobs import JobLog, states_of
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.estimate import Estimate
 from stevo_plugin.voting.governor import STOPPED, Governor, Halt, Message, Pace, Send
 from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Budget
 
 _WORKERS_CLOSING_SECONDS = 25
@@ -99,9 +109,18 @@ class Session:
         except (StevoError, OSError) as error:
             ending = Ending(unfinished=f"the summary was not written, but the votes are kept. {error}")
         ending.usage = self.governor.total()
+        ending.jobs = self._jobs_left(ending)
         if halt and halt.reason != STOPPED:
             ending.halted = quota_line(halt, ending) + halt.reason
         return ending
+
+    def _jobs_left(self, ending: Ending) -> str | None:
+        names = {target.folder.name for target in self._job.targets}
+        with suppress(StevoError):
+            out = JobLog(VoteStore(self._job.settings.store)).out
+            if jobs := [job for job in out if names.intersection(job.runs)] or out * bool(ending.pending):
+                return states_of(jobs)
+        return None
 
     def _receive(self, send: Send, message: Message) -> None:
         if isinstance(message, Closed):
@@ -173,4 +192,6 @@ def run_session(
     finally:
         evaluator.close()
         ending = session.close()
+        if ending and ending.jobs and isinstance(interrupt := sys.exception(), KeyboardInterrupt):
+            interrupt.add_note(pending_line(job, ending))
     return ending or Ending()

@@ -13,10 +13,11 @@ from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.messages import Plan
 from stevo_plugin.runs.run import Run
 from stevo_plugin.text import counted
+from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.deliberation import Purpose, vote_stem
 from stevo_plugin.voting.media import MediaCache
 from stevo_plugin.voting.overwrite import Overwrite, released_marker
-from stevo_plugin.voting.store import Vote, VoteStore
+from stevo_plugin.voting.store import Vote, VoteDir, VoteStore
 
 
 class VoteFinder:
@@ -41,7 +42,7 @@ class VoteFinder:
         prompt = self._rubrics.prompt(question, prediction_facts(criterion.facts(case)))
         return f"{vote_stem(frame, prompt, question, ensemble['judges'][0], 'prediction')}-0"
 
-    def vote_keys(self, key: ItemKey, predictions: Mapping[str, Vote]) -> Iterator[str]:
+    def vote_stems(self, key: ItemKey, predictions: Mapping[str, Vote]) -> Iterator[tuple[VoteDir, str]]:
         """Under every expected process that the item may be held to. The predictions themselves stay."""
         case, criterion = self.job.case(key), self.job.settings.criterion(key.criterion)
         video, variants = self._media.digest(case.video) or "", [criterion.facts(case)]
@@ -54,7 +55,7 @@ class VoteFinder:
             folder = self.store.diagnoses if question is criterion.diagnosis else self.store.votes
             for prompt in {self._rubrics.prompt(question, facts) for facts in variants}:
                 for judge in self.plan.ensembles[key.criterion]["judges"]:
-                    yield from folder.keys_of(vote_stem(video, prompt, question, judge, purpose))
+                    yield folder, vote_stem(video, prompt, question, judge, purpose)
 
     def predictions_of(self, other: Run) -> dict[str, Vote]:
         """Another run's predictions, under the keys at which this run's judge looks for its own."""
@@ -113,10 +114,13 @@ def plan_overwrites(finder: VoteFinder, runs: Sequence[Run]) -> OverwritePlan:
     covered = {item for each in resumed for item in each.items}
     waiting = {item for each in resumed for item in each.waiting}
     if starting and (fresh := {key: digest for key, digest in digests.items() if digest not in covered}):
-        votes = {vote for key in fresh for vote in finder.vote_keys(key, runs[key.target].predictions)}
+        stems = {each for key in fresh for each in finder.vote_stems(key, runs[key.target].predictions)}
+        # The jobs are read first: one that ends meanwhile has stored its votes by the time they are listed.
+        jobs = JobLog(finder.store).keys_among({stem for _, stem in stems})
+        votes = {vote for folder, stem in stems for vote in folder.keys_of(stem)}
         if older := _older_than_released_marker(finder, votes):
             plan.notices.append("Resuming an overwrite that release 0.1 began: its new votes are kept.")
-        plan.overwrites.append(Overwrite.new(finder.store, fresh.values(), sorted(older or votes)))
+        plan.overwrites.append(Overwrite.new(finder.store, fresh.values(), sorted(older or votes), jobs))
         waiting.update(fresh.values())
     plan.waiting = {key: digest for key, digest in digests.items() if digest in waiting}
     return plan

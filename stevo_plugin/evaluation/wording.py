@@ -12,7 +12,7 @@ from stevo_plugin.evaluation.job import Job
 from stevo_plugin.evaluation.messages import Plan
 from stevo_plugin.evaluation.recorder import Ending
 from stevo_plugin.runs.failure_modes import failed_videos, ranking
-from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.layout import STORE, SUMMARY
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import model_versions
@@ -27,6 +27,7 @@ Style = Literal["title", "part", "plain", "warning", "error", "strong"]
 
 _MOST_CAUSES = 10
 _FIRST_SECONDS = 5
+_UNCHANGED_SECONDS = 600
 # What an item of the paper's protocol takes when its first votes agree, and when none do.
 _CALLS_AN_ITEM = (2, 4)
 
@@ -69,6 +70,19 @@ def quota_line(halt: Halt, ending: Ending) -> str:
     return f"At {halt.daily_calls:,} calls a day, the {counted(left, 'item')} left would take {days}. "
 
 
+def pending_line(job: Job, ending: Ending) -> str:
+    """What waits for batch jobs, and how to collect or cancel them."""
+    items, store = counted(ending.pending, "item"), job.settings.store
+    if not ending.jobs:
+        return f"Pending: {items}, and no batch job is out. Run the same command again to carry on."
+    usual = store == job.settings.started_in / "runs" / STORE
+    where = "" if usual else f" --cache-dir={shlex.quote(_short(store, job))}"
+    return printable(
+        f"Pending: {f'{items} in ' if ending.pending else ''}{ending.jobs}. To collect, run the same command "
+        f"again. To cancel: stevo jobs --cancel{where}"
+    )
+
+
 def ending_lines(job: Job, ending: Ending) -> Iterator[tuple[Style, str]]:
     for run in ending.runs:
         yield "title", printable(f"STEVO-Bench{' screening' if run.screening else ''}: {run.name}")
@@ -89,6 +103,8 @@ def ending_lines(job: Job, ending: Ending) -> Iterator[tuple[Style, str]]:
         yield "error", printable(f"Stopped early: {ending.halted}")
     if ending.unfinished:
         yield "error", printable(f"Incomplete: {ending.unfinished}")
+    if ending.pending or ending.jobs:
+        yield "warning", pending_line(job, ending)
     yield "plain", f"This run: {ending.usage}."
     for run in ending.runs:
         yield "strong", printable(f"Results: {_short(run.folder / SUMMARY, job)}")
@@ -180,8 +196,14 @@ class Progress:
     def _report(self, total: int, say: Say, seconds: float) -> None:
         started, governor = time.monotonic(), self._governor
         pause: float = _FIRST_SECONDS
+        said, said_at = "", started
         while not self._stopped.wait(pause):
             pause = seconds
+            if note := governor.batch_note:
+                if note != said or time.monotonic() - said_at > _UNCHANGED_SECONDS:
+                    said, said_at = note, time.monotonic()
+                    say([one_line(f"stevo: {note}, after {_span(said_at - started)}", 400)])
+                continue
             # Items that came out of the store say nothing about the pace.
             seconds_each = (time.monotonic() - started) / self._called if self._called else None
             paused_for = governor.paused_for()

@@ -88,7 +88,9 @@ class XdistController:
     def _begin(self) -> tuple[dict[str, str], int]:
         self._controller.begin()
         most = len(self._workers)
-        if all(node.gateway.spec.popen for node in self._workers) and most > (cores := max(2, _cores())):
+        if (plan := self._controller.session.recorder.plan) and plan.batched:
+            most = 1
+        elif all(node.gateway.spec.popen for node in self._workers) and most > (cores := max(2, _cores())):
             self._controller.terminal.say([f"stevo: {cores} of the {most} workers judge, one for each core"])
             most = cores
         return {item_id: scene_of(key.task_id) for item_id, key in self._controller.keys.items()}, most

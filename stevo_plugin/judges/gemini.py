@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import gemini_protocol, responses
+from stevo_plugin.judges.batches import BatchService
+from stevo_plugin.judges.gemini_batches import GeminiBatches
+from stevo_plugin.judges.gemini_protocol import INLINE_BYTES
 from stevo_plugin.judges.gemini_uploads import Uploads
 from stevo_plugin.judges.interface import (
     RETRY_DOUBTFUL,
@@ -32,9 +35,6 @@ if TYPE_CHECKING:
 
     from stevo_plugin.judges.transport import Media
 
-# Base64 adds a third, and 20 MB is the lower of the two limits that Google gives for a request.
-INLINE_BYTES = 14_000_000
-
 _DEFAULT_THINKING = {
     "gemini-4-hydrogen": "high",
     "gemini-4-neon": "high",
@@ -46,7 +46,6 @@ _DEFAULT_THINKING = {
 _DAILY_CALLS = {"gemini-3.1-pro-preview": 250}
 _AUDIO_TOKENS_A_SECOND = 25
 _IMAGE_TOKENS = 1120
-_PROCESSING_MODE = re.compile(r"media[ _]?processing|processing mode|\bstatic\b", re.IGNORECASE)
 _REPLY_LIMIT = re.compile(r"max_?output_?tokens", re.IGNORECASE)
 
 _PROJECT = "GOOGLE_CLOUD_PROJECT"
@@ -184,11 +183,9 @@ class GeminiBase(ServiceJudge["Client"]):
             return None
         said = gemini_protocol.complaint(error)
         quoted = responses.quote(error.code, said)
-        # Gemini often refuses a field without naming it.
-        unexplained = "contains an invalid argument" in said and not self.has_judged_video
         if _REPLY_LIMIT.search(said):
             return self.lower_reply_limit(limit, said, quoted)
-        if named_static and (_PROCESSING_MODE.search(said) or unexplained):
+        if named_static and gemini_protocol.may_refuse_static(said, has_judged_video=self.has_judged_video):
             self.asks_static = False
             return responses.Resend(f"{self.name} does not take mediaProcessing. {quoted}")
         return None
@@ -200,6 +197,7 @@ class GeminiJudge(GeminiBase):
     provider = "gemini"
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     api_version = "v1beta"
+    tiers = ("standard", "flex", "batch")
 
     def __init__(self, model: str, settings: JudgeSettings | None = None) -> None:
         super().__init__(model, settings)
@@ -218,6 +216,9 @@ class GeminiJudge(GeminiBase):
         if self.flex:
             config.service_tier = types.ServiceTier.FLEX
         return config
+
+    def batch_service(self) -> BatchService:
+        return GeminiBatches(self)
 
     async def prepare(self, video: Video) -> None:
         await self._uploads.get(video)

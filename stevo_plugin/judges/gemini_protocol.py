@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from google.genai.errors import APIError
 
 DEFAULT_FPS = 1.0
+# Base64 adds a third, and 20 MB is the lower of the two limits that Google gives for a request.
+INLINE_BYTES = 14_000_000
 
 _BLOCKS = {"SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR"}
+_PROCESSING_MODE = re.compile(r"media[ _]?processing|processing mode|\bstatic\b", re.IGNORECASE)
 _SETTING_FIELD = re.compile(r"generation_?config|service_?tier", re.IGNORECASE)
 # A level that the model lacks is refused in words alone, with no field named.
 _SETTING_IN_WORDS = re.compile(
@@ -114,6 +117,12 @@ def api_failure(error: "APIError", judge: str, key_variable: str, route: str) ->
 def complaint(error: "APIError") -> str:
     """The error's message, and the fields that it blames."""
     return " ".join([str(error.message or ""), *_each(_details(error), "fieldViolations", "field")])
+
+
+def may_refuse_static(said: str, *, has_judged_video: bool) -> bool:
+    # Gemini often refuses a field without naming it.
+    unexplained = "contains an invalid argument" in said and not has_judged_video
+    return unexplained or bool(_PROCESSING_MODE.search(said))
 
 
 def may_be_lost_file(error: "APIError") -> bool:

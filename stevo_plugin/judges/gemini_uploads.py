@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -33,8 +33,11 @@ class Upload:
 
 
 class Uploads:
-    def __init__(self, judge: "ServiceJudge[Client]") -> None:
-        self._judge = judge
+    def __init__(
+        self, judge: "ServiceJudge[Client]", uploading: Callable[[str], None] = lambda name: None
+    ) -> None:
+        """`uploading` is told each file's name before the file can exist."""
+        self._judge, self._uploading = judge, uploading
         self._uploads: SharedWork[Upload] = SharedWork()
         self._stager = VideoStager(_MOST_BYTES)
         self._transfers = asyncio.Semaphore(_TRANSFERS)
@@ -58,13 +61,13 @@ class Uploads:
                 )
             self._sent_again.add(video.sha256)
             await self._uploads.drop(video.sha256)
-            self._start_deleting(video, upload.name)
+            self._start_deleting(video.sha256, upload.name)
         return TransientError("The uploaded video has expired and is being sent again.", retry_after=0)
 
     async def release(self, video: Video) -> None:
         self._sent_again.discard(video.sha256)
         if upload := await self._uploads.drop(video.sha256):
-            self._start_deleting(video, upload.name)
+            self._start_deleting(video.sha256, upload.name)
         if deletions := [task for task, sha256 in self._deletions.items() if sha256 == video.sha256]:
             await asyncio.wait(deletions)
 
@@ -76,7 +79,7 @@ class Uploads:
         staged = await self._stager.stage(video)
         try:
             for _ in range(2):
-                if upload := await self._send(video, staged.file):
+                if upload := await self.send(video.sha256, staged.file):
                     return upload
         finally:
             staged.discard()
@@ -84,27 +87,29 @@ class Uploads:
             f"{self._judge.name} could not process the video, twice. Encode it again as H.264 in an MP4."
         )
 
-    async def _send(self, video: Video, source: MediaFile) -> Upload | None:
-        """None if the service could not process the video."""
+    async def send(self, sha256: str, source: MediaFile) -> Upload | None:
+        """None if the service could not process the file."""
         client = await self._judge.client()
         # Choosing the name lets us delete a file whose last reply never reached us.
         name, upload = None, None
         try:
             async with self._transfers:
                 name = f"files/{uuid.uuid4().hex}"
+                self._uploading(name)
                 with unreadable():
                     async with self._file_call():
                         file = await client.aio.files.upload(
                             file=source.path, config={"name": name, "mime_type": source.mime_type}
                         )
-            name = file.name or name
+            if file.name and file.name != name:
+                self._uploading(name := file.name)
             file = await self._processed(name, file)
             if file.state == "ACTIVE" and file.uri:
                 upload = Upload(name, file.uri, source.mime_type)
             return upload
         finally:
             if name and upload is None:
-                self._start_deleting(video, name)
+                self._start_deleting(sha256, name)
 
     async def _processed(self, name: str, file: "types.File") -> "types.File":
         client = await self._judge.client()
@@ -123,10 +128,10 @@ class Uploads:
                     file = await client.aio.files.get(name=name)
         return file
 
-    def _start_deleting(self, video: Video, name: str) -> None:
+    def _start_deleting(self, sha256: str, name: str) -> None:
         """In a task of its own, which outlives a caller that is cancelled."""
         task = asyncio.create_task(self._delete(name))
-        self._deletions[task] = video.sha256
+        self._deletions[task] = sha256
         task.add_done_callback(self._deletions.pop)
 
     async def _delete(self, name: str) -> None:

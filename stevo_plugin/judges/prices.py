@@ -15,6 +15,7 @@ _VERSION = 1
 _BUILT_IN = Path(__file__).with_name("prices.json")
 # What Anthropic and OpenAI charge for a write to the cache, as a multiple of the input rate.
 _CACHE_WRITE = 1.25
+_BATCH_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Prices:
             return None
         long = price.long_prompt
         rates = long[1] if long and tokens.input > long[0] else price.rates
-        share = price.flex if _billed_tier(judge, tokens) == "flex" else 1
+        share = {"flex": price.flex, "batch": _BATCH_SHARE}.get(_billed_tier(judge, tokens) or "", 1)
         cached = min(tokens.cached, tokens.input)
         written = min(tokens.cache_writes, tokens.input - cached)
         fresh = (tokens.input - cached - written) * rates.input + written * rates.cache_write

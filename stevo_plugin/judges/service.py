@@ -139,8 +139,10 @@ class ServiceJudge(Judge, Generic[Client]):
         for option, allowed in choices.items():
             value = getattr(self.settings, option)
             if value is not None and value not in allowed:
+                only = " Only gemini: judges have the batch tier." * (value == "batch")
                 raise SetupError(
                     f"{self.name} cannot take --stevo-{option}={value!r}. Use one of: {', '.join(allowed)}."
+                    + only
                 )
 
     @property

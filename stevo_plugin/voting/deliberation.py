@@ -1,6 +1,6 @@
 """One item's way from questions to verdicts. It says which votes it needs, and makes no call itself."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -75,6 +75,8 @@ class VotingContext:
     """The keys of votes that an overwrite is about to take out of the store."""
     rechecking: Collection[Judge] = ()
     """The judges that can be asked again for a stored vote that is in doubt."""
+    in_jobs: Collection[str] = ()
+    """The keys of votes that batch jobs are bringing, which must not be bought again."""
     _cast: set[str] = field(default_factory=set)
 
     def stored(self, ballot: Ballot, target: int) -> Vote | None:
@@ -96,6 +98,10 @@ class VotingContext:
             folder.write(ballot.key, asdict(kept := vote))
         self._cast.add(ballot.key)
         return kept
+
+    def accept(self, keys: Iterable[str]) -> None:
+        """Take these votes as cast by this run, so that one in doubt is not asked for again."""
+        self._cast.update(keys)
 
     def _folder(self, ballot: Ballot) -> VoteDir:
         store = self.store

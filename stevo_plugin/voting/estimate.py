@@ -1,5 +1,7 @@
 """What judging would cost, and how long it would take, given the votes in the store. No call is made."""
 
+import bisect
+import itertools
 import math
 import os
 from collections import Counter
@@ -21,6 +23,8 @@ from stevo_plugin.voting.usage import Usage, dollars
 
 _ASSUMED_OUTPUT_TOKENS = 1000
 _ASSUMED_MEDIA_TOKENS = 3000
+_VOTES_TO_MEASURE = 4
+_BATCH_MARGIN = 1.5
 
 
 class TokenForecast:
@@ -43,6 +47,21 @@ class TokenForecast:
 
     def most(self, ballot: Ballot) -> Tokens:
         return Tokens(input=2 * self.likely(ballot).input, output=ballot.judge.max_output_tokens)
+
+    def set_aside(self, ballots: Sequence[Ballot], prices: Prices, room: float) -> list[float]:
+        """The dollars to keep for each request of a batch job, for as many of the ballots as fit in `room`.
+
+        Many replies together stay near their mean. Until that is measured, each must fit at its worst.
+        """
+        judge = ballots[0].judge
+        likely = [prices.cost(judge, self.likely(ballot)) or 0.0 for ballot in ballots]
+        if self.measured(judge)[0] >= _VOTES_TO_MEASURE:
+            costs = [_BATCH_MARGIN * each for each in likely]
+        else:
+            costs = [prices.cost(judge, self.most(ballot)) or 0.0 for ballot in ballots]
+            if likely[0] <= room < costs[0]:
+                return [room]
+        return costs[: bisect.bisect_right(list(itertools.accumulate(costs)), room)]
 
     def measured(self, judge: Judge) -> tuple[int, int]:
         """The stored votes of this judge, at these settings, whose size is known, and their output tokens."""
@@ -111,9 +130,13 @@ def estimate(items: Sequence[EvalItem], context: VotingContext, prices: Prices) 
     videos = check_videos((item.case.video for item in items if item.case.video), context.media)
     possible: dict[str, Ballot] = {}
     certain: dict[str, Ballot] = {}
+    bought: set[str] = set()
     for item in items:
         if item.case.video and isinstance(video := videos[item.case.video], Video):
             for ballot, sure in Deliberation(item, video, context).outlook():
+                if ballot.key in context.in_jobs:
+                    bought.add(ballot.key)
+                    continue
                 possible[ballot.key] = ballot
                 if sure:
                     certain[ballot.key] = ballot
@@ -124,6 +147,8 @@ def estimate(items: Sequence[EvalItem], context: VotingContext, prices: Prices) 
     notes = [_basis(judge, forecast, prices) for judge in possibly if most.cost_usd and not judge.screening]
     notes += filter(None, (judge.sampling_note() for judge in possibly))
     notes += filter(None, (quota_note(judge, surely[judge], calls) for judge, calls in possibly.items()))
+    if bought:
+        notes.append(f"Left out: {counted(len(bought), 'call')} in batch jobs that are already sent.")
     if bad := sum(isinstance(video, VideoError) for video in videos.values()):
         notes.append(f"Left out: {bad} absent or damaged videos, which `stevo check` lists.")
     return Estimate(fewest, most, tuple(dict.fromkeys(notes)))

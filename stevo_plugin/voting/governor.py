@@ -61,6 +61,15 @@ class CallReport(Message):
 
 
 @dataclass(frozen=True)
+class BatchReport(Message):
+    usage: dict[int, Usage]
+    """By target, what has not been reported before."""
+    committed: float
+    """The dollars spent on batch jobs, and set aside for those that are out."""
+    note: str
+
+
+@dataclass(frozen=True)
 class GaveUp(Message):
     """A call has met a transient fault on each of its attempts."""
 
@@ -168,6 +177,7 @@ class Governor:
         self.halted: Halt | None = None
         self.throttled_for = ""
         """What the service said with its last 429."""
+        self.batch_note = ""
         self._pace, self._budget, self._attempts = pace, budget, attempts
         self._clock, self._call_later = clock, call_later
         self._lock = threading.RLock()
@@ -215,6 +225,12 @@ class Governor:
                     self.usage[message.target] += message.usage
                     if claim := self._flying.pop((send, message.ticket), None):
                         self._finish(claim, message)
+                case BatchReport():
+                    self.batch_note = message.note
+                    for target, usage in message.usage.items():
+                        self.usage[target] += usage
+                    if self._budget:
+                        self._budget.in_batches = message.committed
                 case GaveUp(reason):
                     self._given_up_in_a_row += 1
                     if self._given_up_in_a_row >= _MOST_GIVEN_UP_IN_A_ROW:

@@ -15,7 +15,7 @@ from stevo_plugin.errors import StorageError
 from stevo_plugin.judges.interface import Judge, JudgeError, Video
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.voting.caller import Caller, Permits
-from stevo_plugin.voting.deliberation import Deliberation, EvalItem, VotingContext
+from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, Pending, VotingContext
 from stevo_plugin.voting.governor import STOPPED, Halt, Message, Send
 from stevo_plugin.voting.store import Vote
 
@@ -127,15 +127,16 @@ class LookAhead:
             self._releases.add(releasing)
             releasing.add_done_callback(self._releases.discard)
 
+    async def _cast(self, ballot: Ballot, item: EvalItem) -> Vote | Exception:
+        if ballot.key in self._context.in_jobs:
+            return Pending()
+        return JudgeError(_OFFLINE) if self._offline else await self._caller.cast(ballot, item)
+
     async def _decide(self, item: EvalItem, video: Video, future: Future[Deliberation]) -> None:
         try:
             deliberation = Deliberation(item, video, self._context)
             while ballots := deliberation.needed():
-                outcomes: Sequence[Vote | Exception]
-                if self._offline:
-                    outcomes = [JudgeError(_OFFLINE) for _ in ballots]
-                else:
-                    outcomes = await asyncio.gather(*(self._caller.cast(ballot, item) for ballot in ballots))
+                outcomes = await asyncio.gather(*(self._cast(ballot, item) for ballot in ballots))
                 for ballot, outcome in zip(ballots, outcomes, strict=True):
                     deliberation.record(ballot, outcome)
             future.set_result(deliberation)

@@ -97,6 +97,11 @@ class MediaCache:
         if self.digest(media.path) != media.sha256:
             raise VideoError(f"{media.path}: {_CHANGED}")
 
+    def require_whole(self, media: Video | Image) -> None:
+        if isinstance(media, Image):
+            self.check_image(media)
+        self.require_unchanged(media)
+
     def last_frame(self, digest: str) -> Path:
         return self._frames.path(digest, ".png")
 

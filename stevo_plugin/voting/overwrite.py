@@ -2,7 +2,8 @@
 
 An overwrite is a folder in the store:
 
-    plan.json     its items, and the keys of their votes. Once this exists, those votes never count again
+    plan.json     its items, and the keys of their votes. Once this exists, those votes never count again,
+                  nor do those that its `jobs`, which were bought before it, are yet to bring
     old/          the votes, moved out of the store; `cleared` says that all are here
     done-*.json   items that have since been judged
 
@@ -12,14 +13,15 @@ The folder goes when every item is done. No file in it is ever rewritten, so it 
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from stevo_plugin.errors import StorageError
 from stevo_plugin.storage import json_bytes, write_bytes
+from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.store import FORMAT, RecordDir, VoteStore
 
 _VERSION = 1
@@ -34,12 +36,22 @@ class Overwrite:
     """Each is a digest of a video, a task, a criterion and its judges."""
     votes: tuple[str, ...]
     done: frozenset[str] = frozenset()
+    jobs: Mapping[str, list[str]] = field(default_factory=dict)
+    """By batch job, the keys of the old votes in it."""
 
     @classmethod
-    def new(cls, store: VoteStore, items: Iterable[str], votes: Iterable[str]) -> "Overwrite":
+    def new(
+        cls,
+        store: VoteStore,
+        items: Iterable[str],
+        votes: Iterable[str],
+        jobs: Mapping[str, list[str]] | None = None,
+    ) -> "Overwrite":
         """Nothing is written until `begin`."""
         started = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
-        return cls(store, _root(store) / os.urandom(8).hex(), started, frozenset(items), tuple(votes))
+        keys = dict.fromkeys([*votes, *(key for each in (jobs or {}).values() for key in each)])
+        folder = _root(store) / os.urandom(8).hex()
+        return cls(store, folder, started, frozenset(items), tuple(keys), jobs=jobs or {})
 
     @classmethod
     def unfinished(cls, store: VoteStore) -> list["Overwrite"]:
@@ -55,7 +67,9 @@ class Overwrite:
                 item for each in path.parent.glob("done-*.json") for item in json.loads(each.read_bytes())
             ]
             items, votes = frozenset(plan["items"]), tuple(plan["votes"])
-            return cls(store, path.parent, plan["started"], items, votes, frozenset(done))
+            return cls(
+                store, path.parent, plan["started"], items, votes, frozenset(done), plan.get("jobs", {})
+            )
         except FileNotFoundError:  # another process has just finished it
             return None
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -76,9 +90,15 @@ class Overwrite:
     def begin(self) -> None:
         """Commit to it, and move the old votes away. After a crash, whoever comes next does the rest."""
         if not (plan := self.folder / "plan.json").exists():
-            content = {"version": _VERSION, "started": self.started, "items": sorted(self.items)}
-            write_bytes(plan, json_bytes(content | {"votes": self.votes}, indent=None), durable=True)
+            content: dict[str, object] = {
+                "version": _VERSION,
+                "started": self.started,
+                "items": sorted(self.items),
+            }
+            content |= {"votes": self.votes, "jobs": self.jobs}
+            write_bytes(plan, json_bytes(content, indent=None), durable=True)
         if keys := self.void:
+            JobLog(self.store).make_void(self.jobs, self.folder.name)
             for key in keys:
                 self._set_aside(key)
             write_bytes(self.folder / "cleared", b"")

@@ -54,15 +54,16 @@ class Budget:
 
     def __init__(self, limit: float) -> None:
         self._limit = limit
-        self._spent = self._dearest = 0.0
+        self.in_batches = self._spent = self._dearest = 0.0
 
     def admits(self, likely: float, most: float, in_flight: Sequence[float]) -> bool:
         if not most:
             return True
+        spent = self._spent + self.in_batches
         if not in_flight:
-            return self._spent + max(likely, self._dearest) <= self._limit
+            return spent + max(likely, self._dearest) <= self._limit
         set_aside = sum(max(each, 2 * self._dearest) for each in (*in_flight, most))
-        return self._dearest > 0 and self._spent + set_aside <= self._limit
+        return self._dearest > 0 and spent + set_aside <= self._limit
 
     def charge(self, cost: float) -> None:
         self._spent += cost
@@ -70,7 +71,8 @@ class Budget:
 
     @property
     def spent_message(self) -> str:
+        spent = self._spent + self.in_batches
         return (
-            f"The budget of {dollars(self._limit)} allows no further call ({dollars(self._spent)} is spent). "
+            f"The budget of {dollars(self._limit)} allows no further call ({dollars(spent)} is spent). "
             "Finished votes are kept: run again, or raise --stevo-budget, to resume."
         )

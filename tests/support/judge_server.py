@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from tests.support.judge_services import anthropic, gemini, openai, schemas
 from tests.support.judge_services.calls import KEY, Call, Fault, Rejected, good_verdict, reply_text
+from tests.support.judge_services.gemini_batches import BatchQueue
 from tests.support.judge_services.gemini_files import FileStore
 from tests.support.judge_services.http import HttpResponse, LoopbackServer
 
@@ -49,6 +50,8 @@ class JudgeServer(LoopbackServer):
         self.failing_uploads = 0
         """How many of the next uploads end in the state FAILED."""
         self.needs_key = True
+        self.daily_calls = None
+        """How many interactive calls are answered before the daily quota is spent."""
 
         self.calls = []
         """Every well-formed model call, answered or not, in order of arrival."""
@@ -62,6 +65,7 @@ class JudgeServer(LoopbackServer):
         self.peak_in_flight = 0
         self._answered = Counter()
         self._store = FileStore(self)
+        self.batches = BatchQueue(self._store, self._model_call)
         schemas.gemini_types()  # The import takes a second, which must not fall in the first call.
 
     def environment(self):
@@ -90,6 +94,8 @@ class JudgeServer(LoopbackServer):
             (each for route, each in _MODEL_ROUTES.items() if re.fullmatch(route, request.path)), None
         )
         try:
+            if step := self.batches.step_of(request):
+                return await self._batch_step(request, *step)
             if service is None or request.method != "POST":
                 return await self._file_request(request)
             if self.needs_key and not service.authorized(request):
@@ -103,6 +109,8 @@ class JudgeServer(LoopbackServer):
         request.body = b""
         call.time, call.path, call.headers = time.monotonic(), request.path, request.headers
         self.calls.append(call)
+        if self.daily_calls is not None and len(self.calls) > self.daily_calls:
+            return service.failure(Fault.daily_quota)
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
@@ -134,6 +142,16 @@ class JudgeServer(LoopbackServer):
             return await _failure(request, service, outcome)
         billed = replace(call, media_tokens=0) if outcome == Fault.video_not_billed else call
         return HttpResponse(body=service.answer(billed, texts[outcome.kind], version, outcome.kind))
+
+    async def _batch_step(self, request, step, name):
+        if self.needs_key and not gemini.authorized(request):
+            return gemini.failure(Fault.bad_key)
+        if fault := self.batches.fault(step):
+            return await _failure(request, gemini, fault)
+        response = await getattr(self.batches, step)(request, name)
+        if step == "create" and (fault := self.batches.fault("created")):
+            return await _failure(request, gemini, fault)
+        return response
 
     async def _file_request(self, request):
         for route, step in _FILE_ROUTES.items():

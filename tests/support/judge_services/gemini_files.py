@@ -1,4 +1,4 @@
-"""Gemini's file store. It keeps each file's digest and length in seconds, never its bytes."""
+"""Gemini's file store. It keeps each file's digest and length in seconds, and no video's bytes."""
 
 import hashlib
 import json
@@ -47,6 +47,8 @@ class StoredFile:
     state: str = "PROCESSING"
     ready_at: float = 0.0
     fails: bool = False
+    lines: bytes | None = None
+    """The content, if it is a batch job's requests."""
 
     def resource(self):
         uri = f"https://files.invalid/v1beta/{self.name}"
@@ -87,6 +89,8 @@ class FileStore:
         file = self._sessions[session]
         require(int(request.headers["x-goog-upload-offset"]) == file.facts.size, "The offset is wrong.")
         file.facts.feed(request.body)
+        if file.mime_type.endswith("jsonl"):
+            file.lines, file.facts.readable = (file.lines or b"") + request.body, True
         if "finalize" not in request.headers["x-goog-upload-command"]:
             return HttpResponse(headers={"X-Goog-Upload-Status": "active"})
         require(file.facts.size == file.declared_size, "The upload's size is not the declared one.")
@@ -95,7 +99,8 @@ class FileStore:
         file.fails = not file.facts.readable or self.server.failing_uploads > 0
         self.server.failing_uploads = max(0, self.server.failing_uploads - 1)
         self.files[file.name] = file
-        self.server.uploads.append(file.facts.digest.hexdigest())
+        if file.lines is None:
+            self.server.uploads.append(file.facts.digest.hexdigest())
         return HttpResponse(body={"file": file.resource()}, headers={"X-Goog-Upload-Status": "final"})
 
     def find(self, name):
@@ -112,5 +117,9 @@ class FileStore:
         return HttpResponse(body=file.resource() | error)
 
     def delete(self, name):
-        del self.files[self.find(name).name]
+        # A client that was killed cannot know which of its uploads arrived, so this is no mistake of its own.
+        if self.files.pop(name, None) is None:
+            return HttpResponse(
+                403, {"error": {"code": 403, "message": "It may not exist.", "status": "PERMISSION_DENIED"}}
+            )
         return HttpResponse(body={})

@@ -1,0 +1,34 @@
+import asyncio
+import time
+
+import pytest
+
+from stevo_plugin.api import evaluate
+from stevo_plugin.judges.batches import Clock
+from tests.support.project import project  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """Every pause of the batch driver, which moves its clock on and takes no time."""
+    taken = []
+
+    async def sleep(self, seconds):
+        taken.append(seconds)
+        assert len(taken) < 2000, "it would wait for ever"
+        await asyncio.sleep(0.001)
+
+    monkeypatch.setattr(Clock, "sleep", sleep)
+    monkeypatch.setattr(Clock, "now", lambda self: time.time() + sum(taken))
+    return taken
+
+
+@pytest.fixture
+def batches(project):  # noqa: F811
+    return project.server.batches
+
+
+@pytest.fixture
+def run(project):  # noqa: F811
+    """`evaluate` on the batch tier."""
+    return lambda outputs="outputs/run", **options: evaluate(outputs, **{"tier": "batch"} | options)
