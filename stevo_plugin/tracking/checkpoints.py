@@ -29,6 +29,7 @@ from stevo_plugin.benchmark.submission import Case, load_submission, with_scene_
 from stevo_plugin.benchmark.task import Task
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.criteria.prompts import Rubrics
+from stevo_plugin.criteria.protocols import PROTOCOLS, metrics_of
 from stevo_plugin.digests import file_stamp, json_sha256
 from stevo_plugin.documents import entries_of, is_folder
 from stevo_plugin.errors import SetupError
@@ -44,6 +45,7 @@ from stevo_plugin.voting.media import MediaCache
 
 RECORD = "checkpoint.json"
 
+_LEADING = ("state_progress", "task_success")
 _NUMBER = r"(\d{1,18}(?:\.\d{1,9}|[_,]\d{3}(?![a-z\d]))?[km]?)(?![a-z\d])"
 _MARKED = re.compile(
     rf"(?<![a-z])(?:(?:global)?steps?|iters?|iterations?|updates?|checkpoint|ckpt|chkpt)[-_=. ]?{_NUMBER}"
@@ -83,8 +85,8 @@ class Checkpoint:
     step: int
     seed: int | None = None
     """None without a manifest."""
-    weights: tuple[object, ...] = field(default=(), compare=False)
-    """The manifest's model and checkpoint, which the seeds of one step share."""
+    recipe: tuple[object, ...] = field(default=(), compare=False)
+    """The manifest's model, checkpoint and settings, which the seeds of one step share."""
     in_epochs: bool = field(default=False, compare=False)
 
     @property
@@ -104,7 +106,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
             in_epochs = "epoch" in name.lower() and step_in_name(name, marked_only=True) is None
     if step is None:
         raise SetupError(f"Neither the name nor a manifest of {path} gives its step. {_GIVE_A_STEP}")
-    return Checkpoint(folder, step, made.get("seed"), (made.get("model"), made.get("checkpoint")), in_epochs)
+    settings = made.get("settings", {}) | {"seed": None}
+    return Checkpoint(
+        folder, step, made.get("seed"), (made.get("model"), made.get("checkpoint"), settings), in_epochs
+    )
 
 
 def clashes(checkpoints: Iterable[Checkpoint]) -> Iterator[tuple[Checkpoint, str]]:
@@ -117,10 +122,10 @@ def clashes(checkpoints: Iterable[Checkpoint]) -> Iterator[tuple[Checkpoint, str
             yield each, f"Only one of {first.folder} and {each.folder} counts in epochs. Name them alike."
         by_step.setdefault(each.step, []).append(each)
     for one, other in (pair for same in by_step.values() for pair in combinations(same, 2)):
-        if None in (one.seed, other.seed) or one.seed == other.seed or one.weights != other.weights:
+        if None in (one.seed, other.seed) or one.seed == other.seed or one.recipe != other.recipe:
             reason = (
                 f"{one.folder} and {other.folder} are both step {one.step}, and no manifests say that they "
-                "are two seeds of one checkpoint. Track them under separate names."
+                "are two seeds of one checkpoint. Leave one out of OUTPUTS, or give it another --name."
             )
             yield other, reason
 
@@ -180,6 +185,28 @@ _RECORD_FORMAT = TypeAdapter(CheckpointRecord)
 def verdicts_digest(run: Run) -> str:
     tasks = {task.id: [task.digest, task.video_sha256, run.verdicts(task.id)] for task in run.tasks.values()}
     return json_sha256([run.protocol_name, {name: each.settings for name, each in run.active.items()}, tasks])
+
+
+def answered_metrics(settings: Settings, ensembles: Mapping[str, Ensemble]) -> list[Metric]:
+    """Not those that the judge would answer only for the tasks that pass by rule."""
+    criteria = {name: settings.criterion(name) for name in ensembles}
+    answered = {
+        question
+        for name, criterion in criteria.items()
+        for question in criterion.verdict_names
+        if all(judge.answers(question) for judge in ensembles[name].judges)
+    }
+    own = metrics_of(each for name, each in criteria.items() if name in settings.extra_criteria)
+    metrics = [
+        metric
+        for metric in (PROTOCOLS[settings.protocol or "paper"].metrics | own).values()
+        if (any if metric.share else all)(name in answered for name in metric.question_names)
+    ]
+    if not metrics:
+        raise SetupError(
+            "The judge answers none of these criteria. Choose other --criteria or another --judge."
+        )
+    return sorted(metrics, key=lambda metric: metric.name not in _LEADING)
 
 
 def protocol_digest(settings: Settings, ensembles: Mapping[str, Ensemble], tasks: Iterable[Task]) -> str:

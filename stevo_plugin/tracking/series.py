@@ -5,7 +5,7 @@ while that record matches, so a change or a kill leaves a gap and never an old s
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
@@ -16,8 +16,6 @@ from filelock import Timeout
 
 from stevo_plugin.benchmark.dataset import ensure_tasks
 from stevo_plugin.benchmark.task import load_tasks
-from stevo_plugin.criteria.criterion import Metric
-from stevo_plugin.criteria.protocols import PROTOCOLS, metrics_of
 from stevo_plugin.digests import Stamp, file_stamp, json_sha256
 from stevo_plugin.errors import SetupError, StevoError, StorageError
 from stevo_plugin.evaluation.job import Job, load_job
@@ -39,6 +37,7 @@ from stevo_plugin.tracking.checkpoints import (
     CheckpointFinder,
     CheckpointRecord,
     Videos,
+    answered_metrics,
     clashes,
     gap_after,
     protocol_digest,
@@ -53,9 +52,8 @@ from stevo_plugin.web.trend import render_trend
 
 TREND_CSV, TREND_PAGE = "trend.csv", "trend.html"
 _SECONDS_BETWEEN_WRITES = 10
-_SECONDS_BETWEEN_TRIES = {"pending": 60, "failed": 600}
+_SECONDS_BETWEEN_TRIES = {"pending": 60, "waiting": 60, "failed": 600}
 _MOST_TRIES = 3
-_LEADING = ("state_progress", "task_success")
 _NOT_YET = Gap("waiting", "It has not been judged yet.")
 
 
@@ -124,7 +122,7 @@ class Series:
         if settle is not None and not settings.offline:  # or it would be found out hours from now
             for missing in filter(None, (judge.missing_setup() for judge in self._judges)):
                 raise SetupError(missing)
-        self._metrics = _answered_metrics(settings, ensembles)
+        self._metrics = answered_metrics(settings, ensembles)
         ensure_tasks(settings.tasks, download=settings.download_tasks)
         tasks = load_tasks(settings.tasks)
         self._finder = CheckpointFinder(patterns, settings, tasks)
@@ -147,6 +145,8 @@ class Series:
                 if name not in self._records and self._finder.holds_outputs(checkpoint.folder):
                     folder = self.folder / name
                     self._save(folder, CheckpointRecord.of(checkpoint, folder, self._protocol))
+            for name in self._replaced - self._standings.keys():  # it was never judged
+                (self.folder / name / RECORD).unlink(missing_ok=True)
             self._write()
             try:
                 for name in dict.fromkeys([*self._pending(), *self._standings]):
@@ -247,15 +247,14 @@ class Series:
             n for n, each in self._standings.items() if each.due and each.gap and each.gap.status == "pending"
         ]
 
+    def _budget_is_held(self) -> bool:
+        return self._settings.budget is not None and bool(self._pending())
+
     def _advance(self, name: str) -> None:
         checkpoint, _, gap, videos = self._standings[name]
         assert videos is not None
         sighting, status = self._sighting(name, videos), gap.status if gap else "judged"
-        if not sighting.is_due(status, self._clock.now()):
-            return
-        if self._settings.budget is not None and status != "pending" and (pending := self._pending()):
-            held = Gap("waiting", f"What is left of the budget is known once {pending[0]} is collected.")
-            self._standings[name] = self._standings[name]._replace(gap=gap and held)
+        if not sighting.is_due(status, self._clock.now()) or (status != "pending" and self._budget_is_held()):
             return
         # The checkpoints before it may have taken hours.
         self._standings[name] = standing = self._assess(checkpoint)
@@ -373,6 +372,8 @@ class Series:
         folders = [self.folder / each.checkpoint.name for each in seeds]
         gaps = [(each.checkpoint.seed, each.gap) for each in seeds if each.gap]
         seed, gap = gaps[0] if gaps else (None, None)
+        if gap == _NOT_YET and self._budget_is_held():
+            gap = Gap("waiting", "What is left of the budget is known once the batch jobs are collected.")
         if gap and len(seeds) > 1:
             gap = Gap(gap.status, f"Seed {seed}: {gap.reason}")
         runs = [] if gap else [each.run for each in seeds if each.run]
@@ -396,25 +397,3 @@ class Series:
                     self._say([f"stevo: waiting for another `stevo track` to finish in {self.folder}"])
                 self._clock.sleep(1)
             yield
-
-
-def _answered_metrics(settings: Settings, ensembles: Mapping[str, Ensemble]) -> list[Metric]:
-    """Not those that the judge would answer only for the tasks that pass by rule."""
-    criteria = {name: settings.criterion(name) for name in ensembles}
-    answered = {
-        question
-        for name, criterion in criteria.items()
-        for question in criterion.verdict_names
-        if all(judge.answers(question) for judge in ensembles[name].judges)
-    }
-    own = metrics_of(each for name, each in criteria.items() if name in settings.extra_criteria)
-    metrics = [
-        metric
-        for metric in (PROTOCOLS[settings.protocol or "paper"].metrics | own).values()
-        if (any if metric.share else all)(name in answered for name in metric.question_names)
-    ]
-    if not metrics:
-        raise SetupError(
-            "The judge answers none of these criteria. Choose other --criteria or another --judge."
-        )
-    return sorted(metrics, key=lambda metric: metric.name not in _LEADING)

@@ -59,6 +59,7 @@ def test_a_parent_folder_a_glob_and_a_list_give_the_same_curve_in_order_of_step(
     [
         ("checkpoint-500", {"seed": 0}, "are both step 500"),
         ("step500_ema", {"seed": 1, "checkpoint": "ema"}, "are both step 500"),
+        ("step500_cfg", {"seed": 1, "settings": {"guidance": 7}}, "are both step 500"),
         ("step500_copy", {}, "are both step 500"),
         ("final", {}, "gives its step"),
         ("epoch2", {}, "counts in epochs"),

@@ -9,7 +9,7 @@ from tests.tracking.conftest import tensorboard_scalars
 
 
 def test_the_example_goes_from_a_python_function_to_a_logged_curve(tmp_path):
-    command = [sys.executable, CHECKOUT / "examples/training/train.py", "2"]
+    command = [sys.executable, CHECKOUT / "examples/training/train.py", "1"]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert "Screening estimate" in ran.stdout

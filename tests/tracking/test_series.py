@@ -211,6 +211,8 @@ def test_a_pending_checkpoint_is_a_gap_that_holds_the_budget_until_it_is_collect
     lab.checkpoint("step1", seed=0), lab.checkpoint("step2", seed=0)
     batch.add("step1")
     assert (lab.track("outputs", "--budget=5"), lab.points()) == (10, {1: "pending", 2: "waiting"})
+    assert lab.watch("outputs", "--budget=5", actions=[nothing] * 3) == 10
+    assert lab.text.count("What is left of the budget") == 1, "an idle watch says nothing"
     assert (lab.track("outputs"), lab.points()) == (10, {1: "pending", 2: 1})
     assert lab.watch("outputs", "--poll=30", actions=[batch.clear, nothing, nothing]) == 0
     assert lab.reported == ["step1", "step1"]
@@ -260,6 +262,21 @@ def test_a_watch_tries_a_failed_checkpoint_three_times_and_again_when_it_changes
     actions = [*[nothing] * 10, lambda: lab.checkpoint("step1", seed=0)]
     assert lab.watch("outputs", "--poll=300", actions=actions) == 0
     assert lab.reported == ["step1"] * 4
+
+
+def test_a_watch_restores_a_run_folder_that_was_deleted(lab):
+    lab.checkpoint("step1", seed=0)
+    assert lab.watch("outputs", "--poll=60", actions=[lambda: shutil.rmtree(lab.curve / "step1")]) == 0
+    assert lab.reported == ["step1", "step1"]
+
+
+def test_a_step_that_a_manifest_corrects_leaves_no_gap_behind(lab):
+    lab.checkpoint("step1", tasks=[ICE])
+    assert lab.track("outputs") == 10
+    folder = lab.checkpoint("step1", step=100)
+    assert (lab.track("outputs"), lab.points()) == (0, {100: 1})
+    shutil.rmtree(folder), lab.checkpoint("step200")
+    assert (lab.track("outputs"), lab.points()) == (0, {100: 1, 200: 1})
 
 
 def test_a_watch_asks_for_the_key_at_once(lab, monkeypatch):

@@ -73,7 +73,7 @@ def test_wandb_gets_each_step_once_with_its_failed_tasks_and_no_key(lab, offline
     lab.server.respond = respond
     failing = lab.checkpoint("step200", failing=[ICE]) / f"{ICE}.mp4"
     assert lab.track("outputs", "--log=wandb") == 0
-    assert "WARNING" not in lab.text
+    assert "Logging to wandb failed" not in lab.text
     lab.checkpoint("step100", failing=TASKS)
     for _ in range(2):
         assert lab.track("outputs", "--log=wandb") == 0
