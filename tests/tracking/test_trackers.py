@@ -45,6 +45,7 @@ def wandb_records(path):
 
 def wandb_history(lab):
     """Each W&B run's entries, oldest first."""
+    sys.modules["wandb"].teardown()  # as at the end of a process: older versions flush only then
     runs = {}
     for path in sorted(lab.curve.glob("wandb/offline-run-*/*.wandb"), key=lambda path: path.stat().st_mtime):
         for record in wandb_records(path):
