@@ -91,7 +91,7 @@ def simulate(trials: int) -> int:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, default=4)
+    parser.add_argument("--tasks", type=int, default=2)
     parser.add_argument("--simulate", type=int, metavar="TRIALS")
     args = parser.parse_args()
     sys.exit(simulate(args.simulate) if args.simulate else measure(args.tasks))

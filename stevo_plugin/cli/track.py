@@ -17,7 +17,7 @@ from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.scoring.trend import Curve, Point
 from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_interval
 from stevo_plugin.text import counted, printable
-from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Clock, Series
+from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Series, WatchClock
 from stevo_plugin.tracking.trackers import Tracker, make_tracker
 
 _RUNNING = ("budget", "concurrency", "rpm", "attempts", "wait", "offline", "estimate", "predictions")
@@ -60,20 +60,20 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"give a positive number of seconds, not {text!r}")
 
 
-def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
-    clock, settings = clock or Clock(), read_settings(given_options(args, _OPTIONS))
+def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
+    clock, settings = clock or WatchClock(), read_settings(given_options(args, _OPTIONS))
     if file_name(args.name) != args.name:
         raise SetupError(f"--name {args.name!r} must be a plain folder name. --run-dir says where it goes.")
     if not all(each.strip() for each in args.outputs):
         raise SetupError("One of OUTPUTS is empty. Give a folder, or leave it out.")
     if settings.estimate and args.watch:
         raise SetupError("--estimate is about the checkpoints that are there already. Leave out --watch.")
-    progress = _Progress(
+    publisher = _CurvePublisher(
         [make_tracker(spec, settings.run_dir / args.name) for spec in dict.fromkeys(args.log)]
     )
     settle = args.settle if args.watch else None
     series = Series(
-        args.outputs, args.name, settings, clock=clock, say=_say, publish=progress.show, settle=settle
+        args.outputs, args.name, settings, clock=clock, say=_say, publish=publisher.show, settle=settle
     )
     if settings.estimate:
         _say(series.estimate())
@@ -92,7 +92,7 @@ def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
         except KeyboardInterrupt:
             interrupted = True
         finally:
-            progress.finish(series.curve)
+            publisher.finish(series.curve)
     if series.curve is None:
         return ExitCode.INTERRUPTED
     print("", *as_lines(_summary(series.curve)), sep="\n")
@@ -131,7 +131,7 @@ def _sigterm_as_interrupt() -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier)
 
 
-class _Progress:
+class _CurvePublisher:
     """Tells the terminal and the trackers of each change to the curve."""
 
     def __init__(self, trackers: Sequence[Tracker]) -> None:

@@ -83,7 +83,7 @@ def _two_sided(sums: Sequence[int]) -> float:
     return min(1.0, 2 * float(chances.sum()))
 
 
-class Gap(NamedTuple):
+class CurveGap(NamedTuple):
     """Why a checkpoint has no rates."""
 
     status: GapStatus
@@ -98,7 +98,7 @@ class Point:
     folders: Sequence[Path]
     """A run folder for each seed."""
     runs: Sequence[Run] = ()
-    gap: Gap | None = None
+    gap: CurveGap | None = None
 
     @property
     def status(self) -> str:
@@ -263,7 +263,7 @@ def _on_the_same_tasks(points: Sequence[Point]) -> list[Point]:
     """A point that is about other tasks than most are becomes a gap."""
     scopes = Counter(point.scope for point in points if not point.gap)
     usual = max(scopes, key=scopes.__getitem__, default=None)
-    other = Gap("stale", "Its tasks or its camera mode differ from those of the other checkpoints.")
+    other = CurveGap("stale", "Its tasks or its camera mode differ from those of the other checkpoints.")
     return [
         p if p.gap or (p.scope == usual and len(p.scope) == 1) else Point(p.step, p.folders, gap=other)
         for p in points

@@ -37,7 +37,7 @@ from stevo_plugin.evaluation.recorder import Ending
 from stevo_plugin.evaluation.settings import Settings
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.trend import Gap
+from stevo_plugin.scoring.trend import CurveGap
 from stevo_plugin.storage import write_json
 from stevo_plugin.text import one_line, some
 from stevo_plugin.voting.ensemble import Ensemble, identity
@@ -144,7 +144,7 @@ class CheckpointRecord:
     tasks: list[str] = field(default_factory=list)
     verdicts: str | None = None
     """A digest of them, once every task has its verdicts."""
-    gap: Gap | None = None
+    gap: CurveGap | None = None
     schema_version: Literal[1] = 1
 
     @classmethod
@@ -224,20 +224,20 @@ def protocol_digest(settings: Settings, ensembles: Mapping[str, Ensemble], tasks
     return json_sha256([settings.protocol, judging, predictions, selection, content])
 
 
-def gap_after(ending: Ending, run: Run | None, metrics: Sequence[Metric]) -> Gap | None:
+def gap_after(ending: Ending, run: Run | None, metrics: Sequence[Metric]) -> CurveGap | None:
     results = ending.results.values()
     errors = [result.error for result in results if result.error]
     if pending := sum(result.pending for result in results):
-        return Gap("pending", f"{pending} of {len(results)} items wait for a batch job.")
+        return CurveGap("pending", f"{pending} of {len(results)} items wait for a batch job.")
     if errors:
-        return Gap(
+        return CurveGap(
             "failed", f"{len(errors)} of {len(results)} items have no verdict: {one_line(errors[0], 400)}"
         )
     if run is None or ending.unfinished:
-        return Gap("failed", f"It is incomplete: {ending.unfinished}")
+        return CurveGap("failed", f"It is incomplete: {ending.unfinished}")
     for metric, values in zip(metrics, run.values_of(metrics), strict=True):
         if not values:
-            return Gap("failed", f"The judge abstained on {metric.name} for every task.")
+            return CurveGap("failed", f"The judge abstained on {metric.name} for every task.")
     return None
 
 
@@ -248,7 +248,7 @@ class Videos:
     cases: Sequence[Case] = ()
     stamp: str | None = None
     """Changes whenever a video does."""
-    gap: Gap | None = None
+    gap: CurveGap | None = None
     absent: bool = False
     """There is no video at all: not yet, or not any more."""
 
@@ -313,8 +313,8 @@ class CheckpointFinder:
     def videos(self, checkpoint: Checkpoint) -> Videos:
         folder, settings = checkpoint.folder, self._settings
         if not folder.is_dir():
-            return Videos(gap=Gap("failed", f"{folder} is gone."), absent=True)
-        running = Gap("generating", "Its generator is still writing.")
+            return Videos(gap=CurveGap("failed", f"{folder} is gone."), absent=True)
+        running = CurveGap("generating", "Its generator is still writing.")
         state = None
         try:
             state = generation_state(folder)
@@ -324,8 +324,8 @@ class CheckpointFinder:
             if state == "running":
                 return Videos(gap=running)
             if state is None and not self.holds_outputs(folder):
-                return Videos(gap=Gap("waiting", f"It has no videos. {error}"), absent=True)
-            return Videos(gap=Gap("failed", (state and generation_notice(folder)) or str(error)))
+                return Videos(gap=CurveGap("waiting", f"It has no videos. {error}"), absent=True)
+            return Videos(gap=CurveGap("failed", (state and generation_notice(folder)) or str(error)))
         wanted = select(
             submission,
             pattern=settings.pattern,
@@ -343,18 +343,18 @@ class CheckpointFinder:
             return Videos(cases, stamp, running)
         return Videos(cases, stamp, self._lack(folder, cases, stamps), absent=not any(stamps.values()))
 
-    def _lack(self, folder: Path, cases: Sequence[Case], stamps: Mapping[str, object]) -> Gap | None:
+    def _lack(self, folder: Path, cases: Sequence[Case], stamps: Mapping[str, object]) -> CurveGap | None:
         downloading = self._settings.download_urls
         lacking = [case.id for case in cases if case.task and not stamps[case.id]]
         if lacking and (notice := generation_notice(folder)):
-            return Gap("failed", notice)
+            return CurveGap("failed", notice)
         if faulty := [case for case in cases if case.problem and not (case.url and downloading)]:
-            return Gap("failed", f"{faulty[0].id}: {faulty[0].problem}")
+            return CurveGap("failed", f"{faulty[0].id}: {faulty[0].problem}")
         if not lacking:
             return None
         size = (read_manifest_header(folder) or {}).get("sample")
         hint = f" It was generated as a sample: add --sample {size}." if isinstance(size, int) else ""
-        return Gap(
+        return CurveGap(
             "partial", f"{len(lacking)} of {len(cases)} tasks have no video: {some(lacking, 3)}.{hint}"
         )
 

@@ -28,7 +28,7 @@ from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.update import has_voted
-from stevo_plugin.scoring.trend import Curve, Gap, Point
+from stevo_plugin.scoring.trend import Curve, CurveGap, Point
 from stevo_plugin.storage import leased, write_bytes
 from stevo_plugin.text import counted
 from stevo_plugin.tracking.checkpoints import (
@@ -54,10 +54,10 @@ TREND_CSV, TREND_PAGE = "trend.csv", "trend.html"
 _SECONDS_BETWEEN_WRITES = 10
 _SECONDS_BETWEEN_TRIES = {"pending": 60, "waiting": 60, "failed": 600}
 _MOST_TRIES = 3
-_NOT_YET = Gap("waiting", "It has not been judged yet.")
+_NOT_YET = CurveGap("waiting", "It has not been judged yet.")
 
 
-class Clock:
+class WatchClock:
     """Tests put one in its place that does not wait."""
 
     def now(self) -> float:
@@ -67,12 +67,12 @@ class Clock:
         time.sleep(seconds)
 
 
-class _Standing(NamedTuple):
+class _Assessment(NamedTuple):
     """A checkpoint has its verdicts, or a gap. `due` are the videos to judge, if they are ready."""
 
     checkpoint: Checkpoint
     run: Run | None = None
-    gap: Gap | None = None
+    gap: CurveGap | None = None
     due: Videos | None = None
 
 
@@ -84,7 +84,7 @@ class _Sighting:
     since: float
     tried_at: float | None = None
     failures: int = 0
-    refusal: Gap | None = None
+    refusal: CurveGap | None = None
     """Why their run folder cannot take them."""
 
     def is_due(self, status: str, now: float) -> bool:
@@ -103,7 +103,7 @@ class Series:
         name: str,
         settings: Settings,
         *,
-        clock: Clock,
+        clock: WatchClock,
         say: Say,
         publish: Callable[[Curve], None],
         settle: float | None = None,
@@ -130,7 +130,7 @@ class Series:
         self._records: dict[str, CheckpointRecord] = {}
         self._runs: dict[str, tuple[Stamp | None, CheckpointRecord, Run | None]] = {}
         self._sightings: dict[str, _Sighting] = {}
-        self._standings: dict[str, _Standing] = {}
+        self._assessments: dict[str, _Assessment] = {}
         self._points: dict[int, Point] = {}
         self._named: set[Path] = set()
         self._replaced: set[str] = set()
@@ -141,16 +141,16 @@ class Series:
     def update(self) -> None:
         with self._alone():
             self._survey()
-            for name, (checkpoint, *_) in self._standings.items():
+            for name, (checkpoint, *_) in self._assessments.items():
                 if name not in self._records and self._finder.holds_outputs(checkpoint.folder):
                     folder = self.folder / name
                     self._save(folder, CheckpointRecord.of(checkpoint, folder, self._protocol))
-            for name in self._replaced - self._standings.keys():  # it was never judged
+            for name in self._replaced - self._assessments.keys():  # it was never judged
                 (self.folder / name / RECORD).unlink(missing_ok=True)
             self._write()
             try:
-                for name in dict.fromkeys([*self._pending(), *self._standings]):
-                    if self._standings[name].due and not self.halted:
+                for name in dict.fromkeys([*self._pending(), *self._assessments]):
+                    if self._assessments[name].due and not self.halted:
                         self._advance(name)
                     if self._clock.now() - self._written_at >= _SECONDS_BETWEEN_WRITES:
                         self._write()
@@ -160,13 +160,13 @@ class Series:
     def estimate(self) -> list[str]:
         """Nothing is judged, and the curve stays as it is."""
         self._survey()
-        due = [each.checkpoint for each in self._standings.values() if each.due]
+        due = [each.checkpoint for each in self._assessments.values() if each.due]
         lines = [
             f"{name}: {each.gap.reason}"
-            for name, each in self._standings.items()
+            for name, each in self._assessments.items()
             if each.gap and not each.due
         ]
-        lines.append(f"To judge: {len(due)} of {counted(len(self._standings), 'checkpoint')}.")
+        lines.append(f"To judge: {len(due)} of {counted(len(self._assessments), 'checkpoint')}.")
         if not due:
             return lines
         targets = tuple(self._job(checkpoint).targets[0] for checkpoint in due)
@@ -200,14 +200,14 @@ class Series:
             if name not in self._replaced or (self.folder / name / SUMMARY).exists():
                 checkpoints.setdefault(name, each)
         ordered = sorted(checkpoints.values(), key=lambda each: (each.step, each.seed or 0))
-        self._standings = {each.name: self._assess(each) for each in ordered}
+        self._assessments = {each.name: self._assess(each) for each in ordered}
 
-    def _assess(self, checkpoint: Checkpoint) -> _Standing:
+    def _assess(self, checkpoint: Checkpoint) -> _Assessment:
         name = checkpoint.name
         record = self._records.get(name)
         run = self._scored_run(name, record) if record else None
         if name in self._replaced:
-            videos = Videos(gap=Gap("failed", f"{checkpoint.folder} holds another step."), absent=True)
+            videos = Videos(gap=CurveGap("failed", f"{checkpoint.folder} holds another step."), absent=True)
         else:
             videos = self._finder.videos(checkpoint)
         drop = f"To take it off the curve, delete {self.folder / name}."
@@ -215,23 +215,25 @@ class Series:
         if record and not same_protocol and (videos.absent or checkpoint.folder not in self._named):
             # Judging it again was not asked for, and would be paid for.
             fix = f"Its videos are gone. {drop}" if videos.absent else "Name its folder to judge it again."
-            return _Standing(
-                checkpoint, gap=Gap("stale", f"It was tracked with other settings or tasks. {fix}")
+            return _Assessment(
+                checkpoint, gap=CurveGap("stale", f"It was tracked with other settings or tasks. {fix}")
             )
         unchanged = record is not None and same_protocol and record.videos == self._stamp(videos)
         if run and same_protocol and (videos.absent or unchanged):
             doubted = any(r.warning for judging in run.judgings for r in judging.results.values())
             again = not videos.absent and (doubted or not (run.folder / REPORT).exists())
-            return _Standing(checkpoint, run, due=videos if again else None)
+            return _Assessment(checkpoint, run, due=videos if again else None)
         sighting = self._sighting(name, videos)
         if videos.gap:
             fix = f" {drop}" if record and videos.absent else ""
-            return _Standing(checkpoint, gap=Gap(videos.gap.status, videos.gap.reason + fix))
+            return _Assessment(checkpoint, gap=CurveGap(videos.gap.status, videos.gap.reason + fix))
         fresh = self._settle is not None and self._clock.now() - sighting.since < self._settle
         if fresh and not unchanged and not self._finder.matches_manifest(checkpoint, videos):
-            return _Standing(checkpoint, gap=Gap("generating", "Its videos may still be being written."))
+            return _Assessment(
+                checkpoint, gap=CurveGap("generating", "Its videos may still be being written.")
+            )
         known = sighting.refusal or (record.gap if record and unchanged else None)
-        return _Standing(checkpoint, gap=known or _NOT_YET, due=videos)
+        return _Assessment(checkpoint, gap=known or _NOT_YET, due=videos)
 
     def _stamp(self, videos: Videos) -> str:
         """With the options that ask for more calls but change no verdict."""
@@ -244,26 +246,28 @@ class Series:
 
     def _pending(self) -> list[str]:
         return [
-            n for n, each in self._standings.items() if each.due and each.gap and each.gap.status == "pending"
+            n
+            for n, each in self._assessments.items()
+            if each.due and each.gap and each.gap.status == "pending"
         ]
 
     def _budget_is_held(self) -> bool:
         return self._settings.budget is not None and bool(self._pending())
 
     def _advance(self, name: str) -> None:
-        checkpoint, _, gap, videos = self._standings[name]
+        checkpoint, _, gap, videos = self._assessments[name]
         assert videos is not None
         sighting, status = self._sighting(name, videos), gap.status if gap else "judged"
         if not sighting.is_due(status, self._clock.now()) or (status != "pending" and self._budget_is_held()):
             return
         # The checkpoints before it may have taken hours.
-        self._standings[name] = standing = self._assess(checkpoint)
-        if standing.due:
+        self._assessments[name] = assessment = self._assess(checkpoint)
+        if assessment.due:
             try:
-                self._judge(checkpoint, standing.due)
+                self._judge(checkpoint, assessment.due)
             finally:
-                self._standings[name] = self._assess(checkpoint)
-            sighting.tried_at, gap = self._clock.now(), self._standings[name].gap
+                self._assessments[name] = self._assess(checkpoint)
+            sighting.tried_at, gap = self._clock.now(), self._assessments[name].gap
             sighting.failures += bool(gap and gap.status == "failed")
 
     def _judge(self, checkpoint: Checkpoint, videos: Videos) -> None:
@@ -274,7 +278,7 @@ class Series:
         except SetupError as error:  # of this checkpoint alone
             fix = f"Choose another --name, or delete {folder}."
             reason = str(error).replace("Give this run a folder of its own with --stevo-run-name.", fix)
-            self._sighting(checkpoint.name, videos).refusal = Gap("failed", reason)
+            self._sighting(checkpoint.name, videos).refusal = CurveGap("failed", reason)
             return
         task_ids = [case.id for case in videos.cases]
         self._say([f"stevo: judging step {checkpoint.step}"])
@@ -347,8 +351,8 @@ class Series:
     def _write(self) -> None:
         """Only if something has changed, since a watch comes here every few seconds."""
         self._written_at = self._clock.now()
-        by_step: dict[int, list[_Standing]] = {}
-        for each in self._standings.values():
+        by_step: dict[int, list[_Assessment]] = {}
+        for each in self._assessments.values():
             by_step.setdefault(each.checkpoint.step, []).append(each)
         self._points = {step: self._point(step, seeds) for step, seeds in by_step.items()}
         points = list(self._points.values())
@@ -368,14 +372,16 @@ class Series:
             self._written = points, reported, self._problems
             self._publish(self.curve)
 
-    def _point(self, step: int, seeds: Sequence[_Standing]) -> Point:
+    def _point(self, step: int, seeds: Sequence[_Assessment]) -> Point:
         folders = [self.folder / each.checkpoint.name for each in seeds]
         gaps = [(each.checkpoint.seed, each.gap) for each in seeds if each.gap]
         seed, gap = gaps[0] if gaps else (None, None)
         if gap == _NOT_YET and self._budget_is_held():
-            gap = Gap("waiting", "What is left of the budget is known once the batch jobs are collected.")
+            gap = CurveGap(
+                "waiting", "What is left of the budget is known once the batch jobs are collected."
+            )
         if gap and len(seeds) > 1:
-            gap = Gap(gap.status, f"Seed {seed}: {gap.reason}")
+            gap = CurveGap(gap.status, f"Seed {seed}: {gap.reason}")
         runs = [] if gap else [each.run for each in seeds if each.run]
         known = self._points.get(step)
         if known and (known.folders, known.gap, [*map(id, known.runs)]) == (folders, gap, [*map(id, runs)]):

@@ -18,7 +18,7 @@ _LABEL_ROOM = 17
 _TREND_TITLES = {"rising": "Rising", "falling": "Falling", "unclear": "No clear trend"}
 
 
-class _Mark(NamedTuple):
+class _Dot(NamedTuple):
     """A point's place, in percent of the chart from its top left."""
 
     point: Point
@@ -30,7 +30,7 @@ class _Mark(NamedTuple):
 
 class _Chart(NamedTuple):
     ceiling: int
-    stretches: list[list[_Mark]]
+    stretches: list[list[_Dot]]
     """The line is broken at each gap."""
 
 
@@ -78,10 +78,10 @@ def _chart(curve: Curve, metric: str, places: dict[int, float]) -> _Chart:
     highest = max((end for point in curve.judged for end in point.rates[metric].ci95 or ()), default=1)
     ceiling = next(each for each in _CEILINGS if each >= 100 * highest)
 
-    def mark(point: Point) -> _Mark:
+    def mark(point: Point) -> _Dot:
         rate = point.rates[metric]
         heights = (round(100 - 10_000 * each / ceiling, 2) for each in (rate.rate or 0, *(rate.ci95 or ())))
-        return _Mark(point, places[point.step], *heights)
+        return _Dot(point, places[point.step], *heights)
 
     groups = groupby(curve.points, key=lambda point: point.gap is None)
     return _Chart(ceiling, [list(map(mark, points)) for judged, points in groups if judged])

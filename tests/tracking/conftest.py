@@ -85,7 +85,7 @@ class Lab:
 
     def watch(self, *arguments, actions=()):
         with self._monkeypatch.context() as patch:
-            patch.setattr(track, "Clock", lambda: ScriptedClock(actions))
+            patch.setattr(track, "WatchClock", lambda: ScriptedClock(actions))
             return self.track(*arguments, "--watch")
 
     def rows(self, metric="state_progress"):

@@ -2,14 +2,11 @@ import json
 import os
 import shutil
 import signal
-from dataclasses import replace
 
 import pytest
 
 from stevo_plugin.benchmark.manifest import CLAIMS, this_machine
-from stevo_plugin.runs.result import Result
 from stevo_plugin.storage import leased
-from stevo_plugin.tracking import series
 from tests.support.judge_server import Fault
 from tests.support.samples import write_task, write_video
 from tests.tracking.conftest import CALLS, TASKS
@@ -190,32 +187,17 @@ def test_a_fatal_error_stops_at_the_first_checkpoint(lab):
     assert (lab.track("outputs"), lab.points()) == (10, {1: "failed", 2: "waiting"})
 
 
-@pytest.fixture
-def batch(lab, monkeypatch):
-    """The run folders in this set end their sessions with every item pending."""
-    pending, run_session = set(), series.run_session
-
-    def session(job, *arguments, **options):
-        ending = run_session(job, *arguments, **options)
-        if job.targets[0].folder.name not in pending:
-            return ending
-        return replace(
-            ending, results={k: Result(r.criterion, pending=True) for k, r in ending.results.items()}
-        )
-
-    monkeypatch.setattr(series, "run_session", session)
-    return pending
-
-
-def test_a_pending_checkpoint_is_a_gap_that_holds_the_budget_until_it_is_collected(lab, batch):
-    lab.checkpoint("step1", seed=0), lab.checkpoint("step2", seed=0)
-    batch.add("step1")
-    assert (lab.track("outputs", "--budget=5"), lab.points()) == (10, {1: "pending", 2: "waiting"})
-    assert lab.watch("outputs", "--budget=5", actions=[nothing] * 3) == 10
-    assert lab.text.count("What is left of the budget") == 1, "an idle watch says nothing"
-    assert (lab.track("outputs"), lab.points()) == (10, {1: "pending", 2: 1})
-    assert lab.watch("outputs", "--poll=30", actions=[batch.clear, nothing, nothing]) == 0
-    assert lab.reported == ["step1", "step1"]
+def test_a_pending_checkpoint_is_a_gap_that_holds_the_budget_until_it_is_collected(lab):
+    lab.checkpoint("step1", seed=0, failing=[ICE]), lab.checkpoint("step2", seed=0)
+    queue, batch = lab.server.batches, ("outputs", "--tier=batch", "--wait=0")
+    queue.ending = lambda job: "RUNNING"
+    assert lab.watch(*batch, "--budget=5", actions=[nothing] * 3) == 10
+    assert (lab.points(), len(queue.jobs)) == ({1: "pending", 2: "waiting"}, 1)
+    assert lab.text.count("What is left of the budget") == 2, "once as it happens, and once at the end"
+    assert (lab.track(*batch), lab.points()) == (10, {1: "pending", 2: "pending"})
+    queue.ending = lambda job: "SUCCEEDED"
+    assert lab.watch(*batch, "--poll=60", actions=[nothing] * 4) == 0
+    assert (lab.points(), len(queue.calls)) == ({1: 0.5, 2: 1}, 2 * CALLS + len(TASKS))
 
 
 def test_a_watch_starts_before_any_checkpoint_and_takes_each_when_its_generator_ends(lab):

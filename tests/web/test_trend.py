@@ -1,7 +1,7 @@
 import pytest
 
 from stevo_plugin.criteria.protocols import PROTOCOLS
-from stevo_plugin.scoring.trend import Curve, Gap, Point
+from stevo_plugin.scoring.trend import Curve, CurveGap, Point
 from stevo_plugin.web.trend import render_trend
 from tests.support.browser import PHONE, visit  # noqa: F401
 from tests.support.simulated_runs import simulated_run, task_ids
@@ -15,7 +15,7 @@ def test_the_page_draws_the_points_breaks_at_a_gap_and_leads_to_the_reports(tmp_
         Point(step, [tmp_path / f"step{step}"], [simulated_run(f"step{step}", IDS, failing=IDS[passing:])])
         for step, passing in ((0, 0), (100, 6), (300, 12), (400, 24))
     ]
-    points.append(Point(200, [tmp_path / "step200"], gap=Gap("failed", "/home/me/<b>.mp4 is damaged.")))
+    points.append(Point(200, [tmp_path / "step200"], gap=CurveGap("failed", "/home/me/<b>.mp4 is damaged.")))
     (tmp_path / "step300").mkdir()
     (tmp_path / "step300/report.html").write_text("<h1>The report</h1>")
     curve = Curve("<i>toy", points, METRICS, judges=["screen"], screening=True)
