@@ -70,7 +70,8 @@ class Evaluator:
         )
         batched = _check_tiers(ensembles, settings.judge_settings.tier)
         self._jobs = JobLog(context.store)
-        self._send(Plan(dict(selected), {name: self._record_of(name) for name in ensembles}, batched))
+        records = {name: self._record_of(name) for name in ensembles}
+        self._send(Plan(dict(selected), records, batched, frozenset(skipped)))
         if not isinstance(prior := self._answers.get(), PriorResults):
             raise SetupError(prior.reason if isinstance(prior, Refusal) else STOPPED)
         context.adopted, context.void, self._imported = prior.predictions, prior.void, prior.imported

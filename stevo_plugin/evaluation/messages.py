@@ -29,6 +29,8 @@ class Plan(Message):
     """By criterion. One whose every item is marked to be skipped has none."""
     batched: bool = False
     """Whether a judge has the batch tier. One worker then takes every item, so that a round is one job."""
+    skipped: frozenset[ItemKey] = frozenset()
+    """The items that are marked to be skipped."""
 
 
 @dataclass(frozen=True)

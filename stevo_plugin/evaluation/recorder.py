@@ -100,7 +100,9 @@ class RunRecorder:
         """
         assert self.plan is not None
         self.job, overwrites = self.job.accepted(), self.overwrites
-        going = self.plan.items if self.job.settings.overwrite else overwrites.waiting
+        going = (
+            self.plan.items.keys() - self.plan.skipped if self.job.settings.overwrite else overwrites.waiting
+        )
         for number, (update, preview) in enumerate(
             zip(self._updates(self.plan), self._previews, strict=True)
         ):
@@ -157,7 +159,7 @@ class RunRecorder:
                 run.judgings.sort(key=has_voted)
                 self._place_last_frames(run)
                 write_rows(run)
-        self._finish_overwrites()
+        self._finish_overwrites(decided=ending.gate is not None and ending.gate.status != "incomplete")
         return ending
 
     def _review(self, plan: Plan) -> PriorResults:
@@ -228,12 +230,16 @@ class RunRecorder:
         run.shards = sorted({*(run.shards if same else ()), f"{shard[0]}/{shard[1]}"})
         run.shard_videos = videos
 
-    def _finish_overwrites(self) -> None:
-        """An item is done once it has its verdicts, or if its video cannot be judged at all."""
+    def _finish_overwrites(self, *, decided: bool) -> None:
+        """An item is done once it has its verdicts, or if its video cannot be judged at all.
+
+        A gate that has decided in spite of its gaps ends them all. Otherwise one video that a judge always
+        blocks would turn every later overwrite into a rerun of that item.
+        """
         done = {
             digest
             for key, digest in self.overwrites.waiting.items()
-            if (result := self._results.get(key)) and (result.finished or self._is_broken(key))
+            if decided or ((result := self._results.get(key)) and result.finished) or self._is_broken(key)
         }
         for overwrite in self.overwrites.overwrites:
             overwrite.mark_done(done)

@@ -1,6 +1,6 @@
 """Finding an item's votes in the store with no judge at hand, to overwrite them or to adopt predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,10 +26,10 @@ class VoteFinder:
         self.store = VoteStore(job.settings.store)
         self._rubrics = Rubrics(job.settings.rubrics)
 
-    def content_digest(self, key: ItemKey) -> str | None:
+    def content_digest(self, key: ItemKey, run: Run) -> str | None:
         """Equal for items that share their votes, in whichever run folder. None for one with no video."""
         case, ensemble = self.job.case(key), self.plan.ensembles.get(key.criterion)
-        if ensemble is None or case.task is None or (video := self._media.digest(case.video)) is None:
+        if ensemble is None or case.task is None or (video := self._video(key, run)) is None:
             return None
         facts = self.job.settings.criterion(key.criterion).facts(case)
         return json_sha256([video, key.criterion, facts, ensemble["judges"], ensemble["rubrics"]])
@@ -42,13 +42,13 @@ class VoteFinder:
         prompt = self._rubrics.prompt(question, prediction_facts(criterion.facts(case)))
         return f"{vote_stem(frame, prompt, question, ensemble['judges'][0], 'prediction')}-0"
 
-    def vote_stems(self, key: ItemKey, predictions: Mapping[str, Vote]) -> Iterator[tuple[VoteDir, str]]:
+    def vote_stems(self, key: ItemKey, run: Run) -> Iterator[tuple[VoteDir, str]]:
         """Under every expected process that the item may be held to. The predictions themselves stay."""
         case, criterion = self.job.case(key), self.job.settings.criterion(key.criterion)
-        video, variants = self._media.digest(case.video) or "", [criterion.facts(case)]
+        video, variants = self._video(key, run) or "", [criterion.facts(case)]
         if criterion.prediction and (predicted := self.prediction_key(key)):
             name = criterion.prediction.name
-            votes = (predictions.get(predicted), self.store.predictions.vote(predicted, name, str))
+            votes = (run.predictions.get(predicted), self.store.predictions.vote(predicted, name, str))
             variants += [variants[0] | {name: vote.answer[name].strip()} for vote in votes if vote]
         for question in filter(None, (*criterion.questions, criterion.diagnosis)):
             purpose: Purpose = "diagnosis" if question is criterion.diagnosis else "verdict"
@@ -56,6 +56,11 @@ class VoteFinder:
             for prompt in {self._rubrics.prompt(question, facts) for facts in variants}:
                 for judge in self.plan.ensembles[key.criterion]["judges"]:
                     yield folder, vote_stem(video, prompt, question, judge, purpose)
+
+    def _video(self, key: ItemKey, run: Run) -> str | None:
+        """A video that is absent for now must not bring its old votes back with it."""
+        known = run.tasks[key.task_id].video_sha256 if key.task_id in run.tasks else None
+        return self._media.digest(self.job.case(key).video) or known
 
     def predictions_of(self, other: Run) -> dict[str, Vote]:
         """Another run's predictions, under the keys at which this run's judge looks for its own."""
@@ -101,7 +106,8 @@ def plan_overwrites(finder: VoteFinder, runs: Sequence[Run]) -> OverwritePlan:
     starting, unfinished = finder.job.settings.overwrite, Overwrite.unfinished(finder.store)
     if not starting and not unfinished:
         return OverwritePlan()
-    digests = {key: digest for key in finder.plan.items if (digest := finder.content_digest(key))}
+    running = (key for key in finder.plan.items if key not in finder.plan.skipped)
+    digests = {key: digest for key in running if (digest := finder.content_digest(key, runs[key.target]))}
     resumed = [each for each in unfinished if not each.waiting.isdisjoint(digests.values())]
     # One that crashed as it began may have left old votes behind, which other items must not count either.
     plan = OverwritePlan([each for each in unfinished if each in resumed or each.void])
@@ -114,7 +120,7 @@ def plan_overwrites(finder: VoteFinder, runs: Sequence[Run]) -> OverwritePlan:
     covered = {item for each in resumed for item in each.items}
     waiting = {item for each in resumed for item in each.waiting}
     if starting and (fresh := {key: digest for key, digest in digests.items() if digest not in covered}):
-        stems = {each for key in fresh for each in finder.vote_stems(key, runs[key.target].predictions)}
+        stems = {each for key in fresh for each in finder.vote_stems(key, runs[key.target])}
         # The jobs are read first: one that ends meanwhile has stored its votes by the time they are listed.
         jobs = JobLog(finder.store).keys_among({stem for _, stem in stems})
         votes = {vote for folder, stem in stems for vote in folder.keys_of(stem)}

@@ -38,6 +38,7 @@ class Overwrite:
     done: frozenset[str] = frozenset()
     jobs: Mapping[str, list[str]] = field(default_factory=dict)
     """By batch job, the keys of the old votes in it."""
+    is_new: bool = False
 
     @classmethod
     def new(
@@ -51,7 +52,7 @@ class Overwrite:
         started = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
         keys = dict.fromkeys([*votes, *(key for each in (jobs or {}).values() for key in each)])
         folder = _root(store) / os.urandom(8).hex()
-        return cls(store, folder, started, frozenset(items), tuple(keys), jobs=jobs or {})
+        return cls(store, folder, started, frozenset(items), tuple(keys), jobs=jobs or {}, is_new=True)
 
     @classmethod
     def unfinished(cls, store: VoteStore) -> list["Overwrite"]:
@@ -89,7 +90,8 @@ class Overwrite:
 
     def begin(self) -> None:
         """Commit to it, and move the old votes away. After a crash, whoever comes next does the rest."""
-        if not (plan := self.folder / "plan.json").exists():
+        plan = self.folder / "plan.json"
+        if self.is_new:
             content: dict[str, object] = {
                 "version": _VERSION,
                 "started": self.started,
@@ -97,7 +99,7 @@ class Overwrite:
             }
             content |= {"votes": self.votes, "jobs": self.jobs}
             write_bytes(plan, json_bytes(content, indent=None), durable=True)
-        if keys := self.void:
+        if plan.exists() and (keys := self.void):  # another process may have finished it since it was read
             JobLog(self.store).make_void(self.jobs, self.folder.name)
             for key in keys:
                 self._set_aside(key)

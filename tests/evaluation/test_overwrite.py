@@ -10,6 +10,7 @@ from stevo_plugin.digests import json_sha256
 from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.judges import FatalError, JudgeError
 from stevo_plugin.voting.overwrite import Overwrite
+from stevo_plugin.voting.store import VoteStore
 from tests.support.project import TASKS
 
 ARTIFACT = {"criteria": "artifact", "concurrency": 1}
@@ -100,6 +101,30 @@ def test_items_that_it_has_finished_can_be_overwritten_again_on_their_own(judged
         1,
         4,
     )
+
+
+def test_a_gate_that_tolerates_a_lasting_error_ends_it(judged):
+    judged.answer(jug_lightoff={"artifact": JudgeError("Blocked.")})
+    for _ in range(2):
+        assert judged.evaluate(overwrite=True, allow_missing=1, **ARTIFACT, **GATE).exit_code == 0
+        assert len(judged.calls) == 6
+
+
+def test_a_video_that_is_absent_meanwhile_does_not_bring_its_old_votes_back(judged):
+    away = (judged.outputs / "ice_curtain.mp4").rename("away.mp4")
+    judged.evaluate(overwrite=True, **ARTIFACT)
+    away.rename(judged.outputs / "ice_curtain.mp4")
+    judged.evaluate(**ARTIFACT)
+    assert (len(judged.calls), passed(judged)) == (2, 0)
+
+
+def test_one_that_another_process_has_finished_is_not_begun_again(judged):
+    stop_after(judged, 3)
+    judged.evaluate(overwrite=True, **ARTIFACT)
+    [read_earlier] = Overwrite.unfinished(VoteStore(Path("runs/.votes")))
+    judged.evaluate(**ARTIFACT)
+    read_earlier.begin()
+    assert (len(judged.stored_votes()), read_earlier.folder.exists()) == (6, False)
 
 
 def test_a_damaged_video_does_not_keep_it_open(judged):

@@ -104,8 +104,9 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.skipif(item.name != "test_coherence[ice_curtain]", reason="not today"))
 """
     )
-    project.judge().assert_outcomes(passed=1, skipped=11)
-    assert len(project.calls) == 1
+    for options in ([], ["--stevo-overwrite"], ["--stevo-overwrite"]):
+        project.judge(*options).assert_outcomes(passed=1, skipped=11)
+        assert len(project.calls) == 1
 
 
 def test_an_error_in_a_users_fixture_makes_the_run_incomplete(project):
