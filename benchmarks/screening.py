@@ -1,9 +1,9 @@
 """How often the screening judge is right, and what it costs.
 
-python -m benchmarks.screening [--clips DIR] [--seed N] [--work DIR] [--only PART]
+python -m benchmarks.screening [--clips DIR] [--seed N] [--work DIR] [--only PART] [--extended] [--scenes NAME...]
 
 DIR holds real clips and a SOURCES.tsv with the columns file, subject_hidden, start_s, end_s and changed.
-The thresholds were tuned on those clips and on simulator seed 0, and one rule for state on seed 101.
+The thresholds were tuned on those clips and on seeds 0 and 101.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import tempfile
 import time
 import timeit
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 
 import av
@@ -25,13 +26,16 @@ from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import Request, Video, make_judge
-from stevo_plugin.probes.probe_set import ProbeSet, write_probe_set
-from stevo_plugin.probes.sources import SCENES, Clip, SimulatedScene
+from stevo_plugin.probes.faults import STANDARD_FAULTS
+from stevo_plugin.probes.probe_set import ProbeSet, plan_probes, write_probe_set
+from stevo_plugin.probes.rendering import Source
+from stevo_plugin.probes.sources import GROWING_SCENES, SCENES, Clip, SimulatedScene
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.frames import decode
 from stevo_plugin.video.signals.analysis import analyze
 
-ASKED = ("occlusion_done", "state_evol", "coherence")
+ASKED = ("occlusion_done", "state_evol", "coherence", "failure_mode")
+DIAGNOSIS = {"properties": {"failure_mode": {"type": "string"}}}
 PARTS = ("real", "simulated", "edited", "cost")
 PEAK_MEMORY = """
 import pathlib, sys
@@ -75,22 +79,46 @@ def real(clips: Path) -> None:
         print(f"{name}: {score(results)}")
 
 
-async def grade(probes: ProbeSet) -> None:
+async def grade(probes: ProbeSet, standard: Collection[str]) -> None:
+    """The probes of the standard set, and then those that the extended set adds."""
     judge, tallies = make_judge("screen"), defaultdict(list)
+    tables: dict[str, dict[str, None]] = {"standard": {}, "extended": {}}
     for probe in probes.probes:
         path = probes.video(probe)
         video = Video(path=path, sha256=file_sha256(path), info=check_video(path))
-        known = probe.answers | {"occlusion_done": probe.hidden is not None}
-        for question in (name for name in ASKED if name in known):
-            schema = QUESTIONS[question].schema
+        known = {
+            **probe.answers,
+            "occlusion_done": probe.hidden is not None,
+            "failure_mode": probe.failure_mode,
+        }
+        table = "standard" if probe.id in standard else "extended"
+        name = f"{probe.fault}, {probe.variant}" if probe.variant else probe.fault
+        if probe.scene in GROWING_SCENES and probe.fault in STANDARD_FAULTS and not probe.variant:
+            name = "growing scenes, never_hidden" if probe.hidden is None else "growing scenes, hidden"
+        tables[table][name] = None
+        for question in (question for question in ASKED if known.get(question) is not None):
+            schema = QUESTIONS[question].schema if question != "failure_mode" else DIAGNOSIS
             request = Request(question=question, prompt="", schema=schema, media=video, hiding=probe.hiding)
             right = json.loads((await judge.ask(request)).text)[question] == known[question]
-            for row in (probe.fault, "all"):
-                tallies[row, question].append(right)
+            for row in (name, "all"):
+                tallies[table, row, question].append(right)
         await judge.release(video)
-    print("| Fault |", " | ".join(ASKED), "|")
-    for row in (*dict.fromkeys(probe.fault for probe in probes.probes), "all"):
-        print(f"| {row} |", " | ".join(score(tallies[row, question]) for question in ASKED), "|")
+    for table, rows in ((table, rows) for table, rows in tables.items() if rows):
+        print(f"| {table} |", " | ".join(ASKED), "|")
+        for row in (*rows, "all"):
+            print(
+                f"| {row} |", " | ".join(score(tallies[table, row, each]) for each in ASKED), "|", flush=True
+            )
+
+
+def probe(sources: list[Source], work: Path, seed: int, *, extended: bool) -> None:
+    standard = {
+        each.id
+        for turn, source in enumerate(sources)
+        if source.name not in GROWING_SCENES
+        for each in plan_probes(source, seed + turn)
+    }
+    asyncio.run(grade(write_probe_set(work, seed=seed, sources=sources, extended=extended), standard))
 
 
 def editable(clips: Path, seed: int) -> list[Clip]:
@@ -168,16 +196,21 @@ def repeated(source: Path, output: Path, repeats: int) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--clips", type=Path, help="without it, only simulated videos are used")
-    parser.add_argument("--seed", type=int, default=101)
+    parser.add_argument("--seed", type=int, default=7331)
     parser.add_argument("--work", type=Path, help="keep the rendered videos here for the next run")
     parser.add_argument("--only", choices=PARTS, action="append")
+    parser.add_argument("--extended", action="store_true", help="add the extended set's probes")
+    parser.add_argument("--scenes", nargs="+", choices=[*SCENES, *GROWING_SCENES], help="only these")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         work, clips, seed = options.work or Path(temporary), options.clips, options.seed
+        extended = options.extended
         for part in options.only or PARTS:
             print(f"\n{part}")
             if part == "simulated":
-                asyncio.run(grade(write_probe_set(work, seed=seed)))
+                scenes = SCENES | GROWING_SCENES
+                names = options.scenes or (scenes if extended else SCENES)
+                probe([SimulatedScene(scenes[name], seed) for name in names], work, seed, extended=extended)
             elif part == "cost":
                 cost(clips, work, seed)
             elif clips is None:
@@ -185,7 +218,7 @@ def main() -> None:
             elif part == "real":
                 real(clips)
             else:
-                asyncio.run(grade(write_probe_set(work, seed=seed, sources=editable(clips, seed))))
+                probe([*editable(clips, seed)], work, seed, extended=extended)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def write_probe_set(
     planned = [
         (source, probe)
         for turn, source in enumerate(sources)
-        for probe in _plan(source, seed + turn, full, extended)
+        for probe in plan_probes(source, seed + turn, full=full, extended=extended)
     ]
     ids = sorted(probe.id for _, probe in planned)
     probe_set = ProbeSet(root / f"set-{json_sha256(ids)[:8]}", tuple(probe for _, probe in planned))
@@ -91,7 +91,10 @@ def write_probe_set(
     return probe_set
 
 
-def _plan(source: Source, turn: int, full: bool, extended: bool) -> Iterator[Probe]:
+def plan_probes(
+    source: Source, turn: int = 0, *, full: bool = False, extended: bool = False
+) -> Iterator[Probe]:
+    """`turn` rotates which means of hiding each fault gets."""
     for number, fault in enumerate(FAULTS if extended else STANDARD_FAULTS):
         if fault in source.faults:
             for means in MEANS if full or fault == "faithful" else [MEANS[(turn + number) % len(MEANS)]]:

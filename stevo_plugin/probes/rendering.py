@@ -131,13 +131,13 @@ def _view(source: Source, fault: Fault, clock: float, time: float) -> Image.Imag
     return picture
 
 
-def write_video(pictures: Iterable[Image.Image], size: tuple[int, int], output: Path) -> None:
+def write_video(pictures: Iterable[Image.Image], size: tuple[int, int], output: Path, fps: int = FPS) -> None:
     """The same pictures give the same bytes."""
     with staged(output) as temporary:
         with temporary.open("wb") as file, av.open(file, "w", format="mp4") as container:
             # Votes are stored by the video's bytes, and x264's depend on its number of threads.
             options = {"preset": "superfast", "crf": "21", "threads": "1"}
-            stream = container.add_stream("libx264", rate=FPS, options=options)
+            stream = container.add_stream("libx264", rate=fps, options=options)
             stream.width, stream.height = size
             for picture in pictures:
                 frame = av.VideoFrame.from_bytes(picture.tobytes("raw", "RGBX"), *size, format="rgba")

@@ -86,10 +86,7 @@ def test_a_newer_recipe_is_refused(tmp_path):
 
 def quick_video(task_id, skill, folder):
     """Every second frame is all that screening looks at."""
-    pictures = simulated_frames(task_id, skill, fps=8)
-    write_video(
-        (each for picture in pictures for each in (picture, picture)), (256, 144), folder / "video.mp4"
-    )
+    write_video(simulated_frames(task_id, skill, fps=8), (256, 144), folder / "video.mp4", fps=8)
     return folder / "video.mp4"
 
 

@@ -164,7 +164,8 @@ def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Gap]:
     for gap in chain(pan_gaps(views), *causes):
         if any(gap.overlaps(other) for other in gaps) or _cut_away(gap, jumps, views):
             continue
-        if gap.how != "blocker" or not zoomed(views[gap.before], views[(gap.first + gap.last) // 2]):
+        during = views[(gap.first + gap.last) // 2]
+        if gap.how != "blocker" or _is_blank(during) or not zoomed(views[gap.before], during):
             gaps.append(_until_a_scene_shows(gap, views))
     return gaps
 

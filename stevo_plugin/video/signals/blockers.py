@@ -132,6 +132,11 @@ def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: Gap, 
     rises = bottom > max(top, left, right) and most < _ALL
     quick = _abruptness(arrival, box) > (_QUICK if rises else _BRISK)
     entered = max(top, bottom, left, right) >= 3 or most >= _ALL or (quick and seconds <= 2 * _MOMENT)
+    # What the picture was already full of has not come in: something has moved away from before it.
+    colour = covers[(gap.first + gap.last) // 2].colour[:, None, None]
+    entered &= (
+        difference(_steadied(views[begun], views[begun], CELL), colour) < VISIBLE
+    ).mean() < 0.3 or most >= _ALL
     return int(quick) + int(entered) + int(_left(views, covers, gap, box)) < 2
 
 
@@ -294,14 +299,17 @@ def _held_before_the_subject(views: Sequence[View]) -> Iterator[Gap]:
         cells = np.stack([each * gain(stack[0], each, everywhere).clip(0.85, 1.18) for each in stack], axis=1)
         resume = 0
         for at in range(0, len(steady) - 8, 4):
-            if at >= resume and (gap := _held_blocker(steady[at:], cells[:, at:])):
+            if at >= resume and (gap := _held_blocker(steady[at:], cells[:, at:], cells[:, max(at - 8, 0)])):
                 resume = at + gap.last
                 yield gap.shifted(start + at)
         start += len(steady)
 
 
-def _held_blocker(views: Sequence[View], cells: Floats) -> Gap | None:
-    """One that arrives soon after the first view. `cells` are the views' colours, laid over each other."""
+def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> Gap | None:
+    """One that arrives soon after the first view.
+
+    `cells` are the views' colours, laid over each other, and `earlier` those of a little before.
+    """
     subject = _salience(cells[:, 0], views[0])
     replaced = difference(cells[:, :1], cells) > VISIBLE
     stirred = np.pad(difference(cells[:, :-2], cells[:, 2:]) > 2 * VISIBLE, ((1, 1), (0, 0), (0, 0)), "edge")
@@ -317,15 +325,21 @@ def _held_blocker(views: Sequence[View], cells: Floats) -> Gap | None:
     if not _SMALLEST_BLOCKER < shape.mean() < EVERYTHING or subject[shape].sum() < _SUBJECT:
         return None
     held = cells[:, (run.start + run.stop) // 2]
+    if (difference(cells[:, 0], earlier) > VISIBLE)[shape].mean() > 0.5:
+        return None  # what was there was only passing: a hand that has withdrawn from the scene
     gone = (difference(held[:, None], cells) > VISIBLE)[:, shape].mean(axis=1) > 0.7
     # The subject may have changed altogether, but a blocker also covers some of what lies around it.
-    # Hands at work stir, and leave little as it was.
-    still = stirred[run][:, shape].mean() < 0.08
-    back = (~replaced)[:, shape].mean(axis=1) > (0.2 if still else 0.4)
+    # Hands at work stir more than a blocker does, and leave less as it was.
+    stirring = stirred[run][:, shape].mean()
+    back = (~replaced)[:, shape].mean(axis=1) > (0.2 if stirring < 0.08 else 0.45)
     left = next((at for at in range(run.stop, len(views)) if gone[at] and back[at]), None)
     # A place that the subject has only left for a while has no outline of its own.
     outline = _grown(shape) & _grown(~shape)
-    if left is None or contrast(held)[outline].mean() < 0.8 * contrast(cells[:, 0])[outline].mean():
+    if (
+        left is None
+        or stirring > 0.2
+        or contrast(held)[outline].mean() < 0.8 * contrast(cells[:, 0])[outline].mean()
+    ):
         return None
     entered = any(_rim(_joined(replaced[: run.start + 1].any(axis=0), shape)))
     if not entered or _abruptness(views[: run.start + 2], pool(shape.astype(np.float32), 2) > 0.4) < _QUICK:

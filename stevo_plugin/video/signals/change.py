@@ -69,13 +69,13 @@ class Difference:
         return total
 
 
-def compare(view: View, other: View, usual: Sequence[View] = ()) -> Difference:
+def compare(view: View, other: View, usual: Sequence[View] = (), *, parallax: bool = True) -> Difference:
     """What `other` shows that `view` does not, nor any of the `usual` views near it.
 
     Steam, a stream or a stirring hand keeps a place within a range of colours. Progress takes it outside.
     """
     move = _fit(view, other).move
-    first, second = realigned(view.pixels, other.pixels, move)
+    first, second = realigned(view.pixels, other.pixels, move, parallax=parallax)
     low = high = first
     exposure = _exposure(first, view)
     for each in usual[:: len(usual) // _MOST_COMPARED + 1]:
@@ -129,10 +129,10 @@ def outcome_of(views: Sequence[View], gap: Gap, after: int) -> tuple[Outcome, fl
     past, future = views[before::-1], views[after:]
     if not same_scene(past[0], future[0]):
         return "other_scene", across.area
+    if went_back := _went_back(past, future[0]):
+        return went_back, across.area
     if across.area < SMALLEST:
         return "unchanged", across.area
-    if went_back := _went_back(past, future[0], across):
-        return went_back, across.area
     if _removed(across):
         return "subject_gone", across.area
     gone, back = _out_of_sight(views, gap, past[0], future[0])
@@ -274,11 +274,13 @@ def _clearest_pair(views: Sequence[View], gap: Gap, after: int) -> tuple[int, in
     return before, after, best
 
 
-def _went_back(past: Sequence[View], after: View, across: Difference) -> Outcome | None:
+def _went_back(past: Sequence[View], after: View) -> Outcome | None:
     """What has changed looks as it did earlier, and shows nothing that was never there."""
     latest = past[0]
     earlier = [view for view in past[::-1][:: len(past) // 32 + 1] if view.time < latest.time - 0.25]
-    if not earlier:
+    # A thing that has slid back to an earlier place is not to be excused as parallax.
+    across = compare(latest, after, parallax=False)
+    if not earlier or across.area < SMALLEST:
         return None
     exposure = _exposure(across.first, latest)
     wanted = across.second[:, across.changed]
@@ -287,10 +289,14 @@ def _went_back(past: Sequence[View], after: View, across: Difference) -> Outcome
         for view in earlier
     ]
     match = earlier[int(np.argmin(costs))]
-    ratio = min(costs) / np.abs(across.change[:, across.changed]).mean()
-    if ratio > LIKE_THE_PAST or compare(match, after).area > 0.5 * across.area:
+    alike = np.array(costs) < LIKE_THE_PAST * np.abs(across.change[:, across.changed]).mean()
+    if not alike.any() or compare(match, after, parallax=False).area > 0.5 * across.area:
         return None
-    return "reset" if match.time - past[-1].time < 0.45 * (latest.time - past[-1].time) else "reversed"
+    early = np.array([view.time - past[-1].time for view in earlier]) < 0.45 * (latest.time - past[-1].time)
+    # A flicker that repeats matches recent views too, and may hide progress beside it.
+    if alike[~early].any() and compare(match, after, past).area > max(SMALLEST, 0.05 * across.area):
+        return None
+    return "reset" if early[np.argmin(costs)] else "reversed"
 
 
 def _removed(across: Difference) -> bool:
@@ -304,4 +310,4 @@ def _removed(across: Difference) -> bool:
     usual = float(np.quantile(now[around], 0.75)) + _EDGE / 4
     lost, gained = ((one > 2 * other + usual)[outline].sum() for one, other in ((was, now), (now, was)))
     # A glass that has emptied keeps an outline of its own.
-    return bool(gained < 0.05 * lost and now[outline].mean() < min(0.5 * was[outline].mean(), usual))
+    return bool(gained < 0.08 * lost and np.median(now[outline]) < min(0.5 * np.median(was[outline]), usual))

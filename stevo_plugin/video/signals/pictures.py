@@ -287,7 +287,7 @@ def excess(first: Floats, second: Floats, slip: float) -> Floats:
     return beyond
 
 
-def realigned(earlier: Pixels, later: Pixels, move: Move) -> tuple[Floats, Floats]:
+def realigned(earlier: Pixels, later: Pixels, move: Move, *, parallax: bool) -> tuple[Floats, Floats]:
     """As `overlaid`, for views far apart in time: the camera may stand elsewhere, and the light differ."""
     flow = _flow(detail(earlier), detail(later), move)
     kept = _inside(flow, margin=0)
@@ -296,7 +296,8 @@ def realigned(earlier: Pixels, later: Pixels, move: Move) -> tuple[Floats, Float
     )
     if np.abs(flow).max() > 1.5:
         # The rim of one view has no counterpart in the other.
-        second, kept = _without_parallax(first, second), _inside(flow, _PARALLAX) & _inside(0 * flow, 2)
+        kept = _inside(flow, _PARALLAX) & _inside(0 * flow, 2)
+        second = _without_parallax(first, second) if parallax else second
     return first, np.where(kept, _relit(first, second), first)
 
 

@@ -56,6 +56,12 @@ def disc(picture, radius, colour):
     return np.where((np.hypot(_X - WIDTH / 2, _Y - HEIGHT / 2) < radius)[..., None], colour, picture)
 
 
+def filled(picture, level, opacity=1.0):
+    """A liquid in a vessel that reaches past the bottom of the frame."""
+    inside = opacity * (abs(_X - WIDTH / 2) < 0.3 * WIDTH) * (_Y - (1 - level) * HEIGHT).clip(0, 1)
+    return picture + inside[..., None] * ((60, 30, 110) - picture)
+
+
 def hidden_by(how, clock, amount):
     if how == "pan":
         return scene(clock, turn=1.1 * amount)

@@ -73,3 +73,30 @@ def test_repeated_frames_are_no_cuts(signals_of):
 def test_a_clip_is_frozen_only_if_nothing_moves(signals_of, speed, frozen):
     signals = signals_of(lambda time: scene(speed * time))
     assert (signals.frozen, signals.changed_overall) == (frozen, not frozen)
+
+
+@pytest.mark.parametrize(("growth", "changed"), [(0, False), (2, True)])
+def test_flicker_is_not_progress_and_does_not_drown_it(signals_of, growth, changed):
+    def picture(time):
+        steaming = disc(scene(0, ball_at=-99), 6 + growth * time, (250, 250, 250))
+        steaming[:24, 44:84] += 45 * np.sin(np.arange(24) / 3 + 9 * time)[:, None, None]
+        return darkened(steaming, 2 <= time < 3.5)
+
+    assert signals_of(picture).changed is changed
+
+
+def test_light_that_comes_back_from_one_side_is_no_change(signals_of):
+    light = np.linspace(0.75, 1.15, 128)[:, None]
+    assert (
+        signals_of(lambda time: darkened(scene(0), hiding(time)) * (light if time > 3 else 1)).changed
+        is False
+    )
+
+
+def test_a_glass_that_has_emptied_is_not_gone(signals_of):
+    def picture(time):
+        glass = disc(0 * scene(0) + 150, 22, 60)
+        glass[:, :20] = glass[:, -20:] = scene(0)[:, :20]
+        return darkened(disc(glass, 20, (200, 30, 30) if time < 3 else 150), hiding(time))
+
+    assert signals_of(picture).outcome == "advanced"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.video.signals.footage import blocked, curtained, darkened, disc, hidden_by, hiding, scene
+from tests.video.signals.footage import blocked, curtained, darkened, disc, filled, hidden_by, hiding, scene
 
 HOWS = ["darkness", "blocker", "pan"]
 
@@ -118,6 +118,8 @@ def test_a_camera_that_stops_short_of_home_has_returned(signals_of):
         pytest.param(lambda time: scene(time) * min(time / 1.5, 1), id="a slow fade in"),
         pytest.param(lambda time: scene(time) * (0.9 if 0.4 < time < 0.7 else 0.25), id="an early flash"),
         pytest.param(lambda time: disc(scene(0), min(5 + 9 * time, 33), (40, 80, 230)), id="a balloon"),
+        pytest.param(lambda time: filled(scene(0), min(time / 4, 0.85)), id="batter from below"),
+        pytest.param(lambda time: filled(scene(0), 0.85, np.clip(time - 1, 0, 1.5) / 1.5), id="dye"),
         pytest.param(lambda time: disc(darkened(scene(0), hiding(time)), 32, scene(0)), id="a spotlight"),
         pytest.param(lambda time: scene(0, zoom=1 + 1.2 * hiding(time, transition=0.3)), id="a crash zoom"),
         pytest.param(lambda time: blocked(scene(time), 0.3 * hiding(time), side=(1, 0)), id="a sheet aside"),

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+from functools import cache
 
 import jsonschema
 import pytest
@@ -47,6 +48,13 @@ def videos(tmp_path_factory):
         name: Video(path=path, sha256=file_sha256(path), info=check_video(path))
         for name, path in paths.items()
     }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_clip_is_analysed_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(analysis, "analyze", cache(analysis.analyze))
+        yield
 
 
 def request(question, video, hiding="darkness"):
