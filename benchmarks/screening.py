@@ -1,6 +1,6 @@
 """How often the screening judge is right, and what it costs.
 
-python -m benchmarks.screening [--clips DIR] [--seed N] [--work DIR] [--only PART] [--extended] [--scenes NAME...]
+python -m benchmarks.screening [--clips DIR] [--seed N] [--work DIR] [--only PART] [--extended]
 
 DIR holds real clips and a SOURCES.tsv with the columns file, subject_hidden, start_s, end_s and changed.
 The thresholds were tuned on those clips and on seeds 0 and 101.

@@ -35,6 +35,7 @@ MEMORY = 2.5
 COVERED = 0.88
 """Of the middle."""
 PARTLY = 0.4
+_ALL = 0.92
 EVERYTHING = 0.8
 HALF = 0.55
 """Of the frame."""
@@ -42,9 +43,10 @@ _HELD = 0.45
 """Seconds. What covers only the middle, and for less than this, is passing by: a hand at work."""
 _ARRIVAL = 1.5
 """Seconds in which a blocker crosses the frame."""
-_ALL = 0.92
-_MOMENT, _QUICK, _BRISK = 0.21, 0.8, 0.6
-"""Within these seconds, the edge of a blocker makes this share of a cell's whole change."""
+_MOMENT = 0.21
+"""Seconds."""
+_QUICK, _BRISK = 0.8, 0.6
+"""Shares of a cell's whole change that the edge of a blocker makes within a moment."""
 _SUBJECT = 0.45
 """The share of what stands out in the picture that a small blocker must cover."""
 _RESTS = 0.7
@@ -52,6 +54,7 @@ _RESTS = 0.7
 _SMALLEST_BLOCKER = 0.04
 """Of the frame."""
 _FINE = CELL // 2
+"""The side of the cells in which a small blocker is looked for."""
 _BOX = (5, 6)
 """Rows and columns of cells: about half the height and a third of the width."""
 _NEAR_CENTRE = np.s_[1:-1, 3:-3]
@@ -69,8 +72,8 @@ class Cover:
     """The replaced share of the most replaced box near the centre."""
     whole: float
     replaced: Mask
-    """By cell, where the camera first stood."""
     box: Mask
+    """The cells of the evenest covered box."""
     plain: bool
     """A covered box is now all one new material."""
     colour: Floats
@@ -131,12 +134,11 @@ def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: Gap, 
     # What spreads rises from below, so less is asked of a cover from elsewhere, or of one over everything.
     rises = bottom > max(top, left, right) and most < _ALL
     quick = _abruptness(arrival, box) > (_QUICK if rises else _BRISK)
-    entered = max(top, bottom, left, right) >= 3 or most >= _ALL or (quick and seconds <= 2 * _MOMENT)
+    entered = max(top, bottom, left, right) >= 3 or (quick and seconds <= 2 * _MOMENT)
     # What the picture was already full of has not come in: something has moved away from before it.
     colour = covers[(gap.first + gap.last) // 2].colour[:, None, None]
-    entered &= (
-        difference(_steadied(views[begun], views[begun], CELL), colour) < VISIBLE
-    ).mean() < 0.3 or most >= _ALL
+    backdrop = (difference(_steadied(views[begun], views[begun], CELL), colour) < VISIBLE).mean() >= 0.3
+    entered = most >= _ALL or (entered and not backdrop)
     return int(quick) + int(entered) + int(_left(views, covers, gap, box)) < 2
 
 
@@ -265,8 +267,7 @@ def _recoloured(known: Floats, now: Floats, same_detail: Mask) -> Floats:
 
 
 def _box_means(cells: Mask | Floats) -> Floats:
-    means: Floats = _DOWN @ cells[_NEAR_CENTRE].astype(np.float32) @ _ACROSS.T
-    return means
+    return np.asarray(_DOWN @ cells[_NEAR_CENTRE].astype(np.float32) @ _ACROSS.T, np.float32)
 
 
 def one_material(colours: Floats) -> bool:
@@ -341,7 +342,7 @@ def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> Gap 
         or contrast(held)[outline].mean() < 0.8 * contrast(cells[:, 0])[outline].mean()
     ):
         return None
-    entered = any(_rim(_joined(replaced[: run.start + 1].any(axis=0), shape)))
+    entered = any(_rim(_joined(np.asarray(replaced[: run.start + 1].any(axis=0)), shape)))
     if not entered or _abruptness(views[: run.start + 2], pool(shape.astype(np.float32), 2) > 0.4) < _QUICK:
         return None
     # All that differs from the views on both sides is the blocker, or the hand that holds it.
@@ -358,7 +359,8 @@ def _salience(cells: Floats, view: View) -> Floats:
     y, x = np.ogrid[-1 : 1 : cells.shape[1] * 1j, -1 : 1 : cells.shape[2] * 1j]
     standing = smooth((np.minimum(apart, 60) + 2 * pool(np.abs(view.details), _FINE)).astype(np.float32))
     weights: Floats = (standing**2 * np.exp(-3 * x**2 - 1.5 * y**2)).astype(np.float32) + 1e-6
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 def zoomed(one: View, other: View) -> bool:

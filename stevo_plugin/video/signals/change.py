@@ -310,4 +310,6 @@ def _removed(across: Difference) -> bool:
     usual = float(np.quantile(now[around], 0.75)) + _EDGE / 4
     lost, gained = ((one > 2 * other + usual)[outline].sum() for one, other in ((was, now), (now, was)))
     # A glass that has emptied keeps an outline of its own.
-    return bool(gained < 0.08 * lost and np.median(now[outline]) < min(0.5 * np.median(was[outline]), usual))
+    return bool(
+        gained < 0.08 * lost and np.median(now[outline]) < min(0.5 * float(np.median(was[outline])), usual)
+    )
