@@ -1,63 +1,87 @@
-# Gate a model release on STEVO-Bench. Copy this to .github/workflows/.
-# It expects pytest-stevo in requirements.txt, the last release's summary.json committed as
-# baselines/release.json, and a secret called GOOGLE_API_KEY.
+# Gate a model release on STEVO-Bench. Copy this to .github/workflows/. It expects:
+# - the last release's summary.json, committed as baselines/release.json;
+# - a secret called GOOGLE_API_KEY;
+# - a variable called STEVO_SOURCE, since pytest-stevo is not on the package index. It is a git URL with a
+#   commit, as in git+https://HOST/PATH.git@COMMIT, or the path of a copy in this repository, as in ./vendor/stevo.
+#
+# The votes are bought in batch jobs, which can take hours. Each run of this workflow collects what has ended,
+# sends what is needed next and leaves. It exits 10 until the last vote is in. After that a run costs nothing.
 name: STEVO-Bench release gate
 
 on:
+  schedule:
+    - cron: "17 */2 * * *"
   workflow_dispatch:
     inputs:
-      outputs:
-        description: The folder that holds the candidate's videos and their map
-        default: outputs/candidate
-      budget:
-        description: The most to spend on judging, in US dollars
-        default: "60"
+      retry:
+        description: Ask again for the votes that have failed, on a new budget
+        type: boolean
+        default: false
 
 permissions:
   contents: read
 
+# Two runners at once would each have a copy of the votes, and both would buy the missing ones.
+concurrency:
+  group: stevo
+
+env:
+  OUTPUTS: outputs/candidate
+  # In US dollars, for all the runs that one candidate takes.
+  BUDGET: "60"
+
 jobs:
   gate:
-    # Choose a runner that can see the videos, or add a step that fetches or generates them.
+    # Choose a runner that can see the videos, or add a step that fetches them. They must be the same each time.
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
-          cache: pip
-      - run: pip install -r requirements.txt
+      - name: Install pytest-stevo
+        env:
+          STEVO_SOURCE: ${{ vars.STEVO_SOURCE }}
+        run: pip install "${STEVO_SOURCE:?Set it to the git URL or the path of pytest-stevo}"
 
-      - name: Restore the tasks and the votes
+      - name: Restore the tasks, the votes and the jobs
+        id: restore
         uses: actions/cache/restore@v4
         with:
           path: |
             benchmark/tasks
-            runs/.votes
+            runs
           key: stevo-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: stevo-
 
-      # Any exit code but 0 blocks: 1 failed, 10 incomplete, 11 inconclusive.
-      # The scores and the decision appear on the job's summary page.
-      - name: Judge and gate
+      - name: Forget the failures
+        if: inputs.retry
         env:
           GOOGLE_API_KEY: ${{ secrets.GOOGLE_API_KEY }}
-          OUTPUTS: ${{ inputs.outputs }}
-          BUDGET: ${{ inputs.budget }}
+        run: stevo jobs --retry
+
+      # Any exit code but 0 blocks: 1 failed, 10 pending or incomplete, 11 inconclusive.
+      # The scores and the decision appear on the job's summary page.
+      - name: Judge and gate
+        timeout-minutes: 60
+        env:
+          GOOGLE_API_KEY: ${{ secrets.GOOGLE_API_KEY }}
         run: |
-          pytest --stevo-outputs="$OUTPUTS" --stevo-run-name=candidate --stevo-budget="$BUDGET" \
+          pytest --stevo-outputs="$OUTPUTS" --stevo-run-name=candidate \
+            --stevo-tier=batch --stevo-wait=0 --stevo-budget="$BUDGET" \
             --stevo-baseline=baselines/release.json --stevo-min=observation_control=0.5 \
             --junitxml=junit.xml -q
 
-      # Votes are paid for, so they are saved even when the gate fails or the budget runs out.
-      - name: Save the tasks and the votes
-        if: always()
+      # The store holds the paid votes and the names of the jobs, so it is saved whatever the exit code.
+      # A run that never restored it must not save an empty one.
+      - name: Save the tasks, the votes and the jobs
+        if: always() && steps.restore.outcome == 'success'
         uses: actions/cache/save@v4
         with:
           path: |
             benchmark/tasks
-            runs/.votes
+            runs
           key: stevo-${{ github.run_id }}-${{ github.run_attempt }}
 
       - name: Write the report

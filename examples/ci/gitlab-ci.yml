@@ -1,59 +1,46 @@
-# Gate a model release on STEVO-Bench, judged on four machines. Copy this into .gitlab-ci.yml.
-# It expects pytest-stevo in requirements.txt, the last release's summary.json committed as
-# baselines/release.json, and a masked variable called GOOGLE_API_KEY.
-stages: [judge, gate]
-
+# Gate a model release on STEVO-Bench. Copy this into .gitlab-ci.yml. It expects:
+# - the last release's summary.json, committed as baselines/release.json;
+# - a masked variable called GOOGLE_API_KEY;
+# - a variable called STEVO_SOURCE, since pytest-stevo is not on the package index. It is a git URL with a
+#   commit, as in git+https://HOST/PATH.git@COMMIT, or the path of a copy in this repository, as in ./vendor/stevo;
+# - a cache that all of its runners share, and a pipeline schedule such as every two hours.
+#
+# The votes are bought in batch jobs, which can take hours. Each pipeline collects what has ended, sends what
+# is needed next and leaves. It exits 10 until the last vote is in. After that a pipeline costs nothing.
 variables:
-  # Choose runners that can see the videos, or add a job that fetches or generates them.
+  # Choose runners that can see the videos, or add a job that fetches them. They must be the same each time.
   OUTPUTS: outputs/candidate
-  # In US dollars, for each shard.
-  BUDGET: "15"
+  # In US dollars, for all the pipelines that one candidate takes.
+  BUDGET: "60"
+  RETRY:
+    value: "false"
+    description: Set it to true to ask again for the votes that have failed, on a new budget.
 
-.stevo:
+stevo:
   image: python:3.13
   rules:
-    - if: $CI_COMMIT_TAG
+    - if: $CI_PIPELINE_SOURCE == "schedule"
     - if: $CI_PIPELINE_SOURCE == "web"
-  before_script:
-    - pip install -r requirements.txt
-
-judge:
-  extends: .stevo
-  stage: judge
-  parallel: 4
-  # Votes are paid for, so they are saved even when the job fails or the budget runs out.
+  # Two runners at once would each have a copy of the votes, and both would buy the missing ones.
+  resource_group: stevo
+  # The store holds the paid votes and the names of the jobs, so it is saved whatever the exit code.
   cache:
-    key: stevo-$CI_NODE_INDEX-of-$CI_NODE_TOTAL
-    paths: [benchmark/tasks, runs/.votes]
+    key: stevo
+    paths: [benchmark/tasks, runs]
     when: always
+  before_script:
+    - pip install "${STEVO_SOURCE:?Set it to the git URL or the path of pytest-stevo}"
+    - if [ "$RETRY" = true ]; then stevo jobs --retry; fi
   script:
-    # Exit 1 only says that some video failed a criterion, and 10 that some item has no verdict.
-    # The gate weighs both.
+    # Any exit code but 0 blocks: 1 failed, 10 pending or incomplete, 11 inconclusive.
     - |
-      status=0
-      pytest --stevo-outputs="$OUTPUTS" --stevo-run-name="shard-$CI_NODE_INDEX" \
-        --stevo-shard="$CI_NODE_INDEX/$CI_NODE_TOTAL" --stevo-budget="$BUDGET" \
-        --junitxml="junit-$CI_NODE_INDEX.xml" -q || status=$?
-      case "$status" in 0 | 1 | 10) ;; *) exit "$status" ;; esac
-  artifacts:
-    when: always
-    paths: [runs/shard-*]
-    reports:
-      junit: junit-*.xml
-
-gate:
-  extends: .stevo
-  stage: gate
-  script:
-    - stevo merge runs/shard-* --out runs/candidate
-    # Any exit code but 0 blocks: 1 failed, 10 incomplete, 11 inconclusive.
-    - |
-      status=0
-      stevo summarize runs/candidate --baseline=baselines/release.json --min=observation_control=0.5 \
-        --format=markdown > runs/candidate/summary.md || status=$?
-      cat runs/candidate/summary.md
-      exit "$status"
+      pytest --stevo-outputs="$OUTPUTS" --stevo-run-name=candidate \
+        --stevo-tier=batch --stevo-wait=0 --stevo-budget="$BUDGET" \
+        --stevo-baseline=baselines/release.json --stevo-min=observation_control=0.5 \
+        --junitxml=junit.xml -q
   artifacts:
     when: always
     expose_as: STEVO-Bench results
     paths: [runs/candidate/]
+    reports:
+      junit: junit.xml

@@ -99,6 +99,11 @@ def ending_lines(job: Job, ending: Ending) -> Iterator[tuple[Style, str]]:
         notices = dict.fromkeys(notice for run in ending.runs for notice in run.notices)
         yield from (("warning", printable(f"Notice: {notice}")) for notice in notices)
     yield from (("warning", printable(f"Warning: {warning}")) for warning in _warnings(ending))
+    if job.settings.wait is not None and any(result.warning for result in ending.results.values()):
+        yield (
+            "warning",
+            "A run with --stevo-wait keeps a batch job's votes in doubt until `stevo jobs --retry`.",
+        )
     if ending.halted:
         yield "error", printable(f"Stopped early: {ending.halted}")
     if ending.unfinished:

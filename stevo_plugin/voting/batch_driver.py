@@ -138,16 +138,18 @@ class BatchDriver:
             self._thread.join(_CLEAN_UP_SECONDS)
 
     def _run(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            try:
-                with suppress(asyncio.CancelledError):
-                    self._loop.run_until_complete(self._task)
-                runner.run(self._finish())
-            except Exception as error:
-                for future in self._open.values():
-                    future.set_exception(error)
-            finally:
-                self._pass_done()
+        with asyncio.Runner(loop_factory=lambda: self._loop):
+            for step in (self._task, None):
+                try:
+                    with suppress(asyncio.CancelledError):
+                        self._loop.run_until_complete(step or self._finish())
+                except (
+                    Exception
+                ) as error:  # on this thread it would be lost, and the items would wait for ever
+                    self.problems[""] = error
+                    while self._open:
+                        self._open.popitem()[1].set_exception(error)
+        self._pass_done()
 
     def _pass_done(self) -> None:
         if not self.first_pass.done():

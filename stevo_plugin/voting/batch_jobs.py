@@ -97,9 +97,10 @@ class BatchJob:
 
     @property
     def sender(self) -> Sender:
-        if (note := self.read("sender")) is None:
-            raise _unreadable(self.folder / "sender.json", "it is absent")
-        return Sender(**note)
+        try:
+            return Sender(**self.read("sender"))
+        except TypeError:
+            raise _unreadable(self.folder / "sender.json", "it is absent or damaged") from None
 
     @property
     def state(self) -> str:
@@ -117,8 +118,8 @@ class BatchJob:
         content, omitted = self.read("ballots"), set(self.sender.omitted)
         if self.has("ended"):
             return {}
-        if content is None:
-            raise _unreadable(self.folder / "ballots.json", "it is absent")
+        if not isinstance(content, dict) or "runs" not in content:
+            raise _unreadable(self.folder / "ballots.json", "it is absent or damaged")
         return {key: run for key, run in content["runs"].items() if key not in omitted}
 
     @property
@@ -217,8 +218,10 @@ class JobLog:
     ) -> BatchJob | None:
         """Record a job before anything is sent. None if another process has added one since `refresh`."""
         judge, job_id = ballots[0].judge, os.urandom(8).hex()
-        # A copy of this store that is one job behind arrives at the same label, and so finds that job.
-        label = json_sha256([self.jobs[-1].label if self.jobs else job_id, sorted(runs)])[:24]
+        # A copy of this store that is a job behind arrives at the same label and finds that job, unless
+        # it has begun an overwrite of its own.
+        overwrites = sorted(plan.parent.name for plan in self._folder.parent.glob("overwrites/*/plan.json"))
+        label = json_sha256([self.jobs[-1].label if self.jobs else job_id, sorted(runs), overwrites])[:24]
         endings = [job.read("ended") for job in self.jobs if job.judge["name"] == judge.name]
         plan: dict[str, Any] = {
             "id": job_id,

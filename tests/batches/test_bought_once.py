@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stevo_plugin.api import SetupError
+from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.judges.batches import Clock
 from stevo_plugin.voting.batch_driver import BatchDriver
 from stevo_plugin.voting.batch_jobs import JobLog
@@ -132,6 +133,14 @@ def test_a_store_that_was_saved_one_job_too_early_finds_that_job(project, batche
     assert len(batches.keys) == CALLS
 
 
+def test_each_copy_of_a_store_that_overwrites_gets_votes_of_its_own(project, batches, run):
+    run(criteria="coherence")
+    shutil.copytree(project.path / "runs/.votes", project.path / "copy")
+    for store in ("runs/.votes", "copy"):
+        run(criteria="coherence", overwrite=True, cache_dir=store)
+    assert len(batches.jobs) == 3
+
+
 def test_a_sender_on_another_machine_is_given_up_only_after_a_long_silence(
     project, batches, run, pauses, monkeypatch
 ):
@@ -215,6 +224,20 @@ def test_ctrl_c_leaves_the_job_running_and_the_command_cancels_it(project, batch
     assert run(cache_dir="store").exit_code == 0
 
 
+def test_an_interrupted_evaluate_says_what_it_leaves_running(batches, run, monkeypatch):
+    def interrupt(evaluator, key):
+        wait_until(lambda: batches.jobs and batches.jobs[0].polls)
+        raise KeyboardInterrupt
+
+    batches.hold()
+    monkeypatch.setattr(Clock, "sleep", lambda self, seconds: asyncio.sleep(0.05))
+    monkeypatch.setattr(Evaluator, "wait_for", interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        run(criteria="coherence")
+    assert "stevo jobs --cancel" in caught.value.__notes__[0]
+    assert batches.jobs[0].state == "RUNNING"
+
+
 def test_a_job_that_another_key_cannot_see_is_not_bought_again(project, batches, run, monkeypatch):
     run(wait=0, criteria="coherence")
     batches.jobs.clear()
@@ -226,10 +249,13 @@ def test_a_job_that_another_key_cannot_see_is_not_bought_again(project, batches,
     assert run(criteria="coherence").exit_code == 0
 
 
-@pytest.mark.parametrize("content", [b"", b"[]", b'{"version": 2}'])
-def test_a_damaged_record_is_refused_and_not_taken_for_no_job(project, batches, run, content):
+@pytest.mark.parametrize(
+    ("record", "content"),
+    [("000001", b""), ("000001", b'{"version": 2}'), ("*/sender", b"[]"), ("*/ballots", b"{}")],
+)
+def test_a_damaged_record_is_refused_and_not_taken_for_no_job(project, batches, run, record, content):
     run(wait=0, criteria="coherence")
-    (project.path / "runs/.votes/v1/jobs/000001.json").write_bytes(content)
+    next(project.path.glob(f"runs/.votes/v1/jobs/{record}.json")).write_bytes(content)
     with pytest.raises(SetupError, match="Cannot read the batch job's record"):
         run(criteria="coherence")
     assert len(batches.jobs) == 1

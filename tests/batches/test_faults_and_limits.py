@@ -73,6 +73,7 @@ def test_a_service_that_ignores_the_frame_rate_is_caught_and_not_paid_again_and_
     for _ in range(5):
         result = run(fps=4, wait=0, min={"coherence": 0.5})
     assert (result.exit_code, "billed too few input tokens" in result.text) == (10, True)
+    assert "stevo jobs --retry" in result.text
     assert len(batches.keys) == len(set(batches.keys))
     project.server.respond = good_verdict
     assert run(fps=4, min={"coherence": 0.5}).exit_code == 0

@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stevo_plugin.api import SetupError, evaluate
+from stevo_plugin.evaluation.wording import Progress
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, make_judge
 from stevo_plugin.voting import Ensemble
+from stevo_plugin.voting.governor import BatchReport, Governor, Pace
 from tests.support.judge_server import Fault, JudgeServer, good_verdict
 from tests.support.project import CALLS
 from tests.support.samples import write_outputs
@@ -89,12 +91,13 @@ def test_polls_back_off_until_the_wait_is_over(batches, run, pauses):
     assert (max(pauses), 3500 < sum(pauses) <= 3600) == (120, True)
 
 
-def test_a_gate_is_incomplete_while_any_item_is_pending(run):
+def test_a_gate_is_incomplete_while_any_item_is_pending(run, stevo):
     gate = {"min": {"coherence": 0.5}, "allow_missing": 3, "criteria": "coherence,state", "wait": 0}
     run(**gate)
     waiting = run(**gate)
     assert waiting.summary["metrics"]["coherence"]["rate"] == 1
     assert (waiting.exit_code, waiting.summary["gate"]["status"]) == (10, "incomplete")
+    assert stevo("summarize", waiting.run_dir, "--min=coherence=0.5")[0] == 10
     assert run(**gate).summary["gate"]["status"] == "passed"
 
 
@@ -184,3 +187,17 @@ def test_a_judge_that_would_not_use_batches_is_refused_before_any_call(project, 
     with pytest.raises(SetupError, match=said):
         run(judge=judge)
     assert project.server.connections == 0
+
+
+def test_a_long_wait_gets_a_progress_line_for_each_change_and_no_more():
+    governor, said = Governor(Pace(1)), []
+    progress = Progress(governor)
+    notes = iter(["queued", "queued", "running", "running"])
+
+    def next_note(seconds):
+        governor.receive(print, BatchReport({}, 0.0, note := next(notes, "")))
+        return not note
+
+    progress._stopped.wait = next_note
+    progress._report(12, said.extend, 30)
+    assert [line.partition(",")[0] for line in said] == ["stevo: queued", "stevo: running"]
