@@ -113,7 +113,7 @@ class Point:
         return self.scores.of()
 
     def abstentions(self, metric: str) -> int:
-        return sum(len(run.tasks) for run in self.runs) - self.rates[metric].judged
+        return len(self.scores.tasks) * len(self.runs) - self.rates[metric].judged
 
     @cached_property
     def scope(self) -> frozenset[object]:

@@ -26,7 +26,7 @@ from stevo_plugin.benchmark.manifest import (
 from stevo_plugin.benchmark.output_map import read_output_map
 from stevo_plugin.benchmark.selection import select
 from stevo_plugin.benchmark.submission import Case, load_submission, with_scene_aliases
-from stevo_plugin.benchmark.task import Task
+from stevo_plugin.benchmark.task import Task, is_visible
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.protocols import PROTOCOLS, metrics_of
@@ -345,6 +345,8 @@ class CheckpointFinder:
 
     def _lack(self, folder: Path, cases: Sequence[Case], stamps: Mapping[str, object]) -> CurveGap | None:
         downloading = self._settings.download_urls
+        if not all(is_visible(case.id) for case in cases):  # twins beside hidden tasks are in no score
+            cases = [case for case in cases if not (case.task and case.task.derived)]
         lacking = [case.id for case in cases if case.task and not stamps[case.id]]
         if lacking and (notice := generation_notice(folder)):
             return CurveGap("failed", notice)

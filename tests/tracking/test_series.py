@@ -75,6 +75,14 @@ def test_the_curve_is_over_the_sample_and_the_criteria_of_the_command_alone(lab)
     assert (lab.rows()[1]["judged"], lab.rows()[1]["tasks"], lab.rows("coherence")) == ("1", "1", {})
 
 
+def test_visible_twins_beside_hidden_tasks_are_neither_needed_nor_counted(lab, stevo):
+    assert stevo("twins", "--out", "twins")[0] == 0
+    shutil.copytree(lab.path / "twins/ice_00", lab.path / "benchmark/tasks/ice_00")
+    lab.checkpoint("step1", failing=TASKS), lab.checkpoint("step2", failing=TASKS, tasks=[*TASKS, "ice_00"])
+    assert (lab.track("outputs"), lab.points()) == (0, {1: 0, 2: 0})
+    assert [(row["tasks"], row["reason"]) for row in lab.rows().values()] == [("2", "")] * 2
+
+
 def test_a_criterion_of_the_user_has_its_curve_and_its_test(lab):
     (lab.path / "own.yaml").write_text("criteria:\n  same_object:\n    question: Is it the same object?\n")
     lab.checkpoint("step1", failing=TASKS), lab.checkpoint("step2")
