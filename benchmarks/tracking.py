@@ -86,7 +86,9 @@ def simulate(trials: int) -> int:
             alarms.append(share_found(rates, sizes, trials, memory=memory)[0])
             print(f"  level at {rates[0]:.0%}, memory {memory}: {alarms[-1]:.1%} false alarms")
         print(f"  one metric from 22% to 58%: {share_found(RISE, sizes, trials, others=MIDDLE)[1]:.1%} found")
-    return 0 if max(alarms) <= 0.05 else 1
+    error = (0.05 * 0.95 / trials) ** 0.5
+    print(f"The target is 5% false alarms, and the standard error there is {100 * error:.1f} points.")
+    return 0 if max(alarms) <= 0.05 + 2 * error else 1
 
 
 if __name__ == "__main__":
