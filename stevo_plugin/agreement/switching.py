@@ -235,7 +235,7 @@ class JudgeComparison:
             ):
                 yield f"no video has a verdict on {name} from both"
         if any(doubtful_verdicts(run, run.metrics, self._tasks) for run in self._runs):
-            yield "some verdicts rest on votes that are in doubt"
+            yield "some verdicts rest on doubtful votes"
         if wide := [row for row in figures["bias"] if _reach(row) > self._margin]:
             widest = max(wide, key=_reach)
             yield (

@@ -10,7 +10,7 @@ from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.errors import SetupError
 from stevo_plugin.video.info import VideoInfo
 
-RETRY_DOUBTFUL = "run the same command again, which asks again for the votes in doubt"
+RETRY_DOUBTFUL = "run the same command again, which asks again for the doubtful votes"
 _OPTIONAL_SETTINGS = {
     "frames": "--stevo-frames. Leave it out, and set how often the video is sampled with --stevo-fps",
     "reply_limit": "--stevo-reply-limit. Leave it out",

@@ -27,7 +27,7 @@ SCORE_COLUMNS = (
 )
 _TITLES = {
     "by_category": "By category",
-    "by_occlusion": "By kind of occlusion",
+    "by_occlusion": "By kind of hiding",
     "by_variant": "Visible tasks against hidden ones",
     "by_control": "Among the videos that passed control",
 }
