@@ -91,7 +91,8 @@ def run(args: argparse.Namespace) -> int:
         console, "Now your own videos. First a free screening, then the benchmark's judge (GOOGLE_API_KEY):"
     )
     command = f"   {_pytest()} --stevo-outputs=path/to/videos"
-    console.print(f"{command} --stevo-judge=screen --stevo-run-name=screening\n{command}", style="cyan")
+    console.print(f"{command} --stevo-judge=screen --stevo-run-name=screening", style="cyan")
+    console.print(f"{command} --stevo-tier=batch --stevo-budget=50", style="cyan")
     return ExitCode.OK if blocked else ExitCode.FAILED
 
 

@@ -39,4 +39,4 @@ def test_the_demo_tells_its_models_apart_whatever_the_users_pytest_set_up(tmp_pa
     assert "Fails only when hidden: 2 scenes" in output
     assert "The gate should have blocked this, and did not" in output
     assert Path("stevo-demo/runs/forgetful/report.html").resolve(strict=True).as_uri() in output
-    assert output.rstrip().endswith("--stevo-outputs=path/to/videos")
+    assert output.rstrip().endswith("--stevo-outputs=path/to/videos --stevo-tier=batch --stevo-budget=50")
