@@ -1,8 +1,10 @@
-"""Writing files so that a reader, a crash or a full disk never meets half of one."""
+"""Naming files safely, and writing them so that a reader, a crash or a full disk never meets half of one."""
 
 import errno
+import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -86,3 +88,16 @@ def json_bytes(value: object, *, indent: int | None = 2) -> bytes:
 
 def write_json(path: Path, value: object, *, durable: bool = False) -> None:
     write_bytes(path, json_bytes(value), durable=durable)
+
+
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]|^\.')
+_LONGEST = 150
+
+
+def file_name(name: str) -> str:
+    """`name` itself where that is one plain path component, otherwise a safe name that no other maps to."""
+    encoded = name.encode(errors="backslashreplace")
+    if name and len(encoded) <= _LONGEST and not _UNSAFE.search(name):
+        return name
+    readable = _UNSAFE.sub("-", name).encode()[:_LONGEST].decode(errors="ignore")
+    return f"{readable}-{hashlib.sha256(encoded).hexdigest()[:8]}"

@@ -20,7 +20,7 @@ from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.criterion import Criterion, Question
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.protocols import PROTOCOLS
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 
 _SIZE = 3
 

@@ -30,10 +30,9 @@ from stevo_plugin.benchmark.manifest import (
     write_manifest,
 )
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.documents import read_json
 from stevo_plugin.errors import SetupError, VideoError
-from stevo_plugin.names import file_name
-from stevo_plugin.storage import json_bytes, leased, staged, write_bytes
+from stevo_plugin.storage import file_name, json_bytes, leased, staged, write_bytes
+from stevo_plugin.user_files import read_json
 from stevo_plugin.video.check import check_video
 
 _LOCK_WAIT = 300

@@ -34,7 +34,7 @@ from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.manifest import read_manifest_header
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
-from stevo_plugin.names import file_name
+from stevo_plugin.storage import file_name
 from stevo_plugin.text import some
 
 __all__ = ["GenerationResult", "VideoRequest", "generate"]

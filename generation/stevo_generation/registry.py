@@ -12,9 +12,9 @@ import yaml
 from pydantic import ValidationError
 
 from generation.stevo_generation.models import MODEL_TYPES, LocalModel, Model, PythonModel, complaints_of
-from stevo_plugin.documents import read_yaml
 from stevo_plugin.errors import SetupError
-from stevo_plugin.names import file_name
+from stevo_plugin.storage import file_name
+from stevo_plugin.user_files import read_yaml
 
 SHIPPED_CONFIG = Path(__file__).parents[1] / "configs" / "models.yaml"
 

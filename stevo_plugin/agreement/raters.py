@@ -13,7 +13,7 @@ from stevo_plugin.digests import json_sha256
 from stevo_plugin.runs.labels import RANDOM, SPLIT, Label, majority, read_labels, video_sha256_of
 from stevo_plugin.runs.layout import read_report
 from stevo_plugin.runs.run import Run
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 
 MAJORITY = "human_aggregate"
 ACTIVE_JUDGE = "llm"

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.documents import entries_of, is_litter, read_json
 from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.storage import write_json
 from stevo_plugin.text import some
+from stevo_plugin.user_files import entries_of, is_litter, read_json
 
 if TYPE_CHECKING:
     from huggingface_hub.hf_api import HfApi, RepoFile

@@ -7,9 +7,9 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stevo_plugin.documents import entries_of, is_folder, read_json, read_text, repeated_key, tidy
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
+from stevo_plugin.user_files import entries_of, is_folder, read_json, read_text, repeated_key, tidy
 from stevo_plugin.video.info import is_animation
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".gif", ".avi")

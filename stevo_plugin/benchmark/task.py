@@ -12,9 +12,9 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, get_args
 
-from stevo_plugin.documents import entries_of, is_folder, read_yaml, tidy
 from stevo_plugin.errors import SetupError
-from stevo_plugin.names import file_name
+from stevo_plugin.storage import file_name
+from stevo_plugin.user_files import entries_of, is_folder, read_yaml, tidy
 
 Hiding = Literal["blocker", "darkness", "pan", "none"]
 

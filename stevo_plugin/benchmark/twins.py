@@ -23,11 +23,10 @@ from stevo_plugin.benchmark.task import (
     scene_of,
 )
 from stevo_plugin.digests import sha256_on_disk
-from stevo_plugin.documents import is_litter, read_yaml
 from stevo_plugin.errors import SetupError, VideoError
-from stevo_plugin.names import file_name
-from stevo_plugin.storage import write_bytes
+from stevo_plugin.storage import file_name, write_bytes
 from stevo_plugin.text import some
+from stevo_plugin.user_files import is_litter, read_yaml
 from stevo_plugin.video.info import refuse_unreadable
 
 _HEADER = "# Derived by pytest-stevo (`stevo twins`). The benchmark's authors did not write this task.\n"

@@ -16,9 +16,9 @@ from urllib.parse import quote
 
 from stevo_plugin.benchmark.submission import Case, Submission
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.documents import read_json
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.storage import staged, write_json
+from stevo_plugin.user_files import read_json
 from stevo_plugin.video.info import MAX_BYTES
 
 MAX_SECONDS = 300

@@ -24,7 +24,7 @@ from stevo_plugin.video.signals.analysis import analyze
 from stevo_plugin.video.signals.findings import HiddenWindow, Signals
 from stevo_plugin.voting import Ensemble
 from stevo_plugin.voting.estimate import check_videos
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 
 _RATES = (2, 3, 4, 6, 8, 12, 16, 24)
 _MOST_NAMED = 10

@@ -12,11 +12,11 @@ from stevo_plugin.scoring.comparability import check_seeds
 from stevo_plugin.scoring.leaderboard import PUBLISHED, Leaderboard
 from stevo_plugin.scoring.leaderboard_formats import (
     LEADERBOARD_COLUMNS,
+    as_latex,
     leaderboard_blocks,
     leaderboard_json,
     leaderboard_rows,
 )
-from stevo_plugin.scoring.paper_table import as_latex
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 
 

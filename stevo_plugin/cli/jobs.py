@@ -12,7 +12,7 @@ from stevo_plugin.voting.batch_driver import BatchDriver, BatchOptions
 from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.deliberation import VotingContext
 from stevo_plugin.voting.governor import Halt, Message
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 
 _OPTIONS = ("run-dir", "cache-dir", "prices")

@@ -12,9 +12,9 @@ from functools import partial
 from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
 from stevo_plugin.errors import ExitCode, SetupError, failure_text
 from stevo_plugin.evaluation.settings import read_settings
-from stevo_plugin.names import file_name
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.scoring.trend import Curve, Point
+from stevo_plugin.storage import file_name
 from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_interval
 from stevo_plugin.text import counted, printable
 from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Series, WatchClock

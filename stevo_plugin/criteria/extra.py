@@ -12,8 +12,8 @@ from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED, Hiding
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.criterion import MODES, TEXT, Criterion, Facts, MetricName, Question
 from stevo_plugin.criteria.protocols import METRICS, QUESTIONS
-from stevo_plugin.documents import read_text, read_yaml
 from stevo_plugin.errors import SetupError
+from stevo_plugin.user_files import read_text, read_yaml
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")
 # The name becomes a marker, a metric, a column, and a key in replies, reports, labels and the summary.

@@ -11,8 +11,8 @@ from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.criteria.criterion import Criterion, Facts, Question
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.documents import read_text
 from stevo_plugin.errors import SetupError
+from stevo_plugin.user_files import read_text
 
 BUILT_IN = Path(__file__).with_name("rubrics")
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, cast
 from stevo_plugin.criteria.criterion import Mode
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.errors import SetupError, StevoError, VideoError, failure_text
+from stevo_plugin.evaluation.item_results import result_of
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop
-from stevo_plugin.evaluation.results import result_of
 from stevo_plugin.judges.batches import OffersBatches, is_batched
 from stevo_plugin.judges.interface import Judge, Tokens
 from stevo_plugin.judges.prices import Prices
@@ -23,7 +23,7 @@ from stevo_plugin.voting.deliberation import Deliberation, EvalItem, VotingConte
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.estimate import Estimate, estimate
 from stevo_plugin.voting.governor import STOPPED, CallReport, Halt, Message, Permit, Send
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from stevo_plugin.benchmark.submission import Case, Submission, load_submission
 from stevo_plugin.benchmark.task import load_tasks, scene_of
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.settings import Settings
-from stevo_plugin.names import file_name
 from stevo_plugin.runs.layout import task_folder
+from stevo_plugin.storage import file_name
 
 if TYPE_CHECKING:
     from stevo_plugin.benchmark.urls import Downloads

@@ -12,7 +12,7 @@ from stevo_plugin.benchmark.manifest import read_generator
 from stevo_plugin.errors import ExitCode, SetupError, StorageError, VideoError
 from stevo_plugin.evaluation.job import ItemKey, Job, RunTarget
 from stevo_plugin.evaluation.messages import Plan, PriorResults
-from stevo_plugin.evaluation.stored_votes import (
+from stevo_plugin.evaluation.vote_lookup import (
     OverwritePlan,
     VoteFinder,
     plan_overwrites,
@@ -31,7 +31,7 @@ from stevo_plugin.runs.update import Preview, RunUpdate, has_voted
 from stevo_plugin.scoring.exports import write_rows
 from stevo_plugin.storage import json_bytes, staged, write_once
 from stevo_plugin.text import counted
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 

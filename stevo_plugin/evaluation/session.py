@@ -24,7 +24,7 @@ from stevo_plugin.voting.batch_jobs import JobLog, states_of
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.estimate import Estimate
 from stevo_plugin.voting.governor import STOPPED, Governor, Halt, Message, Pace, Send
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Budget
 

@@ -15,9 +15,9 @@ from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion, load_extra
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, make_judge
-from stevo_plugin.names import file_name
 from stevo_plugin.options import REPEATABLE
 from stevo_plugin.runs.layout import STORE
+from stevo_plugin.storage import file_name
 from stevo_plugin.voting import Ensemble
 
 _Choice = TypeVar("_Choice", bound=str)

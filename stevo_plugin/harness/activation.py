@@ -19,7 +19,7 @@ from stevo_plugin.harness._compat import config_file_for, ignore_new_first
 from stevo_plugin.harness.collection import Collection
 from stevo_plugin.harness.controller import Controller
 from stevo_plugin.harness.fixtures import ensemble_fixtures
-from stevo_plugin.harness.roles import SingleProcess, XdistController, XdistWorker
+from stevo_plugin.harness.process_roles import SingleProcess, XdistController, XdistWorker
 from stevo_plugin.harness.worker import as_usage_errors
 from stevo_plugin.options import ONCE_ONLY, OPTIONS, PATHS
 

@@ -10,9 +10,9 @@ from typing import Any
 import pytest
 
 from stevo_plugin.errors import ExitCode, StorageError
+from stevo_plugin.evaluation.item_results import result_from_json
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.recorder import Ending
-from stevo_plugin.evaluation.results import result_from_json
 from stevo_plugin.evaluation.session import Session
 from stevo_plugin.evaluation.wording import header_lines
 from stevo_plugin.harness._compat import add_junit_properties

@@ -47,7 +47,7 @@ class Prices:
         if override is None:
             return cls(str(as_of), prices)
 
-        from stevo_plugin.documents import read_yaml
+        from stevo_plugin.user_files import read_yaml
 
         document = read_yaml(override)
         try:

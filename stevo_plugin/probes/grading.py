@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.judges import Judge, JudgeSettings, make_judge
-from stevo_plugin.names import file_name
 from stevo_plugin.probes.faults import FAULTS
 from stevo_plugin.probes.probe_set import Probe, ProbeSet
 from stevo_plugin.runs.failure_modes import MODE_TITLES
@@ -17,6 +16,7 @@ from stevo_plugin.runs.rates import rate_interval
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import model_versions
+from stevo_plugin.storage import file_name
 from stevo_plugin.tables import Block, Table
 from stevo_plugin.text import counted, one_line
 

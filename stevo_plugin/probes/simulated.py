@@ -10,13 +10,13 @@ from typing import Literal
 from PIL import Image
 
 from stevo_plugin.benchmark.task import Hiding, Task
-from stevo_plugin.documents import read_yaml
 from stevo_plugin.errors import SetupError
 from stevo_plugin.probes.faults import FAILURE_MODES, Fault
 from stevo_plugin.probes.hiding import MEANS
 from stevo_plugin.probes.rendering import FPS, frames, timing_for, write_task, write_video
 from stevo_plugin.probes.room import HEIGHT, WIDTH
 from stevo_plugin.probes.sources import SCENES, SimulatedScene
+from stevo_plugin.user_files import read_yaml
 from stevo_plugin.video.signals.findings import FailureMode
 
 Behaviour = Literal["faithful", "forgetful"]

@@ -12,7 +12,6 @@ from PIL import Image, ImageOps
 
 from stevo_plugin.benchmark.output_map import VIDEO_SUFFIXES
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.documents import entries_of, read_text
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.probes import material_scenes, motion_scenes
 from stevo_plugin.probes.drawing import INK, OVERSAMPLING, SECONDS, Painter, Scene, mixed
@@ -20,6 +19,7 @@ from stevo_plugin.probes.faults import FAULTS, Fault, impossibility, jump_time, 
 from stevo_plugin.probes.hiding import BLOCKERS, Hider, Means, Variant
 from stevo_plugin.probes.rendering import FPS, TaskText
 from stevo_plugin.probes.room import HEIGHT, PAN_REACH, WALLS, WIDTH, room
+from stevo_plugin.user_files import entries_of, read_text
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.frames import frames_at
 

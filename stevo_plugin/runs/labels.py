@@ -9,14 +9,13 @@ from typing import Any
 from stevo_plugin.criteria.criterion import Verdicts
 from stevo_plugin.criteria.protocols import DERIVED, Protocol
 from stevo_plugin.digests import json_sha256, sha256_on_disk
-from stevo_plugin.documents import read_json
 from stevo_plugin.errors import SetupError, StorageError
-from stevo_plugin.names import file_name
 from stevo_plugin.runs.folder import editing
 from stevo_plugin.runs.layout import SUMMARY, task_folder
 from stevo_plugin.runs.run import Run, TaskEntry
-from stevo_plugin.storage import write_json
+from stevo_plugin.storage import file_name, write_json
 from stevo_plugin.text import printable
+from stevo_plugin.user_files import read_json
 
 LABEL_VERSION = 1
 RANDOM, SPLIT = "random", "split"

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Criterion
-from stevo_plugin.names import file_name
 from stevo_plugin.runs.run import Judging, Run
-from stevo_plugin.storage import json_bytes, write_bytes
+from stevo_plugin.storage import file_name, json_bytes, write_bytes
 
 REPORT_VERSION = 1
 SUMMARY = "summary.json"

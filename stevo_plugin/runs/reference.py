@@ -15,7 +15,7 @@ from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.runs.layout import read_report_file, report_name, reported_verdicts, task_folder
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 
 # Version A's summary does not name its judge. Its reports do; this is its default.
 REFERENCE_SLUG = "gemini__gemini-3-1-pro-preview"
@@ -181,9 +181,10 @@ def _adopt_verdicts(run: Run, criterion: str, slug: str | None, task_id: str, re
     result = judging.results.setdefault(task_id, Result(CRITERIA[criterion], imported=True))
     result.verdicts = verdicts | result.verdicts
     for name, verdict in verdicts.items():
+        listed = report.get(QUESTIONS[name].responses_key)
         votes = [
             bool(vote.get(name))
-            for vote in report.get(QUESTIONS[name].responses_key) or []
+            for vote in (listed if isinstance(listed, list) else ())
             if isinstance(vote, dict)
         ]
         votes = votes or [verdict]

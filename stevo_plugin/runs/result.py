@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from stevo_plugin.criteria.criterion import Criterion, Question
+from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.voting.store import Vote
-from stevo_plugin.voting.tally import Tally
 
 Status = Literal["passed", "failed", "error", "pending", "missing", "abstained", "not_judged"]
 """Only the first two are verdicts. `pending` waits for a batch job, and `missing` has no video."""

@@ -29,8 +29,8 @@ from stevo_plugin.runs.summary_format import (
     TotalUsage,
 )
 from stevo_plugin.text import counted, some
+from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.voting.store import Vote
-from stevo_plugin.voting.tally import Tally
 from stevo_plugin.voting.usage import Usage
 
 _ITEM_KEYS = [key for key in ItemRecord.__annotations__ if key not in ("earlier", "verdicts")]

@@ -14,8 +14,8 @@ from typing_extensions import TypedDict
 from stevo_plugin.criteria.criterion import Mode
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import DERIVED, METRICS, QUESTIONS
+from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.voting.store import Vote
-from stevo_plugin.voting.tally import Tally
 from stevo_plugin.voting.usage import Usage
 
 if TYPE_CHECKING:

@@ -31,7 +31,6 @@ from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.protocols import PROTOCOLS, metrics_of
 from stevo_plugin.digests import file_stamp, json_sha256
-from stevo_plugin.documents import entries_of, is_folder
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.recorder import Ending
 from stevo_plugin.evaluation.settings import Settings
@@ -40,8 +39,9 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.trend import CurveGap
 from stevo_plugin.storage import write_json
 from stevo_plugin.text import one_line, some
+from stevo_plugin.user_files import entries_of, is_folder
 from stevo_plugin.voting.ensemble import Ensemble, identity
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 
 RECORD = "checkpoint.json"
 

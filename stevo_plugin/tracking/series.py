@@ -45,7 +45,7 @@ from stevo_plugin.tracking.checkpoints import (
     verdicts_digest,
 )
 from stevo_plugin.voting.ensemble import Ensemble
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.usage import Usage, dollars
 from stevo_plugin.web.report.build import REPORT, build_report
 from stevo_plugin.web.trend import render_trend

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from stevo_plugin.documents import LFS_EXPLANATION, LFS_SIGNATURE, is_litter
 from stevo_plugin.errors import VideoError
+from stevo_plugin.user_files import LFS_EXPLANATION, LFS_SIGNATURE, is_litter
 
 MAX_BYTES = 2 * 2**30
 MAX_SECONDS = 600

@@ -10,10 +10,9 @@ from stevo_plugin.criteria.prompts import Rubrics, prediction_facts
 from stevo_plugin.criteria.replies import parse_reply
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.judges.interface import Abstention, Image, Judge, Request, UnusableReply, Video
-from stevo_plugin.voting.ensemble import Ensemble, identity
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.ensemble import Ensemble, Tally, identity
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import Vote, VoteDir, VoteStore
-from stevo_plugin.voting.tally import Tally
 
 Purpose = Literal["verdict", "prediction", "diagnosis"]
 

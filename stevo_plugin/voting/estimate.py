@@ -17,7 +17,7 @@ from stevo_plugin.judges.prices import Prices
 from stevo_plugin.text import counted
 from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, VotingContext
 from stevo_plugin.voting.ensemble import identity
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Usage, dollars
 

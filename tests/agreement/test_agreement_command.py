@@ -9,7 +9,7 @@ from eval import analyze_llm_human_agreement, inter_rater_agreement, model_ranki
 from stevo_plugin.agreement.display import confusion_png
 from stevo_plugin.agreement.measures import Confusion
 from stevo_plugin.cli.main import main
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 from tests.support.reference_runs import SLUG, write_reference_run
 from tests.support.simulated_runs import add_criterion, judge_settings, save, simulated_run
 from tests.web.review.support import annotate

@@ -5,7 +5,7 @@ from stevo_plugin.agreement.raters import RunRaters
 from stevo_plugin.runs.layout import report_path
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.storage import write_json
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 from tests.support.simulated_runs import judge_settings, save, simulated_run
 from tests.web.review.support import annotate
 

@@ -14,7 +14,7 @@ from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.judges import JudgeError, Tokens, UnusableReply
 from stevo_plugin.judges.interface import DailyQuota
 from stevo_plugin.runs.result import Result
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from tests.support.project import TASKS
 from tests.support.samples import write_outputs
 from tests.support.simulated_runs import judge_settings

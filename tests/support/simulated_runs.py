@@ -11,7 +11,7 @@ from stevo_plugin.runs.folder import editing
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 
 _OCCLUSIONS = {"cardboard": "blocker", "curtain": "blocker", "lightoff": "darkness", "00": "none"}
 

@@ -7,7 +7,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check, frames, info
 from stevo_plugin.video.check import check_frame, check_video
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from tests.support.samples import noise
 from tests.video.clips import add_sound, packet_spans, write_clip, write_gif
 

@@ -16,7 +16,7 @@ from stevo_plugin.voting import Ensemble
 from stevo_plugin.voting.deliberation import EvalItem, VotingContext
 from stevo_plugin.voting.governor import Governor, Pace
 from stevo_plugin.voting.lookahead import LookAhead
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 
 

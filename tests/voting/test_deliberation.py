@@ -8,12 +8,12 @@ from stevo_plugin.benchmark.submission import load_submission
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.prompts import Rubrics
-from stevo_plugin.evaluation.results import result_of
+from stevo_plugin.evaluation.item_results import result_of
 from stevo_plugin.judges import Abstention, JudgeError, Reply
 from stevo_plugin.voting import Ensemble
 from stevo_plugin.voting.caller import vote_in
 from stevo_plugin.voting.deliberation import Deliberation, EvalItem, Pending, VotingContext
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 from tests.support.workspace import ScriptedJudge, reply_to
 

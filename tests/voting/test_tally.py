@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stevo_plugin.criteria.criterion import MODES
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 
 RULES = {"majority": lambda votes: 2 * sum(votes) > len(votes), "unanimous": all, "unanimous_true": any}
 

@@ -7,7 +7,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.result import Comparison, GateResult
-from stevo_plugin.names import file_name
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.rates import Scores
@@ -21,6 +20,7 @@ from stevo_plugin.scoring.comparability import (
     with_judges_of,
 )
 from stevo_plugin.scoring.paired import Paired, shared_pairs
+from stevo_plugin.storage import file_name
 
 Change = Literal["worse", "better"]
 _FLIPS: dict[tuple[Status, Status], Change] = {("passed", "failed"): "worse", ("failed", "passed"): "better"}

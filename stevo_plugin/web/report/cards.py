@@ -11,7 +11,7 @@ from stevo_plugin.runs.labels import SPLIT, Label, majority
 from stevo_plugin.runs.layout import read_report
 from stevo_plugin.runs.result import VERDICTS, Result, Status, status_of_answer
 from stevo_plugin.runs.run import Run, TaskEntry
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.web.report.baseline import Change
 from stevo_plugin.web.report.footage import Footage, FootageLibrary
 from stevo_plugin.web.report.overview import Funnel, questions_of

@@ -16,10 +16,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import VideoError
-from stevo_plugin.names import file_name
 from stevo_plugin.runs.layout import STORE
 from stevo_plugin.runs.run import TaskEntry
-from stevo_plugin.storage import staged, write_bytes, write_json
+from stevo_plugin.storage import file_name, staged, write_bytes, write_json
 from stevo_plugin.text import counted
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.convert import convert_to_mp4, plays_in_browser
@@ -27,7 +26,7 @@ from stevo_plugin.video.frames import frames_at
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.video.signals.analysis import analyze
 from stevo_plugin.video.signals.findings import METHOD_VERSION, HiddenWindow
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 
 VIDEOS = "report_videos"
 _COPY_NAME = re.compile(r"[0-9a-f]{64}\.(mp4|webm)")

@@ -2,7 +2,7 @@
 
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.layout import write_report
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 from tests.support.simulated_runs import save
 
 

@@ -9,7 +9,7 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import RANDOM, Label, read_labels, save_label
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.cards import _vote_row
 from tests.support.judge_server import Fault

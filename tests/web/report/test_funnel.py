@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.runs.result import Result
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.web.report.overview import funnel_of
 from tests.support.simulated_runs import lose_video, simulated_run
 from tests.web.report.runs import cast

@@ -11,7 +11,7 @@ from stevo_plugin.digests import file_sha256
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import report_path
 from stevo_plugin.storage import write_json
-from stevo_plugin.voting.tally import Tally
+from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.web.review.app import create_app
 from stevo_plugin.web.review.catalog import Catalog
 from stevo_plugin.web.review.server import Access, address_of, listen, server_of

@@ -1,7 +1,7 @@
 import pytest
 
-from stevo_plugin.documents import MAX_YAML_BYTES, read_json, read_yaml
 from stevo_plugin.errors import SetupError
+from stevo_plugin.user_files import MAX_YAML_BYTES, read_json, read_yaml
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 

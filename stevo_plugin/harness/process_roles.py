@@ -20,7 +20,7 @@ from stevo_plugin.harness.controller import Controller
 from stevo_plugin.harness.scheduler import SceneScheduling
 from stevo_plugin.harness.worker import Worker, as_usage_errors
 from stevo_plugin.voting.governor import Message, Send
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 
 if TYPE_CHECKING:
     import execnet

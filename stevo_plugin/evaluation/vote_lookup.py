@@ -15,7 +15,7 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.text import counted
 from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.deliberation import Purpose, vote_stem
-from stevo_plugin.voting.media import MediaCache
+from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.overwrite import Overwrite, released_marker
 from stevo_plugin.voting.store import Vote, VoteDir, VoteStore
 
