@@ -106,7 +106,8 @@ def agreement_of(answers: Sequence[Answers], *, against_truth: bool) -> dict[str
     limits = zip(*filter(None, parts), strict=True)
     intervals["balanced_accuracy"] = None if balanced is None else [fmean(each) for each in limits]
     for name, measure in (("kappa", _kappa), ("ac1", _ac1)):
-        intervals[name] = None if values[name] is None else _table_interval(answers, measure, values[name])
+        value = values[name]
+        intervals[name] = None if value is None else _table_interval(answers, measure, value)
     return {"tasks": table.size, **values, "ci95": intervals, "confusion": asdict(table)}
 
 
@@ -125,7 +126,8 @@ def _table_interval(answers: Sequence[Answers], measure: _Measure, value: float)
     cells = np.array([_CELLS.index((first, second)) for _, first, second in answers])
     counts = np.bincount(cells, minlength=len(_CELLS))
     # How far one more task in each cell moves the measure.
-    slopes = measure(counts + 1 + _STEP * np.eye(len(_CELLS))) - measure(counts + 1.0)
+    smoothed = counts.astype(np.float64) + 1
+    slopes = np.subtract(measure(np.add(smoothed, _STEP * np.eye(len(_CELLS)))), measure(smoothed))
     effects = (slopes[cells] - slopes[cells].mean()) / _STEP
     by_scene = scene_sums(zip((scene for scene, _, _ in answers), effects.tolist(), strict=True))
     tasks, scenes, independent = len(answers), len(by_scene), float(effects @ effects)
