@@ -161,7 +161,8 @@ def _compared(
     scenes = counted(len({task.scene for task in measure.tasks if task.id in falling}), "scene")
     by_rule = " besides those that pass by rule" * any(measure.least)
     reason = f"The baseline passes {target} in {scenes}{by_rule}, too few for a drop to be significant"
-    if worst.status == "passed":
+    # One that Holm's later steps could still fail would only follow another, and so never decides.
+    if worst.paired.p_drop > worst.level:
         return replace(found, status="blind", reason=f"{reason}.")
     return replace(found, reason=f"{reason} unless other metrics drop too.")
 

@@ -111,7 +111,7 @@ def test_a_floor_that_the_answers_by_rule_already_meet_is_blind(gate, floor, cod
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_blind_means_that_the_worst_candidate_passes_and_intervals_agree_with_tests(gate, seed):
+def test_blind_means_that_it_alone_cannot_fail_the_worst_candidate_and_intervals_agree_with_tests(gate, seed):
     rng = random.Random(seed)
     baseline, candidate, worst = run("old"), run(), run()
     for question in QUESTIONS:
@@ -120,7 +120,9 @@ def test_blind_means_that_the_worst_candidate_passes_and_intervals_agree_with_te
         answer(answer(candidate, question, IDS, False), question, passing[: rng.randrange(4)], True)
         answer(worst, question, IDS, False)
     result, at_worst = (gate(each, baselines=[baseline]) for each in (candidate, worst))
-    assert having(result, "blind") == DEFAULTS - having(at_worst, "failed")
+    assert having(result, "blind") >= DEFAULTS - having(at_worst, "failed")
+    assert having(result, "blind") == {n for n, each in gated(at_worst).items() if not each.detectable_drop}
+    assert (having(result, "blind") == DEFAULTS) == (at_worst.exit_code != 1)
     assert having(result, "failed") == {name for name, each in gated(result).items() if each.ci95[1] < 0}
 
 
@@ -211,3 +213,9 @@ def test_a_users_criterion_is_watched_where_both_sides_have_the_same(gate):
         with pytest.raises(SetupError, match="same_object"):
             gate(candidate, baselines=[baseline], metrics="same_object", extra_metrics=["same_object"])
     assert gate(candidate, minimums=["same_object=0.1"], extra_metrics=["same_object"]).exit_code == 1
+
+
+def test_a_metric_that_could_fail_only_after_another_is_blind(gate):
+    baseline = answer(run("old"), "trigger_applied", IDS[5:], False)
+    result = gate(run(), baselines=[baseline])
+    assert (result.exit_code, having(result, "blind")) == (0, {"action_control"})
