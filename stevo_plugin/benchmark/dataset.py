@@ -188,14 +188,12 @@ def _is_intact(root: Path, file: "RepoFile") -> bool:
 def _set_aside(root: Path, files: Sequence["RepoFile"]) -> None:
     """A file that differs from the hub's may be someone's edit, so it is kept."""
     differing = [file.path for file in files if (root / file.path).is_file()]
-    shelter = root / ".replaced" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    backup = root / ".replaced" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
     for name in differing:
-        (shelter / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).replace(shelter / name)
+        (backup / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).replace(backup / name)
     if differing:
-        print(
-            f"Moved to {shelter}, because they differ from the hub's: {some(differing, 3)}", file=sys.stderr
-        )
+        print(f"Moved to {backup}, because they differ from the hub's: {some(differing, 3)}", file=sys.stderr)
 
 
 def _failure(root: Path, error: Exception) -> SetupError:

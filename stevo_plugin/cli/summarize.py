@@ -65,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("gate-metrics", "what the baseline gate tests (every question)", metavar="LIST")
     option("margin", "pass only when the drop is shown to be smaller", metavar="METRIC=RATE", **repeated)
     option("allow-missing", "tasks without a verdict to tolerate", metavar="N", type=int, default=0)
-    option("allow-protocol-change", "accept a baseline that was judged otherwise", action="store_true")
+    option("allow-protocol-change", "accept a baseline that was judged differently", action="store_true")
 
 
 def run(args: argparse.Namespace) -> int:

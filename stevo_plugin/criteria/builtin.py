@@ -17,7 +17,7 @@ from stevo_plugin.criteria.criterion import (
     Question,
     answer_keys,
     hiding_facts,
-    requested_hiding,
+    occlusion_keys,
 )
 
 Keys = dict[str, Any]
@@ -120,7 +120,7 @@ def _plausibility_facts(case: Case) -> Facts:
 
 
 def _plausibility_task(case: Case) -> Keys:
-    return requested_hiding(case) | _end_state(case)
+    return occlusion_keys(case) | _end_state(case)
 
 
 def _plausibility_votes(answered: Mapping[str, Answered], case: Case) -> Keys:

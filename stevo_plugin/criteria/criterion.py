@@ -101,7 +101,7 @@ def hiding_facts(case: Case) -> Facts:
     return {"requested_occlusion": case.requested_occlusion, "hiding": case.hiding}
 
 
-def requested_hiding(case: Case) -> dict[str, Any]:
+def occlusion_keys(case: Case) -> dict[str, Any]:
     return {"requested_occlusion": case.requested_occlusion}
 
 
@@ -132,7 +132,7 @@ class Criterion:
 
     report_kind: str = ""
     """Its task report is `<kind>_report.json`. By default the kind is the name."""
-    task_keys: Callable[[Case], dict[str, Any]] = requested_hiding
+    task_keys: Callable[[Case], dict[str, Any]] = occlusion_keys
     """What its task report says about the task."""
     vote_keys: Callable[[Mapping[str, Answered], Case], dict[str, Any]] | None = None
     """What its task report says about the votes, where that is more than `answer_keys`."""

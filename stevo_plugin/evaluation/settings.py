@@ -88,8 +88,8 @@ class _Reader:
         if nothing:  # most often a search that found no file, and the gate would be lost with it
             raise SetupError(f"--stevo-{name} is given with no value: {given!r}. Give one, or leave it out.")
         if isinstance(given, Mapping):
-            given = [f"{key}={each}" for key, value in given.items() for each in _listed(value)]
-        texts = [str(value).strip() for value in _listed(given)]
+            given = [f"{key}={each}" for key, value in given.items() for each in _as_list(value)]
+        texts = [str(value).strip() for value in _as_list(given)]
         if not all(texts):  # most often a CI variable that is not set
             raise SetupError(f"--stevo-{name} is empty. Give it a value or leave it out.")
         if len(texts) > 1 and name not in REPEATABLE:
@@ -137,7 +137,7 @@ class _Reader:
         return value
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 

@@ -56,7 +56,7 @@ def evaluate_gate(
     blocking = {"failed", "inconclusive"} if found != {"blind"} else found
     reasons = lacking or [check.reason for check in checks if check.reason and check.status in blocking]
     if found == {"blind"} and not lacking:
-        reasons.append(f"To give the gate sight, {_cure(scope)}.")
+        reasons.append(f"For a gate that can fail, {_fix_for_blindness(scope)}.")
     remarks = [c.reason for c in checks if c.reason and c.status in ("passed", "blind")]
     result = GateResult(
         status=status,
@@ -113,7 +113,7 @@ def _lacking(scope: Scope, gaps: Sequence[Gap], changes: Sequence[str]) -> Itera
         yield f"No task has a verdict for {_listed(names)}. Judge it, or gate on another metric."
 
 
-def _cure(scope: Scope) -> str:
+def _fix_for_blindness(scope: Scope) -> str:
     if not scope.compared:
         return "raise a floor or add --stevo-baseline"
     ways = ["drop --stevo-gate-metrics to watch every question"] * (scope.spec.metrics is not None)
@@ -133,7 +133,7 @@ def _clauses(scope: Scope, result: GateResult, checks: Sequence[Floor | Comparis
         return
     if by_status.keys() == {"blind"}:
         yield f"no result could have failed it, since it is blind on {_listed(list(dict.fromkeys(blind)))}"
-        yield f"to give it sight, {_cure(scope)}"
+        yield f"for a gate that can fail, {_fix_for_blindness(scope)}"
         return
     if result.status == "failed":
         yield f"do not release, because {_listed([_finding(check) for check in by_status['failed']], most=3)}"
@@ -142,7 +142,7 @@ def _clauses(scope: Scope, result: GateResult, checks: Sequence[Floor | Comparis
         yield from (cause, _as_clause(fix))
     else:
         yield _listed(list(_passes(by_status["passed"])))
-    yield from _sight([check for check in checks if isinstance(check, Comparison)])
+    yield from _detectable_drops([check for check in checks if isinstance(check, Comparison)])
     if blind and result.status != "inconclusive":
         yield f"it is blind on {_listed(list(dict.fromkeys(blind)))}"
     if scope.left_out and result.status == "passed":
@@ -172,7 +172,7 @@ def _passes(passed: Sequence[Floor | Comparison]) -> Iterator[str]:
         yield f"{_listed(floors)} {'meets its floor' if len(floors) == 1 else 'meet their floors'}"
 
 
-def _sight(comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _detectable_drops(comparisons: Sequence[Comparison]) -> Iterator[str]:
     seen = sorted((each.detectable_drop, name_of(each)) for each in comparisons if each.detectable_drop)
     if seen:
         (least, name), rest = seen[0], seen[1:]

@@ -1,1 +1,1 @@
-"""The pytest door: collection, fixtures, xdist, the report hook and the terminal."""
+"""The pytest plugin itself: collection, fixtures, xdist, the report hook and the terminal."""

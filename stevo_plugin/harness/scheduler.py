@@ -1,4 +1,4 @@
-"""An xdist scheduler that deals whole scenes, all at once, so that each worker can look far ahead."""
+"""An xdist scheduler that assigns whole scenes, all at once, so that each worker can look far ahead."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -31,9 +31,9 @@ class SceneScheduling:
         self._workers, self._begin, self._announce = workers, begin, announce
         self._collections: dict[WorkerController, Sequence[str]] = {}
         self._pending: dict[WorkerController, dict[int, str]] = {}
-        self._dealt: set[WorkerController] = set()
+        self._assigned: set[WorkerController] = set()
         self._scenes: Mapping[str, str] | None = None
-        self._undealt: list[str] = []
+        self._unassigned: list[str] = []
         self._most = workers
 
     @property
@@ -46,7 +46,7 @@ class SceneScheduling:
 
     @property
     def has_pending(self) -> bool:
-        return bool(self._undealt) or any(self._pending.values())
+        return bool(self._unassigned) or any(self._pending.values())
 
     @property
     def tests_finished(self) -> bool:
@@ -67,39 +67,39 @@ class SceneScheduling:
         del self._pending[node][item_index]
 
     def mark_test_pending(self, item: str) -> None:
-        self._undealt.append(item)
+        self._unassigned.append(item)
 
     def remove_pending_tests_from_node(self, node: "WorkerController", indices: Sequence[int]) -> None:
-        self._undealt += [self._pending[node].pop(index) for index in indices]
+        self._unassigned += [self._pending[node].pop(index) for index in indices]
 
     def remove_node(self, node: "WorkerController") -> str | None:
         self._collections.pop(node, None)
         left = list(self._pending.pop(node).values())
-        self._undealt += left[1:]
+        self._unassigned += left[1:]
         return next(iter(left), None)
 
     def schedule(self) -> None:
         if self._scenes is None:
             self._scenes, self._most = self._begin()
-            self._undealt = list(self._scenes)
-        idle = [node for node in self._collections if node not in self._dealt]
+            self._unassigned = list(self._scenes)
+        idle = [node for node in self._collections if node not in self._assigned]
         if not idle:
             return
-        shares = deal(self._undealt, self._scenes, min(len(idle), self._most))
+        shares = split_by_scene(self._unassigned, self._scenes, min(len(idle), self._most))
         for node, share in zip(idle, [*shares, *[[]] * (len(idle) - len(shares))], strict=True):
             index_of = {nodeid: index for index, nodeid in enumerate(self._collections[node])}
             self._pending[node] = {index_of[nodeid]: nodeid for nodeid in share}
-            self._dealt.add(node)
+            self._assigned.add(node)
             self._announce(node, share, sum(map(bool, shares)))
             try:
                 node.send_runtest_some(list(self._pending[node]))
             except OSError:  # it has just died, and xdist is about to say so
                 continue
             node.shutdown()
-        self._undealt = []
+        self._unassigned = []
 
 
-def deal(items: Sequence[str], scene_of: Mapping[str, str], workers: int) -> list[list[str]]:
+def split_by_scene(items: Sequence[str], scene_of: Mapping[str, str], workers: int) -> list[list[str]]:
     """Give each scene to the worker with the fewest items. Within a share the items keep their order."""
     scenes: dict[str, int] = {}
     for item in items:

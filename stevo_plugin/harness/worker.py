@@ -48,7 +48,7 @@ class BenchmarkItem:
 class Worker:
     """`prepare` sends the plan. The judging then runs ahead of the items, and each waits for its own result.
 
-    The result rides to the controller on the item's report, once the test function has agreed with it.
+    The result goes to the controller on the item's report, once the test function has agreed with it.
     """
 
     def __init__(self, job: Job, evaluator: Evaluator) -> None:

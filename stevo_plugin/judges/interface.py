@@ -98,7 +98,7 @@ class UnusableReply(JudgeError):
 
 
 class TransientError(JudgeError):
-    """A fault that may pass. The request is sent again after a wait."""
+    """A fault that a later attempt may not meet. The request is sent again after a wait."""
 
     def __init__(self, message: str, *, retry_after: float | None = None, maybe_billed: bool = False) -> None:
         super().__init__(message)

@@ -20,7 +20,7 @@ from stevo_plugin.text import one_line, printable
 _LONGEST_WAIT = 120.0
 _LONGEST_QUOTE = 500
 _SMALLEST_REPLY_LIMIT = 256
-# These share a status and a code with faults that pass, so only the words tell them apart.
+# These share a status and a code with transient faults, so only the words tell them apart.
 _NO_CREDIT = re.compile(
     r"spend(ing)? (cap|limit)|credits? (are|is) depleted|credit balance|api usage limits|"
     r"insufficient (credit|balance|funds)|budget has been exceeded",

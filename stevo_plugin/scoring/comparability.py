@@ -55,7 +55,7 @@ def unpairable(first: Run, second: Run) -> str | None:
 
 
 def with_judges_of(run: Run, other: Run) -> Run:
-    """Where `run` keeps several judges side by side, let those of `other` speak."""
+    """Where `run` keeps several judges side by side, score it by those that `other` uses."""
     wanted = {(judging.criterion, judging.slug) for judging in other.active.values()}
     return replace(run, judgings=sorted(run.judgings, key=lambda j: (j.criterion, j.slug) in wanted))
 

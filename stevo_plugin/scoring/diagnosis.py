@@ -64,7 +64,7 @@ def compare_modes(runs: Sequence[Run], baselines: Sequence[Run], criterion: str)
             note = f"{side} names no mode for its {criterion} failures, so the modes are not compared.{fix}"
             return ModeComparison(len(shared), notes=[note])
     notes = [
-        f"The two were judged otherwise, which can move the counts. They differ in {difference}."
+        f"The two were judged differently, which can move the counts. They differ in {difference}."
         for difference in judging_differences(runs[0].active[criterion], baselines[0].active[criterion])
     ]
     if before["unnamed"]:
@@ -77,7 +77,7 @@ def compare_modes(runs: Sequence[Run], baselines: Sequence[Run], criterion: str)
 
 
 def _per_seed(found: ModeRanking, seeds: int) -> dict[str, float]:
-    return {mode: count / seeds for mode, _, count, _ in entries_of(found)}
+    return {mode: count / seeds for mode, _, count, _ in mode_rows(found)}
 
 
 def _changes(criterion: str, now: Mapping[str, float], before: Mapping[str, float]) -> list[ModeChange]:
@@ -96,7 +96,7 @@ def _changes(criterion: str, now: Mapping[str, float], before: Mapping[str, floa
     return sorted(changes, key=lambda each: (each.mode in (UNCLEAR, UNNAMED), each.baseline - each.candidate))
 
 
-def entries_of(found: ModeRanking) -> list[tuple[str, str, int, list[str]]]:
+def mode_rows(found: ModeRanking) -> list[tuple[str, str, int, list[str]]]:
     """The mode, title, count and tasks of each mode, and last those of the videos that have none."""
     entries = [(each["mode"], each["title"], each["count"], each["tasks"]) for each in found["modes"]]
     return entries + [(UNNAMED, UNNAMED_TITLE, found["unnamed"], found["unnamed_tasks"])] * bool(
@@ -124,7 +124,7 @@ class Diagnosis:
                 for group, each in rankings.items()
             ]
             for grouping, group, each in groups:
-                for mode, _, count, tasks in entries_of(each):
+                for mode, _, count, tasks in mode_rows(each):
                     place = {"grouping": grouping, "group": group, "metric": f"{name}.{mode}"}
                     yield place | {"count": count, "failed": each["failed"], "tasks": " ".join(tasks)}
         for name, comparison in self.against.items():
@@ -175,7 +175,7 @@ def _groups(found: CriterionModes) -> dict[str, dict[str, ModeRanking]]:
 def _ranked(criterion: str, found: CriterionModes) -> Iterator[Block]:
     failed = counted(found["failed"], "video")
     if found["modes"]:
-        rows = [[title, str(count), first_names(tasks)] for _, title, count, tasks in entries_of(found)]
+        rows = [[title, str(count), first_names(tasks)] for _, title, count, tasks in mode_rows(found)]
         yield Table(f"Why {criterion} failed, in {failed}", ("mode", "videos", "tasks"), rows)
         for grouping, rankings in _groups(found).items():
             rows = [[group, str(each["failed"]), _leading(each)] for group, each in rankings.items()]
@@ -191,4 +191,4 @@ def _ranked(criterion: str, found: CriterionModes) -> Iterator[Block]:
 
 
 def _leading(found: ModeRanking) -> str:
-    return some([f"{count} {mode}" for mode, _, count, _ in entries_of(found)], _LEADING_MODES)
+    return some([f"{count} {mode}" for mode, _, count, _ in mode_rows(found)], _LEADING_MODES)

@@ -235,7 +235,7 @@ def _mismatches(hidden: Run, visible: Run) -> Iterator[str]:
     if "state" not in hidden.active or "state" not in visible.active:
         return
     for difference in judging_differences(hidden.active["state"], visible.active["state"]):
-        yield f"The hidden and the visible run were judged otherwise. They differ in {difference}."
+        yield f"The hidden and the visible run were judged differently. They differ in {difference}."
     if visible.screening and not hidden.screening:
         yield f"{visible.name}: {SCREENING_NOTICE}"
     yield from drift(hidden, visible, [METRIC], ())

@@ -140,10 +140,10 @@ class Paired:
     def _p_value(self, sign: int) -> float:
         p_value = _sign_flips([sign * steps for steps in self._scene_steps.values() if steps])
         # Against another number of seeds, equal models' differences are skewed, and sign flips alone
-        # would block too often. Dealing each scene's seeds anew is exact there.
-        return p_value if self._seeds[0] == self._seeds[1] else max(p_value, self._p_dealt(sign))
+        # would block too often. Permuting each scene's seeds is exact there.
+        return p_value if self._seeds[0] == self._seeds[1] else max(p_value, self._p_permuted(sign))
 
-    def _p_dealt(self, sign: int) -> float:
+    def _p_permuted(self, sign: int) -> float:
         own, other = self._seeds
         passes: dict[str, list[int]] = defaultdict(lambda: [0] * (own + other))
         for pair in self._pairs:

@@ -183,9 +183,9 @@ class Governor:
         self._lock = threading.RLock()
         self._workers: list[Send] = []
         self._waiting: list[_Claim] = []
-        self._flying: dict[tuple[Send, int], _Claim] = {}
+        self._in_flight: dict[tuple[Send, int], _Claim] = {}
         self._arrivals = itertools.count()
-        self._alarm_set = False
+        self._timer_set = False
         self._given_up_in_a_row = 0
         self._last_answer = clock()
         self._streaks: dict[str, _UnusableStreak] = defaultdict(_UnusableStreak)
@@ -206,8 +206,8 @@ class Governor:
         with self._lock:
             self._workers = [worker for worker in self._workers if worker != send]
             self._waiting = sorted(claim for claim in self._waiting if claim.send != send)
-            for key in [key for key in self._flying if key[0] == send]:
-                claim = self._flying.pop(key)
+            for key in [key for key in self._in_flight if key[0] == send]:
+                claim = self._in_flight.pop(key)
                 if self._budget:
                     self._budget.charge(claim.request.likely_cost)
             self._dispatch()
@@ -223,7 +223,7 @@ class Governor:
                     )
                 case CallReport():
                     self.usage[message.target] += message.usage
-                    if claim := self._flying.pop((send, message.ticket), None):
+                    if claim := self._in_flight.pop((send, message.ticket), None):
                         self._finish(claim, message)
                 case BatchReport():
                     self.batch_note = message.note
@@ -273,16 +273,18 @@ class Governor:
                 )
 
     def _dispatch(self) -> None:
-        while not self.halted and len(self._flying) < self._pace.in_flight_limit and (claim := self._next()):
+        while (
+            not self.halted and len(self._in_flight) < self._pace.in_flight_limit and (claim := self._next())
+        ):
             request = claim.request
-            in_flight = [flying.request.most_cost for flying in self._flying.values()]
+            in_flight = [each.request.most_cost for each in self._in_flight.values()]
             if self._budget and not self._budget.admits(request.likely_cost, request.most_cost, in_flight):
-                if not self._flying:
+                if not self._in_flight:
                     self.halt(Halt(self._budget.spent_message))
                 return
             if (delay := self._pace.delay(self._clock())) > 0:
-                if not self._alarm_set:
-                    self._alarm_set = True
+                if not self._timer_set:
+                    self._timer_set = True
                     self._call_later(delay, self._wake)
                 return
             if claim is self._waiting[0]:
@@ -290,7 +292,7 @@ class Governor:
             else:
                 self._waiting = sorted(other for other in self._waiting if other is not claim)
             claim.round = self._pace.start(self._clock())
-            self._flying[claim.send, request.ticket] = claim
+            self._in_flight[claim.send, request.ticket] = claim
             claim.send(Permit(request.ticket))
 
     def _next(self) -> _Claim | None:
@@ -304,18 +306,18 @@ class Governor:
         judge, streak = max(self._streaks.items(), key=lambda each: each[1].replies, default=("", None))
         if streak is None or streak.replies < streak.limit // 2:
             return self._waiting[0]
-        tried = streak.videos | {claim.request.video for claim in self._flying.values()} | {None}
+        tried = streak.videos | {claim.request.video for claim in self._in_flight.values()} | {None}
         if streak.fatal:
-            if not self._flying:
+            if not self._in_flight:
                 cause = f"{streak.replies} calls in a row to {judge} gave nothing usable: {streak.reason}"
                 self.halt(Halt(f"{cause} {RESUME}"))
             return None
-        if self._flying and len(tried) > _UNUSABLE_VIDEOS:
+        if self._in_flight and len(tried) > _UNUSABLE_VIDEOS:
             return None
         untried = [c for c in self._waiting if c.request.judge == judge and c.request.video not in tried]
-        return min(untried) if untried else None if self._flying else self._waiting[0]
+        return min(untried) if untried else None if self._in_flight else self._waiting[0]
 
     def _wake(self) -> None:
         with self._lock:
-            self._alarm_set = False
+            self._timer_set = False
             self._dispatch()

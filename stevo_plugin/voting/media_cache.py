@@ -72,7 +72,7 @@ class MediaCache:
         try:
             try:
                 record = check_video(path, last_frame=self.last_frame(digest)).as_record()
-            except StorageError:  # the frame is a courtesy
+            except StorageError:  # the last frame is optional
                 record = check_video(path).as_record()
         except VideoError as error:
             record = {"fault": str(error), "release": __version__, "reading": READING_VERSION}

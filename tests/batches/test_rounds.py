@@ -1,4 +1,4 @@
-"""A batch run gives what a live one does, through each door."""
+"""A batch run gives what a live one does, from pytest, Python or the command."""
 
 import json
 import threading

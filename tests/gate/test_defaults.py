@@ -101,7 +101,7 @@ def test_a_gate_that_could_not_have_failed_is_inconclusive(gate, options, code):
     baseline = run("old", failing=IDS[3:])
     result = gate(run(failing=IDS), baselines=[baseline], metrics="state_progress", **options)
     assert (result.exit_code, result.comparisons[0].status) == (code, "blind")
-    assert ("to give it sight, drop --stevo-gate-metrics" in result.decision) == (code == 11)
+    assert ("for a gate that can fail, drop --stevo-gate-metrics" in result.decision) == (code == 11)
 
 
 @pytest.mark.parametrize(("floor", "code"), [(0, 11), (0.5, 11), (0.51, 0)])

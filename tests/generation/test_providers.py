@@ -55,7 +55,7 @@ def test_veo_is_sent_the_frame_unchanged_with_the_published_settings(project, se
 def test_veo_with_only_an_api_key_points_to_omni(project, server):
     project.set_up(server.entry("google_veo", project=None, api_key_env="VIDEO_KEY"), "cup")
     assert project.run() == 1
-    assert "Veo now needs Vertex" in project.said
+    assert "Veo needs Vertex" in project.said
     assert "`omni`" in project.said
     assert server.steps == []
 

@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from stevo_plugin.harness.scheduler import SceneScheduling, deal
+from stevo_plugin.harness.scheduler import SceneScheduling, split_by_scene
 
 SCENES = {"a1": "a", "a2": "a", "a3": "a", "b1": "b", "c1": "c", "c2": "c"}
 
@@ -33,7 +33,7 @@ def join(scheduler, node):
 
 
 def test_a_scene_stays_on_one_worker_and_the_shares_are_even():
-    assert deal(list(SCENES), SCENES, 2) == [["a1", "a2", "a3"], ["b1", "c1", "c2"]]
+    assert split_by_scene(list(SCENES), SCENES, 2) == [["a1", "a2", "a3"], ["b1", "c1", "c2"]]
 
 
 def test_workers_beyond_the_cores_get_nothing_and_all_are_told_to_end():

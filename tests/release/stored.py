@@ -1,4 +1,4 @@
-"""The release's stored data, and the public doors through which the tests reach it."""
+"""The release's stored data, and the public interfaces through which the tests reach it."""
 
 import csv
 import json

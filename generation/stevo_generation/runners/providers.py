@@ -200,7 +200,7 @@ class Veo(Service):
     def lacks(model: ApiModel) -> str | None:
         if not _project(model):
             return (
-                "Veo now needs Vertex, and an API key no longer reaches it. Set GOOGLE_CLOUD_PROJECT and "
+                "Veo needs Vertex, and an API key does not reach it. Set GOOGLE_CLOUD_PROJECT and "
                 "log in with gcloud. With only an API key, use Gemini Omni: the model `omni`."
             )
         if model.access_token_env:

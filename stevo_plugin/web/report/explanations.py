@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stevo_plugin.runs.failure_modes import MODE_TITLES
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.diagnosis import UNNAMED, Diagnosis, count_text, entries_of
+from stevo_plugin.scoring.diagnosis import UNNAMED, Diagnosis, count_text, mode_rows
 from stevo_plugin.scoring.hiding_cost import GROUP_TITLES, HidingCost, ScenePair
 from stevo_plugin.web.report.cards import report_behind, text_of
 
@@ -20,7 +20,7 @@ class TaskDiagnosis:
 
 class Explanations:
     group_titles = GROUP_TITLES
-    entries_of = staticmethod(entries_of)
+    mode_rows = staticmethod(mode_rows)
     count_text = staticmethod(count_text)
 
     def __init__(self, run: Run, baseline: Run | None, cost: HidingCost | None) -> None:

@@ -160,10 +160,10 @@ def _judging_row(judging: Judging, versions: str) -> JudgingRow:
         [f"{judge['provider']}:{judge['model']}" for judge in judges],
         versions,
         votes=f"{settings['ensemble_size']}{each}, {settings['ensemble_mode']}",
-        settings="; ".join(dict.fromkeys(_listed(judge["settings"]) for judge in judges)),
+        settings="; ".join(dict.fromkeys(_settings_text(judge["settings"]) for judge in judges)),
         rubrics=str(settings["rubrics"])[:_DIGEST_SHOWN],
     )
 
 
-def _listed(settings: Mapping[str, Any]) -> str:
+def _settings_text(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None) or "Default"
