@@ -1,6 +1,7 @@
 """Users' and judges' text on a terminal."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 
 def printable(text: str) -> str:
@@ -20,3 +21,8 @@ def counted(count: int, noun: str) -> str:
 def some(names: Collection[str], most: int = 5) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(list(names)[:most]) + more
+
+
+def short_path(path: Path, here: Path) -> str:
+    """Relative to `here` where it lies within it."""
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)

@@ -18,7 +18,7 @@ from stevo_plugin.runs.run import SCREENING_NOTICE, Judging, Run
 from stevo_plugin.scoring.comparability import doubtful_verdicts, imported_verdicts, judging_differences
 from stevo_plugin.scoring.paired import ALPHA, Paired, holm, shared_pairs
 from stevo_plugin.tables import percent, points_with_interval
-from stevo_plugin.text import counted, some
+from stevo_plugin.text import counted, short_path, some
 from stevo_plugin.voting.usage import dollars
 
 DEFAULT_MARGIN = 0.05
@@ -345,4 +345,4 @@ def _state_command(side: JudgedRun, last: str) -> str:
 
 
 def _shortened(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return short_path(path, Path.cwd())

@@ -95,7 +95,7 @@ class Rubrics:
                 self.prompt(question, facts)
 
     def _source(self, name: str) -> str | None:
-        return read_text(self._files[name]).replace("\r\n", "\n") if name in self._files else None
+        return read_text(self._files[name]) if name in self._files else None
 
 
 def prediction_facts(facts: Facts) -> Facts:

@@ -17,7 +17,7 @@ from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import model_versions
 from stevo_plugin.scoring.breakdown import coverage_line, score_table
-from stevo_plugin.text import counted, one_line, printable
+from stevo_plugin.text import counted, one_line, printable, short_path
 from stevo_plugin.voting.estimate import days_needed
 from stevo_plugin.voting.governor import Governor, Halt
 from stevo_plugin.voting.usage import Usage
@@ -176,8 +176,7 @@ def _warnings(ending: Ending) -> Iterator[str]:
 
 
 def _short(path: Path, job: Job) -> str:
-    here = job.settings.started_in
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+    return short_path(path, job.settings.started_in)
 
 
 class Progress:

@@ -11,6 +11,8 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.video.info import VideoInfo
 
 RETRY_DOUBTFUL = "run the same command again, which asks again for the doubtful votes"
+# In seconds. A service has been seen to ask for a wait of 2**63.
+LONGEST_SUGGESTED_WAIT = 120.0
 _OPTIONAL_SETTINGS = {
     "frames": "--stevo-frames. Leave it out, and set how often the video is sampled with --stevo-fps",
     "reply_limit": "--stevo-reply-limit. Leave it out",

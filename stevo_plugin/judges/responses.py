@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stevo_plugin.judges.interface import (
+    LONGEST_SUGGESTED_WAIT,
     FatalError,
     JudgeError,
     RateLimited,
@@ -16,8 +17,6 @@ from stevo_plugin.judges.interface import (
 )
 from stevo_plugin.text import one_line, printable
 
-# One service has asked for a wait of 2**63 seconds.
-_LONGEST_WAIT = 120.0
 _LONGEST_QUOTE = 500
 _SMALLEST_REPLY_LIMIT = 256
 # These share a status and a code with transient faults, so only the words tell them apart.
@@ -202,7 +201,7 @@ def wait_seconds(text: str | None) -> float | None:
         seconds = float((text or "").removesuffix("s"))
     except ValueError:
         return None
-    return None if math.isnan(seconds) or seconds < 0 else min(seconds, _LONGEST_WAIT)
+    return None if math.isnan(seconds) or seconds < 0 else min(seconds, LONGEST_SUGGESTED_WAIT)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

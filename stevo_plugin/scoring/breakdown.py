@@ -163,17 +163,13 @@ def coverage_notes(seeds: Scores) -> Iterator[str]:
             yield f"No video for {counted(len(covered['missing']), 'task')}: {some(covered['missing'])}"
         if errors := [f"{error['task_id']} ({error['criterion']})" for error in covered["errors"]]:
             yield f"{counted(len(errors), 'error')}, never counted as a no: {some(errors)}"
-        if pending := _pending(run):
+        if pending := covered.get("pending"):
             yield f"{counted(pending, 'item')} pending in a batch job."
         doubts = doubtful_verdicts(run, run.metrics, run.tasks)
         yield from (f"Warning: {text}" for text in (*whole.notices, *doubts))
     if len(seeds.runs) > 1:
         yield f"The {len(seeds.runs)} runs count as seeds of one model, averaged within each task."
         yield from (f"Warning: {text}" for text in seed_warnings(seeds.runs))
-
-
-def _pending(run: Run) -> int:
-    return sum(result.pending for judging in run.active.values() for result in judging.results.values())
 
 
 def rate_cells(rates: Mapping[str, Rate], metrics: Iterable[str]) -> list[str]:
@@ -225,7 +221,7 @@ def score_table(run: Run) -> list[str]:
 def _rate(score: Rate, tasks: int) -> str:
     if score.rate is None:
         return "-"
-    return f"{100 * score.rate:.1f}" + (f" ({score.judged})" if score.judged < tasks else "")
+    return percent(score.rate) + (f" ({score.judged})" if score.judged < tasks else "")
 
 
 def coverage_line(run: Run) -> str:
@@ -234,7 +230,8 @@ def coverage_line(run: Run) -> str:
     parts = [f"{covered['tasks_judged']} of {covered['tasks_expected']} tasks judged"]
     parts += [f"{len(covered['missing'])} without a video"] * bool(covered["missing"])
     parts += [f"{counted(len(covered['errors']), 'item')} in error"] * bool(covered["errors"])
-    parts += [f"{counted(_pending(part), 'item')} pending"] * bool(_pending(part))
+    if pending := covered.get("pending"):
+        parts.append(f"{counted(pending, 'item')} pending")
     sentences = [f"Coverage: {', '.join(parts)}."]
     if run.sample is not None:
         sentences.append(f"They are a sample of the {len(run.expected)}.")

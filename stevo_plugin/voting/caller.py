@@ -9,6 +9,7 @@ import tenacity
 from stevo_plugin.criteria.replies import parse_reply
 from stevo_plugin.errors import StorageError, failure_text
 from stevo_plugin.judges.interface import (
+    LONGEST_SUGGESTED_WAIT,
     Abstention,
     DailyQuota,
     FatalError,
@@ -25,7 +26,6 @@ from stevo_plugin.judges.prices import Prices
 from stevo_plugin.voting.deliberation import Ballot, EvalItem, VotingContext
 from stevo_plugin.voting.estimate import TokenForecast
 from stevo_plugin.voting.governor import (
-    LONGEST_SUGGESTED_WAIT,
     RESUME,
     CallOutcome,
     CallReport,

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from stevo_plugin.judges.interface import LONGEST_SUGGESTED_WAIT
 from stevo_plugin.voting.usage import Budget, Usage
 
 STOPPED = "The run was stopped."
 RESUME = "Finished votes are kept: run the same command again to resume."
-# A service has been seen to ask for a wait of 2**63 seconds.
-LONGEST_SUGGESTED_WAIT = 120.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 # Calls arrive with some jitter, and the service counts them on arrival.
 _RATE_MARGIN = 1.02

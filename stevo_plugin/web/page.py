@@ -16,6 +16,7 @@ from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.runs.result import Status
 from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.tables import percent, points
 from stevo_plugin.text import counted
 
 _SHARED = "stevo_plugin.web"
@@ -82,11 +83,11 @@ def digest(content: str) -> str:
 
 
 def _percent(rate: float | None) -> str:
-    return "n/a" if rate is None else f"{rate:.1%}"
+    return "n/a" if rate is None else f"{percent(rate)}%"
 
 
 def _points(difference: float) -> str:
-    return f"{100 * difference:+.1f}".replace("-", "\N{MINUS SIGN}")
+    return points(difference).replace("-", "\N{MINUS SIGN}")
 
 
 def _link(**filters: str) -> str:

@@ -53,9 +53,7 @@ class QuestionRow:
 
     @property
     def passing_votes(self) -> int:
-        if self.tally is None:
-            return 0
-        return self.tally.yes if self.question.good else self.tally.cast - self.tally.yes
+        return self.tally.voting(self.question.good) if self.tally else 0
 
     @property
     def complaint(self) -> str:
