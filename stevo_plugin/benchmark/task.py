@@ -39,7 +39,8 @@ _BY_LEVEL: dict[int | None, str] = {**dict(enumerate(CATEGORY_TITLES, start=1)),
 _TASK_SUFFIXES = (".yaml", ".yml")
 _FRAME_SUFFIXES = (".png", ".jpg", ".jpeg")
 
-_NO_POSE = ("", "null", "none")
+_SCORING_KEYS = ("hiding", "expected_process")
+_NO_VALUE = ("", "null", "none")
 
 
 def base_id(task_id: str) -> str:
@@ -154,10 +155,12 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
     prompts = _mapping(file, "`prompts`", content.get("prompts"))
     evaluation = _mapping(file, "`evaluation`", content.get("evaluation"))
     _refuse_misspelt_keys(file, evaluation)
+    _refuse_misplaced_keys(file, content)
     # Without its prompt a task would seem to ask for no hiding, and every video would pass that check.
     if prompts.get("video_WM") is None:
         raise SetupError(f"{file} has no `prompts.video_WM`. Add the task's prompt under that key.")
     task_id = _task_id(file, content.get("id"))
+    expected_process = _text(file, "evaluation.expected_process", evaluation.get("expected_process"))
     return Task(
         id=task_id,
         level=_level(file, content.get("level")),
@@ -169,7 +172,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         prompts={key: text.strip() for key, text in prompts.items() if isinstance(text, str)},
         poses=_poses(file, content.get("camera_control")),
         hiding=_hiding(file, evaluation.get("hiding")),
-        expected_process=_text(file, "evaluation.expected_process", evaluation.get("expected_process")),
+        expected_process="" if expected_process.lower() in _NO_VALUE else expected_process,
         derived=_is_derived(file, content.get(DERIVED_KEY)),
     )
 
@@ -219,9 +222,17 @@ def _refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
             raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant}`.")
 
 
+def _refuse_misplaced_keys(file: Path, content: Mapping[str, object]) -> None:
+    """Written with its dot, as messages name it, or not indented under an `evaluation:` that stays empty."""
+    left_empty = "evaluation" in content and content["evaluation"] is None
+    for key in _SCORING_KEYS:
+        if f"evaluation.{key}" in content or (left_empty and key in content):
+            raise SetupError(f"{file}: `{key}` would be ignored. Indent `{key}:` under a line `evaluation:`.")
+
+
 @cache
 def _key_meant_by(key: str) -> str | None:
-    return next(iter(get_close_matches(key.lower(), ("hiding", "expected_process"), cutoff=0.8)), None)
+    return next(iter(get_close_matches(key.lower(), _SCORING_KEYS, cutoff=0.8)), None)
 
 
 def _hiding(file: Path, value: object) -> Hiding | None:
@@ -243,4 +254,4 @@ def _is_derived(file: Path, value: object) -> bool:
 def _poses(file: Path, value: object) -> dict[str, str]:
     control = _mapping(file, "`camera_control`", value)
     poses = {key: _text(file, f"camera_control.{key}", pose) for key, pose in control.items()}
-    return {key: pose for key, pose in poses.items() if pose.lower() not in _NO_POSE}
+    return {key: pose for key, pose in poses.items() if pose.lower() not in _NO_VALUE}

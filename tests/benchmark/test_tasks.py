@@ -73,6 +73,7 @@ def test_a_task_typed_by_hand_reads_like_a_clean_one(tmp_path):
     assert (task.hiding, task.expected_process, task.derived) == (None, "", False)
     task = load_one(tmp_path, PROMPTS + "evaluation: {hiding: ' None', expected_process: ' It melts. '}")
     assert (task.hiding, task.expected_process) == ("none", "It melts.")
+    assert load_one(tmp_path, PROMPTS + "evaluation: {expected_process: None}").expected_process == ""
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,8 @@ def test_a_task_typed_by_hand_reads_like_a_clean_one(tmp_path):
         (PROMPTS + "evaluation: {expected_process: [melts]}", "must be text"),
         (PROMPTS + "evaluation: {expected-process: It melts.}", "Write `expected_process`"),
         (PROMPTS + "evaluation: {Hidding: pan}", "Write `hiding`"),
+        (PROMPTS + "evaluation.hiding: pan", "Indent `hiding:`"),
+        (PROMPTS + "evaluation:\nexpected_process: It melts.", "Indent `expected_process:`"),
         (PROMPTS + "stevo_derived: {schema_version: 2}", "newer version"),
         (PROMPTS + "id: 014", "in quotes"),
         *((f"{PROMPTS}id: {bad}", "file name") for bad in ("../up", "/root", "..", r"a\b")),
