@@ -183,7 +183,8 @@ def _pace_of(path: Path) -> _Pace | None:
         )
         delays = [(after[0] - before[0]) * unit for before, after in pairwise(spans) if after[0] > before[0]]
         last = spans[-1][1] * unit if spans else 0
-        if container.format.name in ANIMATIONS:
+        # A lone frame has no others to give the rate, so it is read as an animation's would be.
+        if container.format.name in ANIMATIONS or len(spans) == 1:
             return _animation_pace([*delays, last]) if last > 0 else None
         if delays and max(max(delays) / _HELD, last / _HELD_LAST) >= (step := _video_step(delays)):
             return _Pace(step, _HELD_LAST)

@@ -1,7 +1,9 @@
 """Pillow stores a run of equal frames as one long frame. Every reader must see the run."""
 
 from dataclasses import asdict
+from fractions import Fraction
 
+import av
 import pytest
 from PIL import Image
 
@@ -68,6 +70,16 @@ def test_a_frozen_or_black_video_is_accepted_though_one_frame_is_stored(tmp_path
     path = write_animation(tmp_path / f"a{suffix}", [number] * 32)
     assert check_video(path).duration > 1.9
     assert set(numbers_in(path)) == {number}
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_frozen_video_file_is_accepted_though_one_long_frame_is_stored(tmp_path, suffix):
+    with av.open(str(path := tmp_path / f"a{suffix}"), "w") as container:
+        stream = container.add_stream("libx264", rate=Fraction(1, 5), width=96, height=64)
+        container.mux(stream.encode(av.VideoFrame.from_image(picture(5))))
+        container.mux(stream.encode())
+    assert check_video(path).duration == pytest.approx(5)
+    assert numbers_in(path) == [5] * 80
 
 
 def test_a_frozen_png_cannot_be_told_from_a_picture_and_the_message_says_so(tmp_path):
