@@ -15,7 +15,7 @@ from stevo_plugin.runs.failure_modes import (
 from stevo_plugin.runs.rates import sampled_tasks
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary_format import CriterionModes, ModeRanking
-from stevo_plugin.scoring.comparability import judging_differences, with_judges_of
+from stevo_plugin.scoring.comparability import judging_differences, unpairable, with_judges_of
 from stevo_plugin.tables import Block, Table
 from stevo_plugin.text import counted, some
 
@@ -50,6 +50,8 @@ class ModeComparison:
 
 def compare_modes(runs: Sequence[Run], baselines: Sequence[Run], criterion: str) -> ModeComparison:
     baselines = [with_judges_of(baseline, runs[0]) for baseline in baselines]
+    if why := unpairable(runs[0], baselines[0]):
+        return ModeComparison(0, notes=[f"The {criterion} failure modes are not compared, because {why}."])
     shared = {task.id for task in sampled_tasks(runs[0])}
     shared = shared.intersection(*(judged_tasks(run, criterion) for run in (*runs, *baselines)))
     if not shared:

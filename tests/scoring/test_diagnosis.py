@@ -45,6 +45,14 @@ def test_a_rise_that_undiagnosed_failures_could_explain_is_not_marked():
     ]
 
 
+def test_a_camera_run_is_not_compared_with_a_text_run_on_the_ids_that_happen_to_match():
+    camera, text = run("camera", "reset", ids=IDS[:2]), run("text", "frozen")
+    camera.camera, text.camera = True, False
+    found = compare_modes([camera], [text], "state")
+    assert (found.tasks, found.changes) == (0, [])
+    assert "one video a scene" in found.notes[0]
+
+
 def test_only_tasks_with_a_verdict_on_both_sides_count():
     whole, part = run("whole", *["reset"] * 8), run("part", "reset", "reset", "reset", ids=IDS[:3])
     results = part.active["state"].results
