@@ -121,7 +121,8 @@ def test_blind_means_that_it_alone_cannot_fail_the_worst_candidate_and_intervals
         answer(worst, question, IDS, False)
     result, at_worst = (gate(each, baselines=[baseline]) for each in (candidate, worst))
     assert having(result, "blind") >= DEFAULTS - having(at_worst, "failed")
-    assert having(result, "blind") == {n for n, each in gated(at_worst).items() if not each.detectable_drop}
+    never_first = {name for name, each in gated(at_worst).items() if not each.detectable_drop}
+    assert having(result, "blind") == never_first - having(result, "failed")
     assert (having(result, "blind") == DEFAULTS) == (at_worst.exit_code != 1)
     assert having(result, "failed") == {name for name, each in gated(result).items() if each.ci95[1] < 0}
 
