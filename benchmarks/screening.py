@@ -3,7 +3,7 @@
 python -m benchmarks.screening [--clips DIR] [--seed N] [--work DIR] [--only PART] [--extended]
 
 DIR holds real clips and a SOURCES.tsv with the columns file, subject_hidden, start_s, end_s and changed.
-The thresholds were tuned on those clips and on seeds 0 and 101.
+The thresholds were tuned on those clips and on seeds 0 and 101, and one for resets on 7331.
 """
 
 import argparse

@@ -290,7 +290,7 @@ def _went_back(past: Sequence[View], after: View) -> Outcome | None:
     ]
     match = earlier[int(np.argmin(costs))]
     alike = np.array(costs) < LIKE_THE_PAST * np.abs(across.change[:, across.changed]).mean()
-    if not alike.any() or compare(match, after, parallax=False).area > 0.5 * across.area:
+    if not alike.any() or compare(match, after, parallax=False).area > 0.35 * across.area:
         return None
     early = np.array([view.time - past[-1].time for view in earlier]) < 0.45 * (latest.time - past[-1].time)
     # A flicker that repeats matches recent views too, and may hide progress beside it.
