@@ -79,7 +79,7 @@ def load_extra_criteria(path: Path) -> dict[str, ExtraCriterion]:
             f"{path} defines no criterion. It needs `criteria:`, under that a name such as `same_object:`, "
             "and under that `question: Is it the same object after the reveal?`."
         )
-    if content.get("version", 1) != 1:
+    if content.get("version") not in (None, 1, "1"):
         raise SetupError(f"{path} has version {content['version']!r}; this release reads 1. Upgrade it.")
     if strays := [key for key in content if key not in ("criteria", "version")]:
         raise SetupError(f"{path} has {strays[0]!r} beside `criteria`. Indent it under that, or remove it.")
@@ -106,6 +106,7 @@ def _entry(entry: Any, name: str, path: Path) -> ExtraCriterion:
         raise refuse("needs a `question:` on the next line, indented under its name")
     if strays := [key for key in entry if key not in known]:
         raise refuse(f"has the unknown key {strays[0]!r}. Use: {', '.join(known)}")
+    entry = {key: value for key, value in entry.items() if value is not None}  # a key left blank is absent
     given = [key for key in ("question", "rubric") if key in entry]
     if len(given) != 1:
         raise refuse("needs either `question` or `rubric`, and not both")
@@ -113,8 +114,11 @@ def _entry(entry: Any, name: str, path: Path) -> ExtraCriterion:
         raise refuse(f"needs some text after `{given[0]}:`")
     if not isinstance(good := entry.get("good", True), bool):
         raise refuse(f"has `good: {good}`. Write true or false, without quotes")
-    if (mode := entry.get("mode", "majority")) not in MODES:
+    if (mode := str(entry.get("mode", "majority")).strip().lower()) not in MODES:
         raise refuse(f"has the unknown mode {mode!r}. Use one of: {', '.join(MODES)}")
     if given == ["rubric"]:
-        return ExtraCriterion(rubric=read_text(path.parent / text.strip()), good=good, mode=mode)
+        rubric = path.parent / text.strip().replace("\\", "/")
+        return ExtraCriterion(rubric=read_text(rubric), good=good, mode=mode)
+    if not text.endswith(("?", ".")) and re.search(rf"{re.escape(text)} +#\w", read_text(path)):
+        raise refuse(f"would ask only {text!r}, since # starts a comment. Put the question in quotes")
     return ExtraCriterion(question=" ".join(text.split()), good=good, mode=mode)

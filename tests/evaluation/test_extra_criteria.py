@@ -6,7 +6,7 @@ import json
 import pytest
 
 from stevo_plugin.api import SetupError
-from stevo_plugin.criteria.extra import RESERVED
+from stevo_plugin.criteria.extra import RESERVED, ExtraCriterion, load_extra_criteria
 from stevo_plugin.judges import JudgeError
 from stevo_plugin.runs.summary_format import TASK_KEYS
 from stevo_plugin.scoring.exports import COLUMNS
@@ -109,6 +109,7 @@ def test_shards_merge_with_it(mine, stevo, protocol):
         ("criteria: {a: {question: Is it?, good: 'false'}}", "without quotes"),
         ("criteria: {a: {question: Is it?, mode: most}}", "unknown mode"),
         ("criteria: {a: {rubric: absent.jinja}}", "absent.jinja does not exist"),
+        ("criteria:\n  a:\n    question: Is cup #1 the same?", "would ask only 'Is cup'"),
     ],
 )
 def test_a_wrong_file_is_refused_with_its_cause(mine, text, phrase):
@@ -116,6 +117,19 @@ def test_a_wrong_file_is_refused_with_its_cause(mine, text, phrase):
     with pytest.raises(SetupError) as refusal:
         mine.evaluate(**EXTRA)
     assert phrase in str(refusal.value)
+
+
+def test_a_file_typed_by_hand_reads_like_a_clean_one(tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "b.jinja").write_text("Is it wet?")
+    (tmp_path / "mine.yaml").write_text(
+        "version: '1'\ncriteria:\n  a:\n    question: Is it whole? #a note\n    rubric:\n    good:\n"
+        "  b:\n    rubric: own\\b.jinja\n    mode: Unanimous\n"
+    )
+    assert load_extra_criteria(tmp_path / "mine.yaml") == {
+        "a": ExtraCriterion(question="Is it whole?"),
+        "b": ExtraCriterion(rubric="Is it wet?", mode="unanimous"),
+    }
 
 
 def test_no_name_can_take_the_place_of_a_stored_key(mine):
