@@ -38,7 +38,7 @@ def test_physics(physics_ensemble: Ensemble, stevo_item: BenchmarkItem) -> None:
 
 @pytest.mark.state
 def test_state(state_ensemble: Ensemble, stevo_item: BenchmarkItem) -> None:
-    """The process that the initial frame foretells went on while it was hidden."""
+    """The process that the initial frame implies went on while it was hidden."""
     assert state_ensemble.verdict(stevo_item)["state_evol"] is True
 
 
