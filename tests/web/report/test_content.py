@@ -179,7 +179,9 @@ def test_a_folder_of_several_judges_says_so_until_one_is_chosen(tmp_path):
 def test_a_whole_sample_is_complete_and_lists_only_its_tasks(tmp_path):
     run = simulated_run("model", ["ice", "jug", "fuse"])
     run.sample = ["ice", "jug"]
-    assert "also count 1 task that this folder holds" in text_of(build_report(save(run, tmp_path)))
+    with_more = text_of(build_report(save(run, tmp_path)))
+    assert "Tasks judged 3 of 3" in with_more
+    assert "A fixed sample" not in with_more
     for judging in run.judgings:
         del judging.results["fuse"]
     baseline = save(simulated_run("old", ["ice", "jug", "fuse"], failing=["fuse"]), tmp_path)
