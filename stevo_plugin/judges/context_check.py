@@ -1,7 +1,7 @@
 """Finding out whether a server cut a prompt to fit its context, as Ollama does with no error.
 
 Such a server bills what it kept. One bill proves nothing, because models take from 64 to thousands of tokens
-a frame. So a doubtful call is repeated without its last frame: a server that read every frame then bills one
+a frame. So an early call is repeated without its last frame: a server that read every frame then bills one
 frame less, and one that cut the prompt bills no less.
 """
 
@@ -21,6 +21,7 @@ from stevo_plugin.judges.interface import (
 )
 
 _SMALLEST_PATCH = 28
+_THUMBNAIL_PATCHES = 64
 _SMALLEST_CONTEXT = 2048
 # A frame that was dropped can leave a marker of a few tokens behind.
 _MARKER_TOKENS = 8
@@ -56,8 +57,13 @@ class _WholePrompt:
         return more_text <= 0 or billed - self.billed > more_text - self.frame_tokens / 2
 
 
-def looks_cut(size: PromptSize, billed: int) -> bool:
-    """Whether the bill is lower than the frames could cost, or just under a usual size of context."""
+def may_be_cut(size: PromptSize, billed: int) -> bool:
+    """A model that tiles its frames bills several times their area, so no bill for real frames is proof.
+
+    For thumbnails, it takes a bill lower than they could cost, or just under a usual size of context.
+    """
+    if size.patches >= _THUMBNAIL_PATCHES:
+        return True
     return billed < size.frames * size.patches + size.text_bytes // 5 or _usual_context(billed, 1 / 8) > 0
 
 

@@ -7,7 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.judges import responses
-from stevo_plugin.judges.context_check import ContextCheck, PromptSize, looks_cut
+from stevo_plugin.judges.context_check import ContextCheck, PromptSize, may_be_cut
 from stevo_plugin.judges.frame_judge import LARGER_CONTEXT, SEND_LESS, Content, FrameJudge, Picture
 from stevo_plugin.judges.interface import (
     DailyQuota,
@@ -17,6 +17,7 @@ from stevo_plugin.judges.interface import (
     Reply,
     Request,
     Tokens,
+    TransientError,
     Video,
 )
 from stevo_plugin.judges.responses import at, count_at, list_at, parse, text_at
@@ -76,6 +77,10 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         """OpenAI's models honour `detail`, wherever they are served. Open models' servers ignore it."""
         return self._detail == "low" and bool(self._own_model or self._at_openai)
 
+    @property
+    def _reply_limit(self) -> int | None:
+        return None if self._context_limits_replies else self.max_output_tokens
+
     def missing_credentials(self) -> str | None:
         if self.key or not self._at_openai:
             return None
@@ -116,14 +121,23 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             tokens.input < (size.text_bytes + sum(map(len, labels))) // 2
             and self.billing_warning(request, reply)
         )
-        doubtful = self._is_ollama or (looks_cut(size, tokens.input) and not text_alone)
+        # OpenAI's models refuse a prompt that is too long, wherever they are served.
+        doubtful = self._is_ollama or (
+            may_be_cut(size, tokens.input) and not text_alone and not self._own_model
+        )
         if size.frames < 2 or not doubtful:
             return reply
 
         async def one_frame_less() -> Tokens:
             async with self.message(request, labels, jpegs[:-1]) as content:
-                sent = self._body(request, content, _PROBE_REPLY_LIMIT)
-                if billed := self._tokens(await self._post(await self.client(), sent, content)):
+                client, sent = await self.client(), self._body(request, content, _PROBE_REPLY_LIMIT)
+                try:
+                    body = await self._post(client, sent, content)
+                except TransientError:
+                    raise
+                except JudgeError:  # a model that must think can refuse so short a reply
+                    body = await self._post(client, self._body(request, content, self._reply_limit), content)
+                if billed := self._tokens(body):
                     return billed
             raise JudgeError("It reported no tokens.")
 
@@ -147,8 +161,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         return count_at(next(ours, None), "context_length")
 
     async def send(self, client: "openai.AsyncOpenAI", request: Request, content: Content) -> Reply:
-        limit = None if self._context_limits_replies else self.max_output_tokens
-        body = await self._post(client, self._body(request, content, limit), content)
+        body = await self._post(client, self._body(request, content, self._reply_limit), content)
         self._is_ollama |= text_at(body, "system_fingerprint") == "fp_ollama"
         return self._reply(body)
 

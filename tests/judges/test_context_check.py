@@ -30,6 +30,7 @@ def serving(a_frame, context=10**6, *, whole_frames=True, **fields):
         (serving(390, 4096), "about 4,096 tokens"),
         (serving(256, 2048, whole_frames=False), "about 2,048 tokens"),
         (serving(60, 1100, whole_frames=False), "read 1,100 tokens"),
+        (serving(1100, 9000), "cuts each prompt to fit its context"),
         (serving(576, 5000, whole_frames=False, system_fingerprint="fp_ollama"), "read 5,000 tokens"),
     ],
 )
@@ -64,6 +65,12 @@ def test_a_thrifty_model_or_a_bill_near_a_usual_context_costs_one_call_and_no_al
     assert [judge.billing_warning(request_for(wide_video, RUBRIC), each) for each in replies] == [None] * 3
     assert len(server.calls) == 4
     assert [(each.tokens.output, each.tokens.extra_calls) for each in replies] == [(18, 1), (9, 0), (9, 0)]
+
+
+def test_a_server_that_refuses_a_short_reply_is_checked_with_the_usual_limit(server, wide_video):
+    whole, refusal = serving(280), Fault.raw(400, {"error": {"message": "Could not finish the message."}})
+    server.respond = lambda call: refusal if call.body["max_completion_tokens"] < 100 else whole(call)
+    assert (ask_once(OPENAI, wide_video).warning, len(server.calls)) == (None, 3)
 
 
 def test_ollama_is_asked_its_context_since_it_may_keep_far_less(server, wide_video):
