@@ -95,7 +95,8 @@ def judging_differences(first: Judging, second: Judging) -> Iterator[str]:
     if ours.get("judge") != theirs.get("judge"):
         # Another judge has other settings as a matter of course.
         ours, theirs = ({k: v for k, v in d.items() if not k.startswith("judge ")} for d in (ours, theirs))
-    for key in {**ours, **theirs}:
+    # The screening method is no setting of the user's. It is reported as the judge's model version.
+    for key in filter("judge signals".__ne__, {**ours, **theirs}):
         if ours.get(key) != theirs.get(key):
             yield f"{key}: {_shown(ours.get(key))} against {_shown(theirs.get(key))}"
 
@@ -298,6 +299,8 @@ def _mismatches(first: Run, second: Run) -> Iterator[str]:
     for judging in () if found else first.judgings:
         if other := second.judging(judging.criterion, judging.slug if first.by_judge else None):
             yield from judging_differences(judging, other)
+            if judging.settings != other.settings:
+                yield f"the settings of {judging.criterion}"
     if first.sample != second.sample:
         yield "sample: they were given different --stevo-sample"
     ours, theirs = _known_videos(first), _known_videos(second)

@@ -220,3 +220,16 @@ def test_a_metric_that_could_fail_only_after_another_is_blind(gate):
     baseline = answer(run("old"), "trigger_applied", IDS[5:], False)
     result = gate(run(), baselines=[baseline])
     assert (result.exit_code, having(result, "blind")) == (0, {"action_control"})
+
+
+def test_a_baseline_that_an_earlier_method_screened_is_not_refused_but_warned_of(gate):
+    baseline, candidate = screened("old"), screened("new")
+    for version, each in ((4, baseline), (5, candidate)):
+        for judging in each.judgings:
+            judging.settings["judges"] = [
+                {"provider": "screen", "model": "", "settings": {"signals": version}}
+            ]
+            for result in judging.results.values():
+                result.model_versions = [f"signals-{version}"]
+    result = gate(candidate, baselines=[baseline])
+    assert (result.exit_code, "signals-5 against signals-4" in str(result.warnings)) == (0, True)

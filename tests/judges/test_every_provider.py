@@ -167,12 +167,13 @@ def test_a_refused_reply_limit_is_fitted_unless_the_user_chose_it(spec, said, se
 
 def test_only_a_bill_without_the_video_gets_a_warning(spec, server, wide_video):
     judge = judge_of(spec)
-    server.respond = lambda call: [True, Fault.no_usage, Fault.video_not_billed][len(server.calls) - 1]
+
+    async def warning_after(answer):
+        server.respond = lambda call: answer
+        return judge.billing_warning(request_for(wide_video), await ask(judge, wide_video))
 
     async def scenario():
-        return [
-            judge.billing_warning(request_for(wide_video), await ask(judge, wide_video)) for _ in range(3)
-        ]
+        return [await warning_after(answer) for answer in (True, Fault.no_usage, Fault.video_not_billed)]
 
     honest, unknown, dropped = run(judge, scenario())
     assert honest is unknown is None
