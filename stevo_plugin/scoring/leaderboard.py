@@ -79,7 +79,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Difference:
+class RunDifference:
     """`model` minus `against`, on the tasks that both have a verdict for."""
 
     model: str
@@ -192,7 +192,7 @@ class Leaderboard:
             generators=[run.generator for run in runs],
         )
 
-    def _paired(self, number: int, group: Sequence[str], metric: str) -> Iterator[Difference]:
+    def _paired(self, number: int, group: Sequence[str], metric: str) -> Iterator[RunDifference]:
         tests = {}
         for first, second in combinations(group, 2):
             ours, theirs = self.models[first], self.models[second]
@@ -204,7 +204,7 @@ class Leaderboard:
         p_values = [paired.p_two_sided for paired in tests.values()]
         for (names, paired), p_value, adjusted in zip(tests.items(), p_values, holm(p_values), strict=True):
             interval = [round(bound, 6) for bound in paired.interval_for(adjusted)]
-            yield Difference(
+            yield RunDifference(
                 *names,
                 number,
                 metric,

@@ -9,7 +9,7 @@ from stevo_plugin.runs.run import SCREENING_NOTICE, Judging
 from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.breakdown import HEADLINE, columns, rate_cells
 from stevo_plugin.scoring.comparability import criteria_of, generator_text
-from stevo_plugin.scoring.leaderboard import SOURCE, Difference, Leaderboard, Published, Standing
+from stevo_plugin.scoring.leaderboard import SOURCE, Leaderboard, Published, RunDifference, Standing
 from stevo_plugin.scoring.paired import ALPHA
 from stevo_plugin.tables import (
     Block,
@@ -269,7 +269,7 @@ def _ranking(
     return Table(title, ("model", "videos", *(headings.get(m, m) for m in (first, *others))), rows)
 
 
-def _difference(each: Difference) -> list[str]:
+def _difference(each: RunDifference) -> list[str]:
     return [
         f"{each.model} minus {each.against}",
         points_with_interval(each.difference, each.ci95),
