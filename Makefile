@@ -10,8 +10,9 @@ install: $(VENV)/.installed
 demo: $(VENV)/.installed
 	$(BIN)/stevo demo
 
+# Without compiled files, or with every installed plugin, each worker takes seconds longer to start.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n 3 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --disable-plugin-autoload -p stevo -p xdist -n 3 --dist worksteal
 
 # Beside a video model's old pins, in an environment of its own: the dataset download and judged runs.
 # Vertex is left out, because its stand-in needs a development package.

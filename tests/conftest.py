@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 
@@ -12,6 +13,14 @@ _BASE_URLS = (
     "ANTHROPIC_BASE_URL",
     "HF_ENDPOINT",
 )
+
+# The SDKs' many objects last to the end, and at Python's default the collector keeps searching them.
+gc.set_threshold(50_000, 20, 20)
+
+
+def pytest_collection_modifyitems(items):
+    """Pages first: workers take over the end of each other's queues, and each would start a browser."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/web/"))
 
 
 @pytest.fixture(scope="session")

@@ -2,14 +2,22 @@ import json
 from pathlib import Path
 
 from stevo_plugin.benchmark.task import load_tasks
-from stevo_plugin.cli import demo
+from stevo_plugin.cli import demo, pytest_process
 from stevo_plugin.cli.main import main
 from stevo_plugin.probes.simulated import plan_video
+from tests.support.forks import run_forked
+
+
+def forked_pytest(arguments, *, output):
+    done = run_forked("-m", "pytest", *arguments)
+    output.write(done.stdout)
+    return done.returncode
 
 
 def test_the_demo_tells_its_models_apart_whatever_the_users_pytest_set_up(tmp_path, monkeypatch, capsys):
     """Two scenes are too few for the gate. CI runs the whole demo, which exits 0 only if the gate blocks."""
     monkeypatch.setattr(demo, "SCENES", ["balloon_pump", "hourglass"])
+    monkeypatch.setattr(pytest_process, "run_pytest", forked_pytest)
     monkeypatch.chdir(tmp_path)
     Path("conftest.py").write_text("raise RuntimeError('the demo loaded this')")
     Path("pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")

@@ -59,7 +59,7 @@ def test_run_eval_uses_the_active_python_and_the_papers_settings(project):
     assert (summary["metrics"]["state_progress"]["passed"], len(project.server.calls)) == (2, CALLS)
 
 
-def test_the_command_exits_0_whatever_the_verdicts_and_10_without_one(project):
+def test_the_command_exits_0_whatever_the_verdicts_and_10_without_one(project, evaluate):
     project.answer(ice_curtain={"state_evol": False}, jug_lightoff={"coherence": Fault.blocked})
     command = [
         sys.executable,
@@ -70,7 +70,7 @@ def test_the_command_exits_0_whatever_the_verdicts_and_10_without_one(project):
         "--judge_vlm_model",
         "ignored",
     ]
-    assert subprocess.run([*command, "--state"], capture_output=True).returncode == 0
+    assert evaluate("--judge_vlm_model", "ignored", "--state") == 0
     assert subprocess.run(command, capture_output=True).returncode == 10
 
 

@@ -1,9 +1,7 @@
 """A user's working folder, with tasks and one model called `m`."""
 
 import json
-import multiprocessing
 import os
-import signal
 import sys
 import time
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -14,10 +12,8 @@ import yaml
 
 from generation.run_world_models import main
 from generation.stevo_generation.pacing import StoppableClock
+from tests.support.forks import FORKS, take_over
 from tests.support.samples import write_task
-
-# The processes that the tests signal and kill share one import of the SDKs.
-_FORKS = multiprocessing.get_context("forkserver")
 
 
 class FakeClock(StoppableClock):
@@ -54,9 +50,7 @@ def exit_code(process):
 
 
 def _run_alone(arguments, environment):
-    os.environ.clear()
-    os.environ.update(environment)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    take_over(environment)
     with Path("said.txt").open("w") as said, redirect_stdout(said), redirect_stderr(said):
         sys.exit(main(arguments))
 
@@ -104,9 +98,8 @@ class Project:
     @contextmanager
     def started(self, *extra):
         """The published command in a process of its own, which writes to `said.txt`."""
-        _FORKS.set_forkserver_preload([__name__, "google.genai.interactions", "openai.resources.videos"])
         (self.root / "said.txt").touch()
-        process = _FORKS.Process(target=_run_alone, args=(self.arguments(*extra), dict(os.environ)))
+        process = FORKS.Process(target=_run_alone, args=(self.arguments(*extra), dict(os.environ)))
         process.start()
         try:
             yield process

@@ -1,13 +1,12 @@
 """The schema against summaries that real calls wrote."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 from jsonschema import Draft202012Validator
 
 from eval.summarize_results import main as summarize_results
+from stevo_plugin.api import evaluate
 from stevo_plugin.gate.result import GateResult
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import RANDOM, Label, save_label
@@ -56,8 +55,8 @@ def test_a_judged_labelled_and_gated_run_is_valid(problems, stevo, tmp_path, mon
     with JudgeServer() as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
-        command = [sys.executable, "-m", "pytest", "--stevo-outputs=outputs", "--stevo-tasks=tasks"]
-        assert subprocess.run(command, cwd=tmp_path, capture_output=True, check=False).returncode == 10
+        monkeypatch.chdir(tmp_path)
+        assert evaluate("outputs", tasks="tasks").exit_code == 10
     folder = tmp_path / "runs/output_map"
     assert summary_in(folder)["predictions"]
     assert problems(summary_in(folder)) == []

@@ -2,17 +2,28 @@
 
 import random
 from itertools import combinations, product
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
-from scipy import stats
-from statsmodels.regression.linear_model import OLS
-from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.proportion import proportion_confint
 
 from benchmarks import gate_simulation
 from stevo_plugin.runs.rates import pooled_rate, rate_interval, t95, wilson
 from stevo_plugin.scoring.paired import Pair, Paired, holm, scenes_needed
+
+
+# Imported on use: it takes seconds, which every worker would spend on collecting.
+@pytest.fixture
+def stats():
+    return resolve_name("scipy.stats")
+
+
+def statsmodels(name):
+    return resolve_name(f"statsmodels.{name}")
+
+
+def wilson_oracle(passed, tasks):
+    return statsmodels("stats.proportion:proportion_confint")(passed, tasks, method="wilson")
 
 
 def independent(*, down, up, same, scene_size=1):
@@ -32,23 +43,23 @@ def random_pairs(seed, *, seeds=(1, 1), scenes=7):
 @pytest.mark.parametrize(("passed", "tasks"), [(22, 225), (112, 225), (4, 37), (0, 37), (37, 37), (1, 2)])
 def test_with_one_task_a_scene_the_interval_is_wilsons(passed, tasks):
     outcomes = [(str(task), task < passed) for task in range(tasks)]
-    assert rate_interval(outcomes) == pytest.approx(proportion_confint(passed, tasks, method="wilson"))
+    assert rate_interval(outcomes) == pytest.approx(wilson_oracle(passed, tasks))
 
 
-def test_students_quantile_matches_scipy():
+def test_students_quantile_matches_scipy(stats):
     for freedom in (*range(1, 40), 84, 220, 5000):
         assert t95(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), abs=1e-4)
 
 
-def test_the_effective_size_follows_statsmodels_clustered_error():
+def test_the_effective_size_follows_statsmodels_clustered_error(stats):
     rng = random.Random(1)
     outcomes = [(scene, rng.random() < (0.1, 0.8)[scene % 2]) for scene in range(30) for _ in range(3)]
     scenes, passed = (np.array(column) for column in zip(*outcomes, strict=True))
-    model = OLS(passed.astype(float), np.ones(90))
+    model = statsmodels("regression.linear_model:OLS")(passed.astype(float), np.ones(90))
     effect = (model.fit(cov_type="cluster", cov_kwds={"groups": scenes}).bse[0] / model.fit().bse[0]) ** 2
     size = 90 / effect * (stats.t.ppf(0.975, 89) / stats.t.ppf(0.975, 29)) ** 2
     assert 30 < size < 80
-    expected = proportion_confint(passed.mean() * size, size, method="wilson")
+    expected = wilson_oracle(passed.mean() * size, size)
     assert rate_interval(outcomes) == pytest.approx(expected, abs=1e-6)
 
 
@@ -69,7 +80,7 @@ def test_seeds_narrow_an_interval_only_as_far_as_they_differ():
 
 
 @pytest.mark.parametrize(("down", "up"), [(6, 0), (12, 5), (3, 9), (39, 6), (1, 1)])
-def test_with_one_task_a_scene_the_test_is_exact_mcnemar(down, up):
+def test_with_one_task_a_scene_the_test_is_exact_mcnemar(stats, down, up):
     paired = independent(down=down, up=up, same=50)
     assert paired.p_drop == pytest.approx(stats.binomtest(up, down + up, alternative="less").pvalue)
     assert paired.p_two_sided == pytest.approx(stats.binomtest(up, down + up).pvalue)
@@ -77,7 +88,7 @@ def test_with_one_task_a_scene_the_test_is_exact_mcnemar(down, up):
 
 @pytest.mark.parametrize("seeds", [(1, 1), (3, 3)])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_sign_flip_test_matches_scipys_enumeration(seed, seeds):
+def test_the_sign_flip_test_matches_scipys_enumeration(stats, seed, seeds):
     pairs = random_pairs(seed, seeds=seeds)
     sums = [sum(sum(p.candidate) - sum(p.baseline) for p in pairs if p.scene == str(s)) for s in range(7)]
     oracle = stats.permutation_test([sums], np.sum, permutation_type="samples", alternative="less")
@@ -88,7 +99,7 @@ def test_a_scenes_variants_are_one_piece_of_evidence():
     assert independent(down=9, up=0, same=30, scene_size=3).p_drop == 1 / 8
 
 
-def test_one_seed_against_three_keeps_its_level_where_passes_are_rare():
+def test_one_seed_against_three_keeps_its_level_where_passes_are_rare(stats):
     # Eight scenes, each passed by one of four equal runs. Sign flips alone would block 10% of the dealings.
     def p_value(by_candidate):
         results = [([True], [False] * 3)] * by_candidate + [([False], [True, False, False])] * (
@@ -120,7 +131,7 @@ def test_a_worse_result_never_raises_the_p_value(seeds):
 
 
 @pytest.mark.parametrize(("down", "up", "same"), [(20, 8, 193), (0, 0, 37), (5, 0, 0)])
-def test_with_one_task_a_scene_the_interval_is_bonett_and_prices(down, up, same):
+def test_with_one_task_a_scene_the_interval_is_bonett_and_prices(stats, down, up, same):
     size = down + up + same + 2
     gain, loss = (up + 1) / size, (down + 1) / size
     low, high = stats.norm.interval(0.95, gain - loss, np.sqrt((gain + loss - (gain - loss) ** 2) / size))
@@ -143,7 +154,7 @@ def test_an_interval_excludes_zero_exactly_when_its_test_is_significant():
         assert (paired.interval_for(one_sided, drop_only=True)[1] < 0) == (one_sided <= 0.05)
 
 
-def test_shares_are_tested_exactly():
+def test_shares_are_tested_exactly(stats):
     rng = random.Random(3)
     shares = [[rng.randint(0, asked) / asked for _ in range(2)] for asked in (3, 4, 5) * 4]
     paired = Paired([Pair(str(i), str(i), [new], [old]) for i, (new, old) in enumerate(shares)])
@@ -172,11 +183,12 @@ def test_a_candidate_that_fails_everything_is_blocked_from_every_published_model
 
 def test_holm_matches_statsmodels():
     p_values = [0.04, 0.001, 0.03, 0.6, 0.03, 0.9]
+    multipletests = statsmodels("stats.multitest:multipletests")
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
 @pytest.mark.parametrize("flips", [22, 45, 68])
-def test_the_detectable_drop_is_the_normal_approximations(flips):
+def test_the_detectable_drop_is_the_normal_approximations(stats, flips):
     paired = independent(down=flips // 2, up=flips - flips // 2, same=225 - flips)
     expected = (stats.norm.ppf(0.975) + stats.norm.ppf(0.8)) * np.sqrt(flips) / 225
     assert paired.detectable_drop(0.025) == pytest.approx(expected)

@@ -1,7 +1,7 @@
 """A user's working folder with a few tasks and videos, and pytest run in it against the stand-in."""
 
+import importlib.metadata
 import json
-import subprocess
 import sys
 import time
 
@@ -9,6 +9,8 @@ import pytest
 from _pytest.pytester import SysModulesSnapshot
 
 from stevo_plugin.digests import file_sha256
+from tests.support.forks import ForkedPython, fork_xdist_workers
+from tests.support.installed import remembered_distributions
 from tests.support.judge_server import JudgeServer, good_verdict
 from tests.support.samples import write_outputs, write_task
 
@@ -70,15 +72,7 @@ class Project(UserFolder):
 
     def start(self, *options):
         """In a process group of its own, to be interrupted or killed."""
-        command = [sys.executable, "-m", "pytest", "--stevo-outputs=outputs/run", *_QUICK_START, *options]
-        return subprocess.Popen(
-            command,
-            cwd=self.path,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        )
+        return ForkedPython(["-m", "pytest", "--stevo-outputs=outputs/run", *_QUICK_START, *options])
 
     def answer(self, **by_task):
         """For example `ice_curtain={"state_evol": False}`. Every other answer is the good one."""
@@ -92,6 +86,8 @@ class Project(UserFolder):
 def project(pytester, monkeypatch):
     # pytester would forget every module that a run imports, and the SDKs are slow and unsafe to import twice.
     monkeypatch.setattr(SysModulesSnapshot, "restore", lambda self: sys.modules.pop("conftest", None))
+    monkeypatch.setattr(importlib.metadata, "distributions", remembered_distributions)
+    fork_xdist_workers(monkeypatch)
     with JudgeServer() as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
