@@ -16,6 +16,8 @@ _BASE_URLS = (
 
 # The SDKs' many objects last to the end, and at Python's default the collector keeps searching them.
 gc.set_threshold(50_000, 20, 20)
+# The tests' matrices are tiny, and OpenBLAS's spare threads spin while they wait.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def pytest_collection_modifyitems(items):

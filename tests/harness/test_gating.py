@@ -1,15 +1,13 @@
 import json
-import os
 import shutil
 import socket
-import subprocess
-import sys
 
 import pytest
 
 from stevo_plugin.cli.main import main as stevo
+from tests.support.forks import ForkedPython
 from tests.support.judge_server import Fault, reply_text
-from tests.support.project import CALLS, TASKS, wait_until
+from tests.support.project import CALLS, TASKS
 from tests.support.samples import write_outputs
 
 SCENES = {f"scene{number}": {} for number in range(6)}
@@ -74,21 +72,18 @@ def test_an_equal_model_passes_and_too_few_scenes_are_inconclusive(released):
     assert released.judge(*STATE_GATE, "--stevo-margin=state_progress=0.01").ret == 11
 
 
-@pytest.mark.parametrize(
-    ("options", "phrase"),
-    [
+def test_an_unsound_gate_is_refused_before_any_call(released):
+    for options, phrase in [
         ("--stevo-fps=4", "fps"),
         ("-x", "-x"),
         ("--lf", "--lf"),
         ("--stevo-shard=1/2", "--stevo-shard"),
         ("--stevo-min=task_sucess=0.2", "task_success"),
         ("--stevo-min=state_progress=20", "0.2"),
-    ],
-)
-def test_an_unsound_gate_is_refused_before_any_call(released, options, phrase):
-    result = released.judge(*STATE_GATE, options)
-    assert (result.ret, released.calls) == (4, [])
-    assert phrase in result.text
+    ]:
+        result = released.judge(*STATE_GATE, options)
+        assert (result.ret, released.calls) == (4, []), options
+        assert phrase in result.text
 
 
 def test_a_run_cannot_be_its_own_baseline(project):
@@ -135,11 +130,9 @@ def test_a_socket_worker_judges_over_a_shared_folder(project):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    log = project.path / "server.log"
-    command = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, env=os.environ) as server:
+    with ForkedPython(["-m", "execnet.script.socketserver", address]) as server:
         try:
-            wait_until(lambda: "Entering Accept loop" in log.read_text())
+            assert any(b"Entering Accept loop" in line for line in server.stdout)
             result = project.judge(
                 "--dist=load", f"--tx=socket={address}//chdir={project.path}", "--tx=popen"
             )

@@ -101,6 +101,7 @@ def _run(arguments, environment, its_input, its_output, command):
     its_input.close()
     its_output.close()
     sys.stdin = os.fdopen(0, closefd=False)
+    sys.stdout.reconfigure(line_buffering=True)
     flag, target, *rest = arguments
     sys.argv = [flag, *rest]
     if flag == "-m":

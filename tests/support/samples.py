@@ -1,8 +1,10 @@
 """Small task folders, videos and outputs folders, made on the spot."""
 
+import io
 import json
 import os
 import zlib
+from functools import lru_cache
 from pathlib import Path
 
 import av
@@ -34,15 +36,22 @@ def noise(seed, size):
 def write_video(path, *, seed=0, frames=12, fps=6, size=(64, 48)):
     """An H.264 video whose bytes depend on `seed`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    picture = noise(seed, size)
-    with av.open(str(path), "w") as container:
+    path.write_bytes(_encoded(path.suffix, str(seed), frames, fps, size))
+    return path
+
+
+@lru_cache(maxsize=256)
+def _encoded(suffix, seed, frames, fps, size):
+    picture, file = noise(seed, size), io.BytesIO()
+    file.name = f"video{suffix}"
+    with av.open(file, "w") as container:
         stream = container.add_stream("libx264", rate=fps, options={"preset": "ultrafast", "threads": "1"})
         stream.width, stream.height = size
         for index in range(frames):
             frame = av.VideoFrame.from_ndarray(np.roll(picture, index, axis=1), format="rgb24")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-    return path
+    return file.getvalue()
 
 
 def write_task(root, task_id, *, level=1, prompt=BLOCKER_PROMPT, trigger="", end_state="", pose=None):
