@@ -57,7 +57,7 @@ def run(judge, scenario):
 
     async def main():
         try:
-            async with asyncio.timeout(30):
+            async with asyncio.timeout(120):  # A first call imports its SDK, which is slow on a busy machine.
                 return await scenario
         finally:
             await judge.close()
