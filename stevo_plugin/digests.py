@@ -2,11 +2,16 @@
 
 import hashlib
 import json
+import math
 import stat
-from functools import lru_cache
+import time
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, Protocol
 
 Stamp = tuple[int, int, int, int]
+# A file this fresh could be written again within the same tick of a coarse file system clock.
+_SETTLED_SECONDS = 2
 
 
 def file_sha256(path: Path) -> str:
@@ -28,17 +33,50 @@ def file_stamp(path: Path | None) -> Stamp | None:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def sha256_on_disk(path: Path) -> str | None:
-    """Remembered until the file changes. None for one that cannot be read."""
-    try:
-        return _sha256_at(path, stamp) if (stamp := file_stamp(path)) else None
-    except OSError:
-        return None
+class Records(Protocol):
+    def read(self, key: str) -> dict[str, Any] | None: ...
+    def write(self, key: str, record: dict[str, Any]) -> None: ...
 
 
-@lru_cache(maxsize=16384)
-def _sha256_at(path: Path, _stamp: Stamp) -> str:
-    return file_sha256(path)
+class DigestCache:
+    """Remembers a file's hash until the file changes: in memory and, with `records`, for other processes."""
+
+    def __init__(self, records: Records | None = None) -> None:
+        self._records = records
+        self._known: dict[Path, tuple[Stamp, str]] = {}
+
+    def known(self, path: Path, stamp: Stamp | None) -> str | None:
+        """Without reading the file."""
+        if (
+            self._records
+            and path not in self._known
+            and (record := self._records.read(json_sha256(str(path))))
+        ):
+            with suppress(KeyError, TypeError):
+                self._known[path] = tuple(record["stamp"]), record["sha256"]
+        known_stamp, digest = self._known.get(path, (None, None))
+        return digest if known_stamp == stamp else None
+
+    def digest(self, path: Path | None, *, most_bytes: float = math.inf) -> str | None:
+        """None where there is no readable file, or a larger one."""
+        stamp = file_stamp(path)
+        if path is None or stamp is None or stamp[0] > most_bytes:
+            return None
+        if digest := self.known(path, stamp):
+            return digest
+        settled = time.time() - stamp[2] / 1e9 > _SETTLED_SECONDS
+        try:
+            digest = file_sha256(path)
+        except OSError:
+            return None
+        if settled:
+            self._known[path] = stamp, digest
+            if self._records:
+                self._records.write(json_sha256(str(path)), {"stamp": stamp, "sha256": digest})
+        return digest
+
+
+sha256_on_disk = DigestCache().digest
 
 
 def json_sha256(value: object) -> str:

@@ -1,51 +1,32 @@
 """Each file is hashed once and each video decoded once, ever: the results are remembered in the store."""
 
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from stevo_plugin import __version__
-from stevo_plugin.digests import Stamp, file_sha256, file_stamp, json_sha256
+from stevo_plugin.digests import DigestCache, file_stamp
 from stevo_plugin.errors import StorageError, VideoError
 from stevo_plugin.judges.interface import Image, Video
 from stevo_plugin.video.info import MAX_BYTES, READING_VERSION, VideoInfo, refuse_unreadable
 from stevo_plugin.voting.store import CacheDir
 
-# A file this fresh could be written again within the same tick of a coarse file system clock.
-_SETTLED_SECONDS = 2
 _READER = (__version__, READING_VERSION)
 _CHANGED = "it changed while it was being judged. Run again when it is finished."
 
 
 class MediaCache:
     def __init__(self, store: Path) -> None:
-        self._digests = CacheDir(store, "digests")
+        self._digests = DigestCache(CacheDir(store, "digests"))
         self._checks = CacheDir(store, "checks")
         self._frames = CacheDir(store, "last_frames")
-        self._known: dict[Path, tuple[Stamp, str]] = {}
 
     def digest(self, path: Path | None) -> str | None:
         """None where there is no readable file, or one too large to be judged."""
-        stamp = file_stamp(path)
-        if path is None or stamp is None or stamp[0] > MAX_BYTES:
-            return None
-        if digest := self._remembered_digest(path, stamp):
-            return digest
-        settled = time.time() - stamp[2] / 1e9 > _SETTLED_SECONDS
-        try:
-            digest = file_sha256(path)
-        except OSError:
-            return None
-        if settled:
-            self._known[path] = stamp, digest
-            self._digests.write(json_sha256(str(path)), {"stamp": stamp, "sha256": digest})
-        return digest
+        return self._digests.digest(path, most_bytes=MAX_BYTES)
 
     def known_video(self, path: Path) -> Video | None:
         """The video, if it is known to be whole without reading it."""
-        stamp = file_stamp(path)
-        digest = stamp and self._remembered_digest(path, stamp)
+        digest = self._digests.known(path, file_stamp(path))
         return self._checked(path, digest) if digest else None
 
     def video(self, path: Path) -> Video:
@@ -108,10 +89,3 @@ class MediaCache:
     def _checked(self, path: Path, digest: str) -> Video | None:
         info = VideoInfo.from_record(self._checks.read(digest) or {})
         return Video(path=path, sha256=digest, info=info) if info else None
-
-    def _remembered_digest(self, path: Path, stamp: Stamp) -> str | None:
-        if path not in self._known and (record := self._digests.read(json_sha256(str(path)))):
-            with suppress(KeyError, TypeError):
-                self._known[path] = tuple(record["stamp"]), record["sha256"]
-        known_stamp, digest = self._known.get(path, (None, None))
-        return digest if known_stamp == stamp else None

@@ -4,7 +4,6 @@ import pytest
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check
-from stevo_plugin.voting import media_cache
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import Vote, VoteStore
 from tests.support.samples import write_video
@@ -36,7 +35,7 @@ def test_a_video_is_decoded_once_ever_whether_whole_or_damaged(tmp_path, monkeyp
 
 
 def test_a_remembered_hash_is_not_fooled_by_the_same_size_and_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(media_cache, "_SETTLED_SECONDS", -1)
+    monkeypatch.setattr("stevo_plugin.digests._SETTLED_SECONDS", -1)
     file = tmp_path / "video"
     file.write_bytes(b"one")
     first, status = MediaCache(tmp_path / "store").digest(file), file.stat()

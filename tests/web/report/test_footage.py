@@ -43,7 +43,7 @@ def test_building_again_reuses_the_filmstrips(folder, video, decoded):
 
 
 def test_a_video_that_judging_checked_is_not_checked_again(folder, video, monkeypatch):
-    monkeypatch.setattr("stevo_plugin.voting.media_cache._SETTLED_SECONDS", -1)
+    monkeypatch.setattr("stevo_plugin.digests._SETTLED_SECONDS", -1)
     MediaCache(folder.parent / ".votes").video(video)
     monkeypatch.delattr("stevo_plugin.web.report.footage.check_video")
     assert videos_of(build_report(folder)) == [video]
