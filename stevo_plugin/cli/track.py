@@ -6,22 +6,33 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import count
+
+from filelock import Timeout
 
 from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
-from stevo_plugin.errors import ExitCode, SetupError, failure_text
-from stevo_plugin.evaluation.settings import read_settings
+from stevo_plugin.criteria.prompts import Rubrics
+from stevo_plugin.errors import ExitCode, SetupError, StorageError, failure_text
+from stevo_plugin.evaluation.settings import Settings, read_settings
+from stevo_plugin.judges.prices import Prices
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.scoring.trend import Curve, Point
-from stevo_plugin.storage import file_name
+from stevo_plugin.storage import file_name, leased
 from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_interval
 from stevo_plugin.text import counted, printable
 from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Series, WatchClock
 from stevo_plugin.tracking.trackers import Tracker, make_tracker
+from stevo_plugin.voting.deliberation import VotingContext
+from stevo_plugin.voting.governor import BatchReport, Halt, Message
+from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.store import VoteStore
+from stevo_plugin.voting.usage import Usage
 
 _RUNNING = ("budget", "concurrency", "rpm", "attempts", "wait", "offline", "estimate", "predictions")
 _OPTIONS = tuple(dict.fromkeys((*JUDGE_OPTIONS, *_RUNNING, "download-urls")))
+_SETTLE_IN_A_WATCH, _SETTLE_ONCE = 30, 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,9 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--settle",
         type=_seconds,
-        default=30,
         metavar="SECONDS",
-        help="with --watch, how long videos that have no manifest must stay unchanged (default: 30)",
+        help="how long videos that match no manifest must stay unchanged (default: 1, or 30 with --watch)",
     )
     add_options(parser, _OPTIONS)
 
@@ -71,9 +81,16 @@ def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
     publisher = _CurvePublisher(
         [make_tracker(spec, settings.run_dir / args.name) for spec in dict.fromkeys(args.log)]
     )
-    settle = args.settle if args.watch else None
     series = Series(
-        args.outputs, args.name, settings, clock=clock, say=_say, publish=publisher.show, settle=settle
+        args.outputs,
+        args.name,
+        settings,
+        clock=clock,
+        say=_say,
+        publish=publisher.show,
+        collect=partial(_collect_jobs, settings, publisher.warn),
+        settle=args.settle or (_SETTLE_IN_A_WATCH if args.watch else _SETTLE_ONCE),
+        watch=args.watch,
     )
     if settings.estimate:
         _say(series.estimate())
@@ -85,10 +102,10 @@ def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
                 _say(
                     [f"stevo: watching {' '.join(args.outputs)}. Ctrl-C stops, and the same command resumes."]
                 )
-            series.update()
+            _update_alone(series, clock)
             while args.watch and not series.halted:
                 clock.sleep(args.poll)
-                series.update()
+                _update_alone(series, clock)
         except KeyboardInterrupt:
             interrupted = True
         finally:
@@ -106,6 +123,38 @@ def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
     if interrupted and not args.watch:
         return ExitCode.INTERRUPTED
     return ExitCode.OK if series.curve.complete else ExitCode.INCOMPLETE
+
+
+def _update_alone(series: Series, clock: WatchClock) -> None:
+    """A trainer may start one command for each checkpoint. They take turns."""
+    with ExitStack() as held:
+        for attempt in count():
+            try:
+                held.enter_context(leased(series.folder / ".track.lock", wait=0, flag="--run-dir"))
+                break
+            except StorageError as error:
+                if not isinstance(error.__cause__, Timeout):
+                    raise
+            if not attempt:
+                _say([f"stevo: waiting for another `stevo track` to finish in {series.folder}"])
+            clock.sleep(1)
+        series.update()
+
+
+def _collect_jobs(settings: Settings, warn: Callable[[str], None], runs: Sequence[str]) -> Usage:
+    """Store the votes of the finished batch jobs and delete their uploads. Returns what `runs` used."""
+    from stevo_plugin.voting.batch_driver import BatchDriver, BatchOptions
+
+    context = VotingContext(VoteStore(settings.store), MediaCache(settings.store), Rubrics(None))
+    messages: list[Message] = []
+    driver = BatchDriver(context, messages.append, Prices.load(settings.prices), BatchOptions(runs))
+    driver.start([])
+    driver.first_pass.result()
+    halts = [each.reason for each in messages if isinstance(each, Halt)]
+    for problem in (*halts, *map(failure_text, driver.problems.values())):
+        warn(f"A batch job was not collected: {problem}")
+    reports = [each for each in messages if isinstance(each, BatchReport)]
+    return sum((usage for each in reports for usage in each.usage.values()), Usage())
 
 
 def _say(lines: Iterable[str]) -> None:
@@ -145,7 +194,7 @@ class _CurvePublisher:
             _say(line for step, line in lines.items() if line != self._shown.get(step))
         self._shown = lines
         for problem in curve.problems:
-            self._warn(problem)
+            self.warn(problem)
         for tracker in self._trackers:
             self._attempt(tracker, partial(tracker.log, curve, final=False))
 
@@ -159,12 +208,12 @@ class _CurvePublisher:
         try:
             action()
         except Exception as error:  # whatever the library raises, judging goes on
-            self._warn(
+            self.warn(
                 f"Logging to {tracker.name} failed: {failure_text(error)} The results are kept, and the "
                 "same command logs what is missing."
             )
 
-    def _warn(self, text: str) -> None:
+    def warn(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
             print(f"WARNING: {printable(text)}", file=sys.stderr, flush=True)

@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import re
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -88,6 +89,8 @@ class Checkpoint:
     recipe: tuple[object, ...] = field(default=(), compare=False)
     """The manifest's model, checkpoint and settings, which the seeds of one step share."""
     in_epochs: bool = field(default=False, compare=False)
+    empty: bool = field(default=False, compare=False)
+    """It has no videos: they are late or deleted, or it holds weights."""
 
     @property
     def name(self) -> str:
@@ -110,6 +113,18 @@ def read_checkpoint(path: Path) -> Checkpoint:
     return Checkpoint(
         folder, step, made.get("seed"), (made.get("model"), made.get("checkpoint"), settings), in_epochs
     )
+
+
+def without_spare(found: Collection[Checkpoint], tracked: Collection[Checkpoint]) -> list[Checkpoint]:
+    """A folder with no videos only marks a step that nothing else has, so it never clashes."""
+    kept = [each for each in found if not each.empty]
+    steps, folders = {each.step for each in (*kept, *tracked)}, {each.folder for each in tracked}
+    for each in found:
+        alike = not kept or kept[0].in_epochs == each.in_epochs
+        if alike and each.step not in steps and each.folder not in folders:
+            kept.append(each)
+            steps.add(each.step)
+    return kept
 
 
 def clashes(checkpoints: Iterable[Checkpoint]) -> Iterator[tuple[Checkpoint, str]]:
@@ -145,6 +160,7 @@ class CheckpointRecord:
     verdicts: str | None = None
     """A digest of them, once every task has its verdicts."""
     gap: CurveGap | None = None
+    notices: list[str] = field(default_factory=list)
     schema_version: Literal[1] = 1
 
     @classmethod
@@ -176,7 +192,8 @@ class CheckpointRecord:
             for name, judging in run.active.items()
             if name in criteria
         ]
-        return replace(run, tasks=tasks, judgings=judgings)
+        notices = [*run.input_notices, *self.notices]
+        return replace(run, tasks=tasks, judgings=judgings, input_notices=notices)
 
 
 _RECORD_FORMAT = TypeAdapter(CheckpointRecord)
@@ -252,6 +269,11 @@ class Videos:
     absent: bool = False
     """There is no video at all: not yet, or not any more."""
 
+    def age(self) -> float:
+        """Seconds since a file last changed."""
+        changes = [stamp[2] / 1e9 for case in self.cases if (stamp := file_stamp(case.video))]
+        return max(0.0, time.time() - max(changes, default=0.0))
+
 
 class CheckpointFinder:
     """`patterns` are checkpoint folders, folders of them, and globs of either."""
@@ -273,34 +295,40 @@ class CheckpointFinder:
                 )
             for path in paths:
                 try:
-                    checkpoint = read_checkpoint(path)
+                    checkpoint = self.read(path)
                     found.setdefault(checkpoint.folder, checkpoint)
                 except SetupError as error:
                     problems.append(str(error))
         return list(found.values()), problems
 
+    def read(self, path: Path) -> Checkpoint:
+        return replace(read_checkpoint(path), empty=not self.holds_outputs(path))
+
     def _matching(self, pattern: str) -> Iterator[Path]:
         here, text = self._settings.started_in, os.path.expanduser(pattern)  # noqa: PTH111 - it may be a glob
         if (here / text).exists():
-            yield from self._within(Path(os.path.normpath(here / text)), depth=2, given=True)
+            yield from self._within(Path(os.path.normpath(here / text)), depth=2, level=0)
         else:
             for match in sorted(glob.glob(text, root_dir=here, recursive=True)):  # noqa: PTH207 - may be absolute
-                yield from self._within(Path(os.path.normpath(here / match)), depth=2)
+                yield from self._within(Path(os.path.normpath(here / match)), depth=2, level=1)
 
-    def _within(self, folder: Path, *, depth: int, given: bool = False) -> list[Path]:
+    def _within(self, folder: Path, *, depth: int, level: int) -> list[Path]:
+        """`level` is 0 for a folder that was named, and 1 for its children and for a glob's matches."""
         ours = folder == self._settings.run_dir or _TEMPORARY.search(folder.name)
-        if not folder.is_dir() or (ours and not given):
+        if not folder.is_dir() or (ours and level):
             return []
         if self.holds_outputs(folder):
             return [folder]
+        found: list[Path] = []
         with suppress(SetupError):  # a folder that cannot be listed, or a name with several numbers
             inner = [folder / entry.name for entry in entries_of(folder) if depth and is_folder(entry)]
-            if found := [path for each in inner for path in self._within(each, depth=depth - 1)]:
-                return found
-            # A checkpoint whose videos are late.
-            if step_in_name(folder.name, marked_only=given) is not None:
+            found = [path for each in inner for path in self._within(each, depth=depth - 1, level=level + 1)]
+            if found and level and step_in_name(folder.name, marked_only=True) is not None:
+                found = list(filter(self.holds_outputs, found))  # not checkpoint-100/global_step99
+            # A checkpoint whose videos are late. Deeper down, a bare number is more likely a log's.
+            if not found and step_in_name(folder.name, marked_only=level != 1) is not None:
                 return [folder]
-        return []
+        return found
 
     def holds_outputs(self, folder: Path) -> bool:
         if any(os.access(folder / name, os.F_OK) for name in (MANIFEST_NAME, CLAIMS)):
@@ -367,3 +395,10 @@ class CheckpointFinder:
             (digest := lines.get(case.id, {}).get("sha256")) and digest == self._media.digest(case.video)
             for case in videos.cases
         )
+
+    def manifest_notices(self, checkpoint: Checkpoint, videos: Videos) -> list[str]:
+        lines = read_manifest_lines(checkpoint.folder)
+        listed = [(case, lines.get(case.id, {}).get("sha256")) for case in videos.cases if case.video]
+        changed = [case.id for case, digest in listed if digest and digest != self._media.digest(case.video)]
+        notice = "The manifest lists other videos than those judged, which may be cut short or edited: "
+        return [f"{notice}{some(changed, 3)}."] if changed else []

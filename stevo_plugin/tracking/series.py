@@ -5,31 +5,29 @@ while that record matches, so a change or a kill leaves a gap and never an old s
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
-
-from filelock import Timeout
 
 from stevo_plugin.benchmark.dataset import ensure_tasks
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.digests import Stamp, file_stamp, json_sha256
-from stevo_plugin.errors import SetupError, StevoError, StorageError
+from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.evaluation.job import Job, load_job
 from stevo_plugin.evaluation.recorder import update_of
 from stevo_plugin.evaluation.session import estimate_job, run_session
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
 from stevo_plugin.evaluation.wording import Say
+from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.update import has_voted
 from stevo_plugin.scoring.trend import Curve, CurveGap, Point
-from stevo_plugin.storage import leased, write_bytes
+from stevo_plugin.storage import write_bytes
 from stevo_plugin.text import counted
 from stevo_plugin.tracking.checkpoints import (
     RECORD,
@@ -41,11 +39,13 @@ from stevo_plugin.tracking.checkpoints import (
     clashes,
     gap_after,
     protocol_digest,
-    read_checkpoint,
     verdicts_digest,
+    without_spare,
 )
+from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Usage, dollars
 from stevo_plugin.web.report.build import REPORT, build_report
 from stevo_plugin.web.trend import render_trend
@@ -54,7 +54,9 @@ TREND_CSV, TREND_PAGE = "trend.csv", "trend.html"
 _SECONDS_BETWEEN_WRITES = 10
 _SECONDS_BETWEEN_TRIES = {"pending": 60, "waiting": 60, "failed": 600}
 _MOST_TRIES = 3
+_SECONDS_FOR_A_WRITER = 10
 _NOT_YET = CurveGap("waiting", "It has not been judged yet.")
+_UNSETTLED = CurveGap("generating", "Its videos may still be being written.")
 
 
 class WatchClock:
@@ -95,7 +97,7 @@ class _Sighting:
 
 
 class Series:
-    """`update` makes one pass over the checkpoints. With `settle`, it is one of many passes of a watch."""
+    """`update` makes one pass over the checkpoints. Videos must match a manifest, or `settle` first."""
 
     def __init__(
         self,
@@ -106,7 +108,9 @@ class Series:
         clock: WatchClock,
         say: Say,
         publish: Callable[[Curve], None],
-        settle: float | None = None,
+        collect: Callable[[Sequence[str]], Usage],
+        settle: float,
+        watch: bool,
     ) -> None:
         self.folder = settings.run_dir / name
         if (self.folder / SUMMARY).exists() or self.folder.is_file():
@@ -117,9 +121,10 @@ class Series:
         """Why no more calls are made."""
         self._settings = settings = replace(settings, protocol=settings.protocol or "paper")
         self._clock, self._say, self._publish, self._settle = clock, say, publish, settle
+        self._collect, self._watch = collect, watch
         self._ensembles = ensembles = self._new_ensembles()
         self._judges = list({j.name: j for each in ensembles.values() for j in each.judges}.values())
-        if settle is not None and not settings.offline:  # or it would be found out hours from now
+        if watch and not settings.offline:  # or it would be found out hours from now
             for missing in filter(None, (judge.missing_setup() for judge in self._judges)):
                 raise SetupError(missing)
         self._metrics = answered_metrics(settings, ensembles)
@@ -134,32 +139,35 @@ class Series:
         self._points: dict[int, Point] = {}
         self._named: set[Path] = set()
         self._replaced: set[str] = set()
+        self._spent: dict[str, float] = {}
+        self._stranded_out = False
         self._problems: list[str] = []
         self._written: object = None
         self._written_at = 0.0
 
     def update(self) -> None:
-        with self._alone():
-            self._survey()
-            for name, (checkpoint, *_) in self._assessments.items():
-                if name not in self._records and self._finder.holds_outputs(checkpoint.folder):
-                    folder = self.folder / name
-                    self._save(folder, CheckpointRecord.of(checkpoint, folder, self._protocol))
-            for name in self._replaced - self._assessments.keys():  # it was never judged
-                (self.folder / name / RECORD).unlink(missing_ok=True)
+        """The caller holds the curve's lock."""
+        self._survey_when_still()
+        self._collect_stranded()
+        for name, (checkpoint, *_) in self._assessments.items():
+            if name not in self._records and self._finder.holds_outputs(checkpoint.folder):
+                folder = self.folder / name
+                self._save(folder, CheckpointRecord.of(checkpoint, folder, self._protocol))
+        for name in self._replaced - self._assessments.keys():  # it was never judged
+            (self.folder / name / RECORD).unlink(missing_ok=True)
+        self._write()
+        try:
+            for name in dict.fromkeys([*self._pending(), *self._assessments]):
+                if self._assessments[name].due and not self.halted:
+                    self._advance(name)
+                if self._clock.now() - self._written_at >= _SECONDS_BETWEEN_WRITES:
+                    self._write()
+        finally:
             self._write()
-            try:
-                for name in dict.fromkeys([*self._pending(), *self._assessments]):
-                    if self._assessments[name].due and not self.halted:
-                        self._advance(name)
-                    if self._clock.now() - self._written_at >= _SECONDS_BETWEEN_WRITES:
-                        self._write()
-            finally:
-                self._write()
 
     def estimate(self) -> list[str]:
         """Nothing is judged, and the curve stays as it is."""
-        self._survey()
+        self._survey_when_still()
         due = [each.checkpoint for each in self._assessments.values() if each.due]
         lines = [
             f"{name}: {each.gap.reason}"
@@ -172,8 +180,18 @@ class Series:
         targets = tuple(self._job(checkpoint).targets[0] for checkpoint in due)
         return [*lines, *estimate_job(Job(self._settings, targets), self._ensembles).lines()]
 
+    def _survey_when_still(self) -> None:
+        """A watch comes back anyway. A single pass waits a little for videos that have just changed."""
+        deadline = self._clock.now() + self._settle + _SECONDS_FOR_A_WRITER
+        self._survey()
+        while not self._watch and self._clock.now() < deadline:
+            if all(each.gap != _UNSETTLED for each in self._assessments.values()):
+                return
+            self._clock.sleep(min(self._settle / 4, 1))
+            self._survey()
+
     def _survey(self) -> None:
-        named, problems = self._finder.find(must_exist=self._settle is None)
+        named, problems = self._finder.find(must_exist=not self._watch)
         self._named = {checkpoint.folder for checkpoint in named}
         self._records = {
             path.parent.name: CheckpointRecord.read(path) for path in self.folder.glob(f"*/{RECORD}")
@@ -181,10 +199,9 @@ class Series:
         earlier = {name: record.checkpoint(self.folder / name) for name, record in self._records.items()}
         now = {each.folder: each for each in named}
         for folder in {each.folder for each in earlier.values() if each.folder.is_dir()} - now.keys():
-            try:
-                now[folder] = read_checkpoint(folder)
-            except SetupError:  # its manifest has gone with its videos
-                continue
+            with suppress(SetupError):  # its manifest has gone with its videos
+                now[folder] = self._finder.read(folder)
+        now = {each.folder: each for each in without_spare(now.values(), earlier.values())}
         # Those that are on the curve come first, so that a newcomer cannot displace one.
         present = sorted(
             now.values(), key=lambda each: getattr(earlier.get(each.name), "folder", None) != each.folder
@@ -227,11 +244,9 @@ class Series:
         if videos.gap:
             fix = f" {drop}" if record and videos.absent else ""
             return _Assessment(checkpoint, gap=CurveGap(videos.gap.status, videos.gap.reason + fix))
-        fresh = self._settle is not None and self._clock.now() - sighting.since < self._settle
+        fresh = self._clock.now() - sighting.since < self._settle
         if fresh and not unchanged and not self._finder.matches_manifest(checkpoint, videos):
-            return _Assessment(
-                checkpoint, gap=CurveGap("generating", "Its videos may still be being written.")
-            )
+            return _Assessment(checkpoint, gap=_UNSETTLED)
         known = sighting.refusal or (record.gap if record and unchanged else None)
         return _Assessment(checkpoint, gap=known or _NOT_YET, due=videos)
 
@@ -241,7 +256,8 @@ class Series:
 
     def _sighting(self, name: str, videos: Videos) -> _Sighting:
         if name not in self._sightings or self._sightings[name].stamp != videos.stamp:
-            self._sightings[name] = _Sighting(videos.stamp, self._clock.now())
+            age = 0.0 if self._watch or name in self._sightings else videos.age()
+            self._sightings[name] = _Sighting(videos.stamp, self._clock.now() - age)
         return self._sightings[name]
 
     def _pending(self) -> list[str]:
@@ -252,7 +268,20 @@ class Series:
         ]
 
     def _budget_is_held(self) -> bool:
-        return self._settings.budget is not None and bool(self._pending())
+        return self._settings.budget is not None and (self._stranded_out or bool(self._pending()))
+
+    def _batch_jobs(self, *names: str) -> list[BatchJob]:
+        jobs = JobLog(VoteStore(self._settings.store)).jobs if names else []
+        return [job for job in jobs if any(name in job.runs for name in names)]
+
+    def _collect_stranded(self) -> None:
+        """No session collects the jobs of a pending checkpoint that cannot be judged, as when pruned."""
+        idle = {n: self._records.get(n) for n, each in self._assessments.items() if not each.due}
+        names = [n for n, record in idle.items() if record and record.gap and record.gap.status == "pending"]
+        jobs = [] if self._settings.offline else self._batch_jobs(*names)
+        if not all(job.has("cleaned") and job.has("counted") for job in jobs):
+            self.usage += self._collect(names)
+        self._stranded_out = not all(job.has("ended") for job in jobs)
 
     def _advance(self, name: str) -> None:
         checkpoint, _, gap, videos = self._assessments[name]
@@ -280,7 +309,7 @@ class Series:
             reason = str(error).replace("Give this run a folder of its own with --stevo-run-name.", fix)
             self._sighting(checkpoint.name, videos).refusal = CurveGap("failed", reason)
             return
-        task_ids = [case.id for case in videos.cases]
+        notices = self._finder.manifest_notices(checkpoint, videos)
         self._say([f"stevo: judging step {checkpoint.step}"])
         before = file_stamp(folder / SUMMARY)
         try:
@@ -293,12 +322,15 @@ class Series:
             if file_stamp(folder / SUMMARY) != before:
                 (folder / REPORT).unlink(missing_ok=True)
         self.usage += ending.usage
+        self._spent[folder.name] = self._spent.get(folder.name, 0.0) + (ending.usage.cost_usd or 0.0)
         if ending.halted:
             self.halted = ending.halted
             if (budget := self._settings.budget) is not None:
                 self.halted += f" All checkpoints have used {self.usage.cost_text} of {dollars(budget)}."
         record = CheckpointRecord.of(checkpoint, folder, self._protocol)
-        record = replace(record, videos=self._stamp(videos), tasks=task_ids)
+        record = replace(
+            record, videos=self._stamp(videos), tasks=[c.id for c in videos.cases], notices=notices
+        )
         run = record.scored_part(ending.runs[0], self._settings.criteria) if ending.runs else None
         gap = gap_after(ending, run, self._metrics)
         self._save(
@@ -310,8 +342,14 @@ class Series:
             self._say([f"Warning: {checkpoint.name} has no report: {error}"])
 
     def _job(self, checkpoint: Checkpoint) -> Job:
-        budget = self._settings.budget
-        left = None if budget is None else max(0.0, budget - (self.usage.cost_usd or 0.0))
+        budget, spent = self._settings.budget, self.usage.cost_usd or 0.0
+        if budget is not None and self._settings.wait is not None and all(map(is_batched, self._judges)):
+            # The batch driver subtracts the earlier rounds of this checkpoint itself.
+            notes = [
+                job.read("spent") or 0 for job in self._batch_jobs(checkpoint.name) if job.has("counted")
+            ]
+            spent -= min(sum(notes), self._spent.get(checkpoint.name, 0.0))
+        left = None if budget is None else max(0.0, budget - spent)
         settings = replace(self._settings, outputs=(checkpoint.folder,), budget=left)
         return load_job(replace(settings, run_dir=self.folder, run_name=checkpoint.name))
 
@@ -387,19 +425,3 @@ class Series:
         if known and (known.folders, known.gap, [*map(id, known.runs)]) == (folders, gap, [*map(id, runs)]):
             return known  # with the rates that it has worked out
         return Point(step, folders, runs, gap)
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """A trainer may start one command for each checkpoint. They take turns."""
-        with ExitStack() as held:
-            for attempt in count():
-                try:
-                    held.enter_context(leased(self.folder / ".track.lock", wait=0, flag="--run-dir"))
-                    break
-                except StorageError as error:
-                    if not isinstance(error.__cause__, Timeout):
-                        raise
-                if not attempt:
-                    self._say([f"stevo: waiting for another `stevo track` to finish in {self.folder}"])
-                self._clock.sleep(1)
-            yield

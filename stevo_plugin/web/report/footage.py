@@ -150,7 +150,8 @@ class FootageLibrary:
         self._copy_videos = copy_videos
         self._stores = [folder, baseline_folder] if baseline_folder else [folder]
         self._has_baseline = baseline_folder is not None
-        self._judged = MediaCache(folder.parent / STORE)
+        # A curve's run folders lie one level deeper.
+        self._judged = [MediaCache(above / STORE) for above in (folder.parent, folder.parent.parent)]
         self._lost_track = False
         """A video is gone and its hash is unknown, so any copy may be the last one of it."""
 
@@ -232,11 +233,11 @@ class FootageLibrary:
 
     def _known_info(self, video: Path, sha256: str) -> VideoInfo | None:
         """Judging has decoded it in full already, and the vote store beside the run may remember that."""
-        try:
-            known = self._judged.known_video(video)
-        except OSError:  # someone else's store
-            return None
-        return known.info if known and known.sha256 == sha256 else None
+        for cache in self._judged:
+            with suppress(OSError):  # someone else's store
+                if (known := cache.known_video(video)) and known.sha256 == sha256:
+                    return known.info
+        return None
 
     def _playable(self, video: Path, sha256: str, info: VideoInfo) -> Path:
         plays = plays_in_browser(info)
