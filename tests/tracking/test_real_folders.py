@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from stevo_plugin import digests
 from stevo_plugin.cli import track
-from stevo_plugin.voting import media_cache
 from stevo_plugin.voting.batch_driver import BatchDriver
 from stevo_plugin.web.report import footage
 from stevo_plugin.web.report.build import build_report
@@ -128,7 +128,7 @@ def test_videos_that_differ_from_their_manifest_keep_a_notice(lab):
 
 
 def test_a_checkpoint_s_report_does_not_check_its_videos_again(lab, monkeypatch):
-    monkeypatch.setattr(media_cache, "_SETTLED_SECONDS", -1)
+    monkeypatch.setattr(digests, "_SETTLED_SECONDS", -1)
     lab.checkpoint("step1", seed=0)
     assert lab.track("outputs") == 0
     monkeypatch.setattr(footage, "check_video", lambda video: pytest.fail(f"{video} was checked again"))
