@@ -44,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
     for job in (job for job in log.jobs if job.id in sizes):
         what = f"{counted(sizes[job.id], 'request')} to {job.judge['name']} for {', '.join(job.runs)}"
         print(printable(f"{job.label}: {job.state}, {what}"))
+        if job.warning:
+            print(printable(f"Warning: {job.warning}"))
     if not sizes:
         print("No batch job is out.")
     if args.cancel and log.out and not problems:

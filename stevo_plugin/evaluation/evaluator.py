@@ -113,7 +113,7 @@ class Evaluator:
 
     def _start_batches(self, items: list[EvalItem]) -> Mapping[EvalItem, Future[Deliberation]]:
         """A run of any tier first collects the store's jobs, so that it does not buy their votes again."""
-        settings, runs = self._job.settings, [target.folder.name for target in self._job.targets]
+        settings, runs = self._job.settings, self._job.runs_in_store()
         batched = [item for item in items if is_batched(item.ensemble.judges[0])]
         self._jobs.refresh()
         if settings.offline or not (batched or self._jobs.needs_attention(runs)):

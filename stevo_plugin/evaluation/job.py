@@ -1,5 +1,6 @@
 """The job: the tasks and videos, read from disk once, so that every worker sees the same."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -67,6 +68,14 @@ class Job:
     def label(self, key: ItemKey) -> str:
         """What stands in the brackets of an item's id."""
         return key.task_id + (f"@{self.targets[key.target].folder.name}" if len(self.targets) > 1 else "")
+
+    def runs_in_store(self) -> list[str]:
+        """What batch jobs call each target: its path from the store's parent, which survives a move."""
+        try:
+            paths = [os.path.relpath(target.folder, self.settings.store.parent) for target in self.targets]
+        except ValueError:  # on another drive
+            paths = [str(target.folder) for target in self.targets]
+        return [Path(path).as_posix() for path in paths]
 
     def item_id(self, key: ItemKey) -> str:
         return f"{TESTS_FILE}::test_{key.criterion}[{self.label(key)}]"

@@ -30,7 +30,6 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.update import Preview, RunUpdate, has_voted
 from stevo_plugin.scoring.exports import write_rows
 from stevo_plugin.storage import json_bytes, staged, write_once
-from stevo_plugin.text import counted
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
@@ -51,6 +50,7 @@ class Ending:
     """Why no more calls were made, unless the user stopped the run."""
     jobs: str | None = None
     """The batch jobs that the run leaves running, in words."""
+    batch_warnings: list[str] = field(default_factory=list)
     estimate: list[str] = field(default_factory=list)
 
     @property
@@ -150,9 +150,7 @@ class RunRecorder:
                 run.input_notices += [notice.split(" To start")[0] for notice in self.overwrites.notices]
                 self._note_shard(run, target)
             if self._gate:
-                pending = f"a batch job has yet to decide {counted(ending.pending, 'item')}"
-                unfinished = ending.unfinished or (pending if ending.pending else None)
-                ending.gate = evaluate_gate(self._gate, runs, _selection(plan), unfinished=unfinished)
+                ending.gate = evaluate_gate(self._gate, runs, _selection(plan), unfinished=ending.unfinished)
             for run in runs:
                 run.gate = ending.gate.to_json() if ending.gate else None
                 # A second judge that never answered does not take the scores from one that did.

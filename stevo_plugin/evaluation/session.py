@@ -110,12 +110,16 @@ class Session:
             ending = Ending(unfinished=f"the summary was not written, but the votes are kept. {error}")
         ending.usage = self.governor.total()
         ending.jobs = self._jobs_left(ending)
+        said = halt.reason if halt else ""
+        ending.batch_warnings = [
+            each for each in dict.fromkeys(self.governor.batch_warnings) if each not in said
+        ]
         if halt and halt.reason != STOPPED:
             ending.halted = quota_line(halt, ending) + halt.reason
         return ending
 
     def _jobs_left(self, ending: Ending) -> str | None:
-        names = {target.folder.name for target in self._job.targets}
+        names = set(self._job.runs_in_store())
         with suppress(StevoError):
             out = JobLog(VoteStore(self._job.settings.store)).out
             if jobs := [job for job in out if names.intersection(job.runs)] or out * bool(ending.pending):

@@ -99,6 +99,7 @@ def ending_lines(job: Job, ending: Ending) -> Iterator[tuple[Style, str]]:
         notices = dict.fromkeys(notice for run in ending.runs for notice in run.notices)
         yield from (("warning", printable(f"Notice: {notice}")) for notice in notices)
     yield from (("warning", printable(f"Warning: {warning}")) for warning in _warnings(ending))
+    yield from (("warning", printable(f"Warning: {warning}")) for warning in ending.batch_warnings)
     if job.settings.wait is not None and any(result.warning for result in ending.results.values()):
         yield (
             "warning",

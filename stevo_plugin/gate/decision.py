@@ -40,7 +40,8 @@ def evaluate_gate(
     gaps = [Gap(task_id, "candidate", reason) for task_id, reason in scope.candidate_gaps().items()]
     gaps += [Gap(task_id, "baseline", reason) for task_id, reason in scope.baseline_gaps().items()]
     changes = scope.protocol_changes(scope.compared)
-    lacking = [*([unfinished] if unfinished is not None else []), *_lacking(scope, gaps, changes)]
+    lacking = [*([unfinished] if unfinished is not None else []), *_pending(runs, selection)]
+    lacking += _lacking(scope, gaps, changes)
     floors = [
         check_floor(target, measure, spec.floors[target], incomplete=bool(lacking))
         for target, measure in scope.floors.items()
@@ -83,6 +84,17 @@ def evaluate_gate(
         ],
     )
     return replace(result, decision=f"{result.headline}: {'; '.join(_clauses(scope, result, checks))}.")
+
+
+def _pending(runs: Sequence[Run], selection: Selection | None) -> Iterator[str]:
+    """Verdicts that are on their way are not missing, so no allowance covers them."""
+    if count := sum(
+        result.pending and (selection is None or name in selection.get(task_id, ()))
+        for run in runs
+        for name, judging in run.active.items()
+        for task_id, result in judging.results.items()
+    ):
+        yield f"A batch job has yet to decide {counted(count, 'item')}. To collect it, judge the run again."
 
 
 def _lacking(scope: Scope, gaps: Sequence[Gap], changes: Sequence[str]) -> Iterator[str]:

@@ -12,12 +12,12 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeVar, runtime_checkable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
 import tenacity
 
-from stevo_plugin.errors import VideoError
+from stevo_plugin.errors import VideoError, failure_text
 from stevo_plugin.judges.interface import (
     Image,
     Judge,
@@ -28,11 +28,15 @@ from stevo_plugin.judges.interface import (
     TransientError,
     Video,
 )
+from stevo_plugin.text import counted
 
 BatchState = Literal["queued", "running", "succeeded", "failed", "expired", "cancelled", "lost"]
 _Result = TypeVar("_Result")
 
 _UPLOADS_AT_ONCE = 32
+_DELETIONS_AT_ONCE = 16
+_UPLOAD_SECONDS = 48 * 3600
+_RESULTS_SECONDS = 6 * 7 * 24 * 3600
 _SILENT_SECONDS = 900
 _OFFERS = 8
 _SHORT_PAUSE = 2.0
@@ -57,6 +61,14 @@ class BatchResults:
     """By key. A `Resend` marks a failure that says nothing about the set-up, such as an expired upload."""
     refused: set[str] = field(default_factory=set)
     """Optional parameters that the model did not take, for later jobs to leave out."""
+    reason: str = ""
+    """Why the job failed as a whole, or why its results are lost."""
+    lost: bool = False
+    """The job may have been billed, and its results cannot be had."""
+
+
+class ResultsMissing(TransientError):
+    """The service has not handed over the results of a job that has ended."""
 
 
 class BatchInput(ABC):
@@ -98,7 +110,7 @@ class BatchService(ABC):
 
     @abstractmethod
     async def results(self, status: BatchStatus, refused: Collection[str]) -> BatchResults:
-        """`refused` is what the job's requests were written with."""
+        """`refused` is what the job's requests were written with. It may raise `ResultsMissing`."""
 
     @abstractmethod
     async def cancel(self, name: str) -> None: ...
@@ -115,6 +127,43 @@ class OffersBatches(Protocol):
 
 def is_batched(judge: Judge) -> bool:
     return judge.settings.tier == "batch" and not judge.screening
+
+
+def judge_record(judge: Judge) -> dict[str, Any]:
+    """Enough to make the judge again."""
+    return {"name": judge.name, "settings": asdict(judge.settings) | {"timeout": None}}
+
+
+async def fetch_results(
+    service: BatchService, status: BatchStatus, refused: Collection[str], age: float, *, wanted: bool
+) -> BatchResults:
+    """Missing results are waited for while they are wanted and the service should still have them."""
+    try:
+        return await service.results(status, refused)
+    except ResultsMissing as error:
+        if not wanted or age > _RESULTS_SECONDS:
+            return BatchResults(reason=failure_text(error), lost=True)
+        raise ResultsMissing(
+            f"{failure_text(error)} The job is paid for, so it stays pending. To give it up and buy its "
+            "votes again, run `stevo jobs --cancel`."
+        ) from None
+
+
+async def delete_uploads(service: BatchService, files: list[str], age: float) -> None:
+    """Raises if any is left, unless they are so old that the service has deleted them itself."""
+    left, errors = len(files), list[BaseException]()
+    for start in range(0, len(files), _DELETIONS_AT_ONCE):
+        group = files[start : start + _DELETIONS_AT_ONCE]
+        failed = list(filter(None, await asyncio.gather(*map(service.delete, group), return_exceptions=True)))
+        errors += failed
+        left -= len(group) - len(failed)
+        if len(failed) == len(group):
+            break
+    if errors and age < _UPLOAD_SECONDS:
+        raise JudgeError(
+            f"{counted(left, 'upload')} of a batch job could not be deleted: {failure_text(errors[0])} "
+            "The next run tries again, and so does `stevo jobs`."
+        )
 
 
 class Clock:
@@ -144,6 +193,8 @@ class Sender:
     left: bool = False
     uncreated: bool = False
     """It left knowing that the service has no such job."""
+    fault: str = ""
+    """The service's answer when it did not accept the job."""
 
     @classmethod
     def here(cls, now: float, reserved: float) -> "Sender":
@@ -165,6 +216,17 @@ class Sender:
         return True
 
 
+def without_result(
+    status: BatchStatus, results: BatchResults, sender: Sender, *, accepted: bool
+) -> tuple[str, bool]:
+    """Why a request of a job has no result, and whether it may have been billed all the same."""
+    if status.state == "lost" and not accepted:
+        return f"The batch job was not accepted. {sender.fault}".strip(), False
+    endings = {"succeeded": "gave no result", "lost": "is gone from the service"}
+    ending = f"The batch job {endings.get(status.state, f'ended as {status.state}')}. {results.reason}"
+    return ending.strip(), results.lost or status.state in endings
+
+
 class SubmissionRecord(Protocol):
     """Where a job is written down, each step before it is taken."""
 
@@ -176,7 +238,7 @@ class SubmissionRecord(Protocol):
     def creating(self, input_name: str | None, keys: Collection[str]) -> bool:
         """False if another process has given the job up, so that it must not be created."""
 
-    def leave(self, *, in_doubt: bool) -> None: ...
+    def leave(self, *, in_doubt: bool, fault: str) -> None: ...
 
 
 class JobSubmission:

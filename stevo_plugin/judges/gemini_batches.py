@@ -5,13 +5,20 @@ import json
 import re
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.judges import gemini_protocol, responses
-from stevo_plugin.judges.batches import BatchInput, BatchResults, BatchService, BatchState, BatchStatus
+from stevo_plugin.judges.batches import (
+    BatchInput,
+    BatchResults,
+    BatchService,
+    BatchState,
+    BatchStatus,
+    ResultsMissing,
+)
 from stevo_plugin.judges.gemini_uploads import Uploads
 from stevo_plugin.judges.interface import Image, JudgeError, Reply, Request, TransientError, Video
 from stevo_plugin.judges.media_files import MediaFile, image_to_send, unreadable
@@ -122,19 +129,12 @@ class GeminiBatches(BatchService):
         return BatchStatus(name, "lost")
 
     async def results(self, status: BatchStatus, refused: Collection[str]) -> BatchResults:
-        lines: list[dict[str, Any]] = []
-        if status.results:
-            # Asking about the file first would fail: its name is longer than the file store allows.
-            async with self._call(self._judge.timeout, absent=(404,)) as client:
-                data = await client.aio.files.download(file=status.results) or b""
-                lines = [
-                    line for line in map(responses.parse, data.splitlines()) if text_at(line, "key") if line
-                ]
-                if data.strip() and not lines:
-                    raise responses.not_the_api(self._judge.name, self._judge.route)
-        elif status.state == "succeeded":
-            raise TransientError(f"{self._judge.name} has not yet said where the job's results are.")
+        if status.state == "succeeded" and not status.results:
+            raise ResultsMissing(f"{self._judge.name} has not said where a batch job's results are.")
+        lines = await self._download(status.results) if status.results else []
         results = BatchResults({line["key"]: self._outcome(line) for line in lines})
+        if status.state in ("failed", "expired"):
+            results.reason = await self._why_ended(status.name)
         if _STATIC not in refused:
             self._blame_static(lines, results)
         return results
@@ -146,6 +146,32 @@ class GeminiBatches(BatchService):
     async def delete(self, file_name: str) -> None:
         async with self._call(absent=(403, 404)) as client:
             await client.aio.files.delete(name=file_name)
+
+    async def _download(self, file_name: str) -> list[dict[str, Any]]:
+        async with self._call(self._judge.timeout) as client:
+            from google.genai.errors import ClientError
+
+            try:
+                # Asking about the file first would fail: its name is longer than the file store allows.
+                data = await client.aio.files.download(file=file_name) or b""
+            except ClientError as error:
+                if error.code != 404 and not gemini_protocol.may_be_lost_file(error):
+                    raise
+                said = responses.quote(error.code, str(error.message or ""))
+                raise ResultsMissing(f"{self._judge.name} cannot find a job's results {said}") from None
+        lines = [line for line in map(responses.parse, data.splitlines()) if text_at(line, "key") if line]
+        if data.strip() and not lines:
+            raise responses.not_the_api(self._judge.name, self._judge.route)
+        return lines
+
+    async def _why_ended(self, name: str) -> str:
+        """The SDK's `BatchJob` leaves out the job's error, so this reads the reply as it is on the wire."""
+        with suppress(JudgeError):
+            async with self._call() as client:
+                reply = await client._api_client.async_request("get", name, {})
+            if said := text_at(responses.parse(reply.body or ""), "error", "message"):
+                return responses.shortened(f"{self._judge.name} said: {redact(said, self._judge.key)}")
+        return ""
 
     @asynccontextmanager
     async def _call(

@@ -9,11 +9,18 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from stevo_plugin.errors import StevoError, StorageError, VideoError, failure_text
-from stevo_plugin.judges.batches import BatchService, Clock, JobSubmission, OffersBatches, is_batched
+from stevo_plugin.judges.batches import (
+    BatchService,
+    Clock,
+    JobSubmission,
+    OffersBatches,
+    is_batched,
+    judge_record,
+)
 from stevo_plugin.judges.interface import Judge, JudgeError, JudgeSettings, RateLimited, TransientError, Video
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.judges.registry import make_judge
-from stevo_plugin.voting.batch_jobs import BatchJob, Collector, JobLog, judge_record, states_of
+from stevo_plugin.voting.batch_jobs import BatchJob, Collector, JobLog, states_of
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, Pending, VotingContext
 from stevo_plugin.voting.estimate import TokenForecast, check_videos
@@ -34,7 +41,7 @@ _Wanted = dict[str, tuple[Ballot, EvalItem]]
 @dataclass(frozen=True)
 class BatchOptions:
     runs: Sequence[str] = ()
-    """The run folders' names, by target."""
+    """The run folders as jobs name them, by target."""
     wait: float | None = 0
     budget: float | None = None
     attempts: int = 10
@@ -63,8 +70,8 @@ class SendingRecord:
         self._job.write_first("decision", {"create": True})
         return self._job.read("decision")["create"] and not self._job.has("ended")
 
-    def leave(self, *, in_doubt: bool) -> None:
-        self._sender.left, self._sender.uncreated = True, not in_doubt
+    def leave(self, *, in_doubt: bool, fault: str) -> None:
+        self._sender.left, self._sender.uncreated, self._sender.fault = True, not in_doubt, fault
         self._save()
         self._job.erase("cleaned")  # by a process that took this one for dead, before the last uploads
 
@@ -82,6 +89,7 @@ class _Draft:
     since: float
     alone_since: float
     """Since when none of the store's other jobs has been in the queue."""
+    fault: str = ""
 
 
 class BatchDriver:
@@ -213,7 +221,8 @@ class BatchDriver:
             if not job.has("cleaned") and all(job is not draft.job for draft in self._drafts.values()):
                 await self._look_at(job)
         self._forecast.save()
-        return next((self.problems[job.id] for job in self._awaited if job.id in self.problems), None)
+        failed = (job for job in self._awaited if job.id in self.problems and not job.has("ended"))
+        return next((self.problems[job.id] for job in failed), None)
 
     async def _look_at(self, job: BatchJob) -> None:
         try:
@@ -307,7 +316,9 @@ class BatchDriver:
         judge, budget = free[0].judge, self._options.budget
         ballots = [ballot for ballot in free if ballot.judge is judge]
         room = math.inf if budget is None else budget - self._options.spent_live() - self._committed()
-        costs = self._forecast.set_aside(ballots, self._prices, room)
+        failures = self._log.failures(judge)
+        unusable = {key for key in failures if any(each["kind"] == "unusable" for each in failures[key])}
+        costs = self._forecast.set_aside(ballots, self._prices, room, self._log.billed(judge), unusable)
         # A job can take a day, so the last tenth of a budget is not spent a few requests at a time.
         if not costs or (budget and len(costs) < len(ballots) and room < budget / 10):
             if not any(self._is_ours(job) for job in self._log.out):
@@ -342,13 +353,14 @@ class BatchDriver:
             self._unsendable |= await submission.upload(self._context.media.require_whole)
             status = await submission.create(shrink=not queued, seconds=deadline - now)
         except RateLimited as error:
-            draft.alone_since = now if queued else draft.alone_since
+            draft.alone_since, draft.fault = now if queued else draft.alone_since, failure_text(error)
             if now - draft.alone_since > _LONGEST_REFUSAL:
                 self._stop(f"The service has refused a batch job for an hour: {failure_text(error)}")
             elif now - draft.since > _LONGEST_HOLD:
                 await self._give_up(judge)
             return False
         except JudgeError as error:
+            draft.fault = failure_text(error)
             if submission.in_doubt:
                 await self._give_up(judge)
             else:
@@ -367,23 +379,28 @@ class BatchDriver:
 
     async def _give_up(self, judge: Judge) -> None:
         draft = self._drafts.pop(judge)
-        draft.submission.record.leave(in_doubt=draft.submission.in_doubt)
+        draft.submission.record.leave(in_doubt=draft.submission.in_doubt, fault=draft.fault)
         if not draft.submission.in_doubt:
             await draft.submission.discard()
         await self._look_at(draft.job)
 
     async def _finish(self) -> None:
         try:
+            unsent = [draft.job for draft in self._drafts.values()]
             for judge in list(self._drafts):
                 await self._give_up(judge)
+            unsent += [job for job in self._log.out if self._is_ours(job) and not job.has("status")]
+            warnings = [f"A batch job was not accepted. {j.sender.fault}" for j in unsent if j.sender.fault]
+            warnings += map(failure_text, self.problems.values())
             usage: dict[int, Usage] = {}
             runs = list(self._options.runs)
             for job in filter(self._is_ours, self._log.jobs):
                 if job.has("ended") and not job.has("counted") and job.write_first("counted", {}):
+                    warnings.append(job.warning)
                     for run, used in job.usage.items():
                         target = runs.index(run) if run in runs else self._used.get(job.id, 0)
                         usage[target] = usage.get(target, Usage()) + used
-            self._report(usage)
+            self._report(usage, [each for each in warnings if each])
             halted = self._halt not in (None, STOPPED)
             if not (self._open or halted or any(map(self._is_ours, self._log.out))):
                 self._log.forget_spending(runs)
@@ -394,12 +411,12 @@ class BatchDriver:
             await asyncio.gather(*(judge.close() for judge in self._judges), return_exceptions=True)
         self._deliberate(leaving=True)
 
-    def _report(self, usage: dict[int, Usage]) -> None:
+    def _report(self, usage: dict[int, Usage], warnings: Sequence[str] = ()) -> None:
         out = [job for job in self._log.out if self._is_ours(job)]
         note = f"waiting for {states_of(out)}" if out else ""
         if problem := next((self.problems[job.id] for job in out if job.id in self.problems), None):
             note += f"; {failure_text(problem)}"
-        self._send(BatchReport(usage, self._committed() if self._videos else 0.0, note))
+        self._send(BatchReport(usage, self._committed() if self._videos else 0.0, note, warnings))
 
 
 def _urgency(ballot: Ballot, item: EvalItem) -> int:

@@ -13,10 +13,9 @@
         cleaned        its files at the service are deleted
         counted        written once, by the run that puts its usage in a summary
 
-No record holds a path, no file's time is read, and there is no lock.
+A run folder is named by its path from the store's parent. No file's time is read, and there is no lock.
 """
 
-import asyncio
 import json
 import os
 import shutil
@@ -30,7 +29,17 @@ from typing import Any
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import StorageError, failure_text
-from stevo_plugin.judges.batches import BatchResults, BatchService, BatchStatus, Clock, Sender
+from stevo_plugin.judges.batches import (
+    BatchResults,
+    BatchService,
+    BatchStatus,
+    Clock,
+    Sender,
+    delete_uploads,
+    fetch_results,
+    judge_record,
+    without_result,
+)
 from stevo_plugin.judges.interface import (
     FatalError,
     Image,
@@ -40,11 +49,13 @@ from stevo_plugin.judges.interface import (
     Reply,
     Request,
     Tokens,
+    UnusableReply,
     Video,
 )
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.judges.responses import Resend
 from stevo_plugin.storage import json_bytes, write_bytes, write_once
+from stevo_plugin.text import counted
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.voting.caller import vote_in
 from stevo_plugin.voting.deliberation import Ballot, VotingContext
@@ -56,12 +67,6 @@ _VERSION = 1
 # How long a job whose creation got no answer is given to appear.
 _APPEARING_SECONDS = 20
 _VIDEOS_TO_BLAME_THE_SET_UP = 3
-_DELETIONS_AT_ONCE = 16
-
-
-def judge_record(judge: Judge) -> dict[str, Any]:
-    """Enough to make the judge again."""
-    return {"name": judge.name, "settings": asdict(judge.settings) | {"timeout": None}}
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class BatchJob:
     judge: dict[str, Any]
     account: str
     runs: list[str]
-    """The names of the run folders that it was bought for."""
+    """The run folders that it was bought for."""
     refused: list[str]
 
     def read(self, note: str) -> Any:
@@ -109,6 +114,11 @@ class BatchJob:
         return "not yet accepted" if self.has("decision") else "uploading"
 
     @property
+    def warning(self) -> str:
+        """What the user must hear of how it ended."""
+        return str((self.read("ended") or {}).get("warning", ""))
+
+    @property
     def void(self) -> set[str]:
         return {key for path in self.folder.glob("void-*.json") for key in _read(path)}
 
@@ -129,7 +139,7 @@ class BatchJob:
 
     @property
     def failures(self) -> dict[str, dict[str, str]]:
-        """By key, a `kind` (again, final, fatal or doubted) and a `reason`."""
+        """By key, a `kind` (again, unusable, final, fatal or doubted) and a `reason`."""
         failures = self.read("failures") or {}
         return {key: failures[key] for key in failures.keys() - self.void} if failures else {}
 
@@ -201,6 +211,11 @@ class JobLog:
             for key, failure in job.failures.items() if job.judge == record else ():
                 found[key].append(failure)
         return dict(found)
+
+    def billed(self, judge: Judge) -> list[tuple[int, int]]:
+        """For each of the judge's jobs that has ended, its billed replies and their output tokens."""
+        endings = (job.read("ended") for job in self.jobs if job.judge == judge_record(judge))
+        return [tuple(ended["billed"]) for ended in endings if ended and "billed" in ended]
 
     def needs_attention(self, runs: Collection[str]) -> bool:
         return any(
@@ -286,19 +301,19 @@ class Collector:
     clock: Clock
 
     async def look_at(self, job: BatchJob, judge: Judge, service: BatchService, *, cancel: bool) -> None:
+        age = self.clock.now() - job.sender.seen
         if not job.has("ended") and (status := await self._status(job, service)):
-            if not status.ended and (cancel or not job.claimed):
+            if not (wanted := bool(job.claimed) and not cancel) and not status.ended:
                 await service.cancel(status.name)
                 status = await service.status(status.name)
-            if status.ended:
-                self._end(job, judge, status, await service.results(status, job.refused))
-            elif job.read("status") != (note := {"name": status.name, "state": status.state}):
+            if status.name and job.read("status") != (note := {"name": status.name, "state": status.state}):
                 job.write("status", note)
+            if status.ended:
+                results = await fetch_results(service, status, job.refused, age, wanted=wanted)
+                self._end(job, judge, status, results)
         if job.has("ended"):
             job.erase("ballots")
-            files = job.sender.files
-            for start in range(0, len(files), _DELETIONS_AT_ONCE):
-                await asyncio.gather(*map(service.delete, files[start : start + _DELETIONS_AT_ONCE]))
+            await delete_uploads(service, job.sender.files, age)
             job.write("cleaned", True, durable=False)
 
     async def _status(self, job: BatchJob, service: BatchService) -> BatchStatus | None:
@@ -333,9 +348,10 @@ class Collector:
         usage: dict[str, Usage] = defaultdict(Usage)
         errors: dict[str, JudgeError] = {}
         failures: dict[str, dict[str, str]] = {}
+        ending, maybe_billed = without_result(status, results, job.sender, accepted=job.has("status"))
+        lost = ballots.keys() - results.outcomes.keys() if maybe_billed else set()
         for key, ballot in ballots.items():
-            ending = "gave no result for it" if status.state == "succeeded" else f"ended as {status.state}"
-            outcome = results.outcomes.get(key) or Resend(f"The batch job {ending}.")
+            outcome = results.outcomes.get(key) or Resend(ending)
             try:
                 if not isinstance(outcome, Reply):
                     raise outcome
@@ -347,17 +363,30 @@ class Collector:
                 errors[key] = error
                 blocked = type(error) is JudgeError and error.tokens
                 kind = "fatal" if isinstance(error, FatalError) else "final" if blocked else "again"
+                kind = "unusable" if isinstance(error, UnusableReply) else kind
                 failures[key] = {"kind": kind, "reason": failure_text(error)}
             if key in results.outcomes:
                 usage[runs[key]] += self._usage(ballot, outcome, failed=key in errors)
+            elif key in lost:
+                priced = self.prices.cost(judge, Tokens()) is not None
+                usage[runs[key]] += Usage(1, 1, cost_usd=job.sender.reserved / len(runs) if priced else None)
         if reason := _common_fault(job, status, ballots, errors, JobLog(self.context.store).failures(judge)):
             failures |= {key: {"kind": "fatal", "reason": reason} for key in errors}
         if job.has("ended"):  # another process was quicker
             return
         job.write("failures", failures)
         job.write("spent", sum(usage.values(), Usage()).cost_usd)
-        used = {run: asdict(each) for run, each in usage.items()}
-        job.write_first("ended", {"state": status.state, "usage": used, "refused": sorted(results.refused)})
+        sizes = [each.tokens.output for each in results.outcomes.values() if each.tokens]
+        note: dict[str, Any] = {"state": status.state, "refused": sorted(results.refused)}
+        note["billed"] = [len(sizes), sum(sizes)]
+        if lost:
+            note["warning"] = (
+                f"The results of {counted(len(lost), 'request')} in {job.label} are lost. The cost that was "
+                f"set aside counts as spent, and votes that are still needed are bought again. {ending}"
+            )
+        elif not results.outcomes and status.state != "cancelled":
+            note["warning"] = ending
+        job.write_first("ended", note | {"usage": {run: asdict(each) for run, each in usage.items()}})
 
     def _usage(self, ballot: Ballot, outcome: Reply | JudgeError, *, failed: bool) -> Usage:
         billed = outcome.tokens or Tokens()

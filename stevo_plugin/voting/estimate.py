@@ -5,9 +5,9 @@ import itertools
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stevo_plugin.digests import json_sha256
@@ -48,19 +48,34 @@ class TokenForecast:
     def most(self, ballot: Ballot) -> Tokens:
         return Tokens(input=2 * self.likely(ballot).input, output=ballot.judge.max_output_tokens)
 
-    def set_aside(self, ballots: Sequence[Ballot], prices: Prices, room: float) -> list[float]:
+    def set_aside(
+        self,
+        ballots: Sequence[Ballot],
+        prices: Prices,
+        room: float,
+        billed: Sequence[tuple[int, int]],
+        unusable: Collection[str],
+    ) -> list[float]:
         """The dollars to keep for each request of a batch job, for as many of the ballots as fit in `room`.
 
-        Many replies together stay near their mean. Until that is measured, each must fit at its worst.
+        Many replies together stay near their mean. Until that is measured, each must fit at its worst, and so
+        must those whose keys have had an `unusable` reply. `billed` is each earlier job's replies, usable or
+        not, and their output tokens. The latest jobs count alone too, or a long history would hide a rise.
         """
-        judge = ballots[0].judge
-        likely = [prices.cost(judge, self.likely(ballot)) or 0.0 for ballot in ballots]
+        judge, replies, tokens, output = ballots[0].judge, 0, 0, 0
+        for more_replies, more_tokens in reversed(billed):
+            replies, tokens = replies + more_replies, tokens + more_tokens
+            output = max(output, tokens // max(replies, _VOTES_TO_MEASURE))
+        sizes = (replace(each, output=max(each.output, output)) for each in map(self.likely, ballots))
+        likely = [prices.cost(judge, each) or 0.0 for each in sizes]
+        costs = [prices.cost(judge, self.most(ballot)) or 0.0 for ballot in ballots]
         if self.measured(judge)[0] >= _VOTES_TO_MEASURE:
-            costs = [_BATCH_MARGIN * each for each in likely]
-        else:
-            costs = [prices.cost(judge, self.most(ballot)) or 0.0 for ballot in ballots]
-            if likely[0] <= room < costs[0]:
-                return [room]
+            costs = [
+                most if ballot.key in unusable else min(_BATCH_MARGIN * each, most)
+                for ballot, each, most in zip(ballots, likely, costs, strict=True)
+            ]
+        elif likely[0] <= room < costs[0] and ballots[0].key not in unusable:
+            return [room]
         return costs[: bisect.bisect_right(list(itertools.accumulate(costs)), room)]
 
     def measured(self, judge: Judge) -> tuple[int, int]:

@@ -5,7 +5,7 @@ import itertools
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -66,6 +66,7 @@ class BatchReport(Message):
     committed: float
     """The dollars spent on batch jobs, and set aside for those that are out."""
     note: str
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -177,6 +178,7 @@ class Governor:
         self.throttled_for = ""
         """What the service said with its last 429."""
         self.batch_note = ""
+        self.batch_warnings: list[str] = []
         self._pace, self._budget, self._attempts = pace, budget, attempts
         self._clock, self._call_later = clock, call_later
         self._lock = threading.RLock()
@@ -226,6 +228,7 @@ class Governor:
                         self._finish(claim, message)
                 case BatchReport():
                     self.batch_note = message.note
+                    self.batch_warnings += message.warnings
                     for target, usage in message.usage.items():
                         self.usage[target] += usage
                     if self._budget:
