@@ -25,6 +25,7 @@ from stevo_plugin import __version__
 from stevo_plugin.benchmark.manifest import (
     CLAIMS,
     read_claims,
+    read_manifest_header,
     read_manifest_lines,
     this_machine,
     write_manifest,
@@ -182,6 +183,14 @@ class OutputsFolder:
                     self.known[order_id] = stored
         return [record for _, record in sorted(self.known.copy().items())]
 
+    @cached_property
+    def _begun_by(self) -> str:
+        """The release that began the folder. A later one that finds every video made has not made them."""
+        earlier = None
+        with suppress(SetupError):
+            earlier = (read_manifest_header(self.path) or {}).get("generator")
+        return earlier if isinstance(earlier, str) else f"pytest-stevo {__version__}"
+
     def _header(self, records: Sequence[Record], about_run: Mapping[str, Any]) -> Mapping[str, object]:
         overwrite = self.overwrite() or OverwriteRecord(started="", ids=[])
         videos = {record.id: record.video for record in records if record.video}
@@ -192,7 +201,7 @@ class OutputsFolder:
         settings = self.model.stored_settings()
         settings.pop("benchmark_prompts", None)
         return {
-            "generator": f"pytest-stevo {__version__}",
+            "generator": self._begun_by,
             "model": self.model.name,
             "checkpoint": settings.pop("checkpoint", None),
             "step": settings.pop("step", None),

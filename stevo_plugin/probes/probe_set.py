@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 
-from stevo_plugin import __version__
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.probes.faults import FAILURE_MODES, FAULTS, STANDARD_FAULTS, Fault
 from stevo_plugin.probes.hiding import MEANS, MEANS_OF_VARIANT, Means, Variant
@@ -15,6 +14,8 @@ from stevo_plugin.storage import write_json
 from stevo_plugin.video.signals.findings import FailureMode
 
 ANSWERS_VERSION = 1
+# Part of each probe's id. Change it only when the probes look different, which costs their votes.
+_RENDERING = "0.1.0"
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _probe(source: Source, fault: Fault, means: Means, variant: Variant | None =
     timing = timing_for(source, means, source.identity, variant)
     reveal = source.seconds if fault == "never_shown_again" else timing.reveal
     recipe = [
-        __version__,
+        _RENDERING,
         source.identity,
         source.text.trigger,
         means,
