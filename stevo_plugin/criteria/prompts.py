@@ -1,11 +1,13 @@
 """Turning the rubric templates, built in or the user's own, into prompts."""
 
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
 import jinja2
 import jinja2.meta
+from jinja2.bccache import Bucket
 
 from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.benchmark.task import Hiding
@@ -15,6 +17,27 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.user_files import read_text
 
 BUILT_IN = Path(__file__).with_name("rubrics")
+
+
+class _CompiledRubrics(jinja2.BytecodeCache):
+    """Shared by the runs of one process. Jinja compiles a rubric again if its text has changed."""
+
+    def __init__(self) -> None:
+        self._code: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._code.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key] = bucket.bytecode_to_string()
+
+
+_COMPILED = _CompiledRubrics()
+
+
+@lru_cache
+def _parts_of(source: str) -> tuple[str, ...]:
+    return tuple(filter(None, jinja2.meta.find_referenced_templates(jinja2.Environment().parse(source))))
 
 
 class Rubrics:
@@ -39,6 +62,7 @@ class Rubrics:
             trim_blocks=True,
             keep_trailing_newline=True,
             auto_reload=False,
+            bytecode_cache=_COMPILED,
         )
         self._templates: dict[Question, jinja2.Template] = {}
         self._rendered: dict[tuple[Any, ...], str] = {}
@@ -70,9 +94,7 @@ class Rubrics:
         while waiting:
             if (name := waiting.pop()) not in sources:
                 sources[name] = source = own.get(name) or self._source(name)
-                waiting += filter(
-                    None, jinja2.meta.find_referenced_templates(self._environment.parse(source or ""))
-                )
+                waiting += _parts_of(source or "")
         # A user can change which answer passes, and then the rates are not comparable.
         good = [question.good for question in questions if question.rubric in own]
         return json_sha256([sources, [question.schema for question in questions], *good])[:16]
