@@ -1,6 +1,7 @@
 import gc
 import os
 import socket
+from contextlib import suppress
 
 import certifi
 import pytest
@@ -18,6 +19,16 @@ _BASE_URLS = (
 gc.set_threshold(50_000, 20, 20)
 # The tests' matrices are tiny, and OpenBLAS's spare threads spin while they wait.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_configure():
+    """Temporary folders go in memory where there is room: the tests write and sync very many small files."""
+    with suppress(OSError):
+        memory = os.statvfs("/dev/shm")
+        if memory.f_bavail * memory.f_frsize > 4 * 2**30 and not memory.f_flag & (
+            os.ST_NOEXEC | os.ST_RDONLY
+        ):
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 
 
 def pytest_collection_modifyitems(items):
