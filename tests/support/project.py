@@ -23,7 +23,10 @@ TASKS = {
 # With agreeing votes: two each for occlusion, artifact and state and one for coherence, on three tasks;
 # two for the one trigger; and a prediction for each of the two scenes.
 CALLS = 3 * 7 + 2 + 2
-_QUICK_START = ("-pno:hypothesispytest", "-pno:anyio", "-pno:huggingface_hub")
+_QUICK_START = (
+    *(f"-pno:{plugin}" for plugin in ("hypothesispytest", "anyio", "huggingface_hub")),
+    "-Wignore::pytest.PytestAssertRewriteWarning",  # about the plugins that are imported already
+)
 
 
 class UserFolder:
