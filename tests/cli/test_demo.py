@@ -1,11 +1,21 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
-from stevo_plugin.benchmark.task import load_tasks
+from generation.stevo_generation.runners import in_process
+from stevo_plugin.benchmark.task import load_tasks, scene_of
 from stevo_plugin.cli import demo, pytest_process
 from stevo_plugin.cli.main import main
+from stevo_plugin.probes.rendering import write_video
 from stevo_plugin.probes.simulated import plan_video
+from stevo_plugin.probes.sources import SCENES, SimulatedScene
 from tests.support.forks import run_forked
+
+
+def small_video(task, output, **model):
+    """Every second frame is all that screening looks at. The tasks are written with seed 0."""
+    plan = replace(plan_video(task, **model), scene=SimulatedScene(SCENES[scene_of(task.id)], 0, width=256))
+    write_video(plan.frames(fps=8), (256, 144), output, fps=8)
 
 
 def forked_pytest(arguments, *, output):
@@ -18,6 +28,7 @@ def test_the_demo_tells_its_models_apart_whatever_the_users_pytest_set_up(tmp_pa
     """Two scenes are too few for the gate. CI runs the whole demo, which exits 0 only if the gate blocks."""
     monkeypatch.setattr(demo, "SCENES", ["balloon_pump", "hourglass"])
     monkeypatch.setattr(pytest_process, "run_pytest", forked_pytest)
+    monkeypatch.setattr(in_process, "simulate_video", small_video)
     monkeypatch.chdir(tmp_path)
     Path("conftest.py").write_text("raise RuntimeError('the demo loaded this')")
     Path("pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")
