@@ -111,7 +111,7 @@ def test_a_task_without_a_verdict_is_exit_10_or_counts_against_the_candidate(gat
     assert gate(candidate, minimums=["state_progress=0"]).exit_code == 10
     assert gate(candidate, baselines=[run("old")]).exit_code == 10
     tolerated = gate(candidate, minimums=["state_progress=1"], baselines=[run("old")], allow_missing=1)
-    assert (tolerated.exit_code, tolerated.floors[0].rate) == (1, 39 / 40)
+    assert (tolerated.exit_code, tolerated.floors[0].rate) == (10 if spoil is pending else 1, 39 / 40)
     assert tolerated.comparisons[0].flipped_down == IDS[:1]
 
 
