@@ -42,6 +42,7 @@ class Terminal:
 
         if total and (reporter := self._reporter) and self._config.get_verbosity() > -2:
             progress.start(total, say, _TERMINAL_SECONDS if reporter.isatty() else _LOG_SECONDS)
+            self._config.add_cleanup(progress.stop)  # also if the session is never finished
 
     def conclude(self, ending: Ending, notes: Sequence[str]) -> None:
         """Many failures are shown as a digest, unless the user asked for detail with -v, -r or --tb."""
