@@ -112,6 +112,11 @@ def ending_lines(job: Job, ending: Ending) -> Iterator[tuple[Style, str]]:
     if ending.pending or ending.jobs:
         yield "warning", pending_line(job, ending)
     yield "plain", f"This run: {ending.usage}."
+    if ending.jobs:
+        yield (
+            "plain",
+            "The batch jobs that are out will be billed too, and are counted when they are collected.",
+        )
     for run in ending.runs:
         yield "strong", printable(f"Results: {_short(run.folder / SUMMARY, job)}")
         folder = shlex.quote(_short(run.folder, job))
