@@ -70,12 +70,7 @@ class Job:
         return key.task_id + (f"@{self.targets[key.target].folder.name}" if len(self.targets) > 1 else "")
 
     def runs_in_store(self) -> list[str]:
-        """What batch jobs call each target: its path from the store's parent, which survives a move."""
-        try:
-            paths = [os.path.relpath(target.folder, self.settings.store.parent) for target in self.targets]
-        except ValueError:  # on another drive
-            paths = [str(target.folder) for target in self.targets]
-        return [Path(path).as_posix() for path in paths]
+        return [run_in_store(target.folder, self.settings.store) for target in self.targets]
 
     def item_id(self, key: ItemKey) -> str:
         return f"{TESTS_FILE}::test_{key.criterion}[{self.label(key)}]"
@@ -87,6 +82,14 @@ class Job:
         for target in self.targets:
             if target.downloads:
                 target.downloads.discard()
+
+
+def run_in_store(folder: Path, store: Path) -> str:
+    """What batch jobs call a run: its path from the store's parent, which survives a move."""
+    try:
+        return Path(os.path.relpath(folder, store.parent)).as_posix()
+    except ValueError:  # on another drive
+        return folder.as_posix()
 
 
 def load_job(settings: Settings) -> Job:

@@ -15,7 +15,7 @@ from stevo_plugin.benchmark.dataset import ensure_tasks
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.digests import Stamp, file_stamp, json_sha256
 from stevo_plugin.errors import SetupError, StevoError
-from stevo_plugin.evaluation.job import Job, load_job
+from stevo_plugin.evaluation.job import Job, load_job, run_in_store
 from stevo_plugin.evaluation.recorder import update_of
 from stevo_plugin.evaluation.session import estimate_job, run_session
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
@@ -272,7 +272,10 @@ class Series:
 
     def _batch_jobs(self, *names: str) -> list[BatchJob]:
         jobs = JobLog(VoteStore(self._settings.store)).jobs if names else []
-        return [job for job in jobs if any(name in job.runs for name in names)]
+        return [job for job in jobs if any(run in job.runs for run in self._runs_in_store(names))]
+
+    def _runs_in_store(self, names: Sequence[str]) -> list[str]:
+        return [run_in_store(self.folder / name, self._settings.store) for name in names]
 
     def _collect_stranded(self) -> None:
         """No session collects the jobs of a pending checkpoint that cannot be judged, as when pruned."""
@@ -280,7 +283,7 @@ class Series:
         names = [n for n, record in idle.items() if record and record.gap and record.gap.status == "pending"]
         jobs = [] if self._settings.offline else self._batch_jobs(*names)
         if not all(job.has("cleaned") and job.has("counted") for job in jobs):
-            self.usage += self._collect(names)
+            self.usage += self._collect(self._runs_in_store(names))
         self._stranded_out = not all(job.has("ended") for job in jobs)
 
     def _advance(self, name: str) -> None:
