@@ -101,6 +101,7 @@ class Lab:
 
 @pytest.fixture
 def lab(tmp_path, monkeypatch, stevo):
+    monkeypatch.setattr("stevo_plugin.cli.track._SETTLE_ONCE", 1e-6)
     monkeypatch.chdir(tmp_path)
     with JudgeServer() as server:
         for name, value in server.environment().items():
