@@ -1,5 +1,6 @@
 """The pytest11 entry point. It declares the options, and loads the rest only when asked to judge."""
 
+import gc
 from typing import Literal
 
 import pytest
@@ -28,9 +29,17 @@ def pytest_configure(config: pytest.Config) -> None:
         from stevo_plugin.harness._compat import spare_assertion_rewriting
 
         spare_assertion_rewriting(config)
+        _collect_garbage_less_often(config)
         from stevo_plugin.harness.activation import activate
 
         activate(config)
     elif config.option.stevo_min or config.option.stevo_baseline or config.option.stevo_margin:
         # Otherwise the project's own tests would run, and their exit 0 would look like a passed gate.
         raise pytest.UsageError("A gate needs videos to judge: add --stevo-outputs=DIR.")
+
+
+def _collect_garbage_less_often(config: pytest.Config) -> None:
+    """Imports and collection make many objects that last, and searching them slows a worker's start."""
+    earlier = gc.get_threshold()
+    gc.set_threshold(max(earlier[0], 20_000), *earlier[1:])
+    config.add_cleanup(lambda: gc.set_threshold(*earlier))
