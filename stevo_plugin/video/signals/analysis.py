@@ -11,7 +11,7 @@ import numpy as np
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video.info import REPLACE_IT
-from stevo_plugin.video.signals.blockers import blocker_gaps, one_material, zoomed
+from stevo_plugin.video.signals.blockers import blocker_gaps, is_blank, until_the_sheet_leaves, zoomed
 from stevo_plugin.video.signals.camera import AWAY, FEWEST_CELLS, Camera, close_loop
 from stevo_plugin.video.signals.change import SMALLEST, moves_on, outcome_of, same_scene
 from stevo_plugin.video.signals.findings import Signals
@@ -165,8 +165,8 @@ def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Span]:
         if any(gap.overlaps(other) for other in gaps) or _cut_away(gap, jumps, views):
             continue
         during = views[(gap.first + gap.last) // 2]
-        if gap.how != "blocker" or _is_blank(during) or not zoomed(views[gap.before], during):
-            gaps.append(_until_a_scene_shows(gap, views))
+        if gap.how != "blocker" or is_blank(during) or not zoomed(views[gap.before], during):
+            gaps.append(_until_a_scene_shows(until_the_sheet_leaves(gap, views), views))
     return gaps
 
 
@@ -202,12 +202,8 @@ def _shots(views: Sequence[View], jumps: Sequence[Step]) -> list[slice]:
     """A jump to or from a blank picture starts no new shot: that may be a light switch or a fast blocker."""
     times = [view.time for view in views]
     firsts = {bisect_left(times, jump.time) for jump in jumps if jump.area > WHOLE_PICTURE}
-    starts = [at for at in sorted(firsts) if not (_is_blank(views[at - 1]) or _is_blank(views[at]))]
+    starts = [at for at in sorted(firsts) if not (is_blank(views[at - 1]) or is_blank(views[at]))]
     return [slice(start, stop) for start, stop in pairwise([0, *starts, len(views)])]
-
-
-def _is_blank(view: View) -> bool:
-    return one_material(pool(view.pixels.astype(np.float32)))
 
 
 def _cut_away(gap: Span, jumps: Sequence[Step], views: Sequence[View]) -> bool:

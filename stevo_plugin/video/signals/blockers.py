@@ -284,6 +284,30 @@ def one_material(colours: Floats) -> bool:
     )
 
 
+def until_the_sheet_leaves(gap: Span, views: Sequence[View]) -> Span:
+    """A camera that moves on behind a sheet loses its scene, so the sheet's own going ends the gap."""
+    during = (gap.first + gap.last) // 2
+    if gap.how != "blocker" or (gap.after is not None and not is_blank(views[gap.after])):
+        return gap
+    # A gap that has missed its end may be mostly scene, so the sheet is taken from near its start.
+    during = min(during, gap.first + 3)
+    if not is_blank(views[during]):
+        return gap
+    cells = np.stack([pool(view.pixels.astype(np.float32)) for view in views], axis=1)
+    sheet = (difference(cells, cells[:, during, None]) < VISIBLE).mean(axis=(1, 2), dtype=np.float32)
+    gone = next(
+        (at for at in range(during, len(views)) if sheet[at] < HALF and not is_blank(views[at])), None
+    )
+    if gone is None:
+        return gap
+    found = gap_around("blocker", sheet, slice(during, gone), full=EVERYTHING, clear=HALF)
+    return replace(gap, last=found.last, after=found.after)
+
+
+def is_blank(view: View) -> bool:
+    return one_material(pool(view.pixels.astype(np.float32)))
+
+
 _ZOOMS = np.geomspace(1.08, 3, 14).tolist()
 _MIDDLE = np.s_[2:-2, 4:-4]
 

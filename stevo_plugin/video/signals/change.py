@@ -38,6 +38,10 @@ _MARGIN = 0.3
 """Seconds."""
 _CHOSEN = 1.5
 """A place that was chosen for having changed must show this much more."""
+_PLAIN = 1.25
+"""A difference that may be flicker must show this much more."""
+_LARGE = 5 * SMALLEST
+"""Of the picture: more than what a new viewpoint leaves unaligned."""
 _MOST_COMPARED = 12
 _EDGE = 10.0
 
@@ -52,6 +56,19 @@ class Difference:
     changed: Mask
     change: Floats
     """By how much each colour differs there."""
+
+    @classmethod
+    def outside(cls, low: Floats, high: Floats, move: Move, first: Floats, second: Floats) -> "Difference":
+        """Where the second view leaves the range of colours from `low` to `high`."""
+        change = second - second.clip(low, high)
+        allowed = VISIBLE + _slip(first, second) * contrast((first + second) / 2)
+        differs = np.abs(change).max(axis=0) > allowed
+        solid = differs & (smooth(differs.astype(np.float32)) > 0.45)
+        return cls(move, first, second, solid, change * solid)
+
+    def plain(self) -> "Difference":
+        """With nothing put down to flicker."""
+        return self.outside(self.first, self.first, self.move, self.first, self.second)
 
     @property
     def area(self) -> float:
@@ -81,10 +98,7 @@ def compare(view: View, other: View, usual: Sequence[View] = (), *, parallax: bo
     for each in usual[:: len(usual) // _MOST_COMPARED + 1]:
         seen = _in_frame_of(view, each) * exposure
         low, high = np.minimum(low, seen), np.maximum(high, seen)
-    change = second - second.clip(low, high)
-    differs = np.abs(change).max(axis=0) > VISIBLE + _slip(first, second) * contrast((first + second) / 2)
-    solid = differs & (smooth(differs.astype(np.float32)) > 0.45)
-    return Difference(move, first, second, solid, change * solid)
+    return Difference.outside(low, high, move, first, second)
 
 
 def _fit(view: View, other: View) -> Fit:
@@ -171,25 +185,33 @@ def _progress(
     The process also runs while the blocker moves or the camera turns, and that much proves nothing.
     """
     new, old = compare(past[0], future[0], _recent(past)), compare(future[0], past[0], _recent(future))
-    within = np.ones_like(new.changed) if within is None else within
-    if min((new.changed & within).mean(), (old.changed & _carried(within, new.move)).mean()) < SMALLEST:
+    whole = np.ones_like(new.changed)
+    # A thing that was already on the move has swept over the places where it ends up, and so passes for
+    # flicker. In a view of the whole scene, a plain difference that is large enough counts as well.
+    plain = new.plain() if within is None else None
+    within = whole if within is None else within
+    lasting = min((new.changed & within).mean(), (old.changed & _carried(within, new.move)).mean())
+    if lasting < SMALLEST and not (plain and plain.area >= _LARGE):
         return 0.0
     hiding, revealing = gone - past[0].time, future[0].time - back
     paces = [_Pace.of(*each) for each in ((past, hiding), (future, revealing), (past, hiding + revealing))]
-    places = [(within, 1.0)]
+
+    def ratio(place: Mask, amount: float, paces: Sequence[_Pace]) -> float:
+        places = (place, _carried(place, new.move), place)
+        leaving, arriving, both = (pace.amount(each) for pace, each in zip(paces, places, strict=True))
+        # The sum overstates a change that saturates, and one long look back may take in the trigger's hand.
+        return amount / (min(leaving + arriving, max(both, arriving)) + 1e-3)
+
+    def lasting_ratio(place: Mask) -> float:
+        return ratio(place, max(new.amount(place), old.amount(_carried(place, new.move))), paces)
+
+    ratios = [lasting_ratio(within)] if lasting >= SMALLEST else []
     # Hands at work would drown the pace of what they leave behind, so that is weighed alone too.
     settled = within & new.changed & _carried(old.changed, old.move)
-    if settled.mean() >= SMALLEST:
-        places.append((within & _around(settled), _CHOSEN))
-    ratios = []
-    for place, discount in places:
-        later = _carried(place, new.move)
-        leaving, arriving, both = (
-            pace.amount(each) for pace, each in zip(paces, (place, later, place), strict=True)
-        )
-        # The sum overstates a change that saturates, and one long look back may take in the trigger's hand.
-        expected = min(leaving + arriving, max(both, arriving))
-        ratios.append(max(new.amount(place), old.amount(later)) / (discount * expected + 1e-3))
+    if ratios and settled.mean() >= SMALLEST:
+        ratios.append(lasting_ratio(within & _around(settled)) / _CHOSEN)
+    if plain and plain.area >= _LARGE:
+        ratios.append(ratio(whole, plain.amount(), [pace.plain() for pace in paces]) / _PLAIN)
     return max(ratios)
 
 
@@ -207,6 +229,9 @@ class _Pace:
         if lags[at] <= seconds / 3:
             return cls(None)
         return cls(compare(side[at], side[0], _recent(side[at:])), seconds / lags[at])
+
+    def plain(self) -> "_Pace":
+        return _Pace(self.seen and self.seen.plain(), self.scale)
 
     def amount(self, place: Mask) -> float:
         """`place` is in the frame of the view next to the gap."""

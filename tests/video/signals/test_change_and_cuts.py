@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.video.signals.footage import darkened, disc, hidden_by, hiding, scene
+from tests.video.signals.footage import blocked, darkened, disc, hidden_by, hiding, scene
 
 START, END = 1.8, 3.4
 CLOCKS = {
@@ -100,3 +100,21 @@ def test_a_glass_that_has_emptied_is_not_gone(signals_of):
         return darkened(disc(glass, 20, (200, 30, 30) if time < 3 else 150), hiding(time))
 
     assert signals_of(picture).outcome == "advanced"
+
+
+@pytest.mark.parametrize(("faded", "changed"), [(0.5, True), (0, False)])
+def test_progress_where_the_subject_has_just_arrived_is_not_flicker(signals_of, faded, changed):
+    def picture(time):
+        # Its place has had every colour between the wall's and its own, so fading brings no new one.
+        ball, fade = scene(0, ball_at=np.interp(time, [0, 1.4], [120, 52])), faded * (time > 2.5)
+        return darkened((1 - fade) * ball + fade * scene(0, ball_at=-99), 2 <= time < 3.2)
+
+    assert signals_of(picture).changed is changed
+
+
+def test_a_sheet_that_leaves_ends_the_window_though_the_camera_has_moved_on(signals_of):
+    signals = signals_of(
+        lambda time: blocked(scene(0, turn=np.interp(time, [2, 3.2], [0, 0.6]), ball_at=-99), hiding(time))
+    )
+    assert (signals.hidden.how, signals.hidden.returned) == ("blocker", True)
+    assert signals.hidden.end == pytest.approx(3.2, abs=0.2)
