@@ -86,6 +86,18 @@ class Tab:
         dialog.accept()
 
 
+def watch_seeks(video):
+    """Has the element count, in `interruptedSeeks`, the seeks that a script starts during another."""
+    video.evaluate("""video => {
+        const { get, set } = Object.getOwnPropertyDescriptor(HTMLMediaElement.prototype, "currentTime");
+        video.interruptedSeeks = 0;
+        Object.defineProperty(video, "currentTime", {
+            get,
+            set(time) { video.interruptedSeeks += video.seeking; set.call(video, time) },
+        });
+    }""")
+
+
 @pytest.fixture
 def visit(request):
     """`visit(url, viewport=PHONE, color_scheme="dark")` opens a Tab.

@@ -13,7 +13,7 @@ from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.runs.labels import Label, save_label
 from stevo_plugin.runs.result import Result
 from stevo_plugin.web.report.build import build_report
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, watch_seeks
 from tests.support.samples import write_video
 from tests.support.simulated_runs import add_criterion, judge_settings, lose_video, simulated_run
 from tests.video.clips import write_clip
@@ -170,6 +170,13 @@ def test_a_video_plays_and_seeks_and_its_hidden_window_is_marked(visit, url):
     covered.click()
     time = covered.get_attribute("data-time")
     wait_for_videos(page, f"video.paused && !video.seeking && Math.abs(video.currentTime - {time}) < 0.01")
+
+    watch_seeks(page.locator("video"))
+    stills = page.locator("dialog .stills button")
+    stills.evaluate_all("stills => stills.forEach(still => still.click())")
+    time = stills.last.get_attribute("data-time")
+    wait_for_videos(page, f"!video.seeking && Math.abs(video.currentTime - {time}) < 0.01")
+    assert page.locator("video").evaluate("video => video.interruptedSeeks") == 0
 
 
 def test_a_flipped_task_plays_both_videos_side_by_side(visit, url):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.runs.folder import editing
 from stevo_plugin.web.review.server import Access
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, watch_seeks
 from tests.support.samples import write_video
 from tests.web.review.support import (
     GOOD,
@@ -120,11 +120,15 @@ def test_signing_in_in_any_script_and_labelling_by_keyboard_with_undo_and_a_relo
 
 def test_the_video_plays_seeks_and_steps_by_frames(page):
     playing(page)
-    page.locator("#scrubber").fill("6")
+    watch_seeks(page.locator("video"))
+    page.locator("#scrubber").fill("4")
+    page.locator("#step-on").evaluate("button => { button.click(); button.click() }")
     press(page, "ArrowRight", "ArrowRight", "ArrowLeft")
-    page.wait_for_function("() => !video.seeking")
     assert page.inner_text("#clock") == "1.17 s · frame 8/12"
-    assert page.evaluate("[video.paused, Math.floor(new VideoFrame(video).timestamp / 1e4)]") == [True, 116]
+    page.wait_for_function(
+        "() => video.readyState > 1 && Math.floor(new VideoFrame(video).timestamp / 1e4) === 116"
+    )
+    assert page.evaluate("[video.paused, video.interruptedSeeks]") == [True, 0]
     page.evaluate("video.ontimeupdate = null")
     press(page, "s", "Space")
     assert page.evaluate("[video.paused, video.playbackRate]") == [False, 0.5]

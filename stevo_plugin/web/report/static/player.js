@@ -32,7 +32,7 @@ function connectReel(reel) {
     still.addEventListener("click", async () => {
       video.pause();
       await seekable;
-      video.currentTime = Number(still.dataset.time) + INTO_THE_FRAME;
+      seek(video, Number(still.dataset.time) + INTO_THE_FRAME);
     });
   }
   for (const type of CONTROL_EVENTS) video.addEventListener(type, () => takeKeysBack(video));
@@ -41,6 +41,12 @@ function connectReel(reel) {
 
 function once(video, type) {
   return new Promise((resolve) => video.addEventListener(type, resolve, { once: true }));
+}
+
+// One at a time: a seek that interrupts another can freeze Chromium's picture for good.
+async function seek(video, time) {
+  while (video.seeking) await once(video, "seeked");
+  video.currentTime = time;
 }
 
 // A host that serves no ranges lets no video be sought, so the page then plays a copy in memory.
@@ -55,7 +61,7 @@ async function makeSeekable(video, hint) {
     const { paused, currentTime } = video;
     video.src = URL.createObjectURL(content);
     await once(video, "loadedmetadata");
-    video.currentTime = currentTime;
+    if (currentTime) seek(video, currentTime);
     if (!paused) play(video);
   } catch {
     hint.hidden = false;
@@ -80,7 +86,7 @@ function play(video) {
 
 function playFromStart(root) {
   for (const video of root.querySelectorAll("video")) {
-    video.currentTime = 0;
+    seek(video, 0);
     play(video);
   }
 }

@@ -5,9 +5,11 @@ import { $ } from "./view.js";
 const SPEEDS = [1, 0.5, 0.25, 2];
 const video = $("video");
 let times = [];
+let wantedFrame = null;
 
 export function load(item) {
   times = item?.times ?? [];
+  wantedFrame = null;
   $("unplayable").hidden = Boolean(item?.video || item?.waiting);
   $("waiting").hidden = !item?.waiting;
   $("scrubber").max = Math.max(0, times.length - 1);
@@ -45,17 +47,24 @@ function play() {
   video.play().catch(draw);
 }
 
-function seek(wanted) {
+function seek(frame) {
   if (!times.length) return;
-  const frame = Math.min(Math.max(wanted, 0), times.length - 1);
+  wantedFrame = Math.min(Math.max(frame, 0), times.length - 1);
   video.pause();
-  // Just inside the frame: at its very edge, rounding can show the one before.
-  video.currentTime = times[frame] + 0.002;
+  startSeek();
   draw();
 }
 
+// One at a time: a seek that interrupts another can freeze Chromium's picture for good.
+function startSeek() {
+  if (wantedFrame === null || video.seeking) return;
+  // Just inside the frame: at its very edge, rounding can show the one before.
+  video.currentTime = times[wantedFrame] + 0.002;
+  wantedFrame = null;
+}
+
 function currentFrame() {
-  return Math.max(0, times.findLastIndex((time) => time <= video.currentTime));
+  return wantedFrame ?? Math.max(0, times.findLastIndex((time) => time <= video.currentTime));
 }
 
 function draw() {
@@ -66,6 +75,7 @@ function draw() {
 }
 
 for (const name of ["play", "pause", "timeupdate"]) video.addEventListener(name, draw);
+video.addEventListener("seeked", startSeek);
 video.addEventListener("click", togglePlay);
 $("play").addEventListener("click", togglePlay);
 $("step-back").addEventListener("click", () => step(-1));
