@@ -61,13 +61,18 @@ class Tab:
         self._origin = urlsplit(url)[:2]
         self.page.set_viewport_size(viewport)
         self.page.emulate_media(color_scheme=color_scheme)
-        self.page.goto(url)
+        self._go(url)
 
     def leave(self):
         self.page.unroute_all()
         # A file stays loaded, with its address cleared, for the next test that links into it.
-        self.page.goto(f"{self.page.url.partition('#')[0]}#" if self._origin[0] == "file" else "about:blank")
+        self._go(f"{self.page.url.partition('#')[0]}#" if self._origin[0] == "file" else "about:blank")
         self.context.clear_cookies()
+
+    def _go(self, url):
+        self.page.goto(url)
+        # Within one page, `goto` returns before the page has heard of its new address.
+        self.page.evaluate("() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
     def _is_outside(self, url):
         parts = urlsplit(url)

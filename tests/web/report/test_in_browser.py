@@ -157,6 +157,17 @@ def test_the_keyboard_searches_opens_steps_and_closes(visit, url):
     expect(page).to_have_url(f"{url}#q=ice_")
 
 
+def test_a_task_that_was_closed_does_not_clear_the_next_address(visit, url):
+    page = visit(f"{url}#task=ice_curtain").page
+    expect(page.locator("dialog")).to_be_visible()
+    page.evaluate("""() => new Promise(resolve => {
+        document.querySelector("dialog").addEventListener("close", resolve, { once: true });
+        document.getElementById("close").click();
+        history.pushState(null, "", "#task=ball_curtain");
+    })""")
+    assert page.url.endswith("#task=ball_curtain")
+
+
 def test_a_video_plays_and_seeks_and_its_hidden_window_is_marked(visit, url):
     page = visit(f"{url}#task=ice_lightoff").page
     expect(page.locator("dialog .filmstrip")).to_contain_text("(darkness). This is a pixel estimate")
@@ -262,6 +273,7 @@ def test_the_keys_work_after_the_mouse_has_used_the_videos_own_controls(visit, u
         page.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + box["height"] - 22, steps=2)
         page.mouse.up()
         wait_for_videos(page, "video.currentTime > video.duration / 2 && !video.seeking")
+    expect(page.locator("dialog .player")).to_be_focused()
     page.keyboard.press("p")
     wait_for_videos(page, "video.paused" if control == "play" else "!video.paused")
     page.keyboard.press("J")

@@ -66,7 +66,8 @@ on("previous", "click", () => step(-1));
 on("next", "click", () => step(1));
 on("close", "click", closeTask);
 on("task-body", "click", jumpToVotes);
-on("task", "close", () => dialog.open || closeTask());
+// Only for Escape. The event comes late, so after a close of our own the address may already name another task.
+on("task", "close", () => openRow && !dialog.open && closeTask());
 on("task", "click", (event) => event.target === dialog && closeTask());
 addEventListener("hashchange", followAddress);
 
