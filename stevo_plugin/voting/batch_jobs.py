@@ -14,6 +14,7 @@
         counted        written once, by the run that puts its usage in a summary
 
 A run folder is named by its path from the store's parent. No file's time is read, and there is no lock.
+Each file holds a checksum of its content, since a record that is misread could buy a job twice.
 """
 
 import json
@@ -88,12 +89,12 @@ class BatchJob:
         return (self.folder / f"{note}.json").exists()
 
     def write(self, note: str, content: object, *, durable: bool = True) -> None:
-        write_bytes(self.folder / f"{note}.json", json_bytes(content, indent=None), durable=durable)
+        write_bytes(self.folder / f"{note}.json", _as_record(content), durable=durable)
 
     def write_first(self, note: str, content: Mapping[str, Any]) -> bool:
         """Whether this call was the first to write it."""
         signed = {**content, "writer": os.urandom(8).hex()}
-        write_once(self.folder / f"{note}.json", json_bytes(signed, indent=None), durable=True)
+        write_once(self.folder / f"{note}.json", _as_record(signed), durable=True)
         return bool(self.read(note)["writer"] == signed["writer"])
 
     def erase(self, note: str) -> None:
@@ -102,10 +103,9 @@ class BatchJob:
 
     @property
     def sender(self) -> Sender:
-        try:
-            return Sender(**self.read("sender"))
-        except TypeError:
-            raise _unreadable(self.folder / "sender.json", "it is absent or damaged") from None
+        if (content := self.read("sender")) is None:
+            raise _unreadable(self.folder / "sender.json", "it is absent")
+        return Sender(**content)
 
     @property
     def state(self) -> str:
@@ -128,8 +128,8 @@ class BatchJob:
         content, omitted = self.read("ballots"), set(self.sender.omitted)
         if self.has("ended"):
             return {}
-        if not isinstance(content, dict) or "runs" not in content:
-            raise _unreadable(self.folder / "ballots.json", "it is absent or damaged")
+        if content is None:
+            raise _unreadable(self.folder / "ballots.json", "it is absent")
         return {key: run for key, run in content["runs"].items() if key not in omitted}
 
     @property
@@ -249,7 +249,7 @@ class JobLog:
         job, number = BatchJob(self._folder / job_id, **plan), self._last + 1
         job.write("ballots", _ballots_note(ballots, runs))
         job.write("sender", asdict(Sender.here(now, reserved)))
-        write_once(self._path(number), json_bytes({"version": _VERSION} | plan), durable=True)
+        write_once(self._path(number), _as_record(plan), durable=True)
         self._take_in(number)
         if self.jobs[-1].id == job_id:
             return job
@@ -280,14 +280,9 @@ class JobLog:
         return self._folder / f"{number:06}.json"
 
     def _take_in(self, number: int) -> None:
-        plan = _read(path := self._path(number))
-        try:
-            if (version := plan.pop("version")) != _VERSION:
-                raise ValueError(f"it has version {version}, and this release reads {_VERSION}")
-            job = BatchJob(self._folder / plan["id"], **plan)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise _unreadable(path, error) from error
-        self.jobs.append(job)
+        if (plan := _read(path := self._path(number))) is None:
+            raise _unreadable(path, "it is absent")
+        self.jobs.append(BatchJob(self._folder / plan["id"], **plan))
         self._last = number
 
 
@@ -422,13 +417,29 @@ def states_of(jobs: Collection[BatchJob]) -> str:
     return f"{len(jobs)} batch job{'s' * (len(jobs) != 1)} ({listed})"
 
 
+def _as_record(content: object) -> bytes:
+    return json_bytes({"version": _VERSION, "checksum": _checksum(content), "content": content}, indent=None)
+
+
+def _checksum(content: object) -> str:
+    """It covers the order of keys too, since the last property of a schema is its answer."""
+    return json_sha256(json.dumps(content))[:16]
+
+
 def _read(path: Path) -> Any:
+    """None if there is no such record."""
     try:
-        return json.loads(path.read_bytes())
+        record = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise _unreadable(path, error) from error
+    match record:
+        case {"version": int(version)} if version != _VERSION:
+            raise _unreadable(path, f"it has version {version}, and this release reads {_VERSION}")
+        case {"checksum": checksum, "content": content} if checksum == _checksum(content):
+            return content
+    raise _unreadable(path, "it is damaged or was edited")
 
 
 def _unreadable(path: Path, cause: object) -> StorageError:

@@ -259,3 +259,22 @@ def test_a_damaged_record_is_refused_and_not_taken_for_no_job(project, batches, 
     with pytest.raises(SetupError, match="Cannot read the batch job's record"):
         run(criteria="coherence")
     assert len(batches.jobs) == 1
+
+
+def test_a_record_that_is_still_json_is_refused_if_a_value_has_changed(project, batches, run, stevo):
+    run(wait=0, criteria="coherence")
+    edits = {
+        "000001": ('"name": "gemini:', '"name": "Gemini:'),
+        "*/ballots": ('-0": "', '-1": "'),
+        "*/sender": ('"omitted": []', '"omitted": null'),
+        "*/status": ('"name"', '"nam"'),
+    }
+    for record, (old, new) in edits.items():
+        path = next(project.path.glob(f"runs/.votes/v1/jobs/{record}.json"))
+        whole = path.read_text()
+        path.write_text(whole.replace(old, new, 1))
+        code, *said = stevo("jobs")
+        assert (code != 0, f"{path.name} (it is damaged or was edited)" in "".join(said)) == (True, True)
+        path.write_text(whole)
+    assert run(criteria="coherence").exit_code == 0
+    assert_bought_once(project, 3)
