@@ -124,7 +124,7 @@ class GeminiBatches(BatchService):
         return None
 
     async def status(self, name: str) -> BatchStatus:
-        async with self._call(absent=(404,)) as client:
+        async with self._call(may_be_absent=True) as client:
             return self._status(await client.aio.batches.get(name=name))
         return BatchStatus(name, "lost")
 
@@ -140,12 +140,18 @@ class GeminiBatches(BatchService):
         return results
 
     async def cancel(self, name: str) -> None:
-        async with self._call(absent=(404,)) as client:
+        async with self._call(may_be_absent=True) as client:
             await client.aio.batches.cancel(name=name)
 
     async def delete(self, file_name: str) -> None:
-        async with self._call(absent=(403, 404)) as client:
-            await client.aio.files.delete(name=file_name)
+        async with self._call(may_be_absent=True) as client:
+            from google.genai.errors import ClientError
+
+            try:
+                await client.aio.files.delete(name=file_name)
+            except ClientError as error:
+                if not gemini_protocol.may_be_lost_file(error):
+                    raise
 
     async def _download(self, file_name: str) -> list[dict[str, Any]]:
         async with self._call(self._judge.timeout) as client:
@@ -165,19 +171,21 @@ class GeminiBatches(BatchService):
         return lines
 
     async def _why_ended(self, name: str) -> str:
-        """The SDK's `BatchJob` leaves out the job's error, so this reads the reply as it is on the wire."""
+        """The SDK's `BatchJob` leaves out the job's error, so this reads the job as the operation it is."""
+        from google.genai.types import GenerateVideosOperation  # the only kind that `operations.get` takes
+
         with suppress(JudgeError):
             async with self._call() as client:
-                reply = await client._api_client.async_request("get", name, {})
-            if said := text_at(responses.parse(reply.body or ""), "error", "message"):
+                job = await client.aio.operations.get(GenerateVideosOperation.model_validate({"name": name}))
+            if said := text_at(job.error, "message"):
                 return responses.shortened(f"{self._judge.name} said: {redact(said, self._judge.key)}")
         return ""
 
     @asynccontextmanager
     async def _call(
-        self, seconds: float = _CALL_SECONDS, absent: Collection[int] = ()
+        self, seconds: float = _CALL_SECONDS, *, may_be_absent: bool = False
     ) -> "AsyncIterator[Client]":
-        """A status among `absent` says that the thing does not exist, and ends the block quietly."""
+        """With `may_be_absent`, a 404 ends the block quietly."""
         judge = self._judge
         client = await judge.client()
         from google.genai.errors import ClientError
@@ -186,7 +194,7 @@ class GeminiBatches(BatchService):
             try:
                 yield client
             except ClientError as error:
-                if error.code not in absent:
+                if not (may_be_absent and error.code == 404):
                     raise
             except ValueError:  # the SDK could not read the reply
                 raise responses.not_the_api(judge.name, judge.route) from None
