@@ -22,6 +22,8 @@ def result_of(deliberation: Deliberation, started_in: Path) -> Result:
     )
     polls = [deliberation.polls.get(name) for name in criterion.verdict_names]
     ended = [poll for poll in polls if poll and (poll.settled or poll.abstained)]
+    if any(isinstance(failure, Pending) for failure in deliberation.failures):
+        ended = [poll for poll in ended if poll.ballots]  # answers by rule alone would make a rate of 100%
     votes = [vote for poll in ended for vote in poll.votes]
     errors = [failure for failure in deliberation.failures if not isinstance(failure, Pending)]
     result = Result(

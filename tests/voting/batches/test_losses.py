@@ -93,9 +93,10 @@ def test_the_reason_for_a_failed_job_is_quoted(project, batches, run, monkeypatc
     assert not any(KEY in path.read_text() for path in project.path.glob("runs/**/*.json"))
 
 
-@pytest.mark.parametrize("status", [400, 503])
+@pytest.mark.parametrize("status", [400, 403, 503])
 def test_uploads_that_cannot_be_deleted_are_reported_and_deleted_later(project, run, status):
-    project.server.file_fault = at("delete", Fault.raw(status, {"error": {"message": "Not now"}}))
+    error = {"message": "Not now", "details": [{"reason": "CONSUMER_SUSPENDED"}]}
+    project.server.file_fault = at("delete", Fault.raw(status, {"error": error}))
     result = run(criteria="coherence")
     assert (result.exit_code, "Stopped early" in result.text) == (0, False)
     assert f"Warning: {len(project.server.live_files)} uploads of a batch job could not be" in result.text
@@ -114,6 +115,11 @@ def test_run_folders_of_one_name_keep_their_own_usage_and_budget(project, run, t
         shutil.copytree(project.path / folder, tmp_path / folder, copy_function=shutil.copyfile)
     monkeypatch.chdir(tmp_path)
     assert judge("a", criteria="artifact").summary["usage"]["calls"] == 6
+
+
+def test_answers_by_rule_make_no_rate_while_their_items_are_pending(run):
+    assert run(criteria="control", wait=0).scalars() == {}
+    assert run(criteria="control").summary["metrics"]["action_control"]["judged"] == 3
 
 
 def test_no_allowance_lets_a_gate_pass_with_pending_items(batches, run, stevo):
