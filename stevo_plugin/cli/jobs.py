@@ -3,16 +3,12 @@
 import argparse
 
 from stevo_plugin.cli.arguments import add_options, given_options
-from stevo_plugin.criteria.prompts import Rubrics
-from stevo_plugin.errors import ExitCode, SetupError, failure_text
+from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.text import counted, printable
-from stevo_plugin.voting.batch_driver import BatchDriver, BatchOptions
+from stevo_plugin.voting.batch_driver import BatchOptions, collect_jobs
 from stevo_plugin.voting.batch_jobs import JobLog
-from stevo_plugin.voting.deliberation import VotingContext
-from stevo_plugin.voting.governor import Halt, Message
-from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 
 _OPTIONS = ("run-dir", "cache-dir", "prices")
@@ -31,16 +27,9 @@ def run(args: argparse.Namespace) -> int:
     settings = read_settings(given_options(args, _OPTIONS))
     if not settings.store.is_dir():
         raise SetupError(f"There is no vote store in {settings.store}. Give --run-dir or --cache-dir.")
-    context = VotingContext(VoteStore(settings.store), MediaCache(settings.store), Rubrics(None))
-    log, messages = JobLog(context.store), list[Message]()
+    log, prices = JobLog(VoteStore(settings.store)), Prices.load(settings.prices)
     sizes = {job.id: len(job.requests) for job in log.jobs if not job.has("cleaned")}
-    driver = BatchDriver(
-        context, messages.append, Prices.load(settings.prices), BatchOptions(cancel=args.cancel)
-    )
-    driver.start([])
-    driver.first_pass.result()
-    problems = [message.reason for message in messages if isinstance(message, Halt)]
-    problems += dict.fromkeys(map(failure_text, driver.problems.values()))
+    problems = collect_jobs(settings.store, prices, BatchOptions(cancel=args.cancel)).problems
     for job in (job for job in log.jobs if job.id in sizes):
         what = f"{counted(sizes[job.id], 'request')} to {job.judge['name']} for {', '.join(job.runs)}"
         print(printable(f"{job.label}: {job.state}, {what}"))

@@ -13,10 +13,8 @@ from itertools import count
 from filelock import Timeout
 
 from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
-from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.errors import ExitCode, SetupError, StorageError, failure_text
-from stevo_plugin.evaluation.settings import Settings, read_settings
-from stevo_plugin.judges.prices import Prices
+from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.scoring.trend import Curve, Point
 from stevo_plugin.storage import file_name, leased
@@ -24,11 +22,6 @@ from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_int
 from stevo_plugin.text import counted, printable
 from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Series, WatchClock
 from stevo_plugin.tracking.trackers import Tracker, make_tracker
-from stevo_plugin.voting.deliberation import VotingContext
-from stevo_plugin.voting.governor import BatchReport, Halt, Message
-from stevo_plugin.voting.media_cache import MediaCache
-from stevo_plugin.voting.store import VoteStore
-from stevo_plugin.voting.usage import Usage
 
 _RUNNING = ("budget", "concurrency", "rpm", "attempts", "wait", "offline", "estimate", "predictions")
 _OPTIONS = tuple(dict.fromkeys((*JUDGE_OPTIONS, *_RUNNING, "download-urls")))
@@ -88,7 +81,7 @@ def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
         clock=clock,
         say=_say,
         publish=publisher.show,
-        collect=partial(_collect_jobs, settings, publisher.warn),
+        warn=publisher.warn,
         settle=args.settle or (_SETTLE_IN_A_WATCH if args.watch else _SETTLE_ONCE),
         watch=args.watch,
     )
@@ -113,13 +106,10 @@ def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
     if series.curve is None:
         return ExitCode.INTERRUPTED
     print("", *as_lines(_summary(series.curve)), sep="\n")
-    _say([f"Stopped early: {series.halted}"] * bool(series.halted))
-    _say(
-        [
-            f"This command: {series.usage}.",
-            f"The curve: {series.folder / TREND_PAGE}, and {TREND_CSV} beside it",
-        ]
-    )
+    if series.halted:
+        _say([f"Stopped early: {series.halted}"])
+    _say([f"This command: {series.usage}."])
+    _say([f"The curve: {series.folder / TREND_PAGE}, and {TREND_CSV} beside it"])
     if interrupted and not args.watch:
         return ExitCode.INTERRUPTED
     return ExitCode.OK if series.curve.complete else ExitCode.INCOMPLETE
@@ -139,22 +129,6 @@ def _update_alone(series: Series, clock: WatchClock) -> None:
                 _say([f"stevo: waiting for another `stevo track` to finish in {series.folder}"])
             clock.sleep(1)
         series.update()
-
-
-def _collect_jobs(settings: Settings, warn: Callable[[str], None], runs: Sequence[str]) -> Usage:
-    """Store the votes of the finished batch jobs and delete their uploads. Returns what `runs` used."""
-    from stevo_plugin.voting.batch_driver import BatchDriver, BatchOptions
-
-    context = VotingContext(VoteStore(settings.store), MediaCache(settings.store), Rubrics(None))
-    messages: list[Message] = []
-    driver = BatchDriver(context, messages.append, Prices.load(settings.prices), BatchOptions(runs))
-    driver.start([])
-    driver.first_pass.result()
-    halts = [each.reason for each in messages if isinstance(each, Halt)]
-    for problem in (*halts, *map(failure_text, driver.problems.values())):
-        warn(f"A batch job was not collected: {problem}")
-    reports = [each for each in messages if isinstance(each, BatchReport)]
-    return sum((usage for each in reports for usage in each.usage.values()), Usage())
 
 
 def _say(lines: Iterable[str]) -> None:

@@ -21,6 +21,7 @@ from stevo_plugin.evaluation.session import estimate_job, run_session
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
 from stevo_plugin.evaluation.wording import Say
 from stevo_plugin.judges.batches import is_batched
+from stevo_plugin.judges.prices import Prices
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import slug_of
@@ -42,6 +43,7 @@ from stevo_plugin.tracking.checkpoints import (
     verdicts_digest,
     without_spare,
 )
+from stevo_plugin.voting.batch_driver import BatchOptions, collect_jobs
 from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.media_cache import MediaCache
@@ -108,7 +110,7 @@ class Series:
         clock: WatchClock,
         say: Say,
         publish: Callable[[Curve], None],
-        collect: Callable[[Sequence[str]], Usage],
+        warn: Callable[[str], None],
         settle: float,
         watch: bool,
     ) -> None:
@@ -121,7 +123,7 @@ class Series:
         """Why no more calls are made."""
         self._settings = settings = replace(settings, protocol=settings.protocol or "paper")
         self._clock, self._say, self._publish, self._settle = clock, say, publish, settle
-        self._collect, self._watch = collect, watch
+        self._warn, self._watch = warn, watch
         self._ensembles = ensembles = self._new_ensembles()
         self._judges = list({j.name: j for each in ensembles.values() for j in each.judges}.values())
         if watch and not settings.offline:  # or it would be found out hours from now
@@ -283,7 +285,13 @@ class Series:
         names = [n for n, record in idle.items() if record and record.gap and record.gap.status == "pending"]
         jobs = [] if self._settings.offline else self._batch_jobs(*names)
         if not all(job.has("cleaned") and job.has("counted") for job in jobs):
-            self.usage += self._collect(self._runs_in_store(names))
+            prices, options = Prices.load(self._settings.prices), BatchOptions(self._runs_in_store(names))
+            collected = collect_jobs(self._settings.store, prices, options)
+            self.usage += collected.usage
+            for warning in collected.warnings:
+                self._warn(warning)
+            for problem in collected.problems:
+                self._warn(f"A batch job was not collected: {problem}")
         self._stranded_out = not all(job.has("ended") for job in jobs)
 
     def _advance(self, name: str) -> None:

@@ -3,11 +3,13 @@
 import asyncio
 import math
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
+from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.errors import StevoError, StorageError, VideoError, failure_text
 from stevo_plugin.judges.batches import (
     BatchService,
@@ -25,10 +27,12 @@ from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, Pending, VotingContext
 from stevo_plugin.voting.estimate import TokenForecast, check_videos
 from stevo_plugin.voting.governor import STOPPED, BatchReport, Halt, Message, Send
+from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Usage, dollars
 
-TRIES = 3
-TRY_AGAIN = "To try again, run without --stevo-wait, or run `stevo jobs --retry` first."
+_TRIES = 3
+_TRY_AGAIN = "To try again, run without --stevo-wait, or run `stevo jobs --retry` first."
 _FIRST_POLL, _SLOWEST_POLL = 0.5, 120.0
 # Uploads last two days, and a job may wait as long, so they must not age before it is accepted.
 _LONGEST_HOLD = 6 * 3600.0
@@ -147,17 +151,18 @@ class BatchDriver:
 
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop):
-            for step in (self._task, None):
-                try:
-                    with suppress(asyncio.CancelledError):
-                        self._loop.run_until_complete(step or self._finish())
-                except (
-                    Exception
-                ) as error:  # on this thread it would be lost, and the items would wait for ever
-                    self.problems[""] = error
-                    while self._open:
-                        self._open.popitem()[1].set_exception(error)
+            self._complete(self._task)
+            self._complete(self._finish())
         self._pass_done()
+
+    def _complete(self, step: Awaitable[None]) -> None:
+        try:
+            with suppress(asyncio.CancelledError):
+                self._loop.run_until_complete(step)
+        except Exception as error:  # on this thread it would be lost, and the items would wait for ever
+            self.problems[""] = error
+            while self._open:
+                self._open.popitem()[1].set_exception(error)
 
     def _pass_done(self) -> None:
         if not self.first_pass.done():
@@ -280,12 +285,12 @@ class BatchDriver:
         kind, reason = (failures[-1]["kind"], failures[-1]["reason"]) if failures else ("", "")
         if kind == "fatal":
             if ballot.purpose != "diagnosis":
-                self._stop(f"{reason} {TRY_AGAIN}")
-            return Halted(f"{reason} {TRY_AGAIN}")
+                self._stop(f"{reason} {_TRY_AGAIN}")
+            return Halted(f"{reason} {_TRY_AGAIN}")
         if kind == "final":
             return JudgeError(reason)
-        if len(failures) >= TRIES:
-            return JudgeError(f"It failed in {len(failures)} batch jobs: {reason} {TRY_AGAIN}")
+        if len(failures) >= _TRIES:
+            return JudgeError(f"It failed in {len(failures)} batch jobs: {reason} {_TRY_AGAIN}")
         return self._unsendable.get(ballot.key)
 
     async def _submit(self, deadline: float) -> bool:
@@ -295,10 +300,8 @@ class BatchDriver:
             sent |= await self._offer(judge, deadline)
         while (wanted := self._deliberate()) and not self._halt and (chosen := self._choose(wanted)):
             ballots, reserved = chosen
-            judge, runs = (
-                ballots[0].judge,
-                {b.key: self._options.runs[wanted[b.key][1].target] for b in ballots},
-            )
+            judge = ballots[0].judge
+            runs = {b.key: self._options.runs[wanted[b.key][1].target] for b in ballots}
             service, now = self._service(judge), self._clock.now()
             if job := self._log.claim(ballots, runs, reserved, service, now):
                 requests, record = {b.key: b.request for b in ballots}, SendingRecord(job, self._clock)
@@ -417,6 +420,30 @@ class BatchDriver:
         if problem := next((self.problems[job.id] for job in out if job.id in self.problems), None):
             note += f"; {failure_text(problem)}"
         self._send(BatchReport(usage, self._committed() if self._videos else 0.0, note, warnings))
+
+
+@dataclass(frozen=True)
+class Collected:
+    usage: Usage
+    """Of the finished jobs of `options.runs`, which no run has counted yet."""
+    warnings: list[str]
+    """About how those jobs ended."""
+    problems: list[str]
+    """Why a job could not be collected or cleaned up."""
+
+
+def collect_jobs(store: Path, prices: Prices, options: BatchOptions) -> Collected:
+    """Store the votes of the finished jobs and delete their uploads. Nothing is sent."""
+    context, messages = VotingContext(VoteStore(store), MediaCache(store), Rubrics(None)), list[Message]()
+    driver = BatchDriver(context, messages.append, prices, options)
+    driver.start([])
+    driver.first_pass.result()
+    halts = [each.reason for each in messages if isinstance(each, Halt)]
+    problems = list(dict.fromkeys([*halts, *map(failure_text, driver.problems.values())]))
+    reports = [each for each in messages if isinstance(each, BatchReport)]
+    usage = sum((used for each in reports for used in each.usage.values()), Usage())
+    warnings = [text for each in reports for text in each.warnings if text not in problems]
+    return Collected(usage, warnings, problems)
 
 
 def _urgency(ballot: Ballot, item: EvalItem) -> int:
