@@ -3,6 +3,7 @@
 import asyncio
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -395,24 +396,28 @@ class BatchDriver:
             unsent += [job for job in self._log.out if self._is_ours(job) and not job.has("status")]
             warnings = [f"A batch job was not accepted. {j.sender.fault}" for j in unsent if j.sender.fault]
             warnings += map(failure_text, self.problems.values())
-            usage: dict[int, Usage] = {}
-            runs = list(self._options.runs)
+            self._report({}, warnings)
             for job in filter(self._is_ours, self._log.jobs):
-                if job.has("ended") and not job.has("counted") and job.write_first("counted", {}):
-                    warnings.append(job.warning)
-                    for run, used in job.usage.items():
-                        target = runs.index(run) if run in runs else self._used.get(job.id, 0)
-                        usage[target] = usage.get(target, Usage()) + used
-            self._report(usage, [each for each in warnings if each])
+                if job.has("ended") and not job.has("counted"):
+                    self._count(job)
             halted = self._halt not in (None, STOPPED)
             if not (self._open or halted or any(map(self._is_ours, self._log.out))):
-                self._log.forget_spending(runs)
+                self._log.forget_spending(self._options.runs)
         except StorageError as error:
             self._stop(str(error))
+            self._send(BatchReport({}, 0.0, "", [str(error)]))  # a run that is closing takes no halt
         finally:
             self._forecast.save()
             await asyncio.gather(*(judge.close() for judge in self._judges), return_exceptions=True)
         self._deliberate(leaving=True)
+
+    def _count(self, job: BatchJob) -> None:
+        """Report its usage, unless another run does. It is read before it is marked as counted."""
+        runs, usage = list(self._options.runs), defaultdict[int, Usage](Usage)
+        for run, used in job.usage.items():
+            usage[runs.index(run) if run in runs else self._used.get(job.id, 0)] += used
+        if job.write_first("counted", {}):
+            self._report(dict(usage), [job.warning] if job.warning else [])
 
     def _report(self, usage: dict[int, Usage], warnings: Sequence[str] = ()) -> None:
         out = [job for job in self._log.out if self._is_ours(job)]

@@ -131,3 +131,14 @@ def test_no_allowance_lets_a_gate_pass_with_pending_items(batches, run, stevo):
     assert (code, "a batch job has yet to decide" in said) == (10, True)
     run(criteria="coherence", run_name="r")
     assert stevo(*gate)[0] == 0
+
+
+def test_a_damaged_record_of_spending_is_named_and_loses_no_usage(project, run):
+    options = {"criteria": "coherence", "wait": 0}
+    run(pattern="jug*", **options)
+    run(pattern="ice*", **options)
+    spent = next(project.path.glob("runs/.votes/v1/jobs/*/spent.json"))
+    spent.write_text("")
+    assert "spent.json" in run(pattern="ice*", **options).text
+    spent.unlink()
+    assert run(**options).summary["usage"]["calls"] == 3
