@@ -215,7 +215,8 @@ class JudgeComparison:
                 return "no", f"No: {videos}, {second} and {first} pass different ones for {where}"
         if doubt := next(self._doubts(figures), None):
             return "unknown", f"It is too early to say whether {second} can replace {first}: {doubt}"
-        whole = set(self._criteria) >= {*run.protocol.criteria, *run.active}
+        one_protocol = run.protocol_name == self._runs[1].protocol_name
+        whole = one_protocol and set(self._criteria) >= {*run.protocol.criteria, *run.active}
         scope = "every metric" if whole else ", ".join(row["title"] for row in figures["bias"])
         return "yes", (
             f"Yes{'' if whole else ', as far as both judged'}: {videos}, {second} is within "

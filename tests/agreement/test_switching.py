@@ -243,3 +243,14 @@ def test_the_printed_commands_mend_the_predictions_and_pay_only_for_the_second_j
     after = figures()
     assert (after["predictions"]["compared"], after["predictions"]["different"]) == (3, 0)
     assert (after["agreement"], after["judges"][1]["judge"]) == (before["agreement"], "gemini__cheap")
+
+
+def test_a_yes_is_about_every_metric_only_under_one_protocol():
+    runs = [judged(name, criteria=None) for name in ("dear", "cheap")]
+    for run in runs:
+        for question in run.protocol.questions:
+            answer(run, question, HALF, good=False)
+    assert "on every metric" in compared(*runs)["sentence"]
+    runs[1].protocol_name = "physics"
+    sentence = compared(*runs)["sentence"]
+    assert (sentence.startswith("Yes, as far as both judged"), "Task success" in sentence) == (True, False)
