@@ -1,14 +1,14 @@
 """A leaderboard as tables, as JSON, as flat rows, and as a paper gives it: one table with a caption."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from stevo_plugin.runs.rates import CATEGORY_ORDER, is_complete
-from stevo_plugin.runs.run import SCREENING_NOTICE, Judging
+from stevo_plugin.runs.run import SCREENING_NOTICE, Judging, Run
 from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.breakdown import HEADLINE, columns, rate_cells
-from stevo_plugin.scoring.comparability import criteria_of, generator_text
+from stevo_plugin.scoring.comparability import criteria_of, generator_text, imported_verdicts
 from stevo_plugin.scoring.leaderboard import SOURCE, Leaderboard, Published, RunDifference, Standing
 from stevo_plugin.scoring.paired import ALPHA
 from stevo_plugin.tables import (
@@ -115,6 +115,10 @@ def extent_of(standing: Standing) -> str:
 def _conditions(board: Leaderboard, standings: Sequence[Standing], metrics: Sequence[str]) -> Iterator[str]:
     models = {each.model: board.models[each.model].runs for each in standings}
     runs = [run for seeds in models.values() for run in seeds]
+
+    def names_where(holds: Callable[[Run], object]) -> str:
+        return ", ".join(name for name, seeds in models.items() if any(map(holds, seeds)))
+
     judges = dict.fromkeys(
         _judge(run.active[name]) for run in runs for name in criteria_of(run, metrics) if name in run.active
     )
@@ -126,17 +130,14 @@ def _conditions(board: Leaderboard, standings: Sequence[Standing], metrics: Sequ
         yield "Text and camera models have different tasks, so compare within a block."
     if runs[0].of_twins:
         yield "The tasks are derived visible twins, and not the benchmark's own."
-    rewritten = [
-        n
-        for n, seeds in models.items()
-        if any((r.generator or {}).get("benchmark_prompts") is False for r in seeds)
-    ]
-    if rewritten:
-        yield f"Made with other prompts than the benchmark's: {', '.join(rewritten)}."
+    if imported := names_where(lambda run: imported_verdicts(run, metrics, run.tasks)):
+        yield f"Verdicts that the reference cast, under its own rubrics, count for {imported}."
+    if rewritten := names_where(lambda run: (run.generator or {}).get("benchmark_prompts") is False):
+        yield f"Made with other prompts than the benchmark's: {rewritten}."
     if any(run.screening for run in runs):
         yield SCREENING_NOTICE
-    elif lacking := [name for name, seeds in models.items() if not all(map(is_complete, seeds))]:
-        yield f"Some tasks lack a verdict, and are left out, for {', '.join(lacking)}."
+    elif lacking := names_where(lambda run: not is_complete(run)):
+        yield f"Some tasks lack a verdict, and are left out, for {lacking}."
 
 
 def _judge(judging: Judging) -> str:

@@ -194,3 +194,11 @@ def test_what_made_the_videos_is_warned_of(compare, tmp_path, names, generators,
         run.generator = generator
     warnings = compare(*(save(run, tmp_path) for run in runs))["warnings"]
     assert [phrase in warning for warning in warnings] == [True] * bool(phrase)
+
+
+def test_a_caption_names_the_models_with_imported_verdicts(stevo, saved, tmp_path):
+    mixed = simulated_run("mixed", IDS)
+    mixed.active["state"].results[IDS[0]].imported = True
+    out = stevo("compare", "--format=latex", saved("own"), save(mixed, tmp_path))[1]
+    captions = [line for line in out.splitlines() if line.startswith("\\caption")]
+    assert ["under its own rubrics, count for mixed." in each for each in captions] == [False, True]
