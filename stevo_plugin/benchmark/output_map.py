@@ -15,6 +15,7 @@ from stevo_plugin.video.info import is_animation
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".gif", ".avi")
 
 _ANIMATION_SUFFIXES = (".webp", ".apng", ".png")
+MATCHED_BY_NAME = "The folder has no map, so videos were matched to tasks by name"
 _EXAMPLE = '{"task_id": "video.mp4"}'
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
 _MAP_NAME = re.compile(r"output.?map|(?<![a-z])map(?![a-z])", re.IGNORECASE)
@@ -192,7 +193,7 @@ def _match_by_name(
             f"{folder} holds no map{aside} and no video named after a task. "
             f"Add output_map.json, as in {_EXAMPLE}, or name each video TASK_ID.mp4."
         )
-    notices = [f"The folder has no map, so videos were matched to tasks by name: {len(entries)} found."]
+    notices = [f"{MATCHED_BY_NAME}: {len(entries)} found."]
     if strays := [file.name for key, found in videos.items() if key not in ids for file in found]:
         notices.append(f"Left out, because no task has that name: {some(strays, 3)}.")
     return OutputMap(folder.name, entries, tuple(notices))

@@ -14,6 +14,7 @@ from stevo_plugin.scoring.comparability import (
     doubtful_verdicts,
     drift,
     imported_verdicts,
+    input_warnings,
     is_same_run,
     prompt_warnings,
     seed_warnings,
@@ -227,11 +228,11 @@ def _about_inputs(scope: Scope, runs: Sequence[Run]) -> Iterator[str]:
                 f"{'is' if len(shared) == 1 else 'are'} also the baseline's: {some(shared)}. Check that "
                 "these are the new outputs."
             )
-    own = {notice: run.name for run in runs for notice in run.notices}
+    own = {notice: run.name for run in runs for notice in input_warnings(run)}
     yield from (f"{name}: {notice}" if len(scope.runs) > 1 else notice for notice, name in own.items())
     for baseline in scope.baselines:
         yield from (
-            f"In the baseline {baseline.name}: {text}" for text in baseline.notices if text not in own
+            f"In the baseline {baseline.name}: {text}" for text in input_warnings(baseline) if text not in own
         )
     for run, baseline in product(scope.runs, scope.baselines):
         yield from prompt_warnings(run, baseline)

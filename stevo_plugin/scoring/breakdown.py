@@ -7,13 +7,14 @@ from typing import Any
 
 from stevo_plugin.benchmark.task import CATEGORY_TITLES, is_visible
 from stevo_plugin.criteria.criterion import Metric
-from stevo_plugin.runs.rates import CATEGORY_ORDER, OCCLUSION_ORDER, Rates, Scores, coverage, is_complete
+from stevo_plugin.runs.rates import Rates, Scores, coverage, is_complete
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import warnings_of
 from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.comparability import (
     doubtful_verdicts,
     generator_text,
+    input_warnings,
     scored_part,
     seed_warnings,
 )
@@ -49,21 +50,15 @@ class Breakdown:
         self._runs = runs
         seeds = self._seeds = Scores([scored_part(run) for run in runs])
         self.screening = any(run.screening for run in seeds.runs)
-        tasks = list(seeds.tasks.values())
-        self.overall = seeds.of(tasks)
-        members = {
-            "by_category": {name: [t for t in tasks if t.category == name] for name in CATEGORY_ORDER},
-            "by_occlusion": {name: [t for t in tasks if t.occlusion == name] for name in OCCLUSION_ORDER},
-            "by_variant": {
-                "baseline": [task for task in tasks if is_visible(task.id)],
-                "occluded": [task for task in tasks if not is_visible(task.id)],
-            },
-        }
+        self.overall = seeds.of()
         self.groups = {
-            grouping: {name: seeds.of(tasks) for name, tasks in groups.items() if tasks}
-            for grouping, groups in members.items()
+            "by_category": seeds.by_category(),
+            "by_occlusion": seeds.by_occlusion(),
+            "by_variant": seeds.grouped(
+                lambda t: "baseline" if is_visible(t.id) else "occluded", _GROUP_NAMES
+            ),
+            "by_control": {"passed_control": seeds.of(given="control_success")},
         }
-        self.groups["by_control"] = {"passed_control": seeds.of(tasks, given="control_success")}
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -166,7 +161,7 @@ def coverage_notes(seeds: Scores) -> Iterator[str]:
         if pending := covered.get("pending"):
             yield f"{counted(pending, 'item')} pending in a batch job."
         doubts = doubtful_verdicts(run, run.metrics, run.tasks)
-        yield from (f"Warning: {text}" for text in (*whole.notices, *doubts))
+        yield from (f"Warning: {text}" for text in (*input_warnings(whole), *doubts))
     if len(seeds.runs) > 1:
         yield f"The {len(seeds.runs)} runs count as seeds of one model, averaged within each task."
         yield from (f"Warning: {text}" for text in seed_warnings(seeds.runs))

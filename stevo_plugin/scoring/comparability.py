@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from stevo_plugin.benchmark.output_map import MATCHED_BY_NAME
 from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError
@@ -112,6 +113,11 @@ def imported_verdicts(run: Run, metrics: Iterable[str], task_ids: Collection[str
     }
     reason = "the reference cast them, under rubrics and settings that it did not record"
     return [f"imported verdicts on {counted(len(tasks), 'task')} of {run.name}: {reason}"] if tasks else []
+
+
+def input_warnings(run: Run) -> list[str]:
+    """The notices that bear on its scores. That its videos were matched by name does not."""
+    return [notice for notice in run.notices if not notice.startswith(MATCHED_BY_NAME)]
 
 
 def doubtful_verdicts(run: Run, metrics: Iterable[str], task_ids: Collection[str]) -> list[str]:

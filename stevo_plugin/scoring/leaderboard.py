@@ -15,6 +15,7 @@ from stevo_plugin.scoring.comparability import (
     doubtful_verdicts,
     drift,
     imported_verdicts,
+    input_warnings,
     prompt_warnings,
     scored_part,
     seed_warnings,
@@ -251,7 +252,7 @@ class Leaderboard:
             yield from (f"There are {text}." for text in _imported(seeds))
             yield from (f"{name}: {text}" for text in seed_warnings(seeds.runs))
             for run in seeds.runs:
-                yield from (f"{name}: {text}" for text in run.notices)
+                yield from (f"{name}: {text}" for text in input_warnings(run))
                 yield from doubtful_verdicts(run, run.metrics, run.tasks)
         for first, second in combinations(self.models, 2):
             if _are_checkpoints(self.models[first].runs[0], self.models[second].runs[0]):

@@ -20,8 +20,8 @@ from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.rates import Scores, scene_sums
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary_format import Rate
-from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, video_digests
-from stevo_plugin.scoring.paired import ALPHA, holm
+from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, input_warnings, video_digests
+from stevo_plugin.scoring.paired import ALPHA, holm, scenes_needed
 from stevo_plugin.tables import as_csv
 from stevo_plugin.text import counted, some
 
@@ -35,6 +35,7 @@ _COLUMNS = (
 )
 # Scenes' sums are rounded to this many levels. That treats both signs alike, so the test stays exact.
 _LEVELS = 840
+_LEAST_SCENES = scenes_needed(ALPHA / 2)
 _PROMPTS = {True: "the benchmark's own", False: "not the benchmark's", None: "not recorded"}
 
 
@@ -51,7 +52,7 @@ def trends(scenes: Sequence[str], results: Mapping[str, Sequence[Sequence[float]
     sums = {metric: _scene_slopes(scenes, rows) for metric, rows in results.items()}
     p_values = {metric: _two_sided(each) for metric, each in sums.items()}
     # A metric that moved in too few scenes to reach the level takes no share of it (Tarone).
-    testable = [metric for metric, each in sums.items() if 2.0 ** (1 - len(each)) <= ALPHA]
+    testable = [metric for metric, each in sums.items() if len(each) >= _LEAST_SCENES]
     corrected = dict(zip(testable, holm([p_values[metric] for metric in testable]), strict=True))
     found = {}
     for metric, each in sums.items():
@@ -125,7 +126,7 @@ class Point:
 
     @cached_property
     def notices(self) -> list[str]:
-        found = [notice for run in self.runs for notice in run.notices]
+        found = [notice for run in self.runs for notice in input_warnings(run)]
         found += [each for run in self.runs for each in doubtful_verdicts(run, run.metrics, run.tasks)]
         return list(dict.fromkeys(found))
 
@@ -225,7 +226,7 @@ class Curve:
             return
         if len(seeds := {len(point.runs) for point in self.judged}) > 1:
             yield f"The steps differ in their number of seeds. The test for trend uses {min(seeds)} of each."
-        if 2.0 ** (1 - (scenes := len({task.scene for task in self.tasks}))) > ALPHA:
+        if (scenes := len({task.scene for task in self.tasks})) < _LEAST_SCENES:
             yield f"No trend can be shown on {counted(scenes, 'scene')}. Use more tasks."
 
     def as_csv(self) -> str:
