@@ -202,7 +202,7 @@ class JudgeComparison:
             row
             for row in figures["bias"]
             if row["significant"]
-            and _reach(row) > self._margin
+            and _largest_bias(row) > self._margin
             and unsound.isdisjoint(run.metrics[row["metric"]].question_names)
         ]
         if biased:
@@ -237,11 +237,11 @@ class JudgeComparison:
                 yield f"no video has a verdict on {name} from both"
         if any(doubtful_verdicts(run, run.metrics, self._tasks) for run in self._runs):
             yield "some verdicts rest on doubtful votes"
-        if wide := [row for row in figures["bias"] if _reach(row) > self._margin]:
-            widest = max(wide, key=_reach)
+        if wide := [row for row in figures["bias"] if _largest_bias(row) > self._margin]:
+            widest = max(wide, key=_largest_bias)
             yield (
                 f"on {counted(widest['tasks'], 'video')} the bias could be as large as "
-                f"{percent(_reach(widest))} points in {widest['title']}, where the margin is "
+                f"{percent(_largest_bias(widest))} points in {widest['title']}, where the margin is "
                 f"{100 * self._margin:g}"
             )
         weak = [
@@ -262,7 +262,7 @@ class JudgeComparison:
         return f"; it cost {theirs} a video against {ours}"
 
 
-def _reach(bias: Mapping[str, Any]) -> float:
+def _largest_bias(bias: Mapping[str, Any]) -> float:
     """The largest bias that the interval allows."""
     return float(max(map(abs, bias["ci95"])))
 

@@ -7,7 +7,7 @@ from itertools import combinations, product
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.gate.checks import check_floor, compare_with_baseline
 from stevo_plugin.gate.result import Comparison, Floor, Gap, GateResult, Status, name_of
-from stevo_plugin.gate.scope import DOUBTFUL, Scope, Selection, behind
+from stevo_plugin.gate.scope import DOUBTFUL, Scope, Selection, metrics_and_tasks
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.comparability import (
@@ -220,7 +220,7 @@ def _inverted(reasons: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def _about_inputs(scope: Scope, runs: Sequence[Run]) -> Iterator[str]:
-    metrics, task_ids = behind(scope.compared.values())
+    metrics, task_ids = metrics_and_tasks(scope.compared.values())
     for run in scope.runs:
         if shared := shared_videos(run, scope.baselines):
             yield (
@@ -240,7 +240,9 @@ def _about_inputs(scope: Scope, runs: Sequence[Run]) -> Iterator[str]:
     yield from (*seed_warnings(scope.runs), *seed_warnings(scope.baselines))
     floors = [measure for target, measure in scope.floors.items() if target not in scope.compared]
     for run in scope.runs:
-        yield from (f"A floor rests on {text}." for text in imported_verdicts(run, *behind(floors)))
+        yield from (
+            f"A floor rests on {text}." for text in imported_verdicts(run, *metrics_and_tasks(floors))
+        )
         yield from doubtful_verdicts(run, run.metrics, scope.selection)
     for baseline in scope.baselines:
         yield from doubtful_verdicts(baseline, metrics, task_ids)

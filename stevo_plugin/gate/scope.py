@@ -32,7 +32,7 @@ Answer = Literal["passed", "failed", "by_rule", "abstained", "not_judged", "doub
 """`lost` is no video, an error in any question of the item, or a wait for a batch job."""
 Bounds = tuple[float, float]
 """A task's value if every lacking answer is bad, and if every one is good. They differ in a gap."""
-_GOOD, _BAD, GAP = (1, 1), (0, 0), (0, 1)
+_GOOD, _BAD, _GAP = (1, 1), (0, 0), (0, 1)
 _BOUNDS: dict[Answer, Bounds] = {"passed": _GOOD, "by_rule": _GOOD, "failed": _BAD}
 DOUBTFUL = "a doubtful vote"
 
@@ -66,12 +66,12 @@ class RunAnswers:
 
     def bounds(self, metric: str, tasks: Sequence[TaskEntry]) -> list[Bounds]:
         if metric not in self.metrics:
-            return [GAP] * len(tasks)
+            return [_GAP] * len(tasks)
         asked = self.metrics[metric].question_names
-        columns = [[_BOUNDS.get(answer, GAP) for answer in self.to(name, tasks)] for name in asked]
+        columns = [[_BOUNDS.get(answer, _GAP) for answer in self.to(name, tasks)] for name in asked]
         if len(columns) == 1:
             return columns[0]
-        return [GAP if GAP in row else _BAD if _BAD in row else _GOOD for row in zip(*columns, strict=True)]
+        return [_GAP if _GAP in row else _BAD if _BAD in row else _GOOD for row in zip(*columns, strict=True)]
 
 
 def _answer(result: Result, question: Question) -> Answer:
@@ -187,7 +187,7 @@ class Scope:
 
     def protocol_changes(self, measures: Mapping[Target, Measure]) -> list[str]:
         """Each reads "what: the candidate's against the baseline's"."""
-        metrics, task_ids = behind(measures.values())
+        metrics, task_ids = metrics_and_tasks(measures.values())
         runs, baselines = self.runs, self.baselines
         found = [text for a in runs for b in baselines for text in differences(a, b, metrics, task_ids)]
         found += [text for run in (*runs, *baselines) for text in imported_verdicts(run, metrics, task_ids)]
@@ -278,7 +278,7 @@ class Scope:
         required = {target: each for target, each in given.items() if target.metric in strict}
         known_gaps = {t for m in required.values() for t in m.gaps(m.baseline)}
         own_gaps = {t for m in required.values() for t in m.gaps(m.candidate)}
-        # The candidate's errors are no excuse: they stay in, and count against it.
+        # A task with an error in the candidate stays in, and counts against it.
         excused = {"abstained", "not_judged"} if self._finished else {"abstained"}
         any_obstacle = self._obstacles(given)
         yield from required.items()
@@ -303,7 +303,7 @@ class Scope:
 
     def _obstacles(self, measures: Mapping[Target, Measure]) -> list[str]:
         seeds = (pair for side in (self.runs, self.baselines) for pair in combinations(side, 2))
-        found = [text for pair in seeds for text in differences(*pair, *behind(measures.values()))]
+        found = [text for pair in seeds for text in differences(*pair, *metrics_and_tasks(measures.values()))]
         return found + ([] if self.spec.allow_protocol_change else self.protocol_changes(measures))
 
     def _of_one_question(self) -> dict[str, str]:
@@ -345,7 +345,7 @@ class Scope:
         return dict.fromkeys([*self.tasks, *failed], criteria)
 
 
-def behind(measures: Collection[Measure]) -> tuple[list[str], dict[str, None]]:
+def metrics_and_tasks(measures: Collection[Measure]) -> tuple[list[str], dict[str, None]]:
     """The metrics and the task ids that these rest on."""
     metrics = list(dict.fromkeys(name for measure in measures for name in measure.made_of))
     return metrics, dict.fromkeys(chain(*(measure.task_ids for measure in measures)))
@@ -359,8 +359,8 @@ def check_gate(spec: GateSpec, runs: Sequence[Run], selection: Selection | None)
     for target, measure in gated:
         if not measure.tasks:
             raise SetupError(_nothing_to_gate(scope, target))
-    check_seeds(scope.runs, *behind([measure for _, measure in gated]))
-    check_seeds(scope.baselines, *behind(scope.compared.values()))
+    check_seeds(scope.runs, *metrics_and_tasks([measure for _, measure in gated]))
+    check_seeds(scope.baselines, *metrics_and_tasks(scope.compared.values()))
     if not spec.allow_protocol_change and (changes := scope.protocol_changes(scope.compared)):
         raise SetupError(
             "This run's protocol differs from the baseline's, so a change in score may not be the model's:\n"

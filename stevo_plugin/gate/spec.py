@@ -15,7 +15,7 @@ from stevo_plugin.runs.rates import CATEGORY_ORDER
 from stevo_plugin.runs.run import Run, TaskEntry
 
 REQUIRED_DEFAULTS = ("task_success", "state_progress")
-"""The default metrics that need every verdict, under equal settings. The others give way, with a warning."""
+"""The default metrics that need every verdict, under equal settings. The others may be left out."""
 # The reference's names for the same things, which spelling alone would not lead to.
 _SYNONYMS = {
     "state_evol": "state_progress",

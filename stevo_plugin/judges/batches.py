@@ -1,4 +1,4 @@
-"""What a provider's batch service must do, and the way of one job to it.
+"""What a provider's batch service must do, and how one job is sent to it.
 
 A judge that has such a service implements `OffersBatches`. The service makes each request once, and raises a
 `JudgeError` if it fails.
@@ -203,7 +203,7 @@ class Sender:
         return cls(socket.gethostname(), os.getpid(), psutil.Process().create_time(), now, reserved)
 
     def is_gone(self, now: float) -> bool:
-        """A wrong yes costs some uploads and no vote, since the job's record settles who goes on."""
+        """A wrong yes costs some uploads and no vote, since the job's `decision` lets only one go on."""
         import psutil
 
         if self.left or now - self.seen > _SILENT_SECONDS:

@@ -186,9 +186,8 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         parts = [self._part(each) for each in content]
         body: dict[str, Any] = {"model": self.model, "messages": [{"role": "user", "content": parts}]}
         if limit:
-            body["max_tokens" if "max_completion_tokens" in self._refused else "max_completion_tokens"] = (
-                limit
-            )
+            name = "max_tokens" if "max_completion_tokens" in self._refused else "max_completion_tokens"
+            body[name] = limit
         schema = dict(request.schema)
         if "response_format" in self._refused:
             parts.append(self._part(f"Reply with JSON alone, under this schema: {json.dumps(schema)}"))

@@ -1,4 +1,4 @@
-"""What stands between runs and a fair comparison, a pooling as seeds or a merge as shards, in words."""
+"""Why runs cannot be compared fairly, pooled as seeds or merged as shards, in words."""
 
 import json
 import re

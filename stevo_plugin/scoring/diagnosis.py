@@ -101,9 +101,9 @@ def _changes(criterion: str, now: Mapping[str, float], before: Mapping[str, floa
 def mode_rows(found: ModeRanking) -> list[tuple[str, str, int, list[str]]]:
     """The mode, title, count and tasks of each mode, and last those of the videos that have none."""
     entries = [(each["mode"], each["title"], each["count"], each["tasks"]) for each in found["modes"]]
-    return entries + [(UNNAMED, UNNAMED_TITLE, found["unnamed"], found["unnamed_tasks"])] * bool(
-        found["unnamed"]
-    )
+    if found["unnamed"]:
+        entries.append((UNNAMED, UNNAMED_TITLE, found["unnamed"], found["unnamed_tasks"]))
+    return entries
 
 
 class Diagnosis:

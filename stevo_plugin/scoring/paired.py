@@ -195,7 +195,7 @@ def _at_most(observed: int, terms: Sequence[Mapping[int, int]]) -> float:
 
 def _digit_sum(ways: int, digit: int) -> int:
     """The ways to reach each total are the digits, of `digit` bits, of one long integer. A term then costs a
-    shift and a sum, and the count stays exact. As with casting out nines, a remainder adds the digits up.
+    shift and a sum, and the count stays exact. The remainder by the largest digit is the digits' sum.
     """
     return ways % ((1 << digit) - 1)
 

@@ -46,7 +46,7 @@ from stevo_plugin.voting.media_cache import MediaCache
 
 RECORD = "checkpoint.json"
 
-_LEADING = ("state_progress", "task_success")
+_FIRST_METRICS = ("state_progress", "task_success")
 _NUMBER = r"(\d{1,18}(?:\.\d{1,9}|[_,]\d{3}(?![a-z\d]))?[km]?)(?![a-z\d])"
 _MARKED = re.compile(
     rf"(?<![a-z])(?:(?:global)?steps?|iters?|iterations?|updates?|checkpoint|ckpt|chkpt)[-_=. ]?{_NUMBER}"
@@ -64,13 +64,13 @@ def step_in_name(name: str, *, marked_only: bool = False) -> int | None:
     found = ["".join(groups) for groups in _MARKED.findall(text)]
     if not found and not marked_only:
         found = _UNMARKED.findall(_NO_STEP.sub("x", text))
-    steps = {_whole(each) for each in found}
+    steps = {_whole_number(each) for each in found}
     if len(steps) > 1 or None in steps:
         raise SetupError(f"The name {name!r} gives no clear step ({' or '.join(found)}). {_GIVE_A_STEP}")
     return next(iter(steps), None)
 
 
-def _whole(text: str) -> int | None:
+def _whole_number(text: str) -> int | None:
     """None for "1.5", and for "1_500", which may be one number or two."""
     if not re.fullmatch(r"[\d.]+[km]?", text):
         return None
@@ -94,7 +94,7 @@ class Checkpoint:
 
     @property
     def name(self) -> str:
-        """Of its run folder."""
+        """The name of its run folder."""
         return f"step{self.step}" + (f"-seed{self.seed}" if self.seed else "")
 
 
@@ -115,8 +115,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
     )
 
 
-def without_spare(found: Collection[Checkpoint], tracked: Collection[Checkpoint]) -> list[Checkpoint]:
-    """A folder with no videos only marks a step that nothing else has, so it never clashes."""
+def without_redundant_empty(
+    found: Collection[Checkpoint], tracked: Collection[Checkpoint]
+) -> list[Checkpoint]:
+    """Keep a folder with no videos only if no other has its step, so that it never clashes."""
     kept = [each for each in found if not each.empty]
     steps, folders = {each.step for each in (*kept, *tracked)}, {each.folder for each in tracked}
     for each in found:
@@ -158,7 +160,7 @@ class CheckpointRecord:
     videos: str | None = None
     tasks: list[str] = field(default_factory=list)
     verdicts: str | None = None
-    """A digest of them, once every task has its verdicts."""
+    """A digest of the verdicts, once every task has them."""
     gap: CurveGap | None = None
     notices: list[str] = field(default_factory=list)
     schema_version: Literal[1] = 1
@@ -205,7 +207,7 @@ def verdicts_digest(run: Run) -> str:
 
 
 def answered_metrics(settings: Settings, ensembles: Mapping[str, Ensemble]) -> list[Metric]:
-    """Not those that the judge would answer only for the tasks that pass by rule."""
+    """The metrics whose questions the judge answers. Any other would count only answers by rule."""
     criteria = {name: settings.criterion(name) for name in ensembles}
     answered = {
         question
@@ -223,11 +225,11 @@ def answered_metrics(settings: Settings, ensembles: Mapping[str, Ensemble]) -> l
         raise SetupError(
             "The judge answers none of these criteria. Choose other --criteria or another --judge."
         )
-    return sorted(metrics, key=lambda metric: metric.name not in _LEADING)
+    return sorted(metrics, key=lambda metric: metric.name not in _FIRST_METRICS)
 
 
 def protocol_digest(settings: Settings, ensembles: Mapping[str, Ensemble], tasks: Iterable[Task]) -> str:
-    """Of all that two points must share."""
+    """A digest of the settings and tasks that all points of a curve must share."""
     rubrics, media = Rubrics(settings.rubrics), MediaCache(settings.store)
     judging = {
         name: [[*map(identity, each.judges)], each.size, each.mode, rubrics.digest(settings.criterion(name))]
@@ -369,9 +371,13 @@ class CheckpointFinder:
         stamp = json_sha256([place, stamps, submission.camera, made])
         if state == "running":
             return Videos(cases, stamp, running)
-        return Videos(cases, stamp, self._lack(folder, cases, stamps), absent=not any(stamps.values()))
+        return Videos(
+            cases, stamp, self._gap_in_videos(folder, cases, stamps), absent=not any(stamps.values())
+        )
 
-    def _lack(self, folder: Path, cases: Sequence[Case], stamps: Mapping[str, object]) -> CurveGap | None:
+    def _gap_in_videos(
+        self, folder: Path, cases: Sequence[Case], stamps: Mapping[str, object]
+    ) -> CurveGap | None:
         downloading = self._settings.download_urls
         if not all(is_visible(case.id) for case in cases):  # twins beside hidden tasks are in no score
             cases = [case for case in cases if not (case.task and case.task.derived)]

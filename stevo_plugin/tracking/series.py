@@ -41,7 +41,7 @@ from stevo_plugin.tracking.checkpoints import (
     gap_after,
     protocol_digest,
     verdicts_digest,
-    without_spare,
+    without_redundant_empty,
 )
 from stevo_plugin.voting.batch_driver import BatchOptions, collect_jobs
 from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
@@ -79,10 +79,14 @@ class _Assessment(NamedTuple):
     gap: CurveGap | None = None
     due: Videos | None = None
 
+    @property
+    def status(self) -> str:
+        return self.gap.status if self.gap else "judged"
+
 
 @dataclass
-class _Sighting:
-    """What this command knows of a checkpoint's present videos."""
+class _Tries:
+    """Since when a checkpoint has had its present videos, and this command's tries at judging them."""
 
     stamp: str | None
     since: float
@@ -126,7 +130,7 @@ class Series:
         self._warn, self._watch = warn, watch
         self._ensembles = ensembles = self._new_ensembles()
         self._judges = list({j.name: j for each in ensembles.values() for j in each.judges}.values())
-        if watch and not settings.offline:  # or it would be found out hours from now
+        if watch and not settings.offline:  # a missing key would otherwise show only at the first checkpoint
             for missing in filter(None, (judge.missing_setup() for judge in self._judges)):
                 raise SetupError(missing)
         self._metrics = answered_metrics(settings, ensembles)
@@ -136,21 +140,23 @@ class Series:
         self._protocol = protocol_digest(settings, ensembles, list(tasks.values()))
         self._records: dict[str, CheckpointRecord] = {}
         self._runs: dict[str, tuple[Stamp | None, CheckpointRecord, Run | None]] = {}
-        self._sightings: dict[str, _Sighting] = {}
+        self._tries: dict[str, _Tries] = {}
         self._assessments: dict[str, _Assessment] = {}
         self._points: dict[int, Point] = {}
         self._named: set[Path] = set()
         self._replaced: set[str] = set()
+        """The checkpoints whose folders now hold another step."""
         self._spent: dict[str, float] = {}
-        self._stranded_out = False
+        """By checkpoint, the dollars that this command has spent."""
+        self._orphaned_jobs_out = False
         self._problems: list[str] = []
         self._written: object = None
         self._written_at = 0.0
 
     def update(self) -> None:
         """The caller holds the curve's lock."""
-        self._survey_when_still()
-        self._collect_stranded()
+        self._scan_when_settled()
+        self._collect_orphaned_jobs()
         for name, (checkpoint, *_) in self._assessments.items():
             if name not in self._records and self._finder.holds_outputs(checkpoint.folder):
                 folder = self.folder / name
@@ -161,7 +167,7 @@ class Series:
         try:
             for name in dict.fromkeys([*self._pending(), *self._assessments]):
                 if self._assessments[name].due and not self.halted:
-                    self._advance(name)
+                    self._judge_if_due(name)
                 if self._clock.now() - self._written_at >= _SECONDS_BETWEEN_WRITES:
                     self._write()
         finally:
@@ -169,7 +175,7 @@ class Series:
 
     def estimate(self) -> list[str]:
         """Nothing is judged, and the curve stays as it is."""
-        self._survey_when_still()
+        self._scan_when_settled()
         due = [each.checkpoint for each in self._assessments.values() if each.due]
         lines = [
             f"{name}: {each.gap.reason}"
@@ -182,17 +188,18 @@ class Series:
         targets = tuple(self._job(checkpoint).targets[0] for checkpoint in due)
         return [*lines, *estimate_job(Job(self._settings, targets), self._ensembles).lines()]
 
-    def _survey_when_still(self) -> None:
+    def _scan_when_settled(self) -> None:
         """A watch comes back anyway. A single pass waits a little for videos that have just changed."""
         deadline = self._clock.now() + self._settle + _SECONDS_FOR_A_WRITER
-        self._survey()
+        self._scan()
         while not self._watch and self._clock.now() < deadline:
             if all(each.gap != _UNSETTLED for each in self._assessments.values()):
                 return
             self._clock.sleep(min(self._settle / 4, 1))
-            self._survey()
+            self._scan()
 
-    def _survey(self) -> None:
+    def _scan(self) -> None:
+        """Find the checkpoints, both those named and those tracked before, and assess each."""
         named, problems = self._finder.find(must_exist=not self._watch)
         self._named = {checkpoint.folder for checkpoint in named}
         self._records = {
@@ -203,7 +210,7 @@ class Series:
         for folder in {each.folder for each in earlier.values() if each.folder.is_dir()} - now.keys():
             with suppress(SetupError):  # its manifest has gone with its videos
                 now[folder] = self._finder.read(folder)
-        now = {each.folder: each for each in without_spare(now.values(), earlier.values())}
+        now = {each.folder: each for each in without_redundant_empty(now.values(), earlier.values())}
         # Those that are on the curve come first, so that a newcomer cannot displace one.
         present = sorted(
             now.values(), key=lambda each: getattr(earlier.get(each.name), "folder", None) != each.folder
@@ -242,35 +249,31 @@ class Series:
             doubted = any(r.warning for judging in run.judgings for r in judging.results.values())
             again = not videos.absent and (doubted or not (run.folder / REPORT).exists())
             return _Assessment(checkpoint, run, due=videos if again else None)
-        sighting = self._sighting(name, videos)
+        tries = self._tries_on(name, videos)
         if videos.gap:
             fix = f" {drop}" if record and videos.absent else ""
             return _Assessment(checkpoint, gap=CurveGap(videos.gap.status, videos.gap.reason + fix))
-        fresh = self._clock.now() - sighting.since < self._settle
+        fresh = self._clock.now() - tries.since < self._settle
         if fresh and not unchanged and not self._finder.matches_manifest(checkpoint, videos):
             return _Assessment(checkpoint, gap=_UNSETTLED)
-        known = sighting.refusal or (record.gap if record and unchanged else None)
+        known = tries.refusal or (record.gap if record and unchanged else None)
         return _Assessment(checkpoint, gap=known or _NOT_YET, due=videos)
 
     def _stamp(self, videos: Videos) -> str:
         """With the options that ask for more calls but change no verdict."""
         return json_sha256([videos.stamp, self._settings.all_votes, self._settings.diagnose])
 
-    def _sighting(self, name: str, videos: Videos) -> _Sighting:
-        if name not in self._sightings or self._sightings[name].stamp != videos.stamp:
-            age = 0.0 if self._watch or name in self._sightings else videos.age()
-            self._sightings[name] = _Sighting(videos.stamp, self._clock.now() - age)
-        return self._sightings[name]
+    def _tries_on(self, name: str, videos: Videos) -> _Tries:
+        if name not in self._tries or self._tries[name].stamp != videos.stamp:
+            age = 0.0 if self._watch or name in self._tries else videos.age()
+            self._tries[name] = _Tries(videos.stamp, self._clock.now() - age)
+        return self._tries[name]
 
     def _pending(self) -> list[str]:
-        return [
-            n
-            for n, each in self._assessments.items()
-            if each.due and each.gap and each.gap.status == "pending"
-        ]
+        return [name for name, each in self._assessments.items() if each.due and each.status == "pending"]
 
     def _budget_is_held(self) -> bool:
-        return self._settings.budget is not None and (self._stranded_out or bool(self._pending()))
+        return self._settings.budget is not None and (self._orphaned_jobs_out or bool(self._pending()))
 
     def _batch_jobs(self, *names: str) -> list[BatchJob]:
         jobs = JobLog(VoteStore(self._settings.store)).jobs if names else []
@@ -279,7 +282,7 @@ class Series:
     def _runs_in_store(self, names: Sequence[str]) -> list[str]:
         return [run_in_store(self.folder / name, self._settings.store) for name in names]
 
-    def _collect_stranded(self) -> None:
+    def _collect_orphaned_jobs(self) -> None:
         """No session collects the jobs of a pending checkpoint that cannot be judged, as when pruned."""
         idle = {n: self._records.get(n) for n, each in self._assessments.items() if not each.due}
         names = [n for n, record in idle.items() if record and record.gap and record.gap.status == "pending"]
@@ -292,13 +295,13 @@ class Series:
                 self._warn(warning)
             for problem in collected.problems:
                 self._warn(f"A batch job was not collected: {problem}")
-        self._stranded_out = not all(job.has("ended") for job in jobs)
+        self._orphaned_jobs_out = not all(job.has("ended") for job in jobs)
 
-    def _advance(self, name: str) -> None:
-        checkpoint, _, gap, videos = self._assessments[name]
+    def _judge_if_due(self, name: str) -> None:
+        checkpoint, _, _, videos = self._assessments[name]
         assert videos is not None
-        sighting, status = self._sighting(name, videos), gap.status if gap else "judged"
-        if not sighting.is_due(status, self._clock.now()) or (status != "pending" and self._budget_is_held()):
+        tries, status = self._tries_on(name, videos), self._assessments[name].status
+        if not tries.is_due(status, self._clock.now()) or (status != "pending" and self._budget_is_held()):
             return
         # The checkpoints before it may have taken hours.
         self._assessments[name] = assessment = self._assess(checkpoint)
@@ -307,8 +310,8 @@ class Series:
                 self._judge(checkpoint, assessment.due)
             finally:
                 self._assessments[name] = self._assess(checkpoint)
-            sighting.tried_at, gap = self._clock.now(), self._assessments[name].gap
-            sighting.failures += bool(gap and gap.status == "failed")
+            tries.tried_at = self._clock.now()
+            tries.failures += self._assessments[name].status == "failed"
 
     def _judge(self, checkpoint: Checkpoint, videos: Videos) -> None:
         folder = self.folder / checkpoint.name
@@ -318,7 +321,7 @@ class Series:
         except SetupError as error:  # of this checkpoint alone
             fix = f"Choose another --name, or delete {folder}."
             reason = str(error).replace("Give this run a folder of its own with --stevo-run-name.", fix)
-            self._sighting(checkpoint.name, videos).refusal = CurveGap("failed", reason)
+            self._tries_on(checkpoint.name, videos).refusal = CurveGap("failed", reason)
             return
         notices = self._finder.manifest_notices(checkpoint, videos)
         self._say([f"stevo: judging step {checkpoint.step}"])

@@ -153,7 +153,7 @@ class WandbTracker:
         with suppress(FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
             state: dict[str, Any] = json.loads((self._folder / _STATE).read_bytes())
             unchanged = all(state["logged"].get(step, digest) == digest for step, digest in digests.items())
-            if unchanged and state["run_id"] and all(state[key] == value for key, value in fresh.items()):
+            if unchanged and state["run_id"].isalnum() and fresh.items() <= state.items():
                 return state
         return fresh | {"run_id": os.urandom(6).hex(), "logged": {}}
 

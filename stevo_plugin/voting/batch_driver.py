@@ -1,4 +1,4 @@
-"""The batch driver: it sends every vote that is surely needed as a job, collects it, and goes round again."""
+"""The batch driver: in rounds, it sends the votes that are surely needed as a job, and collects them."""
 
 import asyncio
 import math
@@ -250,7 +250,7 @@ class BatchDriver:
         return self._services[judge]
 
     def _deliberate(self, *, leaving: bool = False) -> _Wanted:
-        """Settle the items that wait for nothing. Returns the ballots that no job has, the urgent first."""
+        """Finish the items that need no more votes. Returns the ballots still to send, the urgent first."""
         self._log.refresh()
         claims, awaited = self._log.claims(), {}
         wanted: _Wanted = {}

@@ -182,7 +182,7 @@ def _ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[st
 
 
 class JobLog:
-    """Every job of a store, in order. `refresh` takes in those that other processes have added."""
+    """Every job of a store, in order. `refresh` loads those that other processes have added."""
 
     def __init__(self, store: VoteStore) -> None:
         self._folder = store.folder / FORMAT / "jobs"
@@ -193,16 +193,16 @@ class JobLog:
     def refresh(self) -> None:
         listed = {int(path.stem) for path in self._folder.glob("*.json") if path.stem.isdecimal()}
         for number in sorted(number for number in listed if number > self._last):
-            self._take_in(number)
+            self._load(number)
         while self._path(self._last + 1).exists():  # a network file system's listing can be out of date
-            self._take_in(self._last + 1)
+            self._load(self._last + 1)
 
     @property
     def out(self) -> list[BatchJob]:
         return [job for job in self.jobs if not job.has("ended")]
 
     def claims(self) -> dict[str, BatchJob]:
-        """Read these before the votes: a job stores its votes, and only then lets go of their keys."""
+        """Read these before the votes: a job stores its votes before it stops claiming their keys."""
         return {key: job for job in self.out for key in job.claimed}
 
     def failures(self, judge: Judge) -> dict[str, list[dict[str, str]]]:
@@ -250,7 +250,7 @@ class JobLog:
         job.write("ballots", _ballots_note(ballots, runs))
         job.write("sender", asdict(Sender.here(now, reserved)))
         write_once(self._path(number), _as_record(plan), durable=True)
-        self._take_in(number)
+        self._load(number)
         if self.jobs[-1].id == job_id:
             return job
         shutil.rmtree(job.folder, ignore_errors=True)
@@ -279,7 +279,7 @@ class JobLog:
     def _path(self, number: int) -> Path:
         return self._folder / f"{number:06}.json"
 
-    def _take_in(self, number: int) -> None:
+    def _load(self, number: int) -> None:
         if (plan := _read(path := self._path(number))) is None:
             raise _unreadable(path, "it is absent")
         self.jobs.append(BatchJob(self._folder / plan["id"], **plan))
@@ -288,7 +288,7 @@ class JobLog:
 
 @dataclass
 class Collector:
-    """Takes a job as far as it can go. Any process may do so, any number of times, and several at once."""
+    """Stores a finished job's votes and deletes its uploads. Several processes may do so, and repeatedly."""
 
     context: VotingContext
     prices: Prices
@@ -356,10 +356,7 @@ class Collector:
                     failures[key] = {"kind": "doubted", "reason": warning}
             except JudgeError as error:
                 errors[key] = error
-                blocked = type(error) is JudgeError and error.tokens
-                kind = "fatal" if isinstance(error, FatalError) else "final" if blocked else "again"
-                kind = "unusable" if isinstance(error, UnusableReply) else kind
-                failures[key] = {"kind": kind, "reason": failure_text(error)}
+                failures[key] = {"kind": _failure_kind(error), "reason": failure_text(error)}
             if key in results.outcomes:
                 usage[runs[key]] += self._usage(ballot, outcome, failed=key in errors)
             elif key in lost:
@@ -391,6 +388,15 @@ class Collector:
         return Usage(1, int(failed), billed.input, billed.output, billed.cached, cost)
 
 
+def _failure_kind(error: JudgeError) -> str:
+    if isinstance(error, UnusableReply):
+        return "unusable"
+    if isinstance(error, FatalError):
+        return "fatal"
+    blocked = type(error) is JudgeError and error.tokens
+    return "final" if blocked else "again"
+
+
 def _common_fault(
     job: BatchJob,
     status: BatchStatus,
@@ -414,7 +420,7 @@ def states_of(jobs: Collection[BatchJob]) -> str:
     """For example `2 batch jobs (1 running, 1 queued)`."""
     states = Counter(job.state for job in jobs)
     listed = ", ".join(f"{count} {state}" if len(jobs) > 1 else state for state, count in states.items())
-    return f"{len(jobs)} batch job{'s' * (len(jobs) != 1)} ({listed})"
+    return f"{counted(len(jobs), 'batch job')} ({listed})"
 
 
 def _as_record(content: object) -> bytes:

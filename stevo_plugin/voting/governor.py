@@ -143,7 +143,7 @@ class _UnusableStreak:
 
 
 @dataclass(order=True)
-class _Claim:
+class _Call:
     priority: int
     arrival: int
     send: Send = field(compare=False)
@@ -183,8 +183,8 @@ class Governor:
         self._clock, self._call_later = clock, call_later
         self._lock = threading.RLock()
         self._workers: list[Send] = []
-        self._waiting: list[_Claim] = []
-        self._in_flight: dict[tuple[Send, int], _Claim] = {}
+        self._waiting: list[_Call] = []
+        self._in_flight: dict[tuple[Send, int], _Call] = {}
         self._arrivals = itertools.count()
         self._timer_set = False
         self._given_up_in_a_row = 0
@@ -206,11 +206,11 @@ class Governor:
         """A worker has ended or died. What it had in flight may have been billed."""
         with self._lock:
             self._workers = [worker for worker in self._workers if worker != send]
-            self._waiting = sorted(claim for claim in self._waiting if claim.send != send)
+            self._waiting = sorted(call for call in self._waiting if call.send != send)
             for key in [key for key in self._in_flight if key[0] == send]:
-                claim = self._in_flight.pop(key)
+                call = self._in_flight.pop(key)
                 if self._budget:
-                    self._budget.charge(claim.request.likely_cost)
+                    self._budget.charge(call.request.likely_cost)
             self._dispatch()
 
     def receive(self, send: Send, message: Message) -> None:
@@ -220,12 +220,12 @@ class Governor:
                     send(self.halted)
                 case PermitRequest():
                     heapq.heappush(
-                        self._waiting, _Claim(message.priority, next(self._arrivals), send, message)
+                        self._waiting, _Call(message.priority, next(self._arrivals), send, message)
                     )
                 case CallReport():
                     self.usage[message.target] += message.usage
-                    if claim := self._in_flight.pop((send, message.ticket), None):
-                        self._finish(claim, message)
+                    if call := self._in_flight.pop((send, message.ticket), None):
+                        self._finish(call, message)
                 case BatchReport():
                     self.batch_note = message.note
                     self.batch_warnings += message.warnings
@@ -249,13 +249,13 @@ class Governor:
                 for send in self._workers:
                     send(halt)
 
-    def _finish(self, claim: _Claim, report: CallReport) -> None:
+    def _finish(self, call: _Call, report: CallReport) -> None:
         if self._budget:
             self._budget.charge(report.charge)
-        judge, video = claim.request.judge, claim.request.video
+        judge, video = call.request.judge, call.request.video
         if report.outcome in ("answered", "unusable"):
             self._given_up_in_a_row, self._last_answer = 0, self._clock()
-            self._pace.answered(claim.round)
+            self._pace.answered(call.round)
         if report.outcome == "answered" and video:
             self._streaks[judge] = _UnusableStreak(_UNUSABLE_LATER)
         elif report.outcome == "unusable":
@@ -264,7 +264,7 @@ class Governor:
             streak.videos.add(video)
         elif report.outcome == "throttled":
             self.throttled_for = report.reason
-            self._pace.throttled(claim.round, self._clock(), report.retry_after)
+            self._pace.throttled(call.round, self._clock(), report.retry_after)
             overdue = self._clock() - self._last_answer >= report.may_last
             if overdue and self._pace.unanswered_rounds > max(self._attempts, 2):
                 self.halt(
@@ -276,9 +276,9 @@ class Governor:
 
     def _dispatch(self) -> None:
         while (
-            not self.halted and len(self._in_flight) < self._pace.in_flight_limit and (claim := self._next())
+            not self.halted and len(self._in_flight) < self._pace.in_flight_limit and (call := self._next())
         ):
-            request = claim.request
+            request = call.request
             in_flight = [each.request.most_cost for each in self._in_flight.values()]
             if self._budget and not self._budget.admits(request.likely_cost, request.most_cost, in_flight):
                 if not self._in_flight:
@@ -289,16 +289,16 @@ class Governor:
                     self._timer_set = True
                     self._call_later(delay, self._wake)
                 return
-            if claim is self._waiting[0]:
+            if call is self._waiting[0]:
                 heapq.heappop(self._waiting)
             else:
-                self._waiting = sorted(other for other in self._waiting if other is not claim)
-            claim.round = self._pace.start(self._clock())
-            self._in_flight[claim.send, request.ticket] = claim
-            claim.send(Permit(request.ticket))
+                self._waiting = sorted(other for other in self._waiting if other is not call)
+            call.round = self._pace.start(self._clock())
+            self._in_flight[call.send, request.ticket] = call
+            call.send(Permit(request.ticket))
 
-    def _next(self) -> _Claim | None:
-        """The earliest claim, unless replies keep coming back unusable.
+    def _next(self) -> _Call | None:
+        """The earliest waiting call, unless replies keep coming back unusable.
 
         Then the fault is in a few videos or in the set-up. One call about each of some other videos tells
         which, and the rest wait, so that a fault in the set-up costs little more than the calls in flight.
@@ -308,7 +308,7 @@ class Governor:
         judge, streak = max(self._streaks.items(), key=lambda each: each[1].replies, default=("", None))
         if streak is None or streak.replies < streak.limit // 2:
             return self._waiting[0]
-        tried = streak.videos | {claim.request.video for claim in self._in_flight.values()} | {None}
+        tried = streak.videos | {call.request.video for call in self._in_flight.values()} | {None}
         if streak.fatal:
             if not self._in_flight:
                 cause = f"{streak.replies} calls in a row to {judge} gave nothing usable: {streak.reason}"

@@ -57,9 +57,8 @@ class MediaCache:
                 record = check_video(path).as_record()
         except VideoError as error:
             record = {"fault": str(error), "release": __version__, "reading": READING_VERSION}
-            if isinstance(
-                error.__cause__, OSError | MemoryError
-            ):  # perhaps the machine's fault, not the file's
+            # Perhaps the machine's fault and not the file's, so it is not remembered.
+            if isinstance(error.__cause__, OSError | MemoryError):
                 return record
         if self.digest(path) != digest:
             return {"fault": _CHANGED}

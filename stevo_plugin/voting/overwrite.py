@@ -92,12 +92,13 @@ class Overwrite:
         """Commit to it, and move the old votes away. After a crash, whoever comes next does the rest."""
         plan = self.folder / "plan.json"
         if self.is_new:
-            content: dict[str, object] = {
+            content = {
                 "version": _VERSION,
                 "started": self.started,
                 "items": sorted(self.items),
+                "votes": self.votes,
+                "jobs": self.jobs,
             }
-            content |= {"votes": self.votes, "jobs": self.jobs}
             write_bytes(plan, json_bytes(content, indent=None), durable=True)
         if plan.exists() and (keys := self.void):  # another process may have finished it since it was read
             JobLog(self.store).make_void(self.jobs, self.folder.name)
