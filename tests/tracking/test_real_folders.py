@@ -49,7 +49,7 @@ def test_videos_that_come_after_the_weights_take_their_step(lab, videos):
 
 def cost(lab):
     endings = [json.loads(path.read_text()) for path in lab.path.glob("runs/.votes/**/ended.json")]
-    return sum(usage["cost_usd"] for ending in endings for usage in ending["usage"].values())
+    return sum(usage["cost_usd"] for ending in endings for usage in ending["content"]["usage"].values())
 
 
 def test_a_watch_counts_each_round_of_batch_jobs_once(lab, monkeypatch):
