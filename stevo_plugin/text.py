@@ -6,7 +6,8 @@ from pathlib import Path
 
 def printable(text: str) -> str:
     """One line with no control characters, so it can neither steer a terminal nor pose as a CI command."""
-    return "".join(char if char.isprintable() else "?" for char in " ".join(text.split()))
+    line = " ".join(text.split())
+    return line if line.isprintable() else "".join(char if char.isprintable() else "?" for char in line)
 
 
 def one_line(text: str, longest: int) -> str:

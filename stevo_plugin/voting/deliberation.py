@@ -121,7 +121,10 @@ def _without_thoughts(vote: Vote, question: Question) -> Vote:
 
 @dataclass(eq=False)
 class Poll:
-    """The votes on one question. With no ballots, a verdict is true by rule."""
+    """The votes on one question. With no ballots, a verdict is true by rule.
+
+    `votes` is empty until the poll is `settled`.
+    """
 
     question: Question
     ballots: list[Ballot] = field(default_factory=list)
@@ -131,41 +134,39 @@ class Poll:
     """By key."""
     failure: Exception | None = None
 
+    def __post_init__(self) -> None:
+        self._count()
+
+    def _count(self) -> None:
+        """Once for each vote, because a task report reads these dozens of times."""
+        yes = sum(vote.answer[self.question.name] is True for vote in self.cast.values())
+        self.tally = Tally(yes, len(self.cast), self.planned)
+        self.settled = self.failure is None and not self.needed()
+        self.votes = [self.cast[b.key] for b in self.ballots if b.key in self.cast] if self.settled else []
+
     def uncast(self) -> list[Ballot]:
         return [ballot for ballot in self.ballots if ballot.key not in self.cast]
 
     def needed(self) -> list[Ballot]:
         if self.failure or not self.ballots:
             return []
-        return self.uncast() if self.cast_all else self.uncast()[: self.tally.still_needed(self.mode)]
+        count = self.planned if self.cast_all else self.tally.still_needed(self.mode)
+        return self.uncast()[:count] if count else []
 
     def record(self, ballot: Ballot, outcome: Vote | Exception) -> None:
         if isinstance(outcome, Vote):
             self.cast[ballot.key] = outcome
         elif self.failure is None or isinstance(self.failure, Abstention | Pending):  # an error says more
             self.failure = outcome
+        self._count()
 
     @property
     def abstained(self) -> bool:
         return isinstance(self.failure, Abstention)
 
     @property
-    def settled(self) -> bool:
-        return self.failure is None and not self.needed()
-
-    @property
-    def votes(self) -> list[Vote]:
-        """Empty until it is settled."""
-        return [self.cast[b.key] for b in self.ballots if b.key in self.cast] if self.settled else []
-
-    @property
     def planned(self) -> int:
         return len(self.ballots)
-
-    @property
-    def tally(self) -> Tally:
-        yes = sum(vote.answer[self.question.name] is True for vote in self.cast.values())
-        return Tally(yes, len(self.cast), self.planned)
 
     @property
     def verdict(self) -> bool | None:
