@@ -82,6 +82,15 @@ def test_a_screening_run_says_so_above_the_page_and_above_each_task(tmp_path):
     assert SCREENING_NOTICE not in text_of(build_report(save(simulated_run("judged", ["ice"]), tmp_path)))
 
 
+@pytest.mark.parametrize(
+    ("screening", "reason"),
+    [(True, "screening does not answer every question"), (False, "some verdicts are lacking")],
+)
+def test_a_run_that_is_incomplete_with_every_task_judged_says_why(tmp_path, screening, reason):
+    run = simulated_run("model", ["ice"], criteria=["state"], settings=judge_settings(screening=screening))
+    assert reason in text_of(build_report(save(run, tmp_path)))
+
+
 def test_an_abstention_gives_its_own_reason(tmp_path):
     run = simulated_run("model", ["ice"], criteria=["control"])
     run.active["control"].results["ice"] = Result(
