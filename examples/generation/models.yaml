@@ -1,4 +1,4 @@
-# stevo generate --config examples/generation/models.yaml --models toy_function --run_name try --pattern 'ice_*'
+# stevo generate --config examples/generation/models.yaml --models toy_function --run-name try --sample 3
 # A relative repo_path is looked for in the working folder, then beside this file.
 models:
   toy_function:  # a Python function: its module is imported once, into the `stevo` process

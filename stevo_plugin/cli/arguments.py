@@ -13,12 +13,12 @@ JUDGE_OPTIONS = (
     *("run-dir", "cache-dir"),
 )
 """What is judged, by whom, and where the votes are kept."""
+OPTION_HELP = {name: (placeholder, purpose) for name, placeholder, purpose in OPTIONS}
 
 
 def add_options(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
-    described = {name: (placeholder, purpose) for name, placeholder, purpose in OPTIONS}
     for name in names:
-        placeholder, purpose = described[name]
+        placeholder, purpose = OPTION_HELP[name]
         flags = (f"--{name}", f"--stevo-{name}")
         if placeholder is None:
             parser.add_argument(*flags, action="store_true", help=purpose)

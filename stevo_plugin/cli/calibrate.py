@@ -5,7 +5,10 @@ import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from stevo_plugin.cli.arguments import OPTION_HELP, given_options
+from stevo_plugin.cli.main import show_error
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
@@ -32,20 +35,20 @@ from stevo_plugin.storage import write_json
 from stevo_plugin.tables import as_lines
 from stevo_plugin.text import counted, printable
 from stevo_plugin.video.signals.analysis import analyze
+from stevo_plugin.voting.governor import RESUME
 
+_FOLDER = Path("stevo-calibration")
 _PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm", "frames", "reply-limit", "timeout")
 _RECORDED = ("protocol", "seed", "full", "rubrics", "tier", "diagnose")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(
-        "what to compare (repeat any: each combination gets a column)"
-    ).add_argument
-    add("--judge", action="append", required=True, metavar="PROVIDER:MODEL", help="as --stevo-judge")
-    add("--fps", action="append", default=[], type=_positive, help="as --stevo-fps")
-    add("--resolution", action="append", default=[], help="as --stevo-resolution")
-    add("--thinking", action="append", default=[], help="as --stevo-thinking")
-    add("--ensemble-size", action="append", default=[], type=_count, metavar="N", help="votes (default: 3)")
+    add = parser.add_argument_group("what to compare (repeat any: a column a combination)").add_argument
+    add("--judge", action="append", required=True, metavar="PROVIDER:MODEL", help="a judge, or screen")
+    add("--fps", action="append", default=[], type=_positive, **_help_of("fps"))
+    add("--resolution", action="append", default=[], **_help_of("resolution"))
+    add("--thinking", action="append", default=[], **_help_of("thinking"))
+    add("--ensemble-size", action="append", default=[], type=_count, **_help_of("ensemble-size"))
 
     add = parser.add_argument_group("the probes").add_argument
     add("--clips", action="extend", nargs="+", default=[], type=Path, help="real videos, or folders of them")
@@ -53,18 +56,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="varies layout, colours, timing and blockers (default: 0)")
     add("--full", action="store_true", help="each fault under all three kinds of hiding, not one")
     add("--diagnose", action="store_true", help="mark the diagnosis too, on probes of every failure mode")
-    add("--protocol", choices=list(PROTOCOLS), default="paper", help="as --stevo-protocol")
-    add("--criteria", metavar="LIST", help="as --stevo-criteria")
+    add("--protocol", choices=list(PROTOCOLS), default="paper", **_help_of("protocol"))
+    add("--criteria", **_help_of("criteria"))
 
     add = parser.add_argument_group("cost and results").add_argument
     add("--estimate", action="store_true", help="print the calls and the cost, and exit")
-    add("--budget", type=_dollars, metavar="USD", help="stop before passing this cost, over all judges")
+    add("--budget", type=_amount, metavar="USD", help="stop before passing this cost, over all judges")
     for name in _PASSED_ON:
-        add(f"--{name}", help=f"as --stevo-{name}")
-    add(
-        "--dir", type=Path, default=Path("stevo-calibration"), help="for probes, votes and runs (%(default)s)"
-    )
+        add(f"--{name}", **_help_of(name))
+    add("--dir", type=Path, default=_FOLDER, help="for probes, votes and runs (default: %(default)s)")
     add("--json", type=Path, metavar="FILE", help="the results (default: DIR/calibration.json)")
+
+
+def _help_of(option: str) -> dict[str, Any]:
+    placeholder, purpose = OPTION_HELP[option]
+    return {"metavar": placeholder, "help": purpose}
 
 
 def run(args: argparse.Namespace) -> int:
@@ -112,8 +118,12 @@ def _calibrate(
         _say(f"Judging with {setup.label}")
         try:
             ending = _session(args, setup, probe_set, criteria, budget=_budget_left(args.budget, cards))
-        except (KeyboardInterrupt, StevoError) as error:
-            exit_code = _failure(error)
+        except KeyboardInterrupt:
+            print(f"Interrupted. {RESUME}", file=sys.stderr)
+            exit_code = ExitCode.INTERRUPTED
+            break
+        except StevoError as error:
+            exit_code = show_error(error)
             break
         for problem in filter(None, (ending.halted, ending.unfinished)):
             print(printable(problem), file=sys.stderr)
@@ -172,7 +182,7 @@ def _session(
         "criteria": list(criteria),
         "diagnose": args.diagnose,
         **setup.options,
-        **{name: getattr(args, name.replace("-", "_")) for name in _PASSED_ON},
+        **given_options(args, _PASSED_ON),
     }
     settings = read_settings(options | more)
     factory, probes = EnsembleFactory(settings), {probe.id: probe for probe in probe_set.probes}
@@ -191,14 +201,6 @@ def _budget_left(budget: float | None, cards: Sequence[Scorecard]) -> float | No
         return None
     costs = [card.run.latest_usage.cost_usd for card in cards]
     return max(0.0, budget - sum(budget if cost is None else cost for cost in costs))
-
-
-def _failure(error: KeyboardInterrupt | StevoError) -> ExitCode:
-    if isinstance(error, KeyboardInterrupt):
-        print("Interrupted. The votes so far are kept: the same command goes on from here.", file=sys.stderr)
-        return ExitCode.INTERRUPTED
-    print(f"ERROR: {error}", file=sys.stderr)
-    return ExitCode.USAGE
 
 
 def _criteria(args: argparse.Namespace) -> list[str]:
@@ -232,7 +234,7 @@ def _chosen(text: str | None, known: Sequence[str], option: str) -> list[str]:
     return [name for name in known if name in names]
 
 
-def _dollars(text: str) -> float:
+def _amount(text: str) -> float:
     try:
         if math.isfinite(amount := float(text)) and amount >= 0:
             return amount
@@ -242,7 +244,7 @@ def _dollars(text: str) -> float:
 
 
 def _positive(text: str) -> float:
-    if amount := _dollars(text):
+    if amount := _amount(text):
         return amount
     raise argparse.ArgumentTypeError("must be more than 0")
 

@@ -33,7 +33,7 @@ _Hidden = tuple[Video, HiddenWindow]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("outputs", type=Path, nargs="?", help="the videos and their map")
+    parser.add_argument("outputs", type=Path, nargs="?", help="the folder of videos")
     parser.add_argument("--live", action="store_true", help="prove the judge's set-up with a few paid calls")
     add_options(parser, JUDGE_OPTIONS)
 

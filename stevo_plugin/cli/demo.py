@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         console.print(f"   {model:10} {habit}")
         outputs[model] = _generate(model, _TASKS, "demo")
 
-    _step(console, "2. Judge both through pytest, with the free pixel judge")
+    _step(console, "2. Judge both through pytest, with the free screening judge")
     faithful = _judge("faithful", _TASKS, outputs["faithful"], ["--stevo-allow-failures"], [ExitCode.OK])
     gate = [f"--stevo-baseline={_RUNS / 'faithful'}", f"--stevo-gate-metrics={_GATED}"]
     decided = [ExitCode.OK, ExitCode.FAILED, ExitCode.INCONCLUSIVE]

@@ -37,6 +37,11 @@ class _Parser(argparse.ArgumentParser):
         self.exit(ExitCode.USAGE, f"{self.prog}: error: {message}\n")
 
 
+def show_error(error: StevoError) -> ExitCode:
+    print(f"ERROR: {error}", file=sys.stderr)
+    return ExitCode.INCOMPLETE if isinstance(error, StorageError) else ExitCode.USAGE
+
+
 def exit_code_of(command: Callable[[], int]) -> int:
     """Run a command, and turn the errors that are meant for the user into a message and an exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot show must not crash a gate
@@ -44,8 +49,7 @@ def exit_code_of(command: Callable[[], int]) -> int:
     try:
         return int(command())
     except StevoError as error:
-        print(f"ERROR: {error}", file=sys.stderr)
-        return ExitCode.INCOMPLETE if isinstance(error, StorageError) else ExitCode.USAGE
+        return show_error(error)
     except BrokenPipeError:  # as under `| head`; Python would complain again when it flushes on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE

@@ -13,10 +13,10 @@ from typing import IO
 from stevo_plugin.storage import write_bytes
 
 
-def run_pytest(arguments: Sequence[str], *, cwd: Path | None = None, output: IO[str] | None = None) -> int:
+def run_pytest(arguments: Sequence[str], *, output: IO[str] | None = None) -> int:
     """Run pytest to its end, also after Ctrl-C, since it still has a summary to write."""
     command = [sys.executable, "-m", "pytest", *arguments]
-    with subprocess.Popen(command, cwd=cwd, stdout=output, stderr=output) as process:
+    with subprocess.Popen(command, stdout=output, stderr=output) as process:
         if in_main_thread := threading.current_thread() is threading.main_thread():
             earlier = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
         try:

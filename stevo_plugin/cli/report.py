@@ -13,7 +13,7 @@ from stevo_plugin.web.report.build import build_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run_folder", type=Path, metavar="RUN", help="a run folder, such as runs/output_map")
+    parser.add_argument("run_folder", type=Path, metavar="RUN", help="a run folder, such as runs/v1")
     parser.add_argument(
         "--baseline",
         type=Path,

@@ -51,6 +51,6 @@ def run(args: argparse.Namespace) -> int:
         )
     print(
         "Twins have no camera pose. A camera model needs a default pose that keeps the subject in view.\n"
-        f"Next, run `stevo generate` with --tasks_root {args.out}, then pytest with --stevo-tasks={args.out}."
+        f"Next, run `stevo generate` with --tasks-root {args.out}, then pytest with --stevo-tasks={args.out}."
     )
     return ExitCode.OK

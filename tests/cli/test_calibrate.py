@@ -5,6 +5,7 @@ import pytest
 
 from stevo_plugin.cli.main import main
 from stevo_plugin.digests import file_sha256
+from stevo_plugin.errors import StorageError
 from tests.probes.conftest import write_clip  # noqa: F401
 from tests.support.judge_server import Fault, JudgeServer, good_verdict
 
@@ -102,6 +103,16 @@ def test_the_budget_covers_all_judges_together(server):
     assert calibrate(*BOTH, "--criteria", "control", "--prices", "prices.json", "--budget", "1") == 10
     first, second = (judge["usage"]["this_call"]["cost_usd"] for judge in results()["judges"])
     assert 0.5 < first <= first + second <= 1
+
+
+def test_results_that_cannot_be_written_are_incomplete_and_no_wrong_use(server, monkeypatch, capsys):
+    def full_disk(*_, **__):
+        raise StorageError("The disk is full.")
+
+    monkeypatch.setattr("stevo_plugin.cli.calibrate.run_session", full_disk)
+    assert calibrate(*BOTH) == 10
+    assert "ERROR: The disk is full." in capsys.readouterr().err
+    assert results()["complete"] is False
 
 
 def test_an_estimate_needs_no_key_and_makes_no_call(server, monkeypatch, capsys):
