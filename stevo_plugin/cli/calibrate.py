@@ -43,8 +43,8 @@ _RECORDED = ("protocol", "seed", "full", "rubrics", "tier", "diagnose")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("what to compare (repeat any: a column a combination)").add_argument
-    add("--judge", action="append", required=True, metavar="PROVIDER:MODEL", help="a judge, or screen")
+    add = parser.add_argument_group("what to compare (repeat any for more columns)").add_argument
+    add("--judge", action="append", required=True, metavar="PROVIDER:MODEL", help="a judge to measure")
     add("--fps", action="append", default=[], type=_positive, **_help_of("fps"))
     add("--resolution", action="append", default=[], **_help_of("resolution"))
     add("--thinking", action="append", default=[], **_help_of("thinking"))
