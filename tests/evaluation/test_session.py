@@ -1,5 +1,6 @@
 """A session through the engine: what it refuses, records and says."""
 
+import asyncio
 import json
 import shutil
 
@@ -211,7 +212,15 @@ def test_a_daily_quota_says_how_long_the_rest_would_take(workspace):
 @pytest.mark.parametrize(("concurrency", "fault"), [(8, UnusableReply), (32, UnusableReply), (8, JudgeError)])
 def test_when_no_call_gives_anything_usable_the_run_stops_early(workspace, concurrency, fault):
     workspace.use_tasks(SCENES)
-    workspace.judge.respond = lambda asked: fault("It ran out of tokens.")
+    judge, ask = workspace.judge, workspace.judge.ask
+
+    async def ask_once_three_videos_are_ready(request):
+        """A real call outlasts a video's check. With fewer videos, the fault could be theirs alone."""
+        while judge.most_held < 3:
+            await asyncio.sleep(0.001)
+        return await ask(request)
+
+    judge.ask, judge.respond = ask_once_three_videos_are_ready, lambda asked: fault("It ran out of tokens.")
     result = workspace.evaluate(concurrency=concurrency)
     assert (result.exit_code, "Stopped early" in result.text, "out of tokens" in result.text) == (
         10,
