@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         print(as_json(summary_schema(GateResult)), end="")
         return ExitCode.OK
     if not args.runs:
-        raise SetupError("Give a run folder: stevo summarize runs/output_map")
+        raise SetupError("Give a run folder: stevo summarize runs/NAME")
     paths, loaded, visible = _hidden_and_visible(args.runs, args.visible)
     spec = parse_gate(
         minimums=args.min,

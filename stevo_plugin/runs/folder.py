@@ -29,7 +29,7 @@ def load_run(path: Path, *, check: bool = True) -> Run:
     summary = path / SUMMARY if path.is_dir() else path
     if not summary.is_file():
         inside = sorted(str(found.parent) for found in path.glob(f"*/{SUMMARY}"))
-        hint = f"Did you mean {inside[0]}?" if inside else "Give a run folder, such as runs/output_map."
+        hint = f"Did you mean {inside[0]}?" if inside else "Give a run folder, such as runs/NAME."
         raise SetupError(f"There is no {SUMMARY} at {path}. {hint}")
     run = _parse(content := _read(summary), summary)
     if check and "schema_version" in content and (fault := fault_in(content)):

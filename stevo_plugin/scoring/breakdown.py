@@ -121,8 +121,12 @@ class Breakdown:
             yield Table("Each seed, in %", ("metric", *(run.name for run in self._runs)), rows)
         headings = columns(self._seeds.metrics)
         shown = [metric for metric in headings if self.overall[metric].judged]
+        tells = {
+            "by_variant": len(self.groups["by_variant"]) > 1,
+            "by_control": self.overall["control_success"].judged > 0,
+        }
         for grouping, groups in self.groups.items():
-            if shown and (grouping != "by_control" or self.overall["control_success"].judged):
+            if shown and tells.get(grouping, True):
                 header = ("group", "videos", *(headings[metric].lower() for metric in shown))
                 rows = [_row(_GROUP_NAMES.get(name, name), rates, shown) for name, rates in groups.items()]
                 yield Table(f"{_TITLES[grouping]}, in %", header, rows)

@@ -42,6 +42,11 @@ def snapshot(folder):
     return {path: (path.stat().st_mtime_ns, path.stat().st_size) for path in [folder, *folder.rglob("*")]}
 
 
+@pytest.mark.parametrize(("variants", "shown"), [(("00", "cardboard"), True), (("cardboard",), False)])
+def test_visible_tasks_get_a_table_only_beside_hidden_ones(stevo, saved, variants, shown):
+    assert ("Visible tasks against" in stevo("summarize", saved("m", task_ids(4, variants)))[1]) is shown
+
+
 def test_scores_are_split_by_category_occlusion_variant_and_control(stevo, tmp_path):
     ids = task_ids(4, ("00", "cardboard", "lightoff"))
     run = simulated_run("m", ids, failing=[t for t in ids if t.endswith("lightoff")])
