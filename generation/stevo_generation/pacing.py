@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO
 
-from stevo_plugin.text import printable
+from stevo_plugin.text import duration_text, printable
 
 
 class Stopped(Exception):
@@ -72,12 +72,5 @@ class ProgressLines:
             self._made += made
             left = self._total - self._finished
             pace = (self._clock() - self._started) / self._made if self._made else 0
-            remaining = f" (about {_duration(pace * left)} left)" if pace and left > 0 else ""
+            remaining = f" (about {duration_text(pace * left)} left)" if pace and left > 0 else ""
             self.say(f"[{self._finished}/{self._total}] {order_id}: {outcome}{remaining}")
-
-
-def _duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"

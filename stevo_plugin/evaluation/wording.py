@@ -17,7 +17,7 @@ from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import model_versions
 from stevo_plugin.scoring.breakdown import coverage_line, score_table
-from stevo_plugin.text import counted, one_line, printable, short_path
+from stevo_plugin.text import counted, duration_text, one_line, printable, short_path
 from stevo_plugin.voting.estimate import days_needed
 from stevo_plugin.voting.governor import Governor, Halt
 from stevo_plugin.voting.usage import Usage
@@ -212,7 +212,7 @@ class Progress:
             if note := governor.batch_note:
                 if note != said or time.monotonic() - said_at > _UNCHANGED_SECONDS:
                     said, said_at = note, time.monotonic()
-                    say([one_line(f"stevo: {note}, after {_duration(said_at - started)}", 400)])
+                    say([one_line(f"stevo: {note}, after {duration_text(said_at - started)}", 400)])
                 continue
             # Items that came out of the store say nothing about the pace.
             seconds_each = (time.monotonic() - started) / self._called if self._called else None
@@ -232,15 +232,9 @@ def progress_line(
     left = (
         "time left not yet known"
         if seconds_each is None
-        else f"about {_duration(seconds_each * (total - done))} left"
+        else f"about {duration_text(seconds_each * (total - done))} left"
     )
-    paused = f"; rate-limited, waiting {_duration(paused_for)}" if paused_for >= 1 else ""
+    paused = f"; rate-limited, waiting {duration_text(paused_for)}" if paused_for >= 1 else ""
     paused += f" ({one_line(cause, 200)})" if paused and cause else ""
     spent = f"{usage.calls_text}, {usage.cost_text} so far"
     return f"stevo: {done:,} of {total:,} items done, {left}, {spent}{paused}"
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

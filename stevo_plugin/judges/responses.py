@@ -93,8 +93,7 @@ def status_failure(
     `route` names what lies on the way to the model.
     """
     quoted = quote(status, said)
-    spent = status < 500 and _NO_CREDIT.search(said) and not _SPENDING_RATE.search(said)
-    if status == 402 or spent:
+    if status == 402 or (status < 500 and says_no_credit(said)):
         return no_credit(judge, quoted)
     if status == 407 or (status < 300 and _WRONG_PATH.search(said)):
         return FatalError(f"The call did not reach {judge}. {route} {quoted}")
@@ -133,6 +132,11 @@ def shortened(message: str) -> str:
 def bad_key(judge: str, key_variable: str) -> FatalError:
     # The service's own message is left out, because it can repeat a part of the key.
     return FatalError(f"{judge} did not accept the API key. Set {key_variable} to a valid key.")
+
+
+def says_no_credit(said: str) -> bool:
+    """A limit on the rate of spending is not that, since it passes."""
+    return bool(_NO_CREDIT.search(said)) and not _SPENDING_RATE.search(said)
 
 
 def no_credit(judge: str, quoted: str) -> FatalError:

@@ -9,15 +9,16 @@ from pathlib import Path
 
 from generation.stevo_generation.models import ApiModel
 from generation.stevo_generation.plan import Order
-from stevo_plugin.judges.responses import retry_after
+from stevo_plugin.judges.responses import retry_after, says_no_credit
 from stevo_plugin.judges.service import variable
 from stevo_plugin.redaction import redact
 from stevo_plugin.text import one_line
 
 REQUEST_TIMEOUT = 120.0
 _LONGEST_MESSAGE = 700
-# Only the message states these. A key without billing has an allowance of zero.
-_NO_MONEY = re.compile(r"\blimit: 0(?!\.?\d)|spending cap|credits are depleted", re.IGNORECASE)
+# A key without billing has an allowance of zero, which only the message states.
+_NO_ALLOWANCE = re.compile(r"\blimit: 0(?!\.?\d)", re.IGNORECASE)
+_DAILY = re.compile(r"per[ _-]?day|\bdaily\b", re.IGNORECASE)
 
 
 class JobFailed(Exception):
@@ -140,14 +141,16 @@ def _is_spent_or_invalid(body: object) -> bool:
     """These come with a 400 or 429 that would otherwise seem transient."""
     codes = set(_codes(body))
     fatal = {"API_KEY_INVALID", "FAILED_PRECONDITION", "quota_exceeded", "insufficient_quota"}
-    return bool(codes & fatal or _NO_MONEY.search(str(body)))
+    return bool(codes & fatal) or _has_no_money(body)
 
 
 def _is_daily_limit(body: object) -> bool:
     """Its code can be that of the limit for a minute. Waiting a day does not help a key with no allowance."""
-    return bool(re.search(r"per[ _-]?day|\bdaily\b", str(body), re.IGNORECASE)) and not _NO_MONEY.search(
-        str(body)
-    )
+    return bool(_DAILY.search(str(body))) and not _has_no_money(body)
+
+
+def _has_no_money(body: object) -> bool:
+    return says_no_credit(str(body)) or bool(_NO_ALLOWANCE.search(str(body)))
 
 
 def _codes(body: object) -> Iterator[str]:
