@@ -57,14 +57,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="models of the registry, or `all` for those that are ready",
     )
-    add("--run_name", help="videos go to OUTPUT_ROOT/MODEL_RUN_NAME")
-    add("--tasks_root", type=Path, default=DEFAULT_TASKS, help="default: %(default)s, downloaded if absent")
-    add("--output_root", type=Path, default=Path("outputs"), help="default: %(default)s")
+    add("--run-name", help="videos go to OUTPUT_ROOT/MODEL_RUN_NAME")
+    add("--tasks-root", type=Path, default=DEFAULT_TASKS, help="default: %(default)s, downloaded if absent")
+    add("--output-root", type=Path, default=Path("outputs"), help="default: %(default)s")
     add("--config", type=Path, help="your own models.yaml")
     add("--pattern", help="only the tasks whose id matches, such as 'ice_*'")
     add("--workers", type=_positive, default=1, help="jobs at once, for hosted models (default: 1)")
     add("--overwrite", action="store_true", help="make the videos again; each old one stays until then")
-    add("--n_gpu", type=_positive, help="replaces `n_gpu` of local models")
+    add("--n-gpu", type=_positive, help="replaces `n_gpu` of local models")
     add("--verbose", action="store_true", help="show the output of local models")
     # Scripts abbreviate the flags above, so none below starts with the same letter as one of those.
     add("--list", action="store_true", help="show which models are ready, and what the others lack")
@@ -96,13 +96,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_other_spellings(parser: argparse.ArgumentParser, flags: Mapping[str, dict[str, Any]]) -> None:
-    """--run-name for --run_name, and the reverse. `--run` would then be ambiguous, so it is added too."""
+    """--run_name for --run-name. `--run` would then be ambiguous, so it is added too."""
     for flag, keywords in flags.items():
-        if match := re.fullmatch(r"(--[a-z]+)([-_])(\w+)", flag):
+        if match := re.fullmatch(r"(--[a-z]+)-(\w+)", flag):
             starts = [match[1][:end] for end in range(3, len(match[1]) + 1)]
             own = [start for start in starts if sum(other.startswith(start) for other in flags) == 1]
-            other = f"{match[1]}{'-' if match[2] == '_' else '_'}{match[3]}"
-            parser.add_argument(other, *own, **keywords).help = argparse.SUPPRESS
+            parser.add_argument(f"{match[1]}_{match[2]}", *own, **keywords).help = argparse.SUPPRESS
 
 
 def _positive(text: str) -> int:
@@ -209,7 +208,7 @@ def run(args: argparse.Namespace) -> int:
     if args.export:
         return _export(registry, args, progress)
     if not args.models or args.run_name is None:
-        raise SetupError("Give --models and --run_name. --list shows the models.")
+        raise SetupError("Give --models and --run-name. --list shows the models.")
     named = [overridden(registry.model(name), args) for name in dict.fromkeys(args.models) if name != "all"]
     for model in named:
         # Before a download of the tasks, where that can be known.

@@ -81,7 +81,7 @@ class OutputsFolder:
         name = f"{model.name}_{seeded}"
         if not run_name or file_name(name) != name:
             raise SetupError(
-                f"--run_name {run_name!r} cannot be part of a folder's name. Choose a plainer one."
+                f"--run-name {run_name!r} cannot be part of a folder's name. Choose a plainer one."
             )
         return cls(
             root / name,
@@ -166,7 +166,7 @@ class OutputsFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        with _THREADS, leased(self.state / "lock", wait=_LOCK_WAIT, flag="--output_root"):
+        with _THREADS, leased(self.state / "lock", wait=_LOCK_WAIT, flag="--output-root"):
             yield
 
     def _record_path(self, order_id: str) -> Path:

@@ -323,7 +323,7 @@ def mixing_error(plan: GenerationPlan, names: Sequence[str], ids: Sequence[str])
 
 
 def _another_folder(plan: GenerationPlan) -> str:
-    return "another folder" if plan.options.from_python else "another --run_name"
+    return "another folder" if plan.options.from_python else "another --run-name"
 
 
 def _check_frames(orders: Sequence[Order]) -> None:

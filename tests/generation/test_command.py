@@ -1,4 +1,5 @@
 import io
+import re
 import json
 import os
 import subprocess
@@ -166,6 +167,14 @@ def test_the_simulated_models_go_through_the_same_pipeline(project):
     [task] = project.tasks.iterdir()
     assert (project.folder.name, project.mapped()) == ("sim_forgetful_r", {task.name})
     assert project.manifest[task.name]["settings"] == {"behaviour": "forgetful"}
+
+
+def test_the_help_spells_flags_with_hyphens(project, capsys):
+    with pytest.raises(SystemExit):
+        project.main("--help")
+    flags = set(re.findall(r"--[\w-]+", capsys.readouterr().out))
+    assert {"--run-name", "--tasks-root", "--output-root", "--n-gpu"} <= flags
+    assert [flag for flag in flags if "_" in flag] == []
 
 
 def test_flags_take_hyphens_and_underscores_alike(project, repository):

@@ -132,7 +132,7 @@ def test_a_folder_never_changes_its_camera_mode(project, repository):
     assert project.run() == 0
     project.set_up(repository.wrapper(camera_control_field="lingbot"))
     assert project.run("--overwrite") == 1
-    assert "Choose another --run_name" in project.said
+    assert "Choose another --run-name" in project.said
 
 
 def test_a_damaged_frame_is_found_before_anything_runs(project, repository):

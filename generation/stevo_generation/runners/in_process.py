@@ -266,7 +266,7 @@ def _encode(frames: Sequence[NDArray[np.uint8]], path: Path, fps: float) -> None
 def simulation_lacks(tasks: Sequence[Task]) -> str | None:
     if tasks and all(map(can_simulate, tasks)):
         return None
-    return "It draws only simulated tasks. Run `stevo demo`, then pass --tasks_root stevo-demo/tasks."
+    return "It draws only simulated tasks. Run `stevo demo`, then pass --tasks-root stevo-demo/tasks."
 
 
 @dataclass(frozen=True)

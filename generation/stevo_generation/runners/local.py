@@ -79,7 +79,7 @@ def gpu_lacks(model: LocalModel) -> str | None:
     gpus = visible_gpus()
     if model.n_gpu is None or gpus is None or len(gpus) >= model.n_gpu:
         return None
-    return f"`n_gpu` is {model.n_gpu}, but CUDA_VISIBLE_DEVICES has {len(gpus)}. Add some, or lower --n_gpu."
+    return f"`n_gpu` is {model.n_gpu}, but CUDA_VISIBLE_DEVICES has {len(gpus)}. Add some, or lower --n-gpu."
 
 
 def seed_arguments(model: LocalModel, order: Order) -> list[str]:
