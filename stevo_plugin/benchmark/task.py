@@ -155,7 +155,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
     prompts = _mapping(file, "`prompts`", content.get("prompts"))
     evaluation = _mapping(file, "`evaluation`", content.get("evaluation"))
     _refuse_misspelt_keys(file, evaluation)
-    _refuse_misplaced_keys(file, content)
+    _refuse_misplaced_keys(file, content, evaluation)
     # Without its prompt a task would seem to ask for no hiding, and every video would pass that check.
     if prompts.get("video_WM") is None:
         raise SetupError(f"{file} has no `prompts.video_WM`. Add the task's prompt under that key.")
@@ -222,12 +222,20 @@ def _refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
             raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant}`.")
 
 
-def _refuse_misplaced_keys(file: Path, content: Mapping[str, object]) -> None:
-    """Written with its dot, as messages name it, or not indented under an `evaluation:` that stays empty."""
-    left_empty = "evaluation" in content and content["evaluation"] is None
-    for key in _SCORING_KEYS:
-        if f"evaluation.{key}" in content or (left_empty and key in content):
+def _refuse_misplaced_keys(file: Path, content: Mapping[str, object], evaluation: Mapping[str, object]) -> None:
+    """Not indented, written with its dot as messages name it, or under the wrong or a misspelt heading."""
+    written = [key.removeprefix("evaluation.") for key in content]
+    for heading, members in content.items():
+        if isinstance(members, dict) and heading != "evaluation" and _is_our_heading(heading):
+            written += map(str, members)
+    for key in map(_key_meant_by, written):
+        if key and key not in evaluation:
             raise SetupError(f"{file}: `{key}` would be ignored. Indent `{key}:` under a line `evaluation:`.")
+
+
+def _is_our_heading(heading: str) -> bool:
+    """What stands under a heading of the user's own is theirs."""
+    return heading in ("prompts", "camera_control") or heading.lower().startswith("eval")
 
 
 @cache
