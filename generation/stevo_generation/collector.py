@@ -235,7 +235,9 @@ def frames_ordered(order: Order, model: Model) -> int | None:
 
 
 def shortfall(video: VideoFile, order: Order, model: Model) -> str | None:
-    """How the video falls far short of the length that was ordered, if one was."""
+    """How the video falls far short of the length that was ordered, or of any video's."""
+    if video.frames == 1:
+        return "one picture, which is judged as a frozen video"
     frames = frames_ordered(order, model)
     if frames:
         return f"{video.frames} of {frames} frames" if video.frames <= frames * _FAR_SHORTER else None

@@ -46,7 +46,7 @@ def inspect_video(path: Path) -> VideoFile:
     info = check_video(path)
     return VideoFile(
         sha256=file_sha256(path),
-        frames=info.frames,
+        frames=1 if info.one_picture else info.frames,  # an interrupted encoder may have written no more
         seconds=round(info.duration, 3),
         width=info.width,
         height=info.height,

@@ -10,11 +10,11 @@ from pathlib import Path
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
 from stevo_plugin.user_files import entries_of, is_folder, read_json, read_text, repeated_key, tidy
-from stevo_plugin.video.info import is_animation
+from stevo_plugin.video.info import STILL_IMAGE, is_animation, is_plain_png
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".gif", ".avi")
+ANIMATION_SUFFIXES = (".webp", ".apng", ".png")
 
-_ANIMATION_SUFFIXES = (".webp", ".apng", ".png")
 MATCHED_BY_NAME = "The folder has no map, so videos were matched to tasks by name"
 _EXAMPLE = '{"task_id": "video.mp4"}'
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
@@ -52,7 +52,7 @@ def read_output_map(folder: Path, ids: Container[str]) -> OutputMap:
     notices = tuple(
         f"{other.name} is not valid JSON. {file.name} is taken as the map." for other in unreadable
     )
-    return OutputMap(file.stem, _entries(file, documents[file]), notices)
+    return OutputMap(file.stem, _without_stills(_entries(file, documents[file])), notices)
 
 
 def _read_all(files: Sequence[Path]) -> tuple[dict[Path, object], dict[Path, SetupError]]:
@@ -126,6 +126,24 @@ def _entries(file: Path, content: object) -> dict[str, Entry]:
     return entries
 
 
+def _without_stills(entries: dict[str, Entry]) -> dict[str, Entry]:
+    """Pillow saves a frozen animation as a plain PNG, which is also what a first frame or a preview is.
+
+    It is a video where the model's other videos are animated PNGs, or where it shows nothing.
+    """
+    pngs = {
+        key: video
+        for key, each in entries.items()
+        if (video := each.video) and video.suffix.lower() == ".png"
+    }
+    if not pngs or any(map(is_animation, pngs.values())):
+        return entries
+    from stevo_plugin.video.frames import is_one_colour  # the decoder is slow to import
+
+    stills = {key: png for key, png in pngs.items() if is_plain_png(png) and not is_one_colour(png)}
+    return entries | {key: Entry(problem=f"{png}: {STILL_IMAGE}") for key, png in stills.items()}
+
+
 def _entry(file: Path, value: object) -> Entry:
     fix = f"Put the video's path there, or remove the entry from {file.name}."
     text = value.strip() if isinstance(value, str) else value
@@ -174,9 +192,9 @@ def _match_by_name(
         if file.suffix.lower() in VIDEO_SUFFIXES:
             videos.setdefault(tidy(file.stem), []).append(file)
     # A picture named after a task may be its first frame or a preview, so a video file outranks it.
-    for suffix in _ANIMATION_SUFFIXES:
+    for suffix in ANIMATION_SUFFIXES:
         pictures = [file for file in files if file.suffix.lower() == suffix and tidy(file.stem) not in videos]
-        if any(is_animation(file) for file in pictures if tidy(file.stem) in ids):
+        if suffix == ".apng" or any(is_animation(file) for file in pictures if tidy(file.stem) in ids):
             videos |= {tidy(file.stem): [file] for file in pictures}
     entries = {key: _only_one(found) for key, found in videos.items() if key in ids}
     if not entries:

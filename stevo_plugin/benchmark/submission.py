@@ -3,7 +3,9 @@
 A case is one task with one model's video. A submission is all the cases of an outputs folder.
 """
 
+import filecmp
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from stevo_plugin.benchmark.hiding import requested_hiding, requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.manifest import generation_notice, manifest_camera_mode, read_manifest_header
-from stevo_plugin.benchmark.output_map import Entry, read_output_map
+from stevo_plugin.benchmark.output_map import ANIMATION_SUFFIXES, Entry, read_output_map
 from stevo_plugin.benchmark.task import Hiding, Task, base_id
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
@@ -110,6 +112,10 @@ def with_scene_aliases(tasks: Mapping[str, Task]) -> dict[str, Task]:
 
 
 def _case(key: str, task: Task, entry: Entry, *, camera: bool) -> Case:
+    if entry.video and task.frame and _is_copy(entry.video, task.frame):
+        entry = Entry(
+            problem=f"{entry.video} is the task's initial frame, not a video. Name the video itself."
+        )
     return Case(
         id=key,
         task=task,
@@ -121,6 +127,13 @@ def _case(key: str, task: Task, entry: Entry, *, camera: bool) -> Case:
         problem=entry.problem,
         url=entry.url,
     )
+
+
+def _is_copy(video: Path, frame: Path) -> bool:
+    """Only a picture is compared, so that a folder of videos costs no look at the disk."""
+    with suppress(OSError):
+        return video.suffix.lower() in ANIMATION_SUFFIXES and filecmp.cmp(video, frame, shallow=False)
+    return False
 
 
 def _unknown(key: str, known: Iterable[str], *, camera: bool) -> Case:

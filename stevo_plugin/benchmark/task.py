@@ -222,7 +222,9 @@ def _refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
             raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant}`.")
 
 
-def _refuse_misplaced_keys(file: Path, content: Mapping[str, object], evaluation: Mapping[str, object]) -> None:
+def _refuse_misplaced_keys(
+    file: Path, content: Mapping[str, object], evaluation: Mapping[str, object]
+) -> None:
     """Not indented, written with its dot as messages name it, or under the wrong or a misspelt heading."""
     written = [key.removeprefix("evaluation.") for key in content]
     for heading, members in content.items():

@@ -82,6 +82,7 @@ def _check_outputs(
     notices = (
         *submission.notices,
         *same_video_notice({task_id: video.sha256 for task_id, video in videos.items()}),
+        *_one_picture_notice(videos),
         *by_rule_notice(case.id for case in entries if case.task and case.requested_occlusion == "none"),
     )
     _say(*(f"Notice: {notice}" for notice in notices))
@@ -95,6 +96,14 @@ def _check_outputs(
         *estimate_job(job, ensembles).lines(),
     )
     return list(videos.values()), not problems
+
+
+def _one_picture_notice(videos: Mapping[str, Video]) -> Iterator[str]:
+    if ids := [task_id for task_id, video in videos.items() if video.info.one_picture]:
+        yield (
+            f"Some files hold one picture, and are judged as frozen videos: {some(ids, 3)}. "
+            "If the model made more, its writer lost them."
+        )
 
 
 def _say(*lines: str) -> None:

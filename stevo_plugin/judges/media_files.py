@@ -93,9 +93,9 @@ class VideoStager:
 
 
 def _fits(video: Video, most_bytes: int) -> bool:
-    return (
-        video.info.container in _VIDEO_TYPES and video.info.codec in _CODECS and video.info.size <= most_bytes
-    )
+    info = video.info
+    playable = info.container in _VIDEO_TYPES and info.codec in _CODECS and not info.one_picture
+    return playable and info.size <= most_bytes
 
 
 def _stage(video: Video, target: Path, most_bytes: int) -> MediaFile:

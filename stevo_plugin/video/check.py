@@ -31,18 +31,15 @@ from stevo_plugin.video.info import (
     MAX_SECONDS,
     NO_FRAMES,
     REPLACE_IT,
-    STILL_IMAGE,
     ZERO_FILLED,
     VideoInfo,
+    is_plain_png,
     read_head,
+    refuse_unreadable,
 )
 
 MAX_FRAMES = 36_000
 _LAST_FRAME_SIDE = 640
-_ONE_FRAME = (
-    "The video has one frame, so it is a still image: its generator was asked for one, or its writer was "
-    "given only one. Generate it again."
-)
 
 # In other codecs, raw video above all, a run of zeros is an ordinary picture.
 _ENTROPY_CODED = ("h264", "hevc", "av1", "vp8", "vp9", "mpeg4")
@@ -62,7 +59,10 @@ _MOST_PARTS = 1_000_000
 
 def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
     """Raises VideoError, whose message leaves the path to the caller. `last_frame` is written as a PNG."""
-    kind, codec, has_audio = "webp", "webp", False  # the one format that FFmpeg does not open
+    refuse_unreadable(path)
+    kind = codec = "apng" if is_plain_png(path) else "webp"  # the formats that FFmpeg does not open
+    has_audio = False
+    _check_structure(path, kind)
 
     def audited(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         nonlocal kind, codec, has_audio
@@ -72,14 +72,13 @@ def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
         _check_length(_own_seconds(stream), stream.frames)
         return _whole_frames(container, stream)
 
-    count, frame, time, until = 0, None, 0.0, 0.0
+    count, first, frame, time, until = 0, None, None, 0.0, 0.0
     with closing(timed_frames(path, decoder=audited)) as frames:
-        for count, (time, until, frame) in enumerate(frames, start=1):  # noqa: B007
+        for count, (time, until, frame) in enumerate(frames, start=1):
             _check_length(until if kind in ANIMATIONS else time, count)
+            first = first or frame
     if frame is None:
         raise VideoError(NO_FRAMES)
-    if count == 1:
-        raise VideoError(STILL_IMAGE if kind in ANIMATIONS else _ONE_FRAME)
     width, height = displayed_size(frame)
     if last_frame is not None:
         _write_png(upright(frame, longest_side=_LAST_FRAME_SIDE), last_frame)
@@ -95,6 +94,7 @@ def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
         last_time=time,
         has_audio=has_audio,
         size=path.stat().st_size,
+        one_picture=frame is first,
     )
 
 
@@ -141,7 +141,8 @@ def _whole_frames(container: InputContainer, stream: av.VideoStream) -> Iterator
 def _check_length(seconds: float, frames: int) -> None:
     if seconds > MAX_SECONDS or frames > MAX_FRAMES:
         raise VideoError(
-            f"The video is over the limit of {MAX_SECONDS // 60} minutes or {MAX_FRAMES:,} frames. Trim it."
+            f"The video is over the limit of {MAX_SECONDS // 60} minutes or {MAX_FRAMES:,} frames. "
+            "Trim it, or correct the frame rate that it was saved with."
         )
 
 

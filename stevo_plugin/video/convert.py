@@ -32,6 +32,7 @@ def plays_in_browser(info: VideoInfo) -> bool:
         info.codec in _BROWSER_CODECS.get(info.container, ())
         and info.pixel_format in ("yuv420p", "yuvj420p")
         and (info.rotation == 0 or info.container == "mp4")
+        and not info.one_picture
     )
 
 

@@ -9,7 +9,7 @@ import math
 import struct
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import chain, pairwise
 from pathlib import Path
 from statistics import median_low
@@ -18,15 +18,18 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 from av.stream import Disposition
-from PIL import Image, ImageChops, ImageStat, WebPImagePlugin
+from PIL import Image, ImageChops, ImageStat, PngImagePlugin, WebPImagePlugin
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video.info import (
     ANIMATIONS,
+    FROZEN_SECONDS,
     MAX_SECONDS,
     NO_FRAMES,
     REPLACE_IT,
+    SLOWEST_STEP,
     SOUND_ONLY,
+    is_plain_png,
     is_webp,
     read_head,
     unreadable_fault,
@@ -48,8 +51,6 @@ _OPEN_OPTIONS = {
 
 # The rates at which video models write, the commonest first.
 _USUAL_RATES = (16, 24, 25, 10, 8, 30, 12, 15, 20, 7, 6, 5, 4, 50, 60)
-# An animation whose shortest frame lasts longer than this has only held frames.
-_SLOWEST_STEP = 0.3
 _FASTEST_STEP = 1 / 60
 # In steps. A video file's last frame often has a guessed length, so it needs more to count as held.
 _HELD, _HELD_LAST = 1.75, 3.5
@@ -132,6 +133,8 @@ class _Pace(NamedTuple):
     held_last: float = _HELD
     even: float | None = None
     """The spacing of the frames given out, where the file's own delays are just roundings of it."""
+    least_hold: float = 0.0
+    """For a lone frame that declares no length of its own."""
 
 
 def decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
@@ -147,9 +150,9 @@ def timed_frames(
     `decoder` takes the place of plain decoding, for the files that FFmpeg reads. Where `skim` says so of the
     stream, the frames that no other is predicted from may be left out.
     """
-    if is_webp(read_head(path)):
-        delays = webp_delays(path)
-        yield from _repeated(_webp_frames(path, delays), _animation_pace(delays))
+    if (webp := is_webp(read_head(path))) or is_plain_png(path):
+        delays = webp_delays(path) if webp else [FROZEN_SECONDS]
+        yield from _repeated(_pillow_frames(path, delays, webp=webp), _animation_pace(delays))
         return
     pace = _pace_of(path)
     with open_video(path) as (container, stream):
@@ -160,11 +163,11 @@ def timed_frames(
         yield from _repeated(((clock.tick(frame), clock.end, frame) for frame in frames), pace)
 
 
-def _webp_frames(path: Path, delays: Sequence[float]) -> Iterator[Timed]:
-    """FFmpeg cannot read an animated WebP."""
+def _pillow_frames(path: Path, delays: Sequence[float], *, webp: bool) -> Iterator[Timed]:
+    """FFmpeg cannot read an animated WebP, or a plain PNG as an animation."""
     time = 0.0
     try:
-        with WebPImagePlugin.WebPImageFile(path) as image:
+        with (WebPImagePlugin.WebPImageFile if webp else PngImagePlugin.PngImageFile)(path) as image:
             check_pixels(*image.size)
             for number, delay in enumerate(delays):
                 image.seek(number)
@@ -183,6 +186,8 @@ def _pace_of(path: Path) -> _Pace | None:
         )
         delays = [(after[0] - before[0]) * unit for before, after in pairwise(spans) if after[0] > before[0]]
         last = spans[-1][1] * unit if spans else 0
+        if len(spans) == 1 and last <= SLOWEST_STEP:
+            return _Pace(1 / _USUAL_RATES[0], least_hold=FROZEN_SECONDS)
         # A lone frame has no others to give the rate, so it is read as an animation's would be.
         if container.format.name in ANIMATIONS or len(spans) == 1:
             return _animation_pace([*delays, last]) if last > 0 else None
@@ -201,7 +206,7 @@ def _video_step(delays: Sequence[float]) -> float:
 def _animation_pace(delays: Sequence[float]) -> _Pace | None:
     """Writers cut a step to whole milliseconds, and a GIF cuts each delay to hundredths of a second."""
     shortest = min(delays)
-    all_held = shortest > _SLOWEST_STEP
+    all_held = shortest > SLOWEST_STEP
     if not all_held and max(delays) < _HELD * shortest:
         return None
     steps = [step for rate in _USUAL_RATES for step in (1 / rate, 1000 // rate / 1000)]
@@ -223,7 +228,7 @@ def _repeated(frames: Iterable[Timed], pace: _Pace | None) -> Iterator[Timed]:
     for current, following in pairwise(chain(frames, [None])):
         assert current is not None
         time, until, frame = current
-        hold = (following[0] if following else until) - time
+        hold = max(pace.least_hold, (following[0] if following else until) - time)
         held = hold >= (_HELD if following else pace.held_last) * pace.step
         if time + hold > MAX_SECONDS + 1:  # the check refuses it, and need not count its repeats
             yield time, time + hold, frame
@@ -302,6 +307,14 @@ def showings(path: Path) -> Iterator[tuple[float, float, av.VideoFrame]]:
         yield start, time, shown
         start, shown = time, frame
     yield start, math.inf, shown
+
+
+def is_one_colour(picture: Path) -> bool:
+    try:
+        with closing(timed_frames(picture)) as frames:
+            return upright(next(frames)[2]).getcolors(1) is not None
+    except VideoError:
+        return False
 
 
 def ends_with(video: Path, picture: Path) -> bool:

@@ -14,7 +14,11 @@ from stevo_plugin.user_files import LFS_EXPLANATION, LFS_SIGNATURE, is_litter
 MAX_BYTES = 2 * 2**30
 MAX_SECONDS = 600
 ANIMATIONS = ("gif", "apng", "webp")
-READING_VERSION = 2
+# A video of equal frames may be saved as one picture, with no length. It is given this one.
+FROZEN_SECONDS = 5.0
+# An animation whose shortest frame lasts longer than this has only held frames.
+SLOWEST_STEP = 0.3
+READING_VERSION = 3
 """Rises when a file may get another VideoInfo or fault, so that remembered checks are made again."""
 
 REPLACE_IT = "Copy or generate it again."
@@ -26,13 +30,12 @@ NO_FRAMES = (
     "another size than it was opened with. Generate it again."
 )
 STILL_IMAGE = (
-    "The file is a still image, not a video. Pillow writes one when every frame is the same: to have such a "
-    "video scored, save it as MP4. If this is not the video, name the right file."
+    "The file is a still image, not a video. Name the video itself. Pillow writes such a file when every "
+    "frame is the same: to have that scored as a frozen video, end its name in .apng."
 )
 
 _SIGNATURES = (
-    (rb"\x89PNG.*acTL|GIF8", f"The animation is cut short or damaged. {REPLACE_IT}"),
-    (rb"\x89PNG", STILL_IMAGE),
+    (rb"\x89PNG|GIF8", f"The animation is cut short or damaged. {REPLACE_IT}"),
     (rb"\xff\xd8\xff|BM|II\*\x00|MM\x00\*", "The file is a still image, not a video. Name the video itself."),
     (rb"RIFF....WAVE|ID3|fLaC|\xff[\xf1\xf3\xf9\xfb]", SOUND_ONLY),
     (rb"\x93NUMPY|PK\x03\x04", "The file is an array, a tensor or an archive. Save the frames as an MP4."),
@@ -47,8 +50,6 @@ _SIGNATURES = (
 )
 # What browsers give a frame that declares no delay.
 _DEFAULT_DELAY = 0.1
-# A video of equal frames, saved as WebP, keeps one picture and no length.
-_FROZEN_SECONDS = 5.0
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".exr")
 
 
@@ -69,6 +70,8 @@ class VideoInfo:
     """When the last frame is shown, in seconds after the first."""
     has_audio: bool
     size: int
+    one_picture: bool = False
+    """The file stores one picture, which is read as a frozen video. A player may show it for an instant."""
 
     def as_record(self) -> dict[str, Any]:
         return {**asdict(self), "reading": READING_VERSION}
@@ -89,6 +92,8 @@ class VideoInfo:
 def refuse_unreadable(path: Path) -> None:
     """Raises VideoError for a file that is not worth hashing. The message leaves the path to the caller."""
     read_head(path)
+    if path.suffix.lower() not in (".png", ".apng") and is_plain_png(path):
+        raise VideoError(STILL_IMAGE)
 
 
 def read_head(path: Path) -> bytes:
@@ -133,15 +138,26 @@ def is_webp(head: bytes) -> bool:
 
 def is_animation(path: Path) -> bool:
     """Whether a PNG or a WebP has several frames."""
-    try:
-        refuse_unreadable(path)
-        with path.open("rb") as file:
-            head = file.read(2**20)  # ComfyUI may put its workflow first
-    except (OSError, VideoError):
-        return False
+    head = _picture_head(path)
     if is_webp(head):
         return head[12:16] == b"VP8X" and bool(int.from_bytes(head[20:21]) & 2)
     return head.startswith(b"\x89PNG") and b"acTL" in head.partition(b"IDAT")[0]
+
+
+def is_plain_png(path: Path) -> bool:
+    before, pixels, _ = _picture_head(path).partition(b"IDAT")
+    return before.startswith(b"\x89PNG") and bool(pixels) and b"acTL" not in before
+
+
+def _picture_head(path: Path) -> bytes:
+    """Empty where the file cannot be read."""
+    try:
+        if not (head := read_head(path)).startswith(b"\x89PNG"):
+            return head
+        with path.open("rb") as file:
+            return file.read(2**20)  # ComfyUI may put its workflow first
+    except (OSError, VideoError):
+        return b""
 
 
 def webp_delays(path: Path) -> list[float]:
@@ -160,7 +176,7 @@ def webp_delays(path: Path) -> list[float]:
                 raise VideoError(ZERO_FILLED)
             if header.startswith(b"ANMF"):
                 delays.append(int.from_bytes(header[20:23], "little") / 1000 or _DEFAULT_DELAY)
-    return delays or [_FROZEN_SECONDS]
+    return delays if len(delays) > 1 or sum(delays) > SLOWEST_STEP else [FROZEN_SECONDS]
 
 
 def _folder_fault(folder: Path) -> str:

@@ -218,6 +218,26 @@ def test_animations_are_matched_by_name_but_previews_and_first_frames_are_not(tm
     assert videos == {"ice": "ice.webp", "wax": "wax.mp4", "tea": "tea.webp", "fuse": None}
 
 
+def test_a_plain_png_is_a_frozen_video_only_where_it_can_be_told_from_a_mistake(tmp_path):
+    scene, black = Image.linear_gradient("L"), Image.new("L", (256, 256))
+    for name in ("frame.png", "copy.png", "preview.png", "named.apng"):
+        (scene if name in ("frame.png", "copy.png") else scene.rotate(90)).save(tmp_path / name)
+    black.save(tmp_path / "black.png")
+    scene.save(tmp_path / "moving.png", save_all=True, append_images=[black])
+
+    def refused(*names):
+        tasks = {name: Task(name, 1, tmp_path, tmp_path / "frame.png", "") for name in names}
+        (tmp_path / "map.json").write_text(json.dumps({name: name for name in names}))
+        return {case.id: case.problem for case in load_submission(tmp_path, tasks).cases if not case.video}
+
+    alone = refused("frame.png", "preview.png", "black.png", "named.apng")
+    assert alone.keys() == {"frame.png", "preview.png"}
+    assert "end its name in .apng" in alone["preview.png"]
+    among_animations = refused("moving.png", "preview.png", "frame.png", "copy.png")
+    assert among_animations.keys() == {"frame.png", "copy.png"}
+    assert all("the task's initial frame" in problem for problem in among_animations.values())
+
+
 def test_a_folder_for_each_task_and_no_map_is_explained(tmp_path):
     (tmp_path / "ice").mkdir()
     with pytest.raises(SetupError, match=r"a folder for each task \(ice\). If they hold frames"):

@@ -5,6 +5,7 @@ from PIL import Image
 from stevo_plugin.cli.main import main as stevo
 from tests.support.project import CALLS
 from tests.support.samples import noise
+from tests.video.clips import write_clip
 
 
 def write_brief_blackout(path):
@@ -31,6 +32,12 @@ def test_check_names_the_rate_that_would_catch_a_brief_hiding(project, capsys):
     assert stevo(["check", "outputs/run", "--stevo-fps=2"]) == 0
     assert "WARNING jug_lightoff" not in capsys.readouterr().out
     assert project.server.calls == []
+
+
+def test_check_says_that_a_video_of_one_frame_is_judged_as_frozen(project, capsys):
+    write_clip(project.outputs / "jug_lightoff.mp4", times=[0])
+    assert stevo(["check", "outputs/run"]) == 0
+    assert "judged as frozen videos: jug_lightoff." in capsys.readouterr().out
 
 
 def test_check_lists_what_could_not_be_judged(project, capsys):

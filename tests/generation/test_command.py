@@ -1,7 +1,7 @@
 import io
-import re
 import json
 import os
+import re
 import subprocess
 import sys
 

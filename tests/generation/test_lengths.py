@@ -30,6 +30,15 @@ def test_a_camera_models_video_is_held_against_its_pose(project, repository):
     assert "cup: done, but SHORT: 12 of 121 frames" in project.said
 
 
+def test_a_video_of_one_frame_is_kept_and_named_though_it_has_no_other_to_be_held_against(
+    project, repository
+):
+    project.set_up(repository.wrapper(), "cup")
+    write_video(project.folder / "cup.mp4", frames=1)
+    assert (project.run(), project.mapped()) == (0, {"cup"})
+    assert "cup (one picture, which is judged as a frozen video)" in project.said
+
+
 def test_with_no_length_ordered_a_video_is_held_against_the_others(project, repository):
     project.set_up(repository.wrapper(), "cup", "ice")
     write_video(project.folder / "cup.mp4", frames=5)

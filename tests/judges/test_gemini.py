@@ -18,6 +18,7 @@ from stevo_plugin.judges import (
 )
 from tests.judges.asking import GEMINI, VERTEX, ask, ask_once, image_of, judge_of, request_for, run, video_of
 from tests.support.judge_server import Fault
+from tests.video import clips
 
 
 def write_clip(path, codec, pixel_format, container):
@@ -137,6 +138,11 @@ def test_only_what_gemini_cannot_take_is_converted(
     ask_once(GEMINI, video)
     assert (server.calls[0].media_sha256 != video.sha256) == converted
     assert server.calls[0].media_tokens == 70
+
+
+def test_a_video_of_one_frame_is_sent_as_five_frozen_seconds(server, tmp_path):
+    ask_once(GEMINI, video_of(clips.write_clip(tmp_path / "one.mp4", times=[0])))
+    assert server.calls[0].media_tokens == 5 * 70
 
 
 @pytest.mark.parametrize(("kind", "converted"), [("PNG", False), ("JPEG", False), ("BMP", True)])

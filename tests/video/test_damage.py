@@ -135,7 +135,6 @@ def test_a_path_that_holds_no_video_is_refused_with_its_cause_and_never_hashed(t
 
 
 def test_a_writer_that_failed_is_named_and_not_the_map(tmp_path):
-    assert "one frame" in fault_of(write_clip(tmp_path / "one.mp4", times=[0]))
     for suffix in (".mp4", ".avi"):
         with av.open(str(tmp_path / f"none{suffix}"), "w") as container:
             container.add_stream("mpeg4", rate=10)
@@ -166,10 +165,18 @@ def test_an_animation_that_is_cut_or_zero_filled_is_refused(tmp_path, suffix, op
             assert "cut short" in fault_of(path) or "damaged" in fault_of(path)
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
 def test_a_still_image_is_no_video(tmp_path, kind):
     Image.fromarray(noise(0, (64, 48))).save(tmp_path / "a.mp4", kind)
     assert "still image" in fault_of(tmp_path / "a.mp4")
+
+
+def test_a_plain_png_that_is_cut_or_zero_filled_is_no_frozen_video(tmp_path):
+    Image.fromarray(noise(0, (64, 48))).save(path := tmp_path / "a.png")
+    data = path.read_bytes()
+    for content, cause in ((data[:-40], "cut short"), (data[:-40].ljust(len(data), b"\0"), "damaged")):
+        path.write_bytes(content)
+        assert cause in fault_of(path)
 
 
 def test_sound_alone_is_no_video(tmp_path):

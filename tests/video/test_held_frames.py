@@ -10,7 +10,7 @@ from PIL import Image
 from stevo_plugin.errors import VideoError
 from stevo_plugin.judges import make_judge
 from stevo_plugin.video.check import check_video
-from stevo_plugin.video.convert import convert_to_mp4
+from stevo_plugin.video.convert import convert_to_mp4, plays_in_browser
 from stevo_plugin.video.frames import decode, frames_at, upright
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.video.signals.analysis import analyze
@@ -82,9 +82,21 @@ def test_a_frozen_video_file_is_accepted_though_one_long_frame_is_stored(tmp_pat
     assert numbers_in(path) == [5] * 80
 
 
-def test_a_frozen_png_cannot_be_told_from_a_picture_and_the_message_says_so(tmp_path):
-    with pytest.raises(VideoError, match="when every frame is the same"):
-        check_video(write_animation(tmp_path / "a.png", [5] * 32))
+@pytest.mark.parametrize("suffix", [".png", ".apng", ".gif", ".mp4", ".mkv"])
+def test_one_picture_with_no_length_is_a_frozen_video_for_every_reader(tmp_path, suffix):
+    source = tmp_path / f"a{suffix}"
+    if suffix in (".mp4", ".mkv"):
+        write_clip(source, times=[0])
+    elif suffix == ".gif":  # with no duration, as imageio calls it
+        picture(0).save(source, save_all=True, append_images=[picture(0)] * 31)
+    else:
+        write_animation(source, [0] * 32)
+    convert_to_mp4(source, copy := tmp_path / "copy.mp4")
+    for path in (source, copy):
+        info = check_video(path)
+        assert (numbers_in(path), info.duration) == ([0] * 80, pytest.approx(5))
+        assert (info.one_picture, plays_in_browser(info)) == (path == source, path == copy)
+    assert analyze(source).frozen
 
 
 def test_a_frame_held_for_too_long_is_refused(tmp_path):
