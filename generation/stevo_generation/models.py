@@ -48,7 +48,7 @@ def _as_text(value: object) -> object:
 
 
 def _entry_point(text: str) -> str:
-    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text):
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text) or ".py:" in text:
         raise ValueError("write module:function, such as my_model:make_video, with no folder and no .py")
     return text
 

@@ -27,6 +27,8 @@ _ARGUMENTS = ("extra_args", "daemon_args")
 _MAPPINGS = ("extra_body", "settings")
 _GUESSED = {f"tag:yaml.org,2002:{kind}" for kind in ("bool", "int", "float", "timestamp")}
 _JSON_VALUE = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d+)?(e[+-]\d+)?", re.IGNORECASE)
+# Python's floats. YAML reads 1e-4 as text.
+_PYTHON_FLOAT = re.compile(r"-?((\d+\.\d*|\.\d+)(e[+-]?\d+)?|\d+e[+-]?\d{1,2})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def _changed(name: str, entry: object, changes: Sequence[str]) -> object:
         if field not in known or (member and field not in _MAPPINGS):
             own = " Its own go under `settings`, as in settings.guidance=5." if kind is PythonModel else ""
             raise SetupError(f"--set: model {name!r} has no field {key!r}. It has: {', '.join(known)}.{own}")
-        value = _typed_value(field, text)
+        value = _typed_value(field, text.strip() if field in _MAPPINGS else text)
         members = fields[field] if isinstance(fields.get(field), dict) else {}
         fields[field] = {**members, member: value} if member else value
     return fields
@@ -136,7 +138,8 @@ def _typed_value(field: str, text: str) -> object:
     """Text stays text, which each field converts. Lists and the members of a mapping are read as YAML."""
     if field not in _MAPPINGS and not (field in _ARGUMENTS and text.startswith("[")):
         return text
-    if not text.startswith(("[", "{", '"', "'")) and text != "null" and not _JSON_VALUE.fullmatch(text):
+    is_yaml = text.startswith(("[", "{", '"', "'")) or text == "null"
+    if not (is_yaml or _JSON_VALUE.fullmatch(text) or _python_tag(field, text)):
         return text
     try:
         node = yaml.compose(text, yaml.SafeLoader)
@@ -180,8 +183,17 @@ def _keep_as_typed(node: object, field: str = "") -> None:
     elif isinstance(node, yaml.SequenceNode):
         for member in node.value:
             _keep_as_typed(member, field)
+    elif isinstance(node, yaml.ScalarNode) and not node.style and (tag := _python_tag(field, node.value)):
+        node.tag = f"tag:yaml.org,2002:{tag}"
     elif isinstance(node, yaml.ScalarNode) and node.tag in _GUESSED and _is_text(field, node.value):
         node.tag = "tag:yaml.org,2002:str"
+
+
+def _python_tag(field: str, typed: str) -> str | None:
+    """A function's settings are written as its author writes them in Python."""
+    if field != "settings":
+        return None
+    return "null" if typed == "None" else "float" if _PYTHON_FLOAT.fullmatch(typed) else None
 
 
 def _is_text(field: str, typed: str) -> bool:

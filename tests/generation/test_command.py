@@ -259,6 +259,7 @@ def test_a_python_model_is_loaded_once_and_only_when_there_is_work(project, pyth
     ("entry", "complaint"),
     [
         ("own_model.py", "write module:function"),
+        ("own_model.py:make", "with no folder and no .py"),
         ("absent:make", "No module 'absent'"),
         ("own_model:absent", "has no attribute 'absent'"),
         ("sys:exit", "called sys.exit"),

@@ -173,3 +173,14 @@ def test_what_is_handed_on_to_a_model_stays_as_it_was_typed(tmp_path):
     assert (" ".join(local.daemon_args), local.verbose, server.project) == (typed, True, "1234")
     lora = {"scale": 0.5, "fuse": True}
     assert server.extra_body == {"ratio": "16:9", "audio": "off", "fps": 16, "lora": lora}
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("1e-4", 0.0001), (".5", 0.5), (" 5", 5), ("None", None), ("'1e-4'", "1e-4"), ("12e4567", "12e4567")],
+)
+def test_a_functions_setting_means_what_it_would_in_python(tmp_path, typed, meant):
+    path = tmp_path / "models.yaml"
+    path.write_text(f"models:\n  m:\n    type: python\n    entry: a:b\n    settings:\n      filed: {typed}\n")
+    model = load_registry(path, ["m"], [f"settings.given={typed}"]).model("m")
+    assert repr(model.settings) == repr({"filed": meant, "given": meant})
