@@ -27,7 +27,7 @@ from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.storage import file_name, write_bytes
 from stevo_plugin.text import some
 from stevo_plugin.user_files import is_litter, read_yaml
-from stevo_plugin.video.info import refuse_unreadable
+from stevo_plugin.video.info import read_head
 
 _HEADER = "# Derived by pytest-stevo (`stevo twins`). The benchmark's authors did not write this task.\n"
 _STILL_CAMERA = "The camera remains stationary; no scene cuts."
@@ -221,7 +221,7 @@ def _content(content: bytes | Path) -> bytes:
     if isinstance(content, bytes):
         return content
     try:
-        refuse_unreadable(content)
+        read_head(content)
     except VideoError as error:
         raise SetupError(f"{content}: {error}") from error
     return content.read_bytes()

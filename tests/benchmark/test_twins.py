@@ -1,5 +1,6 @@
 import pytest
 import yaml
+from PIL import Image
 
 from stevo_plugin.benchmark.hiding import hiding_spoken_of, requested_hiding
 from stevo_plugin.benchmark.selection import sample_ids
@@ -162,3 +163,10 @@ def test_a_camera_run_of_twins_is_warned_that_its_default_pose_may_hide(add, tmp
     tasks = load_tasks(tmp_path / "twins")
     assert load_submission(tmp_path, tasks, camera="off").notices == ()
     assert "default pose" in load_submission(tmp_path, tasks, camera="on").notices[0]
+
+
+def test_a_frame_is_copied_whatever_its_name_says_of_its_format(add, tmp_path):
+    Image.new("RGB", (8, 8)).save(png := tmp_path / "frame.png")
+    add("cup_cardboard", frame=png.read_bytes())
+    assert twins() == 0
+    assert load_tasks(tmp_path / "twins")["cup_00"].frame.read_bytes() == png.read_bytes()
