@@ -30,10 +30,9 @@ print(time.process_time() - start)
 
 def seconds_to_load(folder: Path) -> float:
     ids = [f"scene_{number}_curtain" for number in range(TASKS)]
+    end_state = "The ice has melted. " * 100  # about 2 kB, like a real one
     for task_id in ids:
-        write_task(
-            folder / "tasks", task_id, end_state="The ice has melted. " * 100
-        )  # about 2 kB, like a real one
+        write_task(folder / "tasks", task_id, end_state=end_state)
         (folder / f"{task_id}.mp4").touch()
     (folder / "output_map.json").write_text(json.dumps({task_id: f"{task_id}.mp4" for task_id in ids}))
     runs = (subprocess.check_output([sys.executable, "-c", LOAD], cwd=folder) for _ in range(7))

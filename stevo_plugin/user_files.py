@@ -22,6 +22,8 @@ MAX_YAML_DEPTH = 64
 LFS_SIGNATURE = b"version https://git-lfs"
 LFS_EXPLANATION = "is a Git LFS pointer, not the content itself. Run `git lfs pull` in its repository."
 
+NO_VALUE = ("", "null", "none")
+"""How people write, in small letters, that a key has no value."""
 
 _LITTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 

@@ -76,9 +76,8 @@ def run_array(plan: GenerationPlan, array: ArrayOptions, progress: ProgressLines
     """Submit, and wait."""
     if array.executor == "slurm" and not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
         raise SetupError("Slurm's sbatch, srun and squeue were not all found. Run this on a login node.")
-    name = f"stevo-{plan.folder.model.name}-{json_sha256(str(plan.folder.path.resolve()))[:8]}".replace(
-        ",", "_"
-    )
+    folder_key = json_sha256(str(plan.folder.path.resolve()))[:8]
+    name = f"stevo-{plan.folder.model.name}-{folder_key}".replace(",", "_")  # squeue splits names at commas
     collector = VideoCollector(plan, progress)
     with working_on(collector):
         _run_named_array(collector, array, name)

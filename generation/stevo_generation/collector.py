@@ -20,6 +20,7 @@ from stevo_plugin.redaction import redact
 from stevo_plugin.storage import staged
 from stevo_plugin.text import one_line, some
 
+NOT_WRITTEN = "No video was written at the output path."
 _LONGEST_REASON = 1200
 _FAILURES_KEPT = 10
 # A scene's tasks share a frame, so one bad frame can fail several in a row.
@@ -100,7 +101,7 @@ class VideoCollector:
         if source.is_dir():
             raise VideoError("It made a folder at the output path, which is to be the video file itself.")
         if not source.is_file():
-            raise VideoError("No video was written at the output path.")
+            raise VideoError(NOT_WRITTEN)
         # An encoder whose input stops still closes a valid file, which would lack the reveal.
         fewest_frames = (
             min((each.frames for each in self._videos_like(order)), default=0) if interrupted else 0

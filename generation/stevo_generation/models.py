@@ -216,16 +216,17 @@ class LocalModel(_Entry):
     lingbot_motion: Literal["published", "matched"] = "published"
 
     @property
+    def _written_arguments(self) -> tuple[str, ...]:
+        return self.daemon_args if self.daemon_script else self.extra_args
+
+    @property
     def arguments(self) -> list[str]:
         """The further arguments of the daemon or the wrapper, with the checkpoint filled in."""
-        words = self.daemon_args if self.daemon_script else self.extra_args
-        return [word.replace(CHECKPOINT, self.checkpoint or CHECKPOINT) for word in words]
+        return [word.replace(CHECKPOINT, self.checkpoint or CHECKPOINT) for word in self._written_arguments]
 
     @property
     def takes_checkpoint(self) -> bool:
-        return any(
-            CHECKPOINT in word for word in (self.daemon_args if self.daemon_script else self.extra_args)
-        )
+        return any(CHECKPOINT in word for word in self._written_arguments)
 
     @property
     def gpus_per_daemon(self) -> int:

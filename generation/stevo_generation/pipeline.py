@@ -129,9 +129,8 @@ def working_on(collector: VideoCollector) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            with suppress(
-                StevoError
-            ):  # without this the folder still reads as failed, once its claim has gone
+            # If this cannot be written, the folder still reads as failed once its claim has gone.
+            with suppress(StevoError):
                 plan.publish("failed")
             raise
         plan.publish(

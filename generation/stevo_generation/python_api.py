@@ -32,6 +32,7 @@ from generation.stevo_generation.runners.in_process import (
 )
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.manifest import read_manifest_header
+from stevo_plugin.benchmark.poses import BENCHMARK_POSES, DEFAULT_POSE
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.storage import file_name
@@ -39,8 +40,6 @@ from stevo_plugin.text import some
 
 __all__ = ["GenerationResult", "VideoRequest", "generate"]
 
-_POSES = "HY-WorldPlay"
-_DEFAULT_POSE = "s-3, right-10, left-20, right-10"
 _KEYWORDS = {"camera_control_field": "camera", "camera_control_default": "default_pose"}
 
 
@@ -77,7 +76,7 @@ def generate(
     settings: Mapping[str, Any] | None = None,
     benchmark_prompts: bool = True,
     camera: bool | str = False,
-    default_pose: str = _DEFAULT_POSE,
+    default_pose: str = DEFAULT_POSE,
     overwrite: bool = False,
     keep_existing: bool = False,
     verbose: bool = False,
@@ -112,7 +111,7 @@ def generate(
         "benchmark_prompts": benchmark_prompts,
     }
     if camera:
-        fields["camera_control_field"] = _POSES if camera is True else camera
+        fields["camera_control_field"] = BENCHMARK_POSES if camera is True else camera
         fields |= {"prompt_field": "camera_WM", "camera_control_default": default_pose}
     entry = _entry(fields)
     root = DEFAULT_TASKS if tasks is None else Path(tasks).expanduser()
@@ -131,15 +130,14 @@ def generate(
     record_overwrites([plan])
     collector = carry_out(plan, FunctionRunner(entry, lambda: model, StoppableClock()), progress)
     ids = [order.id for order in orders if order.id not in collector.failures]
-    short = [
-        f"Short, and may end before the reveal: {some(found)}." for found in [short_videos(plan)] if found
-    ]
+    if short := short_videos(plan):
+        plan.notices.append(f"Short, and may end before the reveal: {some(short)}.")
     return GenerationResult(
         outputs=path,
         made=tuple(each for each in ids if each in collector.made),
         kept=tuple(each for each in ids if each not in collector.made),
         failed=collector.failures,
-        notices=(*plan.notices, *short),
+        notices=tuple(plan.notices),
     )
 
 

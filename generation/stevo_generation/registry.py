@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from generation.stevo_generation.models import MODEL_TYPES, LocalModel, Model, PythonModel, complaints_of
 from stevo_plugin.errors import SetupError
 from stevo_plugin.storage import file_name
-from stevo_plugin.user_files import read_yaml
+from stevo_plugin.user_files import NO_VALUE, read_yaml
 
 SHIPPED_CONFIG = Path(__file__).parents[1] / "configs" / "models.yaml"
 
@@ -22,7 +22,6 @@ _INTERNAL = {"name", "import_paths"}
 _FIELDS = {field for kind in MODEL_TYPES.values() for field in kind.model_fields} - _INTERNAL | {"type"}
 # Files hold fields of their users' own, such as `steps`, which are no misspelling of these.
 _LOOSELY_SPELT = {"step", "checkpoint"} | PythonModel.model_fields.keys() - LocalModel.model_fields.keys()
-_NO_VALUE = ("", "null", "none")
 _ARGUMENTS = ("extra_args", "daemon_args")
 _MAPPINGS = ("extra_body", "settings")
 _GUESSED = {f"tag:yaml.org,2002:{kind}" for kind in ("bool", "int", "float", "timestamp")}
@@ -150,7 +149,7 @@ def _typed_value(field: str, text: str) -> object:
 
 
 def _is_set(field: str, value: object) -> bool:
-    blank = isinstance(value, str) and value.strip().lower() in _NO_VALUE
+    blank = isinstance(value, str) and value.strip().lower() in NO_VALUE
     return value not in (None, {}, []) and (field == "prompt_suffix" or not blank)
 
 

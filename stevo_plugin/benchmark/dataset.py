@@ -203,7 +203,7 @@ def _failure(root: Path, error: Exception) -> SetupError:
     if isinstance(error, RevisionNotFoundError):
         cause = "it has no such revision. Check the revision"
     elif response is None:
-        detail = str(error).partition("\n")[0].partition("?")[0]  # a redirect's query is signed
+        detail = str(error).partition("\n")[0].partition("?")[0].rstrip(".")  # a query may be signed
         cause = f"{detail or type(error).__name__}. Check the network and the disk"
     else:
         fix = {

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from stevo_plugin.benchmark.poses import BENCHMARK_POSES
 from stevo_plugin.benchmark.task import Hiding, Task, is_visible
 
 _NOTHING = "none"
@@ -119,7 +120,7 @@ def _request(task: Task, *, camera: bool) -> tuple[Hiding, str]:
     if reveal := REVEAL.search(prompt):  # the reference's rule: the part between the trigger and the reveal
         request = prompt[: reveal.start()].split(";", 1)[-1].strip() or prompt
         return task.hiding or hiding_of(request), request
-    if task.hiding == "pan" or (task.hiding is None and task.poses.get("HY-WorldPlay")):
+    if task.hiding == "pan" or (task.hiding is None and task.poses.get(BENCHMARK_POSES)):
         return "pan", _PAN
     request = " ".join(filter(hiding_spoken_of, sentences_of(prompt)))
     if hiding := task.hiding or hiding_spoken_of(request):

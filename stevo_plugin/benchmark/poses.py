@@ -8,6 +8,9 @@ from stevo_plugin.errors import SetupError
 
 FRAMES_PER_STEP = 4
 MAX_STEPS = 5_000
+BENCHMARK_POSES = "HY-WorldPlay"
+"""The key under a task's `camera_control` that holds the benchmark's own pan."""
+DEFAULT_POSE = "s-3, right-10, left-20, right-10"
 
 _MOVE = re.compile(r"([a-z]+)\s*-\s*([0-9]{1,9})")
 

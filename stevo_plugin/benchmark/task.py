@@ -14,7 +14,7 @@ from typing import Literal, get_args
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.storage import file_name
-from stevo_plugin.user_files import entries_of, is_folder, read_yaml, tidy
+from stevo_plugin.user_files import NO_VALUE, entries_of, is_folder, read_yaml, tidy
 
 Hiding = Literal["blocker", "darkness", "pan", "none"]
 
@@ -40,7 +40,6 @@ _TASK_SUFFIXES = (".yaml", ".yml")
 _FRAME_SUFFIXES = (".png", ".jpg", ".jpeg")
 
 _SCORING_KEYS = ("hiding", "expected_process")
-_NO_VALUE = ("", "null", "none")
 
 
 def base_id(task_id: str) -> str:
@@ -172,7 +171,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         prompts={key: text.strip() for key, text in prompts.items() if isinstance(text, str)},
         poses=_poses(file, content.get("camera_control")),
         hiding=_hiding(file, evaluation.get("hiding")),
-        expected_process="" if expected_process.lower() in _NO_VALUE else expected_process,
+        expected_process="" if expected_process.lower() in NO_VALUE else expected_process,
         derived=_is_derived(file, content.get(DERIVED_KEY)),
     )
 
@@ -264,4 +263,4 @@ def _is_derived(file: Path, value: object) -> bool:
 def _poses(file: Path, value: object) -> dict[str, str]:
     control = _mapping(file, "`camera_control`", value)
     poses = {key: _text(file, f"camera_control.{key}", pose) for key, pose in control.items()}
-    return {key: pose for key, pose in poses.items() if pose.lower() not in _NO_VALUE}
+    return {key: pose for key, pose in poses.items() if pose.lower() not in NO_VALUE}

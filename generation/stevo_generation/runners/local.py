@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from generation.stevo_generation.collector import VideoCollector
+from generation.stevo_generation.collector import NOT_WRITTEN, VideoCollector
 from generation.stevo_generation.models import CHECKPOINT, LocalModel
 from generation.stevo_generation.pacing import RateLimit, StoppableClock
 from generation.stevo_generation.plan import Order
@@ -183,7 +183,7 @@ class _Daemon:
         cause = f"The daemon {ending if stalled else self.process.how_it_ended()}."
         missing = [order for order in self._orders if order.id not in self._published]
         for order in missing:
-            problem = self._problems.get(order.id, "No video was written at the output path.")
+            problem = self._problems.get(order.id, NOT_WRITTEN)
             reason = f"{cause} {problem} {self._collector.set_aside(order)} See {self.process.log}"
             # Of those that a dead daemon left, it was at work only on the first.
             tried = self.process.succeeded or order is missing[0] or order.id in self._problems

@@ -28,12 +28,12 @@ from generation.stevo_generation.runners.service import (
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges.service import variable
 
-_KEY_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
-_UNPOLLABLE = "Multiple authentication credentials received"
-_RUNNING = (None, "queued", "in_progress")
 if TYPE_CHECKING:
     from google.auth.credentials import Credentials
 
+_KEY_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+_UNPOLLABLE = "Multiple authentication credentials received"
+_RUNNING = (None, "queued", "in_progress")
 _VEO_LOCATION = "us-central1"
 _CREDENTIALS = "GOOGLE_APPLICATION_CREDENTIALS"
 _LOG_IN = f"Run `gcloud auth application-default login`, or set {_CREDENTIALS}."

@@ -94,10 +94,8 @@ def build_report(
         metric_of=metric_of,
     )
     write_bytes(run.folder / REPORT, page)
-    own, others = (
-        [card.own.footage for card in cards],
-        [card.earlier.footage for card in cards if card.earlier],
-    )
+    own = [card.own.footage for card in cards]
+    others = [card.earlier.footage for card in cards if card.earlier]
     for warning in (*labels.unreadable, *library.tidy_copies(own, others)):
         warn(warning)
     return run.folder / REPORT

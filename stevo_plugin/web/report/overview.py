@@ -40,12 +40,8 @@ def rates_of(run: Run) -> dict[str, Any]:
 
 def figures_of(run: Run) -> dict[str, Any]:
     """For the templates."""
-    scores, questions, metrics, rows = (
-        rates_of(run),
-        questions_of(run),
-        _metrics_shown(run),
-        _judging_rows(run),
-    )
+    scores, questions = rates_of(run), questions_of(run)
+    metrics, rows = _metrics_shown(run), _judging_rows(run)
     # The first two that have verdicts, so that a run of one criterion still opens on a figure.
     leading = [metrics[0], *(metric for metric in metrics if len(metric.questions) == 1)]
     leading.sort(key=lambda metric: not scores["overall"][metric.name].judged)
