@@ -34,6 +34,7 @@ Connect = Callable[[Send], Send]
 """Takes what receives the session's messages, and gives what sends to it."""
 
 _GRACE_SECONDS = 3.0
+_WAKE_SECONDS = 0.25
 
 
 class Evaluator:
@@ -126,7 +127,7 @@ class Evaluator:
         self._drivers.append(driver := BatchDriver(self._context, self._send, self._prices, options))
         futures = driver.start(batched)
         if len(batched) < len(items) or not batched:
-            wait([driver.first_pass, self._stopped], return_when=FIRST_COMPLETED)
+            self._wait(driver.first_pass)
             self._jobs.refresh()
             self._context.in_jobs = self._jobs.claims().keys()
         return futures
@@ -156,7 +157,12 @@ class Evaluator:
     def wait_for(self, key: ItemKey) -> None:
         """Until its judges are done, or the run is stopped."""
         if coming := self._coming.get(key):
-            wait([coming, self._stopped], return_when=FIRST_COMPLETED)
+            self._wait(coming)
+
+    def _wait(self, future: Future[Any]) -> None:
+        # Python can miss a Ctrl-C that comes just as a thread starts to wait, until that thread wakes.
+        while not wait([future, self._stopped], _WAKE_SECONDS, FIRST_COMPLETED).done:
+            pass
 
     def result(self, key: ItemKey) -> Result | None:
         """None for a task that has no video."""

@@ -1,13 +1,17 @@
 """A session through the engine: what it refuses, records and says."""
 
+import _thread
 import asyncio
 import json
 import shutil
+import signal
+from functools import partial
 
 import pytest
 
 from stevo_plugin.api import SetupError
 from stevo_plugin.errors import ExitCode
+from stevo_plugin.evaluation import evaluator
 from stevo_plugin.evaluation.job import load_job
 from stevo_plugin.evaluation.messages import Plan
 from stevo_plugin.evaluation.recorder import RunRecorder
@@ -228,6 +232,24 @@ def test_when_no_call_gives_anything_usable_the_run_stops_early(workspace, concu
         True,
     )
     assert len(workspace.calls) <= 2 * concurrency
+
+
+def test_a_ctrl_c_that_does_not_wake_the_waiting_thread_still_stops_the_run(workspace, monkeypatch, request):
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(evaluator, "_GRACE_SECONDS", 0)
+    ask = workspace.judge.ask
+
+    async def interrupt_and_stall(request):
+        await asyncio.sleep(0.1)
+        _thread.interrupt_main()
+        await asyncio.sleep(30)
+        return await ask(request)
+
+    workspace.judge.ask = interrupt_and_stall
+    with pytest.raises(KeyboardInterrupt):
+        workspace.evaluate(concurrency=1, criteria="coherence", pattern="jug*", ensemble_size=1)
+    assert workspace.calls == []
 
 
 @pytest.fixture

@@ -109,22 +109,24 @@ class HostedRunner:
         # A slot is a job in flight. The spare threads start new jobs while finished videos are checked.
         self._slots = threading.Semaphore(collector.plan.options.workers)
         finished = [threading.Event() for _ in range(min(2 * collector.plan.options.workers, len(orders)))]
+        threads = {
+            threading.Thread(target=self._work, args=(queue, errors, event), daemon=True): event
+            for event in finished
+        }
         failures = (each for record in collector.folder.known.values() for each in record.failures)
         self._polls_refused |= any(each.reason.startswith(_CANNOT_POLL) for each in failures)
         with closing(self._connect()) as self._service:
             self._service.background &= not self._polls_refused
             try:
-                for event in finished:
-                    threading.Thread(target=self._work, args=(queue, errors, event), daemon=True).start()
-                for event in finished:
-                    event.wait()
+                for thread in threads:
+                    thread.start()
+                _wait_for(finished)
             except KeyboardInterrupt:
                 self._clock.stopped.set()
                 collector.progress.say(
                     "Stopping once the jobs being sent have their ids. Ctrl-C again loses those."
                 )
-                for event in finished:
-                    event.wait()
+                _wait_for([event for thread, event in threads.items() if thread.ident])
                 raise
         if errors:
             raise errors[0]
@@ -306,6 +308,13 @@ class HostedRunner:
         video = await_video(job.id, self._service, self._model, self._clock, answered)
         self._first_job.prove()
         return video
+
+
+def _wait_for(events: Sequence[threading.Event]) -> None:
+    # Python can miss a Ctrl-C that comes just as a thread starts to wait, until that thread wakes.
+    for event in events:
+        while not event.wait(0.25):
+            pass
 
 
 def _next_of(queue: deque[Order]) -> Order | None:
