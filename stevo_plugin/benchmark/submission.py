@@ -98,6 +98,7 @@ def load_submission(folder: Path, tasks: Mapping[str, Task], *, camera: CameraOp
             *mode.notices,
             *_repeat_notices(mapped),
             *_pose_notices(mapped),
+            *_stray_key_notices(mapped),
         ),
         tasks=tasks,
     )
@@ -127,6 +128,18 @@ def _case(key: str, task: Task, entry: Entry, *, camera: bool) -> Case:
         problem=entry.problem,
         url=entry.url,
     )
+
+
+def _stray_key_notices(cases: Sequence[Case]) -> Iterator[str]:
+    ids_of: dict[str, list[str]] = {}
+    for case in cases:
+        for key in case.task.stray_keys if case.task else ():
+            ids_of.setdefault(key, []).append(case.id)
+    for key, ids in ids_of.items():
+        yield (
+            f"`{key}` is ignored in the task files of {some(ids, 3)}. To use it, indent `{key}:` under a "
+            "line `evaluation:`."
+        )
 
 
 def _is_copy(video: Path, frame: Path) -> bool:

@@ -78,6 +78,8 @@ class Task:
     """`evaluation.expected_process`, which takes the place of the judge's prediction; empty where absent."""
     derived: bool = False
     """Whether `stevo twins` wrote this task, and not the benchmark's authors."""
+    stray_keys: tuple[str, ...] = ()
+    """Keys of `evaluation` that stand elsewhere in the file, and so are ignored."""
 
     @property
     def category(self) -> str:
@@ -154,7 +156,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
     prompts = _mapping(file, "`prompts`", content.get("prompts"))
     evaluation = _mapping(file, "`evaluation`", content.get("evaluation"))
     _refuse_misspelt_keys(file, evaluation)
-    _refuse_misplaced_keys(file, content, evaluation)
+    _refuse_misplaced_keys(file, content)
     # Without its prompt a task would seem to ask for no hiding, and every video would pass that check.
     if prompts.get("video_WM") is None:
         raise SetupError(f"{file} has no `prompts.video_WM`. Add the task's prompt under that key.")
@@ -173,6 +175,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         hiding=_hiding(file, evaluation.get("hiding")),
         expected_process="" if expected_process.lower() in NO_VALUE else expected_process,
         derived=_is_derived(file, content.get(DERIVED_KEY)),
+        stray_keys=_stray_keys(content, evaluation),
     )
 
 
@@ -221,17 +224,21 @@ def _refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
             raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant}`.")
 
 
-def _refuse_misplaced_keys(
-    file: Path, content: Mapping[str, object], evaluation: Mapping[str, object]
-) -> None:
-    """Not indented, written with its dot as messages name it, or under the wrong or a misspelt heading."""
-    written = [key.removeprefix("evaluation.") for key in content]
+def _refuse_misplaced_keys(file: Path, content: Mapping[str, object]) -> None:
+    """Written with its dot, as messages name it, or not indented under an `evaluation:` that stays empty."""
+    left_empty = "evaluation" in content and content["evaluation"] is None
+    for key in _SCORING_KEYS:
+        if f"evaluation.{key}" in content or (left_empty and key in content):
+            raise SetupError(f"{file}: `{key}` would be ignored. Indent `{key}:` under a line `evaluation:`.")
+
+
+def _stray_keys(content: Mapping[str, object], evaluation: Mapping[str, object]) -> tuple[str, ...]:
+    """Not indented, or under the wrong or a misspelt heading. They may be the user's own, so they stay."""
+    written = list(content)
     for heading, members in content.items():
         if isinstance(members, dict) and heading != "evaluation" and _is_our_heading(heading):
             written += map(str, members)
-    for key in map(_key_meant_by, written):
-        if key and key not in evaluation:
-            raise SetupError(f"{file}: `{key}` would be ignored. Indent `{key}:` under a line `evaluation:`.")
+    return tuple(key for key in dict.fromkeys(map(_key_meant_by, written)) if key and key not in evaluation)
 
 
 def _is_our_heading(heading: str) -> bool:

@@ -17,7 +17,7 @@ from stevo_plugin.evaluation.session import estimate_job
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_settings
 from stevo_plugin.judges import Judge, Video, make_judge
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.runs.run import by_rule_notice, same_video_notice
+from stevo_plugin.runs.run import by_rule_notice, one_picture_notice, same_video_notice
 from stevo_plugin.text import printable, some
 from stevo_plugin.video.check import check_frame
 from stevo_plugin.video.signals.analysis import analyze
@@ -82,7 +82,7 @@ def _check_outputs(
     notices = (
         *submission.notices,
         *same_video_notice({task_id: video.sha256 for task_id, video in videos.items()}),
-        *_one_picture_notice(videos),
+        *one_picture_notice([task_id for task_id, video in videos.items() if video.info.one_picture]),
         *by_rule_notice(case.id for case in entries if case.task and case.requested_occlusion == "none"),
     )
     _say(*(f"Notice: {notice}" for notice in notices))
@@ -96,14 +96,6 @@ def _check_outputs(
         *estimate_job(job, ensembles).lines(),
     )
     return list(videos.values()), not problems
-
-
-def _one_picture_notice(videos: Mapping[str, Video]) -> Iterator[str]:
-    if ids := [task_id for task_id, video in videos.items() if video.info.one_picture]:
-        yield (
-            f"Some files hold one picture, and are judged as frozen videos: {some(ids, 3)}. "
-            "If the model made more, its writer lost them."
-        )
 
 
 def _say(*lines: str) -> None:

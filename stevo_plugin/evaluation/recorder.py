@@ -26,7 +26,7 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import final_frame_path, report_name, task_folder, write_report
 from stevo_plugin.runs.reference import stub_of
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.run import Run, one_picture_notice
 from stevo_plugin.runs.update import Preview, RunUpdate, has_voted
 from stevo_plugin.scoring.exports import write_rows
 from stevo_plugin.storage import json_bytes, staged, write_once
@@ -148,6 +148,9 @@ class RunRecorder:
                 run.latest_usage = usage.get(number, Usage())
                 run.usage += run.latest_usage
                 run.input_notices += [notice.split(" To start")[0] for notice in self.overwrites.notices]
+                run.input_notices += one_picture_notice(
+                    [task.id for task in run.expected if self._media.is_one_picture(task.video_sha256)]
+                )
                 self._note_shard(run, target)
             if self._gate:
                 ending.gate = evaluate_gate(self._gate, runs, _selection(plan), unfinished=ending.unfinished)

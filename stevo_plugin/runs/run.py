@@ -1,6 +1,6 @@
 """A run in memory: what a run folder's summary holds, in whichever layout it was stored."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -260,6 +260,15 @@ def same_video_notice(digests: Mapping[str, str]) -> list[str]:
     return [
         f"{len(task_ids)} tasks share {counted(len(shared), 'video')}, the same byte for byte: "
         f"{some(task_ids)}. Check that each task got a video of its own."
+    ]
+
+
+def one_picture_notice(task_ids: Collection[str]) -> list[str]:
+    if not task_ids:
+        return []
+    return [
+        f"Some files hold one picture, and are judged as frozen videos: {some(task_ids, 3)}. "
+        "If the model made more, its writer lost them."
     ]
 
 

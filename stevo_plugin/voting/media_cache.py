@@ -82,6 +82,10 @@ class MediaCache:
             self.check_image(media)
         self.require_unchanged(media)
 
+    def is_one_picture(self, digest: str | None) -> bool:
+        """Of a video that has been checked."""
+        return bool(digest and (self._checks.read(digest) or {}).get("one_picture"))
+
     def last_frame(self, digest: str) -> Path:
         return self._frames.path(digest, ".png")
 

@@ -91,10 +91,6 @@ def test_a_task_typed_by_hand_reads_like_a_clean_one(tmp_path):
         (PROMPTS + "evaluation: {Hidding: pan}", "Write `hiding`"),
         (PROMPTS + "evaluation.hiding: pan", "Indent `hiding:`"),
         (PROMPTS + "evaluation:\nexpected_process: It melts.", "Indent `expected_process:`"),
-        (PROMPTS + "hiding: pan", "Indent `hiding:`"),
-        (PROMPTS + "evaluation: {hiding: pan}\nexpected process: It melts.", "Indent `expected_process:`"),
-        (PROMPTS + "Evaluations: {hiding: pan}", "Indent `hiding:`"),
-        ("prompts: {video_WM: Ice melts., hiding: none}", "Indent `hiding:`"),
         (PROMPTS + "stevo_derived: {schema_version: 2}", "newer version"),
         (PROMPTS + "id: 014", "in quotes"),
         *((f"{PROMPTS}id: {bad}", "file name") for bad in ("../up", "/root", "..", r"a\b")),
@@ -105,8 +101,19 @@ def test_a_bad_task_file_is_named_with_its_fault(tmp_path, text, cause):
         load_one(tmp_path, text)
 
 
-def test_keys_under_a_heading_of_the_users_own_are_ignored(tmp_path):
-    assert load_one(tmp_path, PROMPTS + "notes: {hiding: a curtain}").hiding is None
+@pytest.mark.parametrize(
+    ("text", "stray"),
+    [
+        (PROMPTS + "hiding: pan", ("hiding",)),
+        (PROMPTS + "evaluation: {}\nexpected process: It melts.", ("expected_process",)),
+        (PROMPTS + "Evaluations: {hiding: pan}", ("hiding",)),
+        ("prompts: {video_WM: Ice melts., hiding: none}", ("hiding",)),
+        (PROMPTS + "notes: {hiding: a curtain}", ()),
+    ],
+)
+def test_a_key_that_may_be_misplaced_or_the_users_own_is_noted_and_ignored(tmp_path, text, stray):
+    task = load_one(tmp_path, text)
+    assert (task.stray_keys, task.hiding, task.expected_process) == (stray, None, "")
 
 
 def test_no_tasks_and_duplicate_ids_are_fatal(tmp_path):

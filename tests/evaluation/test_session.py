@@ -21,7 +21,7 @@ from stevo_plugin.judges.interface import DailyQuota
 from stevo_plugin.runs.result import Result
 from stevo_plugin.voting.media_cache import MediaCache
 from tests.support.project import TASKS
-from tests.support.samples import write_outputs
+from tests.support.samples import write_outputs, write_video
 from tests.support.simulated_runs import judge_settings
 from tests.support.workspace import good_answer
 
@@ -250,6 +250,16 @@ def test_a_ctrl_c_that_does_not_wake_the_waiting_thread_still_stops_the_run(work
     with pytest.raises(KeyboardInterrupt):
         workspace.evaluate(concurrency=1, criteria="coherence", pattern="jug*", ensemble_size=1)
     assert workspace.calls == []
+
+
+def test_a_file_of_one_picture_and_a_stray_task_key_reach_the_summary_and_the_gate(workspace):
+    write_video(workspace.outputs / "ice_curtain.mp4", frames=1)
+    [task_file] = workspace.path.rglob("jug_lightoff.yaml")
+    task_file.write_text(task_file.read_text() + "Hiding: pan\n")
+    result = workspace.evaluate(min={"coherence": 0.5})
+    for said in (result.summary["notices"], result.summary["gate"]["warnings"]):
+        assert "frozen videos: ice_curtain." in " ".join(said)
+        assert "`hiding` is ignored in the task files of jug_lightoff." in " ".join(said)
 
 
 @pytest.fixture
