@@ -54,7 +54,7 @@ def pool(image: Floats, size: int = CELL) -> Floats:
 
 def spread(cells: Floats | Mask) -> Floats:
     """A value a cell, as a value a pixel."""
-    return cells.astype(np.float32).repeat(CELL, axis=0).repeat(CELL, axis=1)
+    return cells.astype(np.float32).repeat(CELL, axis=1).repeat(CELL, axis=0)
 
 
 @dataclass(frozen=True)
@@ -190,8 +190,7 @@ class Template:
         self.details = details
         self.spectrum = spectrum(details)
         down, across = np.gradient(details)
-        self._slopes = np.stack([across, down, across * _X + down * _Y[:, None]])
-        self._stiffness = pool(self._slopes[:, None] * self._slopes[None])
+        self._slopes = np.stack([across, down, across * _X + down * _Y[:, None]]).reshape(3, -1)
 
     def find(self, details: Floats, guesses: list[Move]) -> Fit:
         """The best of the guesses, polished."""
@@ -226,10 +225,10 @@ class Template:
         """One Lucas-Kanade step, in which each matching cell has one vote and the others have none."""
         weights = fit.matched * likeness.correlation**4 / (likeness.first**2 + 4)
         error = self.details - pulled * spread(likeness.first / (likeness.second + 0.1))
-        pull = (pool(self._slopes * error) * weights).sum(axis=(1, 2))
+        weighted = self._slopes * spread(weights / CELL**2).ravel()
         # The damping holds still whatever the picture cannot tell, such as a shift along stripes.
-        stiffness = (self._stiffness * weights).sum(axis=(2, 3)) + np.diag([0.02, 0.02, 60.0])
-        x, y, zoom = np.linalg.solve(stiffness, pull)
+        normal = weighted @ self._slopes.T + np.diag([0.02, 0.02, 60.0])
+        x, y, zoom = np.linalg.solve(normal, weighted @ error.ravel())
         return Move(float(x), float(y), 1 + float(zoom))
 
 
@@ -266,8 +265,9 @@ def gain(first: Floats, second: Floats, where: Mask) -> Floats:
 
 
 def difference(first: Floats, second: Floats) -> Floats:
-    gap: Floats = np.abs(first - second).max(axis=0)
-    return gap
+    gaps = first - second
+    most: Floats = np.abs(gaps, out=gaps).max(axis=0)
+    return most
 
 
 def contrast(picture: Floats) -> Floats:
@@ -364,13 +364,13 @@ def _warped(image: Floats, flow: Floats) -> Floats:
 
 def _without_parallax(first: Floats, second: Floats) -> Floats:
     """A step aside slides near things across far ones: a little, and all to one side. Growth does not."""
-    columns, options = np.arange(WIDTH), []
+    padded, options = np.pad(second, ((0, 0), (0, 0), (_PARALLAX, _PARALLAX)), "edge"), []
     for side in (1, -1):
-        slid = np.stack([second.take(columns + side * by, -1, mode="clip") for by in range(_PARALLAX + 1)])
-        costs = smooth(smooth(np.abs(slid - first).max(axis=1)), 2)
+        slid = [padded[..., _PARALLAX + side * by :][..., :WIDTH] for by in range(_PARALLAX + 1)]
+        costs = np.stack([smooth(smooth(difference(each, first)), 2) for each in slid])
         options.append((float(costs.min(axis=0).sum()), slid, costs))
     _, slid, costs = min(options, key=lambda option: option[0])
-    best: Floats = np.take_along_axis(slid, costs.argmin(axis=0)[None, None], 0)[0]
+    best: Floats = np.choose(costs.argmin(axis=0), slid)
     return best
 
 
