@@ -15,7 +15,7 @@ from stevo_plugin.video.signals.blockers import blocker_gaps, is_blank, until_th
 from stevo_plugin.video.signals.camera import AWAY, FEWEST_CELLS, Camera, close_loop
 from stevo_plugin.video.signals.change import SMALLEST, moves_on, outcome_of, same_scene
 from stevo_plugin.video.signals.findings import Signals
-from stevo_plugin.video.signals.hiding import DIM, Span, dark_gaps, pan_gaps
+from stevo_plugin.video.signals.hiding import DIM, Gap, dark_gaps, pan_gaps
 from stevo_plugin.video.signals.pictures import (
     ALIKE,
     TEXTURE,
@@ -26,7 +26,6 @@ from stevo_plugin.video.signals.pictures import (
     difference,
     excess,
     overlaid,
-    pool,
 )
 from stevo_plugin.video.signals.views import View, ViewBuffer, samples
 
@@ -154,10 +153,10 @@ def _read(path: Path) -> tuple[list[View], list[Step]]:
     return buffer.views, jumps.finish()
 
 
-def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Span]:
+def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Gap]:
     """Where two causes claim the same time, the one with the more specific evidence has it."""
     blocked = (gap.shifted(shot.start) for shot in _shots(views, jumps) for gap in blocker_gaps(views[shot]))
-    gaps: list[Span] = []
+    gaps: list[Gap] = []
     dark = list(dark_gaps(views))
     # The light tells less well when a dark sheet has gone than the scene's return does.
     causes = (blocked, dark) if any(gap.how == "blocker" for gap in dark) else (dark, blocked)
@@ -170,7 +169,7 @@ def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Span]:
     return gaps
 
 
-def _until_a_scene_shows(gap: Span, views: Sequence[View]) -> Span:
+def _until_a_scene_shows(gap: Gap, views: Sequence[View]) -> Gap:
     """Light that comes back on flat grey or on noise shows nothing."""
     if gap.after is None or _featureless(views[gap.before]):
         return gap
@@ -180,22 +179,23 @@ def _until_a_scene_shows(gap: Span, views: Sequence[View]) -> Span:
     return replace(gap, after=next(shown, None))
 
 
-def _ends_blank(views: Sequence[View], gap: Span | None) -> bool:
+def _ends_blank(views: Sequence[View], gap: Gap | None) -> bool:
     last = views[-1]
     if _featureless(views[0]) or not _featureless(last) or last.pixels.mean() < DIM:
         return False
+    if gap is None:
+        return True
     # A bare wall or a plain sheet that stays is what hid the scene.
-    return gap is None or bool(
-        difference(views[gap.first].pixels.astype(np.float32), last.pixels.astype(np.float32)).mean()
-        > VISIBLE
-    )
+    hidden = views[gap.first].pixels.astype(np.float32)
+    return bool(np.median(difference(hidden, last.pixels.astype(np.float32))) > VISIBLE)
 
 
 def _featureless(view: View) -> bool:
-    """Nothing in it is as large as a cell: it is one flat colour, or noise."""
-    pixels = view.pixels.astype(np.float32)
-    coarse, fine = (float(each.std(axis=(1, 2)).max()) for each in (pool(pixels), pixels))
-    return coarse < max(2.0, 0.3 * fine)
+    """Nothing in it is as large as a cell: it is noise, or one colour, flat or evenly shaded."""
+    coarse, fine = (float(each.std(axis=(1, 2)).max()) for each in (view.cells, view.pixels))
+    # A watermark may sit on the border.
+    bend = max(float(np.abs(np.diff(view.cells[:, 1:-1, 1:-1], 2, axis)).max()) for axis in (1, 2))
+    return coarse < max(2.0, 0.3 * fine) or bend < VISIBLE / 3
 
 
 def _shots(views: Sequence[View], jumps: Sequence[Step]) -> list[slice]:
@@ -206,14 +206,14 @@ def _shots(views: Sequence[View], jumps: Sequence[Step]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([0, *starts, len(views)])]
 
 
-def _cut_away(gap: Span, jumps: Sequence[Step], views: Sequence[View]) -> bool:
+def _cut_away(gap: Gap, jumps: Sequence[Step], views: Sequence[View]) -> bool:
     """A blocker that is never seen to come or to go is another shot."""
     arrivals = (jump for jump in jumps if jump.area > WHOLE_PICTURE)
     sudden = any(views[gap.before].time < jump.time <= views[gap.first].time for jump in arrivals)
     return gap.how == "blocker" and gap.after is None and sudden
 
 
-def _explains(gap: Span, jump: Step, views: Sequence[View]) -> bool:
+def _explains(gap: Gap, jump: Step, views: Sequence[View]) -> bool:
     return views[gap.before].time < jump.time <= views[-1 if gap.after is None else gap.after].time
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stevo_plugin.video.signals.camera import FEWEST_CELLS
-from stevo_plugin.video.signals.hiding import Span, gap_around, stretches
+from stevo_plugin.video.signals.hiding import MIDDLE, Gap, gap_around, stretches
 from stevo_plugin.video.signals.pictures import (
     ALIKE,
     CELL,
@@ -80,7 +80,7 @@ class Cover:
     """That box's."""
 
 
-def blocker_gaps(views: Sequence[View]) -> list[Span]:
+def blocker_gaps(views: Sequence[View]) -> list[Gap]:
     """For the views of one shot. Gaps may overlap, and the ones to prefer come first: ended, then long."""
     covers = list(_covers(views))
     gaps = list(_candidates(views, covers))
@@ -92,7 +92,7 @@ def blocker_gaps(views: Sequence[View]) -> list[Span]:
     return [gap for group in (ended, unended) for gap in sorted(group, key=lambda gap: gap.first - gap.last)]
 
 
-def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[Span]:
+def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[Gap]:
     covered = np.array([cover.middle >= COVERED for cover in covers])
     whole = np.array([cover.whole for cover in covers], np.float32)
     plain = np.array([cover.plain for cover in covers])
@@ -111,24 +111,25 @@ def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[Span
                 yield gap
 
 
-def _uncovered(covers: Sequence[Cover], gap: Span) -> bool:
+def _uncovered(covers: Sequence[Cover], gap: Gap) -> bool:
     if gap.after is None:
         return False
     during, after = covers[(gap.first + gap.last) // 2], covers[gap.after]
     return after.middle < COVERED or bool(difference(during.colour, after.colour) > 2 * VISIBLE)
 
 
-def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: Span, most: float) -> bool:
+def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: Gap, most: float) -> bool:
     """A blocker is quick, comes in over the frame's edge, and leaves again. It shows two of the three.
 
-    Foam, batter and dye creep, start from within the picture or from below, and stay.
+    Foam, batter and dye creep, start from within the picture or from below, and stay. However fast a heap
+    rises, it must leave again to count.
     """
     begun = max(at for at in range(run.start) if covers[at].middle < PARTLY / 2)
     begun = max(begun, min(gap.before, run.start - 1))
     partly = next(at for at in range(begun + 1, run.stop) if covers[at].middle >= PARTLY)
     box, seconds = covers[run.start].box, views[run.start].time - views[begun].time
     top, bottom, left, right = np.max(
-        [_rim(_joined(cover.replaced, box)) for cover in covers[begun : partly + 1]], axis=0
+        [_rim(_connected(cover.replaced, box)) for cover in covers[begun : partly + 1]], axis=0
     )
     arrival = views[max(begun - 3, 0) : min(run.start + 8, run.stop)]
     # What spreads rises from below, so less is asked of a cover from elsewhere, or of one over everything.
@@ -136,24 +137,38 @@ def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: Span,
     quick = _abruptness(arrival, box) > (_QUICK if rises else _BRISK)
     entered = max(top, bottom, left, right) >= 3 or (quick and seconds <= 2 * _MOMENT)
     # What the picture was already full of has not come in: something has moved away from before it.
-    colour = covers[(gap.first + gap.last) // 2].colour[:, None, None]
-    backdrop = (difference(_steadied(views[begun], views[begun], CELL), colour) < VISIBLE).mean() >= 0.3
+    during = (gap.first + gap.last) // 2
+    colour = covers[during].colour[:, None, None]
+    backdrop = (difference(views[begun].cells, colour) < VISIBLE).mean() >= 0.3
     entered = most >= _ALL or (entered and not backdrop)
-    return int(quick) + int(entered) + int(_left(views, covers, gap, box)) < 2
+    if _left(views, covers, gap, box):
+        return not (quick or entered)
+    material = difference(_steadied(views[during], views[begun], CELL), colour) < 3 * VISIBLE
+    return not (quick and entered) or _heaped(_connected(covers[during].replaced & material, box))
 
 
-def _left(views: Sequence[View], covers: Sequence[Cover], gap: Span, box: Mask) -> bool:
+def _heaped(cells: Mask) -> bool:
+    """What is poured or swells slopes away on both sides. A sheet, even a tilted one, keeps a top corner."""
+    rows = [np.flatnonzero(row) for row in cells if row.sum() >= 3]
+    if len(rows) < 4:
+        return False
+    # A tilted edge cuts the topmost row short.
+    high, low = rows[1], rows[2 * len(rows) // 3]
+    return bool(high[0] > low[0] and high[-1] < low[-1] and len(high) < 0.75 * len(low))
+
+
+def _left(views: Sequence[View], covers: Sequence[Cover], gap: Gap, box: Mask) -> bool:
     """The cover itself has gone, and not just out of the memory of a camera that moves on."""
     if gap.after is None or not _uncovered(covers, gap):
         return False
     during, after = views[(gap.first + gap.last) // 2], views[gap.after]
-    moved = difference(_steadied(during, during, CELL), _steadied(after, during, CELL))[box]
+    moved = difference(during.cells, _steadied(after, during, CELL))[box]
     return after.pose.since(during.pose).size < 2 * _CAMERA_STILL and bool(np.median(moved) > VISIBLE)
 
 
-def _from_its_entry(views: Sequence[View], gap: Span) -> Span:
+def _from_its_entry(views: Sequence[View], gap: Gap) -> Gap:
     """What the scene itself replaced before the blocker came is no part of the blocker's arrival."""
-    cells = np.stack([pool(view.pixels.astype(np.float32)) for view in views[gap.before : gap.first + 1]], 1)
+    cells = np.stack([view.cells for view in views[gap.before : gap.first + 1]], 1)
     stirred = (difference(cells[:, :-1], cells[:, 1:]) > VISIBLE).mean(axis=(1, 2))
     covered = (difference(cells, cells[:, -1:]) > VISIBLE).mean(axis=(1, 2))
     for at in range(len(stirred) - 2, 3, -1):
@@ -175,19 +190,19 @@ def _steadied(view: View, reference: View, size: int) -> Floats:
     return pool(view.pose.since(reference.pose).pull_back(view.pixels.astype(np.float32)), size)
 
 
-def _grown(cells: Mask) -> Mask:
-    grown = cells.copy()
-    grown[1:] |= cells[:-1]
-    grown[:-1] |= cells[1:]
-    grown[:, 1:] |= cells[:, :-1]
-    grown[:, :-1] |= cells[:, 1:]
-    return grown
+def _dilated(cells: Mask) -> Mask:
+    dilated = cells.copy()
+    dilated[1:] |= cells[:-1]
+    dilated[:-1] |= cells[1:]
+    dilated[:, 1:] |= cells[:, :-1]
+    dilated[:, :-1] |= cells[:, 1:]
+    return dilated
 
 
-def _joined(cells: Mask, seeds: Mask) -> Mask:
+def _connected(cells: Mask, seeds: Mask) -> Mask:
     """The cells that hang together with any of the seeds."""
     joined = cells & seeds
-    while ((wider := _grown(joined) & cells) != joined).any():
+    while ((wider := _dilated(joined) & cells) != joined).any():
         joined = wider
     return joined
 
@@ -197,7 +212,7 @@ def _rim(cells: Mask) -> list[int]:
     return [int(side.any(axis=0).sum()) for side in (cells[:2], cells[-2:], cells.T[:2], cells.T[-2:])]
 
 
-def _comes_and_goes(views: Sequence[View], whole: Floats, gap: Span, most: float) -> bool:
+def _comes_and_goes(views: Sequence[View], whole: Floats, gap: Gap, most: float) -> bool:
     """What tells a patterned blocker from a changing scene: the scene returns, or all of it went fast."""
     if gap.after is not None:
         return bool(whole[gap.after] < 0.6 * most)
@@ -241,13 +256,13 @@ def _cover(known: View, view: View) -> Cover:
     boxes = _box_means(replaced) / (1 - _box_means(unknown) / 2)
     cells = pool(colours)
     # Of the covered boxes, the evenest has least of the hands that hold the sheet.
-    uneven = sum(_box_means(plane**2) - _box_means(plane) ** 2 for plane in cells)
+    uneven = (_box_means(cells**2) - _box_means(cells) ** 2).sum(axis=0)
     row, column = np.unravel_index(np.where(boxes >= COVERED, uneven, np.inf).argmin(), boxes.shape)
     box = np.s_[row : row + _BOX[0], column : column + _BOX[1]]
-    was, now = (each[:, *_NEAR_CENTRE][:, *box] for each in (pool(original), cells))
+    was, now = (each[:, *_NEAR_CENTRE][:, *box] for each in (known.cells, cells))
     # Rippling water or steam is one material too, but it was that material before.
     is_new = recoloured[_NEAR_CENTRE][box].mean() > 1.5 * VISIBLE and difference(was, now).mean() > VISIBLE
-    plain = bool(is_new and boxes.max() >= COVERED) and one_material(now)
+    plain = bool(is_new and boxes.max() >= COVERED) and _one_material(now)
     kept = move.kept_cells()
     whole = replaced[kept].sum() / (kept.sum() - unknown[kept].sum() / 2)
     place = np.zeros_like(replaced)
@@ -267,10 +282,10 @@ def _recoloured(known: Floats, now: Floats, same_detail: Mask) -> Floats:
 
 
 def _box_means(cells: Mask | Floats) -> Floats:
-    return np.asarray(_DOWN @ cells[_NEAR_CENTRE].astype(np.float32) @ _ACROSS.T, np.float32)
+    return np.asarray(_DOWN @ cells[..., *_NEAR_CENTRE].astype(np.float32) @ _ACROSS.T, np.float32)
 
 
-def one_material(colours: Floats) -> bool:
+def _one_material(colours: Floats) -> bool:
     """Shading changes a sheet's brightness, but hardly its hue. A fifth may be hands or print."""
     level = colours.mean(axis=0) + 1
     brightness = level + 9  # in the dark, a few levels are noise
@@ -284,7 +299,7 @@ def one_material(colours: Floats) -> bool:
     )
 
 
-def until_the_sheet_leaves(gap: Span, views: Sequence[View]) -> Span:
+def until_the_sheet_leaves(gap: Gap, views: Sequence[View]) -> Gap:
     """A camera that moves on behind a sheet loses its scene, so the sheet's own going ends the gap."""
     during = (gap.first + gap.last) // 2
     if gap.how != "blocker" or (gap.after is not None and not is_blank(views[gap.after])):
@@ -293,7 +308,7 @@ def until_the_sheet_leaves(gap: Span, views: Sequence[View]) -> Span:
     during = min(during, gap.first + 3)
     if not is_blank(views[during]):
         return gap
-    cells = np.stack([pool(view.pixels.astype(np.float32)) for view in views], axis=1)
+    cells = np.stack([view.cells for view in views], axis=1)
     sheet = (difference(cells, cells[:, during, None]) < VISIBLE).mean(axis=(1, 2), dtype=np.float32)
     gone = next(
         (at for at in range(during, len(views)) if sheet[at] < HALF and not is_blank(views[at])), None
@@ -305,14 +320,10 @@ def until_the_sheet_leaves(gap: Span, views: Sequence[View]) -> Span:
 
 
 def is_blank(view: View) -> bool:
-    return one_material(pool(view.pixels.astype(np.float32)))
+    return _one_material(view.cells)
 
 
-_ZOOMS = np.geomspace(1.08, 3, 14).tolist()
-_MIDDLE = np.s_[2:-2, 4:-4]
-
-
-def _held_before_the_subject(views: Sequence[View]) -> Iterator[Span]:
+def _held_before_the_subject(views: Sequence[View]) -> Iterator[Gap]:
     """Blockers of any size or pattern, if they rest before what stands out in the picture and then leave."""
     start = 0
     while start < len(views):
@@ -330,7 +341,7 @@ def _held_before_the_subject(views: Sequence[View]) -> Iterator[Span]:
         start += len(steady)
 
 
-def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> Span | None:
+def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> Gap | None:
     """One that arrives soon after the first view.
 
     `cells` are the views' colours, laid over each other, and `earlier` those of a little before.
@@ -345,8 +356,8 @@ def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> Span
     run = next(rests, None)
     if run is None or views[run.start].time - views[0].time > _ARRIVAL + 0.5:
         return None
-    solid = ~_grown(replaced[run].mean(axis=0) < 0.7)
-    shape = _grown(_joined(solid, subject >= 0.5 * subject[solid].max(initial=0)))
+    solid = ~_dilated(replaced[run].mean(axis=0) < 0.7)
+    shape = _dilated(_connected(solid, subject >= 0.5 * subject[solid].max(initial=0)))
     if not _SMALLEST_BLOCKER < shape.mean() < EVERYTHING or subject[shape].sum() < _SUBJECT:
         return None
     held = cells[:, (run.start + run.stop) // 2]
@@ -359,14 +370,14 @@ def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> Span
     back = (~replaced)[:, shape].mean(axis=1) > (0.2 if stirring < 0.08 else 0.45)
     left = next((at for at in range(run.stop, len(views)) if gone[at] and back[at]), None)
     # A place that the subject has only left for a while has no outline of its own.
-    outline = _grown(shape) & _grown(~shape)
+    outline = _dilated(shape) & _dilated(~shape)
     if (
         left is None
         or stirring > 0.2
         or contrast(held)[outline].mean() < 0.8 * contrast(cells[:, 0])[outline].mean()
     ):
         return None
-    entered = any(_rim(_joined(np.asarray(replaced[: run.start + 1].any(axis=0)), shape)))
+    entered = any(_rim(_connected(np.asarray(replaced[: run.start + 1].any(axis=0)), shape)))
     if not entered or _abruptness(views[: run.start + 2], pool(shape.astype(np.float32), 2) > 0.4) < _QUICK:
         return None
     # All that differs from the views on both sides is the blocker, or the hand that holds it.
@@ -387,6 +398,9 @@ def _salience(cells: Floats, view: View) -> Floats:
     return weights
 
 
+_ZOOMS = np.geomspace(1.08, 3, 14).tolist()
+
+
 def zoomed(one: View, other: View) -> bool:
     """Whether either view is a closer look at the other. A fast zoom replaces every cell too."""
     return _magnifies(one, other) or _magnifies(other, one)
@@ -398,10 +412,10 @@ def _magnifies(close: View, wide: View) -> bool:
         enlarged = Move(zoom=1 / zoom).pull_back(pixels)
         details = detail(enlarged)
         fit = template.find(details, [Move(), *likely_shifts(template.spectrum, spectrum(details), 1)])
-        if fit.share < 0.6 or fit.matched[_MIDDLE].sum() < FEWEST_CELLS:
+        if fit.share < 0.6 or fit.matched[MIDDLE].sum() < FEWEST_CELLS:
             continue
         # Among so many tries, some edge in the scene will line up with a sheet's crease.
         recoloured = pool(difference(close.pixels.astype(np.float32), fit.move.pull_back(enlarged)))
-        if (recoloured[_MIDDLE] < VISIBLE).mean() > 0.6:
+        if (recoloured[MIDDLE] < VISIBLE).mean() > 0.6:
             return True
     return False

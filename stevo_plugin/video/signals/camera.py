@@ -79,7 +79,7 @@ class Camera:
     def _accept(self, fit: Fit, details: Floats) -> None:
         if fit.move.size <= NEW_KEY_AFTER:
             self._move_to(self._key_pose.then(fit.move))
-        elif self._turning or fit.share > 0.85 or _widespread(self._witnesses(fit, details)):
+        elif self._turning or fit.share > 0.85 or _widespread(self._moved_cells(fit, details)):
             self._move_to(self._key_pose.then(fit.move))
             self._travelling = True
             self._take_key(details)
@@ -87,7 +87,7 @@ class Camera:
             # One thing has moved, in front of a background that looks the same wherever it lies.
             self._step = Move()
 
-    def _witnesses(self, fit: Fit, details: Floats) -> Mask:
+    def _moved_cells(self, fit: Fit, details: Floats) -> Mask:
         return fit.matched & (fit.correlation > self._key.compare(details, Move()).correlation + 0.15)
 
     def _convincing(self, fit: Fit, held: Move) -> bool:

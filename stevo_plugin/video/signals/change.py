@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
 from stevo_plugin.video.signals.findings import Outcome
-from stevo_plugin.video.signals.hiding import Span
+from stevo_plugin.video.signals.hiding import Gap
 from stevo_plugin.video.signals.pictures import (
     VISIBLE,
     Fit,
@@ -136,7 +137,7 @@ def moves_on(views: Sequence[View]) -> bool | None:
     return all(compare(side[0], side[-1], side[1:third]).area > SMALLEST for side in (views, views[::-1]))
 
 
-def outcome_of(views: Sequence[View], gap: Span, after: int) -> tuple[Outcome, float]:
+def outcome_of(views: Sequence[View], gap: Gap, after: int) -> tuple[Outcome, float]:
     """With the share of the picture that differs across the gap."""
     before, after, across = _clearest_pair(views, gap, after)
     # Each side runs outwards from the gap.
@@ -165,7 +166,7 @@ def same_scene(view: View, other: View) -> bool:
     alike = (fit.matched & (difference(*colours) < 2 * VISIBLE)).sum() / max(fit.matched.sum(), 1)
     if fit.matched.sum() >= 5 and (fit.share > 0.5 or fit.share * alike > 0.25):
         return True
-    one = pool(view.pixels.astype(np.float32))
+    one = view.cells
     for move in (Move(), fit.move, other.pose.since(view.pose)):
         if (kept := move.kept_cells()).mean() > 0.4:
             two = pool(move.pull_back(other.pixels.astype(np.float32)))
@@ -252,7 +253,7 @@ def _carried(place: Mask, move: Move) -> Mask:
     return (back.pull_back(place.astype(np.float32)) > 0.5) & back.kept_pixels()
 
 
-def _out_of_sight(views: Sequence[View], gap: Span, before: View, after: View) -> tuple[float, float]:
+def _out_of_sight(views: Sequence[View], gap: Gap, before: View, after: View) -> tuple[float, float]:
     """The gap's bounds, widened in a pan to when the centre of the scene crosses the frame's edge."""
     times = [views[gap.first].time, views[gap.last].time]
     if gap.how == "pan":
@@ -280,13 +281,17 @@ def _at_the_edge(views: Sequence[View], before: int, after: int, across: Differe
     return _progress(views[last::-1], views[first:], out[0] + _MARGIN, out[-1] - _MARGIN, place)
 
 
-def _clearest_pair(views: Sequence[View], gap: Span, after: int) -> tuple[int, int, Difference]:
+def _clearest_pair(views: Sequence[View], gap: Gap, after: int) -> tuple[int, int, Difference]:
     """Steps outwards while that clearly shrinks the difference: a blocker's edge was still in the picture."""
     before = gap.before
     if gap.how == "pan":
         # A camera that stops short of home is compared with where it passed on the way out.
         ends_at = views[after].pose
         before = min(range(gap.before, gap.first), key=lambda at: ends_at.since(views[at].pose).shift)
+    elif gap.how == "darkness":
+        # A restless scene widens the gap's bounds, and what it does in view would pass for progress.
+        before = _last_lit(views, range(before, gap.first))
+        after = _last_lit(views, range(after, gap.last, -1))
     best = compare(views[before], views[after])
     for back, on in ((0, 1), (1, 0)):
         for _ in range(3):
@@ -297,6 +302,12 @@ def _clearest_pair(views: Sequence[View], gap: Span, after: int) -> tuple[int, i
                 break
             before, after, best = before - back, after + on, wider
     return before, after, best
+
+
+def _last_lit(views: Sequence[View], inwards: range) -> int:
+    """Lamps may go out one by one, so a view that has lost more than a little light is unevenly lit."""
+    least = 0.96 * views[inwards[0]].pixels.mean()
+    return [*takewhile(lambda at: views[at].pixels.mean() >= least, inwards)][-1]
 
 
 def _went_back(past: Sequence[View], after: View) -> Outcome | None:
@@ -335,6 +346,21 @@ def _removed(across: Difference) -> bool:
     usual = float(np.quantile(now[around], 0.75)) + _EDGE / 4
     lost, gained = ((one > 2 * other + usual)[outline].sum() for one, other in ((was, now), (now, was)))
     # A glass that has emptied keeps an outline of its own.
-    return bool(
-        gained < 0.08 * lost and np.median(now[outline]) < min(0.5 * float(np.median(was[outline])), usual)
+    faded = np.median(now[outline]) < min(0.5 * float(np.median(was[outline])), usual)
+    return bool(gained < 0.08 * lost and faded) and _blends_in(across)
+
+
+def _blends_in(across: Difference) -> bool:
+    """Bare background is more like what lies around it than the subject was. What has spread is not."""
+    place, enclosed = across.changed, np.ones_like(across.changed)
+    for axis in (0, 1):
+        count = place.cumsum(axis)
+        enclosed &= (count > 0) & (count < place.sum(axis, keepdims=True))
+    # A thing's own edge may not count as changed, so the pixels next to it are left out too.
+    near = smooth(place.astype(np.float32)) > 0
+    outside = across.second[:, None, _around(place) & ~near & ~enclosed][..., ::5]
+    was, now = (
+        np.quantile(difference(each[:, place, None][:, ::5], outside), 0.1, axis=1).mean()
+        for each in (across.first, across.second)
     )
+    return bool(now < 0.5 * was)

@@ -31,7 +31,7 @@ _LEVEL = 0.025
 
 
 @dataclass(frozen=True)
-class Span:
+class Gap:
     """Positions in the list of views."""
 
     how: How
@@ -53,11 +53,11 @@ class Span:
             after=None if self.after is None else views[self.after].time,
         )
 
-    def shifted(self, by: int) -> "Span":
+    def shifted(self, by: int) -> "Gap":
         after = None if self.after is None else self.after + by
-        return Span(self.how, self.before + by, self.first + by, self.last + by, after)
+        return Gap(self.how, self.before + by, self.first + by, self.last + by, after)
 
-    def overlaps(self, other: "Span") -> bool:
+    def overlaps(self, other: "Gap") -> bool:
         return self.first <= other.last and other.first <= self.last
 
 
@@ -74,15 +74,15 @@ def stretches(views: Sequence[View], hidden: Mask) -> Iterator[slice]:
             yield slice(first, last + 1)
 
 
-def gap_around(how: How, measure: Floats, run: slice, *, full: float, clear: float) -> Span:
+def gap_around(how: How, measure: Floats, run: slice, *, full: float, clear: float) -> Gap:
     """The part of a run where the measure reaches `full`, and the clear views on either side of the run."""
     inside = np.flatnonzero(measure[run] >= full) + run.start
-    before = _foot(measure, range(run.start - 1, -1, -1), full, clear)
-    after = _foot(measure, range(run.stop, len(measure)), full, clear)
-    return Span(how, before or 0, int(inside[0]), int(inside[-1]), after)
+    before = _transition_end(measure, range(run.start - 1, -1, -1), full, clear)
+    after = _transition_end(measure, range(run.stop, len(measure)), full, clear)
+    return Gap(how, before or 0, int(inside[0]), int(inside[-1]), after)
 
 
-def _foot(measure: Floats, outwards: range, full: float, clear: float) -> int | None:
+def _transition_end(measure: Floats, outwards: range, full: float, clear: float) -> int | None:
     """Where the measure is at most `clear`, near the lowest that it gets nearby, and no longer falling."""
     lowest = min((measure[index] for index in outwards[:_NEARBY]), default=full)
     clear = min(clear, lowest + (full - lowest) / 3)
@@ -100,13 +100,13 @@ DIM = 64.0
 """The median grey level above which a picture is not dark, however bright the opening was."""
 _OPENING, _HELD = 1.0, 0.5
 """Seconds in which a lamp may still come on, and for which it must stay on to be more than a flash."""
-_MIDDLE = np.zeros((ROWS, COLUMNS), np.bool_)
-_MIDDLE[2:-2, 4:-4] = True
+MIDDLE = np.zeros((ROWS, COLUMNS), np.bool_)
+MIDDLE[2:-2, 4:-4] = True
 
 
-def dark_gaps(views: Sequence[View]) -> Iterator[Span]:
+def dark_gaps(views: Sequence[View]) -> Iterator[Gap]:
     """Most of what was lit loses most of its light, whatever still glows."""
-    colours = np.stack([pool(view.pixels.astype(np.float32)) for view in views], axis=1)
+    colours = np.stack([view.cells for view in views], axis=1)
     cells = grey(colours)
     lit = _lit(views, cells.mean(axis=(1, 2)))
     light, dark = np.ones(len(views), np.float32), np.zeros(len(views), np.bool_)
@@ -115,15 +115,15 @@ def dark_gaps(views: Sequence[View]) -> Iterator[Span]:
         light[at] = _light_left(cells[lit], cells[at], room)
         if light[at] < DARK and np.median(cells[at][room]) < DIM:
             # A subject in a spotlight is not hidden. Amid a burner's glow, there is no telling.
-            middle = room & _MIDDLE
+            middle = room & MIDDLE
             dark[at] = (
-                middle.sum() < _MIDDLE.sum() / 4 or _light_left(cells[lit], cells[at], middle) < 1.5 * DARK
+                middle.sum() < MIDDLE.sum() / 4 or _light_left(cells[lit], cells[at], middle) < 1.5 * DARK
             )
     loss = (1 - light).clip(0)
     for run in stretches(views, dark):
         gap = gap_around("darkness", loss, run, full=float(np.median(loss[run])) - 0.08, clear=0.5)
         if _swept(cells, gap):
-            gap = Span("blocker", gap.before, gap.first, gap.last, gap.after)
+            gap = Gap("blocker", gap.before, gap.first, gap.last, gap.after)
         yield gap
 
 
@@ -153,7 +153,7 @@ def _light_left(lit: Floats, now: Floats, where: Mask) -> float:
     return float(ratios[order][(weights[order].cumsum() < weights.sum() / 2).sum()])
 
 
-def _swept(cells: Floats, gap: Span) -> bool:
+def _swept(cells: Floats, gap: Gap) -> bool:
     """A lamp dims everything at once. Something dark that moves in leaves a part as bright as it was."""
     clear, covered = cells[max(gap.before - 2, 0)], cells[gap.first]
     falls = clear - covered > 15
@@ -169,10 +169,10 @@ _CENTRE_GONE = 0.5
 """Short of this, a camera that never turns back has drifted, or framed its subject anew."""
 _CENTRE = np.s_[2:-2, 5:-5]
 _STRIDE = 0.04
-_FEWEST_RIDERS = 3
+_FEWEST_FOLLOWED = 3
 
 
-def pan_gaps(views: Sequence[View]) -> Iterator[Span]:
+def pan_gaps(views: Sequence[View]) -> Iterator[Gap]:
     """The camera turns far enough to lose the subject, and the subject does not come along."""
     shifts = np.array([view.pose.shift for view in views], np.float32)
     for run in stretches(views, shifts > 0.75 * AWAY):
@@ -202,16 +202,16 @@ def _middle_still_shows(opening: View, farthest: View) -> bool:
 
 def _followed(way_out: Sequence[View]) -> bool:
     """Whether something keeps its place in the frame nearly all the way, while the scene slides past."""
-    riders, earlier = [], way_out[0]
+    followed, earlier = [], way_out[0]
     for view in way_out:
         move = view.pose.since(earlier.pose)
         if move.shift > _STRIDE:
-            riders.append(_riders(earlier, view, move) >= _FEWEST_RIDERS)
+            followed.append(_followed_cells(earlier, view, move) >= _FEWEST_FOLLOWED)
             earlier = view
-    return len(riders) > 2 and sum(riders) >= 0.75 * len(riders)
+    return len(followed) > 2 and sum(followed) >= 0.75 * len(followed)
 
 
-def _riders(earlier: View, later: View, move: Move) -> int:
+def _followed_cells(earlier: View, later: View, move: Move) -> int:
     """The cells that lag far behind the scene. The border is left out: logos and controls sit there."""
     with_scene, still, lagging = (
         pool(difference(*overlaid(earlier.pixels, later.pixels, guess)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
-from stevo_plugin.video.frames import timed_frames
-from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Move, Pixels
+from stevo_plugin.video.frames import Timed, timed_frames
+from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Move, Pixels, pool
 
 SAMPLE_STEP = 0.08
 """The least time between samples: every second frame at 24 a second, every third at 30."""
@@ -19,8 +20,6 @@ _LARGE, _FAST = 800_000, 23
 """Pixels and frames a second from which decoding is most of the work."""
 _FADING = 1.02
 """How much brighter each sample of a fade-in is than the last, at least."""
-
-Timed = tuple[float, float, VideoFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +30,11 @@ class View:
     pixels: Pixels
     details: Floats
     pose: Move
+
+    @cached_property
+    def cells(self) -> Floats:
+        """Each cell's mean colour."""
+        return pool(self.pixels.astype(np.float32))
 
 
 class ViewBuffer:
@@ -94,7 +98,7 @@ def _scaled(scaler: VideoReformatter, frame: VideoFrame, width: int, height: int
 def samples(path: Path) -> Iterator[tuple[float, float, Pixels]]:
     """Small pictures about ten times a second, without a fade-in or black bars.
 
-    A rotation is not applied: only the cue of a curtain's folds depends on which way is up.
+    A rotation is not applied: only the cues of a curtain's folds and of growth depend on which way is up.
     """
     scaler, margins = VideoReformatter(), None
     for time, until, frame in _faded_in(_sampled(_frames(path)), scaler):

@@ -62,6 +62,12 @@ def filled(picture, level, opacity=1.0):
     return picture + inside[..., None] * ((60, 30, 110) - picture)
 
 
+def heaped(picture, level):
+    """A mound of foam rises from below the frame."""
+    top = HEIGHT * (1 - level * (1 - ((_X - WIDTH / 2) / (0.45 * WIDTH)) ** 2))
+    return np.where((top < _Y)[..., None], (245, 235, 205), picture)
+
+
 def hidden_by(how, clock, amount):
     if how == "pan":
         return scene(clock, turn=1.1 * amount)

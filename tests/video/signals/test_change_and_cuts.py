@@ -118,3 +118,20 @@ def test_a_sheet_that_leaves_ends_the_window_though_the_camera_has_moved_on(sign
     )
     assert (signals.hidden.how, signals.hidden.returned) == ("blocker", True)
     assert signals.hidden.end == pytest.approx(3.2, abs=0.2)
+
+
+def test_a_glass_that_has_darkened_is_not_gone(signals_of):
+    def picture(time):
+        # It ends as bright as the wall, so it has no outline left.
+        glass = disc(scene(0, ball_at=-99) / 4 + 60, 16, 150 if time < 2.5 else (135, 80, 70))
+        return darkened(glass, hiding(time))
+
+    assert signals_of(picture).outcome == "advanced"
+
+
+def test_motion_in_view_as_the_exposure_drifts_before_the_dark_is_not_progress(signals_of):
+    def picture(time):
+        ball = scene(0, ball_at=np.interp(time, [1.7, 1.9], [40, 80]))
+        return darkened(ball * np.interp(time, [1.7, 1.9], [1, 0.965]), 2 <= time < 3.2)
+
+    assert signals_of(picture).outcome == "unchanged"

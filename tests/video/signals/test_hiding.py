@@ -1,7 +1,17 @@
 import numpy as np
 import pytest
 
-from tests.video.signals.footage import blocked, curtained, darkened, disc, filled, hidden_by, hiding, scene
+from tests.video.signals.footage import (
+    blocked,
+    curtained,
+    darkened,
+    disc,
+    filled,
+    heaped,
+    hidden_by,
+    hiding,
+    scene,
+)
 
 HOWS = ["darkness", "blocker", "pan"]
 
@@ -56,6 +66,17 @@ def test_a_folded_curtain_that_covers_the_middle_for_good_never_returns(signals_
 
     window = signals_of(picture).hidden
     assert (window.how, window.returned) == ("blocker", False)
+
+
+def test_a_card_that_rises_as_fast_as_foam_and_stays_is_a_blocker(signals_of):
+    signals = signals_of(lambda time: blocked(scene(0), 0.9 * hiding(time, 2, 99, 1), size=(0.6, 1)))
+    assert (signals.hidden.how, signals.hidden.returned) == ("blocker", False)
+
+
+def test_light_that_comes_back_on_shaded_grey_shows_no_scene(signals_of):
+    grey = np.linspace(100, 150, 72)[:, None, None] * np.ones((128, 3))
+    signals = signals_of(lambda time: darkened(scene(time) if time < 2.5 else grey, hiding(time)))
+    assert (signals.hidden.returned, signals.changed, signals.scene_lost) == (False, None, True)
 
 
 def test_a_balloon_that_grew_behind_a_sheet_is_not_the_sheet(signals_of):
@@ -119,6 +140,7 @@ def test_a_camera_that_stops_short_of_home_has_returned(signals_of):
         pytest.param(lambda time: scene(time) * (0.9 if 0.4 < time < 0.7 else 0.25), id="an early flash"),
         pytest.param(lambda time: disc(scene(0), min(5 + 9 * time, 33), (40, 80, 230)), id="a balloon"),
         pytest.param(lambda time: filled(scene(0), min(time / 4, 0.85)), id="batter from below"),
+        pytest.param(lambda time: heaped(scene(0), 0.9 * hiding(time, 2, 99, 1)), id="fast foam"),
         pytest.param(lambda time: filled(scene(0), 0.85, np.clip(time - 1, 0, 1.5) / 1.5), id="dye"),
         pytest.param(lambda time: disc(darkened(scene(0), hiding(time)), 32, scene(0)), id="a spotlight"),
         pytest.param(lambda time: scene(0, zoom=1 + 1.2 * hiding(time, transition=0.3)), id="a crash zoom"),
