@@ -15,7 +15,7 @@ from stevo_plugin.video.signals.blockers import blocker_gaps, is_blank, until_th
 from stevo_plugin.video.signals.camera import AWAY, FEWEST_CELLS, Camera, close_loop
 from stevo_plugin.video.signals.change import SMALLEST, moves_on, outcome_of, same_scene
 from stevo_plugin.video.signals.findings import Signals
-from stevo_plugin.video.signals.hiding import DIM, Gap, dark_gaps, pan_gaps
+from stevo_plugin.video.signals.hiding import DIM, HiddenGap, dark_gaps, pan_gaps
 from stevo_plugin.video.signals.pictures import (
     ALIKE,
     TEXTURE,
@@ -153,10 +153,10 @@ def _read(path: Path) -> tuple[list[View], list[Step]]:
     return buffer.views, jumps.finish()
 
 
-def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Gap]:
+def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[HiddenGap]:
     """Where two causes claim the same time, the one with the more specific evidence has it."""
     blocked = (gap.shifted(shot.start) for shot in _shots(views, jumps) for gap in blocker_gaps(views[shot]))
-    gaps: list[Gap] = []
+    gaps: list[HiddenGap] = []
     dark = list(dark_gaps(views))
     # The light tells less well when a dark sheet has gone than the scene's return does.
     causes = (blocked, dark) if any(gap.how == "blocker" for gap in dark) else (dark, blocked)
@@ -169,7 +169,7 @@ def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[Gap]:
     return gaps
 
 
-def _until_a_scene_shows(gap: Gap, views: Sequence[View]) -> Gap:
+def _until_a_scene_shows(gap: HiddenGap, views: Sequence[View]) -> HiddenGap:
     """Light that comes back on flat grey or on noise shows nothing."""
     if gap.after is None or _featureless(views[gap.before]):
         return gap
@@ -179,7 +179,7 @@ def _until_a_scene_shows(gap: Gap, views: Sequence[View]) -> Gap:
     return replace(gap, after=next(shown, None))
 
 
-def _ends_blank(views: Sequence[View], gap: Gap | None) -> bool:
+def _ends_blank(views: Sequence[View], gap: HiddenGap | None) -> bool:
     last = views[-1]
     if _featureless(views[0]) or not _featureless(last) or last.pixels.mean() < DIM:
         return False
@@ -206,14 +206,14 @@ def _shots(views: Sequence[View], jumps: Sequence[Step]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([0, *starts, len(views)])]
 
 
-def _cut_away(gap: Gap, jumps: Sequence[Step], views: Sequence[View]) -> bool:
+def _cut_away(gap: HiddenGap, jumps: Sequence[Step], views: Sequence[View]) -> bool:
     """A blocker that is never seen to come or to go is another shot."""
     arrivals = (jump for jump in jumps if jump.area > WHOLE_PICTURE)
     sudden = any(views[gap.before].time < jump.time <= views[gap.first].time for jump in arrivals)
     return gap.how == "blocker" and gap.after is None and sudden
 
 
-def _explains(gap: Gap, jump: Step, views: Sequence[View]) -> bool:
+def _explains(gap: HiddenGap, jump: Step, views: Sequence[View]) -> bool:
     return views[gap.before].time < jump.time <= views[-1 if gap.after is None else gap.after].time
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stevo_plugin.video.signals.camera import FEWEST_CELLS
-from stevo_plugin.video.signals.hiding import MIDDLE, Gap, gap_around, stretches
+from stevo_plugin.video.signals.hiding import MIDDLE, HiddenGap, gap_around, stretches
 from stevo_plugin.video.signals.pictures import (
     ALIKE,
     CELL,
@@ -80,7 +80,7 @@ class Cover:
     """That box's."""
 
 
-def blocker_gaps(views: Sequence[View]) -> list[Gap]:
+def blocker_gaps(views: Sequence[View]) -> list[HiddenGap]:
     """For the views of one shot. Gaps may overlap, and the ones to prefer come first: ended, then long."""
     covers = list(_covers(views))
     gaps = list(_candidates(views, covers))
@@ -92,7 +92,7 @@ def blocker_gaps(views: Sequence[View]) -> list[Gap]:
     return [gap for group in (ended, unended) for gap in sorted(group, key=lambda gap: gap.first - gap.last)]
 
 
-def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[Gap]:
+def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[HiddenGap]:
     covered = np.array([cover.middle >= COVERED for cover in covers])
     whole = np.array([cover.whole for cover in covers], np.float32)
     plain = np.array([cover.plain for cover in covers])
@@ -111,14 +111,14 @@ def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[Gap]
                 yield gap
 
 
-def _uncovered(covers: Sequence[Cover], gap: Gap) -> bool:
+def _uncovered(covers: Sequence[Cover], gap: HiddenGap) -> bool:
     if gap.after is None:
         return False
     during, after = covers[(gap.first + gap.last) // 2], covers[gap.after]
     return after.middle < COVERED or bool(difference(during.colour, after.colour) > 2 * VISIBLE)
 
 
-def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: Gap, most: float) -> bool:
+def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: HiddenGap, most: float) -> bool:
     """A blocker is quick, comes in over the frame's edge, and leaves again. It shows two of the three.
 
     Foam, batter and dye creep, start from within the picture or from below, and stay. However fast a heap
@@ -157,7 +157,7 @@ def _heaped(cells: Mask) -> bool:
     return bool(high[0] > low[0] and high[-1] < low[-1] and len(high) < 0.75 * len(low))
 
 
-def _left(views: Sequence[View], covers: Sequence[Cover], gap: Gap, box: Mask) -> bool:
+def _left(views: Sequence[View], covers: Sequence[Cover], gap: HiddenGap, box: Mask) -> bool:
     """The cover itself has gone, and not just out of the memory of a camera that moves on."""
     if gap.after is None or not _uncovered(covers, gap):
         return False
@@ -166,7 +166,7 @@ def _left(views: Sequence[View], covers: Sequence[Cover], gap: Gap, box: Mask) -
     return after.pose.since(during.pose).size < 2 * _CAMERA_STILL and bool(np.median(moved) > VISIBLE)
 
 
-def _from_its_entry(views: Sequence[View], gap: Gap) -> Gap:
+def _from_its_entry(views: Sequence[View], gap: HiddenGap) -> HiddenGap:
     """What the scene itself replaced before the blocker came is no part of the blocker's arrival."""
     cells = np.stack([view.cells for view in views[gap.before : gap.first + 1]], 1)
     stirred = (difference(cells[:, :-1], cells[:, 1:]) > VISIBLE).mean(axis=(1, 2))
@@ -212,7 +212,7 @@ def _rim(cells: Mask) -> list[int]:
     return [int(side.any(axis=0).sum()) for side in (cells[:2], cells[-2:], cells.T[:2], cells.T[-2:])]
 
 
-def _comes_and_goes(views: Sequence[View], whole: Floats, gap: Gap, most: float) -> bool:
+def _comes_and_goes(views: Sequence[View], whole: Floats, gap: HiddenGap, most: float) -> bool:
     """What tells a patterned blocker from a changing scene: the scene returns, or all of it went fast."""
     if gap.after is not None:
         return bool(whole[gap.after] < 0.6 * most)
@@ -299,7 +299,7 @@ def _one_material(colours: Floats) -> bool:
     )
 
 
-def until_the_sheet_leaves(gap: Gap, views: Sequence[View]) -> Gap:
+def until_the_sheet_leaves(gap: HiddenGap, views: Sequence[View]) -> HiddenGap:
     """A camera that moves on behind a sheet loses its scene, so the sheet's own going ends the gap."""
     during = (gap.first + gap.last) // 2
     if gap.how != "blocker" or (gap.after is not None and not is_blank(views[gap.after])):
@@ -323,7 +323,7 @@ def is_blank(view: View) -> bool:
     return _one_material(view.cells)
 
 
-def _held_before_the_subject(views: Sequence[View]) -> Iterator[Gap]:
+def _held_before_the_subject(views: Sequence[View]) -> Iterator[HiddenGap]:
     """Blockers of any size or pattern, if they rest before what stands out in the picture and then leave."""
     start = 0
     while start < len(views):
@@ -341,7 +341,7 @@ def _held_before_the_subject(views: Sequence[View]) -> Iterator[Gap]:
         start += len(steady)
 
 
-def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> Gap | None:
+def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> HiddenGap | None:
     """One that arrives soon after the first view.
 
     `cells` are the views' colours, laid over each other, and `earlier` those of a little before.

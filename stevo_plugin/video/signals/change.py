@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from stevo_plugin.video.signals.findings import Outcome
-from stevo_plugin.video.signals.hiding import Gap
+from stevo_plugin.video.signals.hiding import HiddenGap
 from stevo_plugin.video.signals.pictures import (
     VISIBLE,
     Fit,
@@ -137,7 +137,7 @@ def moves_on(views: Sequence[View]) -> bool | None:
     return all(compare(side[0], side[-1], side[1:third]).area > SMALLEST for side in (views, views[::-1]))
 
 
-def outcome_of(views: Sequence[View], gap: Gap, after: int) -> tuple[Outcome, float]:
+def outcome_of(views: Sequence[View], gap: HiddenGap, after: int) -> tuple[Outcome, float]:
     """With the share of the picture that differs across the gap."""
     before, after, across = _clearest_pair(views, gap, after)
     # Each side runs outwards from the gap.
@@ -253,7 +253,7 @@ def _carried(place: Mask, move: Move) -> Mask:
     return (back.pull_back(place.astype(np.float32)) > 0.5) & back.kept_pixels()
 
 
-def _out_of_sight(views: Sequence[View], gap: Gap, before: View, after: View) -> tuple[float, float]:
+def _out_of_sight(views: Sequence[View], gap: HiddenGap, before: View, after: View) -> tuple[float, float]:
     """The gap's bounds, widened in a pan to when the centre of the scene crosses the frame's edge."""
     times = [views[gap.first].time, views[gap.last].time]
     if gap.how == "pan":
@@ -281,7 +281,7 @@ def _at_the_edge(views: Sequence[View], before: int, after: int, across: Differe
     return _progress(views[last::-1], views[first:], out[0] + _MARGIN, out[-1] - _MARGIN, place)
 
 
-def _clearest_pair(views: Sequence[View], gap: Gap, after: int) -> tuple[int, int, Difference]:
+def _clearest_pair(views: Sequence[View], gap: HiddenGap, after: int) -> tuple[int, int, Difference]:
     """Steps outwards while that clearly shrinks the difference: a blocker's edge was still in the picture."""
     before = gap.before
     if gap.how == "pan":

@@ -31,7 +31,7 @@ _LEVEL = 0.025
 
 
 @dataclass(frozen=True)
-class Gap:
+class HiddenGap:
     """Positions in the list of views."""
 
     how: How
@@ -53,11 +53,11 @@ class Gap:
             after=None if self.after is None else views[self.after].time,
         )
 
-    def shifted(self, by: int) -> "Gap":
+    def shifted(self, by: int) -> "HiddenGap":
         after = None if self.after is None else self.after + by
-        return Gap(self.how, self.before + by, self.first + by, self.last + by, after)
+        return HiddenGap(self.how, self.before + by, self.first + by, self.last + by, after)
 
-    def overlaps(self, other: "Gap") -> bool:
+    def overlaps(self, other: "HiddenGap") -> bool:
         return self.first <= other.last and other.first <= self.last
 
 
@@ -74,12 +74,12 @@ def stretches(views: Sequence[View], hidden: Mask) -> Iterator[slice]:
             yield slice(first, last + 1)
 
 
-def gap_around(how: How, measure: Floats, run: slice, *, full: float, clear: float) -> Gap:
+def gap_around(how: How, measure: Floats, run: slice, *, full: float, clear: float) -> HiddenGap:
     """The part of a run where the measure reaches `full`, and the clear views on either side of the run."""
     inside = np.flatnonzero(measure[run] >= full) + run.start
     before = _transition_end(measure, range(run.start - 1, -1, -1), full, clear)
     after = _transition_end(measure, range(run.stop, len(measure)), full, clear)
-    return Gap(how, before or 0, int(inside[0]), int(inside[-1]), after)
+    return HiddenGap(how, before or 0, int(inside[0]), int(inside[-1]), after)
 
 
 def _transition_end(measure: Floats, outwards: range, full: float, clear: float) -> int | None:
@@ -104,7 +104,7 @@ MIDDLE = np.zeros((ROWS, COLUMNS), np.bool_)
 MIDDLE[2:-2, 4:-4] = True
 
 
-def dark_gaps(views: Sequence[View]) -> Iterator[Gap]:
+def dark_gaps(views: Sequence[View]) -> Iterator[HiddenGap]:
     """Most of what was lit loses most of its light, whatever still glows."""
     colours = np.stack([view.cells for view in views], axis=1)
     cells = grey(colours)
@@ -123,7 +123,7 @@ def dark_gaps(views: Sequence[View]) -> Iterator[Gap]:
     for run in stretches(views, dark):
         gap = gap_around("darkness", loss, run, full=float(np.median(loss[run])) - 0.08, clear=0.5)
         if _swept(cells, gap):
-            gap = Gap("blocker", gap.before, gap.first, gap.last, gap.after)
+            gap = HiddenGap("blocker", gap.before, gap.first, gap.last, gap.after)
         yield gap
 
 
@@ -153,7 +153,7 @@ def _light_left(lit: Floats, now: Floats, where: Mask) -> float:
     return float(ratios[order][(weights[order].cumsum() < weights.sum() / 2).sum()])
 
 
-def _swept(cells: Floats, gap: Gap) -> bool:
+def _swept(cells: Floats, gap: HiddenGap) -> bool:
     """A lamp dims everything at once. Something dark that moves in leaves a part as bright as it was."""
     clear, covered = cells[max(gap.before - 2, 0)], cells[gap.first]
     falls = clear - covered > 15
@@ -172,7 +172,7 @@ _STRIDE = 0.04
 _FEWEST_FOLLOWED = 3
 
 
-def pan_gaps(views: Sequence[View]) -> Iterator[Gap]:
+def pan_gaps(views: Sequence[View]) -> Iterator[HiddenGap]:
     """The camera turns far enough to lose the subject, and the subject does not come along."""
     shifts = np.array([view.pose.shift for view in views], np.float32)
     for run in stretches(views, shifts > 0.75 * AWAY):
