@@ -3,8 +3,8 @@
 python -m benchmarks.screening [--clips DIR] [--seed N] [--work DIR] [--only PART] [--extended]
 
 DIR holds real clips and a SOURCES.tsv with the columns file, subject_hidden, start_s, end_s and changed.
-The thresholds were tuned on those clips and on seeds 0, 101 and 7331. The default seed is held out:
-develop on another.
+The thresholds were tuned on those clips and on seeds 0, 101, 7331 and 52807. The default seed is held
+out: develop on another.
 """
 
 import argparse
@@ -197,7 +197,7 @@ def repeated(source: Path, output: Path, repeats: int) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--clips", type=Path, help="without it, only simulated videos are used")
-    parser.add_argument("--seed", type=int, default=52807)
+    parser.add_argument("--seed", type=int, default=68413)
     parser.add_argument("--work", type=Path, help="keep the rendered videos here for the next run")
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--extended", action="store_true", help="add the extended set's probes")

@@ -15,6 +15,7 @@ from stevo_plugin.video.signals.pictures import (
     Mask,
     Move,
     Template,
+    colour_contrast,
     contrast,
     difference,
     gain,
@@ -62,9 +63,7 @@ class Difference:
     def outside(cls, low: Floats, high: Floats, move: Move, first: Floats, second: Floats) -> "Difference":
         """Where the second view leaves the range of colours from `low` to `high`."""
         change = second - second.clip(low, high)
-        allowed = VISIBLE + _slip(first, second) * contrast((first + second) / 2)
-        differs = np.abs(change).max(axis=0) > allowed
-        solid = differs & (smooth(differs.astype(np.float32)) > 0.45)
+        solid = _beyond(change, _slip(first, second) * contrast((first + second) / 2))
         return cls(move, first, second, solid, change * solid)
 
     def plain(self) -> "Difference":
@@ -74,6 +73,11 @@ class Difference:
     @property
     def area(self) -> float:
         return float(self.changed.mean())
+
+    def only_slipped(self) -> bool:
+        """Whether edges that do not quite line up, in brightness or in hue, explain all that differs."""
+        slipped = _slip(self.first, self.second) * colour_contrast((self.first + self.second) / 2)
+        return bool(_beyond(self.second - self.first, slipped).mean() < SMALLEST)
 
     def amount(self, within: Mask | None = None) -> float:
         """A pyramid's estimate of the earth mover's distance (Indyk and Thaper, 2003).
@@ -85,6 +89,13 @@ class Difference:
             total += step * float(np.abs(level).mean())
             level = smooth(smooth(level, step), step)
         return total
+
+
+def _beyond(change: Floats, slipped: Floats) -> Mask:
+    """Where a change is more than noise and misalignment explain, without stray pixels."""
+    differs = np.abs(change).max(axis=0) > VISIBLE + slipped
+    solid: Mask = differs & (smooth(differs.astype(np.float32)) > 0.45)
+    return solid
 
 
 def compare(view: View, other: View, usual: Sequence[View] = (), *, parallax: bool = True) -> Difference:
@@ -104,7 +115,8 @@ def compare(view: View, other: View, usual: Sequence[View] = (), *, parallax: bo
 
 def _fit(view: View, other: View) -> Fit:
     template = Template(view.details)
-    guesses = [other.pose.since(view.pose), *likely_shifts(template.spectrum, spectrum(other.details), 1)]
+    # The likeliest shift may be that of a subject that has moved, and the next one the background's.
+    guesses = [other.pose.since(view.pose), *likely_shifts(template.spectrum, spectrum(other.details), 2)]
     return template.find(other.details, guesses)
 
 
@@ -146,7 +158,7 @@ def outcome_of(views: Sequence[View], gap: HiddenGap, after: int) -> tuple[Outco
         return "other_scene", across.area
     if went_back := _went_back(past, future[0]):
         return went_back, across.area
-    if across.area < SMALLEST:
+    if across.area < SMALLEST or across.only_slipped():
         return "unchanged", across.area
     if _removed(across):
         return "subject_gone", across.area

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-METHOD_VERSION = 5
+METHOD_VERSION = 6
 """Raise it with any change that can alter a finding, so that stored screening votes expire."""
 
 How = Literal["darkness", "blocker", "pan"]

@@ -272,11 +272,17 @@ def difference(first: Floats, second: Floats) -> Floats:
 
 def contrast(picture: Floats) -> Floats:
     """How much each pixel would change if the picture slipped by one pixel."""
-    brightness = picture.sum(axis=0) / 3
+    brightness = picture.sum(axis=0) / len(picture)
     across, down = np.abs(np.diff(brightness, axis=1)), np.abs(np.diff(brightness, axis=0))
     most: Floats = np.zeros_like(brightness)
     for part, step in ((most[:, 1:], across), (most[:, :-1], across), (most[1:], down), (most[:-1], down)):
         np.maximum(part, step, out=part)
+    return most
+
+
+def colour_contrast(picture: Floats) -> Floats:
+    """As `contrast`, in the colour that changes most. Two colours that meet may be equally bright."""
+    most: Floats = np.max([contrast(plane[None]) for plane in picture], axis=0)
     return most
 
 

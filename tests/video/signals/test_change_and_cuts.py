@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
 
+from stevo_plugin.video.signals.change import compare
+from stevo_plugin.video.signals.pictures import Move, detail
+from stevo_plugin.video.signals.views import View
 from tests.video.signals.footage import blocked, darkened, disc, hidden_by, hiding, scene
 
 START, END = 1.8, 3.4
@@ -135,3 +138,26 @@ def test_motion_in_view_as_the_exposure_drifts_before_the_dark_is_not_progress(s
         return darkened(ball * np.interp(time, [1.7, 1.9], [1, 0.965]), 2 <= time < 3.2)
 
     assert signals_of(picture).outcome == "unchanged"
+
+
+@pytest.mark.parametrize(("growth", "changed"), [(0, False), (4, True)])
+def test_a_slipped_edge_between_equally_bright_colours_is_no_change(signals_of, growth, changed):
+    def picture(time):
+        later, view = time > 2.5, scene(0, ball_at=-99)
+        stripes = 0.5 + 0.5 * np.sin(0.7 * (np.arange(40) + 0.5 * later))[:, None]
+        view[28 - growth * later : 44, 44:84] = stripes * (230, 120, 20) + (1 - stripes) * (20, 160, 190)
+        return darkened(view, hiding(time))
+
+    assert signals_of(picture).changed is changed
+
+
+def test_views_are_aligned_on_the_background_and_not_on_a_busy_subject_that_has_moved():
+    subject = np.random.default_rng(0).integers(0, 256, (15, 25, 1)).repeat(2, 0).repeat(2, 1)
+
+    def view(turn, left):
+        picture = scene(0, turn=turn, ball_at=-99)
+        picture[21:51, left : left + 50] = subject
+        pixels = picture.astype(np.uint8).transpose(2, 0, 1)
+        return View(0, 0, pixels, detail(pixels), Move())
+
+    assert compare(view(0, 30), view(8 / 128, 38)).move.x == pytest.approx(-8, abs=0.5)
