@@ -19,6 +19,7 @@ class MediaCache:
         self._digests = DigestCache(CacheDir(store, "digests"))
         self._checks = CacheDir(store, "checks")
         self._frames = CacheDir(store, "last_frames")
+        self._infos: dict[str, VideoInfo] = {}
 
     def digest(self, path: Path | None) -> str | None:
         """None where there is no readable file, or one too large to be judged."""
@@ -30,6 +31,8 @@ class MediaCache:
         return self._checked(path, digest) if digest else None
 
     def video(self, path: Path) -> Video:
+        if video := self.known_video(path):
+            return video
         try:
             refuse_unreadable(path)
         except VideoError as error:
@@ -84,11 +87,16 @@ class MediaCache:
 
     def is_one_picture(self, digest: str | None) -> bool:
         """Of a video that has been checked."""
-        return bool(digest and (self._checks.read(digest) or {}).get("one_picture"))
+        return bool(digest and (info := self._info(digest)) and info.one_picture)
 
     def last_frame(self, digest: str) -> Path:
         return self._frames.path(digest, ".png")
 
     def _checked(self, path: Path, digest: str) -> Video | None:
-        info = VideoInfo.from_record(self._checks.read(digest) or {})
+        info = self._info(digest)
         return Video(path=path, sha256=digest, info=info) if info else None
+
+    def _info(self, digest: str) -> VideoInfo | None:
+        if digest not in self._infos and (info := VideoInfo.from_record(self._checks.read(digest) or {})):
+            self._infos[digest] = info
+        return self._infos.get(digest)

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,18 @@ def test_a_video_is_decoded_once_ever_whether_whole_or_damaged(tmp_path, monkeyp
         with pytest.raises(VideoError, match=r"damaged\.mp4"):
             MediaCache(tmp_path / "store").video(damaged)
     assert decoded == [whole, damaged]
+
+
+def test_a_video_that_has_been_checked_is_not_opened_again_until_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr("stevo_plugin.digests._SETTLED_SECONDS", -1)
+    video, opened, real = write_video(tmp_path / "video.mp4"), [], Path.open
+    first = MediaCache(tmp_path / "store").video(video)
+    monkeypatch.setattr(Path, "open", lambda path, *a, **k: opened.append(path) or real(path, *a, **k))
+    media = MediaCache(tmp_path / "store")
+    assert (media.video(video), opened) == (first, [])
+    video.write_bytes(b"")
+    with pytest.raises(VideoError, match="empty"):
+        media.video(video)
 
 
 def test_a_remembered_hash_is_not_fooled_by_the_same_size_and_time(tmp_path, monkeypatch):
