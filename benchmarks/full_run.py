@@ -30,9 +30,9 @@ def judge(
 
 
 def show(name: str, run: Measured, server: JudgeServer, extra: str = "") -> None:
-    floor = len(server.calls) * LATENCY / IN_FLIGHT
+    ideal = len(server.calls) * LATENCY / IN_FLIGHT
     print(
-        f"{name}: {run.seconds:.1f} s ({run.seconds / floor:.2f} x the floor), {len(server.calls)} calls, "
+        f"{name}: {run.seconds:.1f} s ({run.seconds / ideal:.2f} x the ideal), {len(server.calls)} calls, "
         f"peak {server.peak_in_flight} in flight, {run.cpu_seconds:.1f} s of CPU, "
         f"{run.peak_megabytes:.0f} MB{extra}",
         flush=True,
