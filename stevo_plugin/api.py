@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from difflib import get_close_matches
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -13,12 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.evaluation.job import load_job
+from stevo_plugin.evaluation.outcome import Evaluation, evaluation_of
 from stevo_plugin.evaluation.session import load_gate, run_session
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_settings
-from stevo_plugin.evaluation.wording import ending_lines, error_lines, estimate_lines
 from stevo_plugin.judges import Judge
 from stevo_plugin.options import OPTIONS
-from stevo_plugin.runs.summary import summary_of
 from stevo_plugin.voting import Ensemble
 
 if TYPE_CHECKING:
@@ -28,25 +26,6 @@ __all__ = ["Evaluation", "GenerationResult", "SetupError", "VideoRequest", "eval
 
 _Path = str | os.PathLike[str]
 _Judges = str | Judge | Ensemble | Sequence[str | Judge]
-_NOTHING_SELECTED = 5
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """What `evaluate` returns. With several seeds, `summary` and `run_dir` are the first one's."""
-
-    exit_code: int
-    """What pytest would exit with."""
-    run_dir: Path
-    summary: dict[str, Any] = field(repr=False)
-    """The content of summary.json. Empty where none was written, as for an estimate."""
-    text: str = field(repr=False)
-    """What pytest would print at the end: the scores, the gate and why the run stopped, or the estimate."""
-
-    def scalars(self, prefix: str = "stevo/") -> dict[str, float]:
-        """Each metric that has a rate, for a tracker. After `sample=`, they are the sample's."""
-        metrics = (self.summary.get("sample") or self.summary).get("metrics", {})
-        return {prefix + name: each["rate"] for name, each in metrics.items() if each["rate"] is not None}
 
 
 def evaluate(
@@ -83,19 +62,10 @@ def evaluate(
         ending = run_session(job, gate, ensembles, say=say)
     except StevoError as error:
         raise error if isinstance(error, SetupError) else SetupError(str(error)) from None
-    if settings.estimate:
-        lines = estimate_lines(job, ending.estimate)
-    else:
-        lines = [line for _, line in (*error_lines(ending), *ending_lines(job, ending))]
+    evaluation = evaluation_of(job, ending)
     if say:
-        say(lines)
-    exit_code = ending.exit_code(allow_failures=settings.allow_failures)
-    return Evaluation(
-        exit_code=int(exit_code) if job.item_keys() else _NOTHING_SELECTED,
-        run_dir=job.targets[0].folder,
-        summary=summary_of(ending.runs[0]) if ending.runs else {},
-        text="\n".join(lines),
-    )
+        say(evaluation.text.splitlines())
+    return evaluation
 
 
 def __getattr__(name: str) -> Any:
