@@ -1,0 +1,3 @@
+criteria:
+  same_object:
+    question: Is it the same object?
