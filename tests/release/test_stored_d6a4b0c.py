@@ -116,9 +116,14 @@ def test_an_unfinished_run_passes_no_gate(name, stevo):
 @pytest.mark.parametrize("overwrite", [True, False])
 def test_an_unfinished_overwrite_buys_only_the_votes_that_it_lacks(overwrite, server):
     """Its one new vote says no. The discarded ones said yes, and so does the stand-in."""
+
+    def incoherent(summary):
+        return [task["task_id"] for task in summary["tasks"] if task.get("coherence") is False]
+
+    [voted_afresh] = incoherent(read("runs/overwrite/summary.json"))
     summary = repeat("overwrite", overwrite=overwrite).summary
     assert len(server.calls) == 3
-    assert [task["task_id"] for task in summary["tasks"] if not task["coherence"]] == ["ice_cardboard"]
+    assert incoherent(summary) == [voted_afresh]
     assert summary["metrics"]["coherence"]["rate"] == 0.75
 
 
