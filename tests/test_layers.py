@@ -16,6 +16,8 @@ LAYERS = [
     {"tracking", "generation"},
     {"evaluation"},
     {"web", "probes"},
+    {"recording"},
+    {"reporting"},
     {"agreement"},
     {"gate"},
     {"scoring"},

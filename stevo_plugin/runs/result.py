@@ -26,6 +26,8 @@ class Result:
     """By question. An abstention is None, and a question that ended in an error is absent."""
     tallies: dict[str, Tally] = field(default_factory=dict)
     error: str | None = None
+    cut_off: bool = False
+    """The error is a stop, or came after some vote. Leaving such a video out would bias a rate."""
     pending: bool = False
     warning: str | None = None
     """Why a vote is in doubt. The scores count the verdict, and a gate does not."""
@@ -82,7 +84,7 @@ class Result:
         """This result in the place of `earlier`, whose verdicts are kept if this one lacks them."""
         if earlier is None or self.finished or not earlier.paid.verdicts.keys() - self.verdicts.keys():
             return self
-        kept = replace(earlier.paid, error=None, pending=False)
+        kept = replace(earlier.paid, error=None, cut_off=False, pending=False)
         return replace(self, imported=kept.imported, earlier=kept, report=None)
 
     def with_error(self, error: str) -> "Result":

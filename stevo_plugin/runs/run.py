@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from stevo_plugin.benchmark.task import category_of, is_visible, scene_of
 from stevo_plugin.criteria.builtin import CRITERIA
@@ -69,6 +69,12 @@ class Judging:
     """None for the reference's."""
     results: dict[str, Result] = field(default_factory=dict)
     """By task id. An id that names no task has a result, its error, but no entry."""
+    unfinished: dict[str, Literal["cut_off", "stale"]] = field(default_factory=dict)
+    """By task id, the items that were selected and have no verdict yet, or whose votes were discarded."""
+
+    @property
+    def screening(self) -> bool:
+        return self.settings is not None and self.settings["screening"]
 
 
 @dataclass
@@ -161,7 +167,7 @@ class Run:
 
     @property
     def screening(self) -> bool:
-        return any(judging.settings and judging.settings["screening"] for judging in self.active.values())
+        return any(judging.screening for judging in self.active.values())
 
     def judging(self, criterion: str, slug: str | None) -> Judging | None:
         """With no slug, whichever judge has the criterion."""

@@ -153,12 +153,15 @@ def _annotation(run: Run, labels: dict[str, Any]) -> dict[str, Any]:
 
 
 def _judging_record(judging: Judging) -> JudgingRecord:
-    return {
+    record: JudgingRecord = {
         "criterion": judging.criterion,
         "judge": judging.slug,
         "settings": judging.settings,
         "items": {task_id: item_record(judging.results[task_id]) for task_id in sorted(judging.results)},
     }
+    if judging.unfinished:
+        record["unfinished"] = dict(sorted(judging.unfinished.items()))
+    return record
 
 
 def item_record(result: Result, *, with_verdicts: bool = False) -> ItemRecord:
@@ -232,7 +235,10 @@ def _run(content: dict[str, Any], path: Path) -> Run:
             task_id: result_from(criteria[stored["criterion"]], item)
             for task_id, item in stored["items"].items()
         }
-        run.judgings.append(Judging(stored["criterion"], stored["judge"], stored["settings"], results))
+        unfinished = dict(stored.get("unfinished", {}))
+        run.judgings.append(
+            Judging(stored["criterion"], stored["judge"], stored["settings"], results, unfinished)
+        )
     missing = set(content.get("coverage", {}).get("missing", []))
     known = {*TASK_KEYS, *run.questions, *DERIVED}
     for key in ("tasks", "unjudged_tasks"):

@@ -158,6 +158,8 @@ class ItemRecord(TypedDict, total=False):
 
     tallies: dict[str, Tally]
     error: str | None
+    cut_off: bool
+    """The error is a stop, or came after some vote, so its metrics have no rate yet."""
     pending: bool
     warning: str | None
     model_versions: list[str]
@@ -180,6 +182,8 @@ class JudgingRecord(TypedDict):
     judge: str
     settings: EnsembleRecord | None
     items: dict[str, ItemRecord]
+    unfinished: NotRequired[dict[str, Literal["cut_off", "stale"]]]
+    """By task id, the items that were selected and have no verdict yet, or whose votes were discarded."""
 
 
 class SampleRecord(TypedDict):

@@ -16,7 +16,10 @@ from typing import NamedTuple
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.rates import Z95, Scores, few_scenes_widening
 from stevo_plugin.runs.run import TaskEntry
+from stevo_plugin.scoring.answers import Outcome
 from stevo_plugin.scoring.comparability import unpairable
+from stevo_plugin.scoring.figures import Final
+from stevo_plugin.scoring.table import AnswerTable
 
 ALPHA = 0.05
 POWER = 0.8
@@ -51,6 +54,41 @@ def shared_pairs(candidate: Scores, baseline: Scores, metric: str, tasks: Iterab
             values = [sum(filter(None, seed)) / len(whole) for seed in zip(*whole, strict=True)]
             pairs.append(Pair(task.id, task.scene, values[:seeds], values[seeds:]))
     return pairs
+
+
+def task_pairs(
+    candidate: AnswerTable, baseline: AnswerTable, metric: str, tasks: Iterable[TaskEntry] | None = None
+) -> list[Pair]:
+    """The tasks that have a value in every seed of both, or none unless both figures are final on them."""
+    if metric not in candidate.metrics or unpairable(candidate.runs[0], baseline.runs[0]):
+        return []
+    shared = [
+        task
+        for task in (candidate.tasks.values() if tasks is None else tasks)
+        if task.id in baseline.tasks and baseline.tasks[task.id].derived == task.derived
+    ]
+    if not all(isinstance(side.figure(metric, shared), Final) for side in (candidate, baseline)):
+        return []
+    pairs, seeds = [], len(candidate.seeds)
+    for task in shared:
+        outcomes = candidate.outcomes(metric, task.id) + baseline.outcomes(metric, task.id)
+        values = [outcome.value for outcome in outcomes if outcome.value is not None]
+        if len(values) < len(outcomes):
+            continue
+        if candidate.metrics[metric].share:
+            values = _shares_of_common_questions(outcomes)
+        if values:
+            pairs.append(Pair(task.id, task.scene, values[:seeds], values[seeds:]))
+    return pairs
+
+
+def _shares_of_common_questions(outcomes: Sequence[Outcome]) -> list[float]:
+    """Each video's share of good answers to the questions that a judge answered for all of them."""
+    answers = [{row.question.name: row.passed for row in outcome.rows} for outcome in outcomes]
+    common = set(answers[0]).intersection(*answers)
+    if not common:
+        return []
+    return [sum(1 for name in common if each[name]) / len(common) for each in answers]
 
 
 class Paired:

@@ -1,6 +1,6 @@
 """Runs with simulated verdicts, built in memory and saved on request."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from stevo_plugin.criteria.builtin import CRITERIA
@@ -109,3 +109,19 @@ def save(run, root):
         for field in fields(Run):
             setattr(stored, field.name, getattr(run, field.name))
     return run.folder
+
+
+def leave_open(run, criterion, ids, reason):
+    """Take these items' verdicts away, for one of the table's reasons. `stopped` is a stop's error."""
+    judging = run.active[criterion]
+    for task_id in ids:
+        blank = Result(run.criteria[criterion])
+        if reason in ("cut_off", "stale"):
+            judging.unfinished[task_id] = reason
+        if reason in ("cut_off", "not_selected"):
+            del judging.results[task_id]
+        elif reason == "pending":
+            judging.results[task_id] = replace(blank, pending=True)
+        elif reason in ("error", "stopped"):
+            judging.results[task_id] = replace(blank, error="It failed.", cut_off=reason == "stopped")
+    return run
