@@ -17,7 +17,6 @@ import submitit
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.folder import claimed
 from generation.stevo_generation.models import LocalModel, PythonModel
-from generation.stevo_generation.pacing import ProgressLines, StoppableClock
 from generation.stevo_generation.pipeline import (
     open_orders,
     runner_for,
@@ -26,10 +25,13 @@ from generation.stevo_generation.pipeline import (
     working_on,
 )
 from generation.stevo_generation.plan import Action, ArrayOptions, GenerationOptions, GenerationPlan, Order
+from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.records import HostedJob, OverwriteRecord, VideoFile, now
 from generation.stevo_generation.runners.local import gpu_lacks
+from stevo_plugin.clock import Clock
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
+from stevo_plugin.interrupts import Terminated
 
 LOOK_INTERVALS = {"slurm": 15.0, "local": 0.5}
 _DEFAULT_MINUTES = 4 * 60
@@ -69,7 +71,7 @@ class _Element(submitit.helpers.Checkpointable):
         if isinstance(model, LocalModel) and (lack := gpu_lacks(model)):
             raise SetupError(lack)
         with working_on(collector):
-            work_through(self.orders, collector, runner_for(model, StoppableClock()))
+            work_through(self.orders, collector, runner_for(model, Clock()))
 
 
 def run_array(plan: GenerationPlan, array: ArrayOptions, progress: ProgressLines) -> VideoCollector:
@@ -133,7 +135,7 @@ def _submit_and_watch(
         )
     except KeyboardInterrupt as interrupt:
         # A lost terminal is no reason to give up a place in the queue.
-        if local or not interrupt.args:
+        if local or not isinstance(interrupt, Terminated):
             for job in jobs:
                 job.cancel(check=False)
         raise

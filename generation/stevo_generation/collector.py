@@ -9,8 +9,8 @@ from statistics import median_high
 
 from generation.stevo_generation.folder import cut_short
 from generation.stevo_generation.models import ApiModel, FunctionModel, Model
-from generation.stevo_generation.pacing import ProgressLines
 from generation.stevo_generation.plan import Action, GenerationPlan, Order
+from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.records import Failure, HostedJob, Record, VideoFile, now
 from stevo_plugin.benchmark.output_map import VIDEO_SUFFIXES
 from stevo_plugin.benchmark.task import scene_of

@@ -6,16 +6,14 @@ import re
 import shlex
 import signal
 import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from generation.stevo_generation.collector import short_videos
 from generation.stevo_generation.folder import OutputsFolder
 from generation.stevo_generation.models import ApiModel, LocalModel, Model, PythonModel, SimulatedModel
-from generation.stevo_generation.pacing import ProgressLines, StoppableClock
 from generation.stevo_generation.pipeline import (
     carry_out,
     record_overwrites,
@@ -34,11 +32,14 @@ from generation.stevo_generation.plan import (
     orders_for,
     select_tasks,
 )
+from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.registry import Registry, default_config, load_registry
 from generation.stevo_generation.runners.providers import Omni
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.task import Task, load_tasks
+from stevo_plugin.clock import Clock
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
+from stevo_plugin.interrupts import sigterm_as_interrupt
 from stevo_plugin.storage import json_bytes, write_bytes
 from stevo_plugin.text import some
 
@@ -227,7 +228,7 @@ def run(args: argparse.Namespace) -> int:
         for plan in plans:
             describe(plan, progress, in_full=True)
         return ExitCode.OK
-    with _ending_cleanly():
+    with sigterm_as_interrupt(signal.SIGHUP):  # a lost terminal ends the run as Ctrl-C does
         return _carry_out_all(plans, args.tasks_root, progress)
 
 
@@ -312,7 +313,7 @@ def _chosen(
 
 def _carry_out_all(plans: Sequence[GenerationPlan], tasks_root: Path, progress: ProgressLines) -> int:
     # A model's seeds share one runner, and with it one rate limit.
-    runners = {plan.folder.model.name: runner_for(plan.folder.model, StoppableClock()) for plan in plans}
+    runners = {plan.folder.model.name: runner_for(plan.folder.model, Clock()) for plan in plans}
     record_overwrites(plans)
     outcomes = []
     try:
@@ -351,21 +352,3 @@ def _conclude(
     for reason in dict.fromkeys(failures.values()):
         ids = [order_id for order_id, why in failures.items() if why == reason]
         progress.say(f"{', '.join(ids)}: {reason}", indent=2)
-
-
-@contextmanager
-def _ending_cleanly() -> Iterator[None]:
-    """A scheduler's SIGTERM and a lost terminal end the run as Ctrl-C does."""
-
-    def interrupt(number: int, frame: object) -> None:
-        raise KeyboardInterrupt(signal.Signals(number).name)
-
-    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
-    taken = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
-    for number in taken:
-        signal.signal(number, interrupt)
-    try:
-        yield
-    finally:
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)

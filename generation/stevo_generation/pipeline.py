@@ -16,7 +16,6 @@ from generation.stevo_generation.models import (
     PythonModel,
     SimulatedModel,
 )
-from generation.stevo_generation.pacing import ProgressLines, StoppableClock
 from generation.stevo_generation.plan import (
     Action,
     GenerationOptions,
@@ -25,6 +24,7 @@ from generation.stevo_generation.plan import (
     make_plans,
     orders_for,
 )
+from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.registry import SHIPPED_CONFIG, load_registry
 from generation.stevo_generation.runners.hosted import HostedRunner
 from generation.stevo_generation.runners.in_process import (
@@ -38,6 +38,7 @@ from generation.stevo_generation.runners.local import DaemonRunner, WrapperRunne
 from generation.stevo_generation.runners.providers import Omni, Sora, Veo
 from generation.stevo_generation.runners.service import Service
 from stevo_plugin.benchmark.task import Task, load_tasks
+from stevo_plugin.clock import Clock
 from stevo_plugin.errors import SetupError, StevoError
 
 _SERVICES: dict[str, type[Service]] = {
@@ -53,7 +54,7 @@ class Runner(Protocol):
         """Hand in a video or a failure for every order."""
 
 
-def runner_for(model: Model, clock: StoppableClock) -> Runner:
+def runner_for(model: Model, clock: Clock) -> Runner:
     if isinstance(model, ApiModel):
         return HostedRunner(model, _SERVICES[model.provider], clock)
     if isinstance(model, LocalModel):
@@ -103,9 +104,7 @@ def generate(
     require_ready(model, tasks, GenerationOptions())
     folder = OutputsFolder.under(output_root, model, run_name, seed)
     [plan] = make_plans([(folder, orders_for(model, tasks, seed))], GenerationOptions())
-    failures = carry_out(
-        plan, runner_for(model, StoppableClock()), ProgressLines(output or sys.stdout)
-    ).failures
+    failures = carry_out(plan, runner_for(model, Clock()), ProgressLines(output or sys.stdout)).failures
     if failures:
         raise StevoError(
             "\n  ".join([f"{name} failed on:", *(f"{key}: {why}" for key, why in failures.items())])
@@ -176,7 +175,7 @@ def work_through(orders: Sequence[Order], collector: VideoCollector, runner: Run
                     f"Waiting for another run, which is making {len(orders)} of these videos."
                 )
             announced = True
-            StoppableClock().sleep(_CLAIM_RETRY)
+            Clock().sleep(_CLAIM_RETRY)
 
 
 def _work_on(orders: Sequence[Order], collector: VideoCollector, runner: Runner) -> None:

@@ -14,7 +14,6 @@ from pydantic import ValidationError
 from generation.stevo_generation.collector import short_videos
 from generation.stevo_generation.folder import OutputsFolder
 from generation.stevo_generation.models import FunctionModel, complaints_of
-from generation.stevo_generation.pacing import ProgressLines, StoppableClock
 from generation.stevo_generation.pipeline import carry_out, record_overwrites
 from generation.stevo_generation.plan import (
     GenerationOptions,
@@ -24,6 +23,7 @@ from generation.stevo_generation.plan import (
     orders_for,
     select_tasks,
 )
+from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.runners.in_process import (
     FunctionRunner,
     ModelFunction,
@@ -34,6 +34,7 @@ from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.manifest import read_manifest_header
 from stevo_plugin.benchmark.poses import BENCHMARK_POSES, DEFAULT_POSE
 from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.clock import Clock
 from stevo_plugin.errors import SetupError
 from stevo_plugin.storage import file_name
 from stevo_plugin.text import some
@@ -128,7 +129,7 @@ def generate(
     for notice in plan.notices:
         progress.say(f"Note: {notice}")
     record_overwrites([plan])
-    collector = carry_out(plan, FunctionRunner(entry, lambda: model, StoppableClock()), progress)
+    collector = carry_out(plan, FunctionRunner(entry, lambda: model, Clock()), progress)
     ids = [order.id for order in orders if order.id not in collector.failures]
     if short := short_videos(plan):
         plan.notices.append(f"Short, and may end before the reveal: {some(short)}.")

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from stevo_plugin.errors import SetupError
+from stevo_plugin.liveness import process_lives
 from stevo_plugin.redaction import redact, redact_settings
 from stevo_plugin.storage import json_bytes, write_bytes
 from stevo_plugin.text import one_line, some
@@ -150,7 +151,7 @@ def read_claims(folder: Path, *, now: float) -> list[ClaimStatus]:
             # Reading first makes NFS refresh the file's time, which it would otherwise take from its cache.
             claim = json.loads(path.read_bytes())
             lapsed = now - path.stat().st_mtime >= CLAIM_SECONDS
-            dead = claim["machine"] == this_machine() and _has_gone(claim["pid"])
+            dead = claim["machine"] == this_machine() and not process_lives(claim["pid"])
             claims.append(ClaimStatus(path, list(map(str, claim["ids"])), lapsed, dead))
     return claims
 
@@ -159,15 +160,6 @@ def this_machine() -> str:
     """Containers can share a host's name without sharing its process ids."""
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}"
-
-
-def _has_gone(pid: int) -> bool:
-    import psutil  # only a folder that has claims needs it
-
-    try:
-        return bool(psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
-    except psutil.Error as error:
-        return isinstance(error, psutil.NoSuchProcess)
 
 
 def write_manifest(

@@ -1,34 +1,27 @@
 """Starting pytest for a command: as the user would, or out of reach of their pytest set-up."""
 
 import os
-import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from stevo_plugin.interrupts import sigterm_as_interrupt
 from stevo_plugin.storage import write_bytes
 
 
 def run_pytest(arguments: Sequence[str], *, output: IO[str] | None = None) -> int:
     """Run pytest to its end, also after Ctrl-C, since it still has a summary to write."""
     command = [sys.executable, "-m", "pytest", *arguments]
-    with subprocess.Popen(command, stdout=output, stderr=output) as process:
-        if in_main_thread := threading.current_thread() is threading.main_thread():
-            earlier = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
-        try:
-            while process.returncode is None:
-                try:
-                    process.wait()
-                except KeyboardInterrupt:
-                    # A terminal sends it to pytest too, which then ignores this. `kill -INT` does not.
-                    process.terminate()
-        finally:
-            if in_main_thread:
-                signal.signal(signal.SIGTERM, earlier)
+    with subprocess.Popen(command, stdout=output, stderr=output) as process, sigterm_as_interrupt():
+        while process.returncode is None:
+            try:
+                process.wait()
+            except KeyboardInterrupt:
+                # A terminal sends Ctrl-C to pytest too, which then ignores this. `kill` reaches only us.
+                process.terminate()
     return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
 

@@ -2,25 +2,25 @@
 
 import argparse
 import math
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import count
 
 from filelock import Timeout
 
 from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
+from stevo_plugin.clock import Clock
 from stevo_plugin.errors import ExitCode, SetupError, StorageError, failure_text
 from stevo_plugin.evaluation.settings import read_settings
+from stevo_plugin.interrupts import sigterm_as_interrupt
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.scoring.trend import Curve, Point
 from stevo_plugin.storage import file_name, leased
 from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_interval
 from stevo_plugin.text import counted, printable
-from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Series, WatchClock
+from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Series
 from stevo_plugin.tracking.trackers import Tracker, make_tracker
 
 _RUNNING = ("budget", "concurrency", "rpm", "attempts", "wait", "offline", "estimate", "predictions")
@@ -63,8 +63,8 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"give a positive number of seconds, not {text!r}")
 
 
-def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
-    clock, settings = clock or WatchClock(), read_settings(given_options(args, _OPTIONS))
+def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
+    clock, settings = clock or Clock(), read_settings(given_options(args, _OPTIONS))
     if file_name(args.name) != args.name:
         raise SetupError(f"--name {args.name!r} must be a plain folder name. --run-dir says where it goes.")
     if not all(each.strip() for each in args.outputs):
@@ -89,7 +89,7 @@ def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
         _say(series.estimate())
         return ExitCode.OK
     interrupted = False
-    with _sigterm_as_interrupt():
+    with sigterm_as_interrupt():
         try:
             if args.watch:
                 _say(
@@ -115,7 +115,7 @@ def run(args: argparse.Namespace, clock: WatchClock | None = None) -> int:
     return ExitCode.OK if series.curve.complete else ExitCode.INCOMPLETE
 
 
-def _update_alone(series: Series, clock: WatchClock) -> None:
+def _update_alone(series: Series, clock: Clock) -> None:
     """A trainer may start one command for each checkpoint. They take turns."""
     with ExitStack() as held:
         for attempt in count():
@@ -134,24 +134,6 @@ def _update_alone(series: Series, clock: WatchClock) -> None:
 def _say(lines: Iterable[str]) -> None:
     for line in lines:
         print(printable(line), flush=True)
-
-
-@contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
-    """So that a cancelled job keeps its summary, and its trackers are closed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def interrupt(*_: object) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler may signal both the job and its step
-        raise KeyboardInterrupt
-
-    earlier = signal.signal(signal.SIGTERM, interrupt) or signal.SIG_DFL
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
 
 
 class _CurvePublisher:

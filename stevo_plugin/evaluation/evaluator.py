@@ -13,6 +13,7 @@ from stevo_plugin.errors import SetupError, StevoError, VideoError, failure_text
 from stevo_plugin.evaluation.item_results import result_of
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop
+from stevo_plugin.interrupts import wait_interruptibly
 from stevo_plugin.judges.batches import OffersBatches, is_batched
 from stevo_plugin.judges.interface import Judge, Tokens
 from stevo_plugin.judges.prices import Prices
@@ -34,7 +35,6 @@ Connect = Callable[[Send], Send]
 """Takes what receives the session's messages, and gives what sends to it."""
 
 _GRACE_SECONDS = 3.0
-_WAKE_SECONDS = 0.25
 
 
 class Evaluator:
@@ -160,9 +160,7 @@ class Evaluator:
             self._wait(coming)
 
     def _wait(self, future: Future[Any]) -> None:
-        # Python can miss a Ctrl-C that comes just as a thread starts to wait, until that thread wakes.
-        while not wait([future, self._stopped], _WAKE_SECONDS, FIRST_COMPLETED).done:
-            pass
+        wait_interruptibly(lambda seconds: wait([future, self._stopped], seconds, FIRST_COMPLETED).done)
 
     def result(self, key: ItemKey) -> Result | None:
         """None for a task that has no video."""

@@ -1,12 +1,10 @@
 """Checks the command line, loads the job and registers the plugins that this process needs."""
 
 import pickle
-import signal
-import threading
 from collections.abc import Generator
+from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 import pytest
@@ -21,6 +19,7 @@ from stevo_plugin.harness.controller import Controller
 from stevo_plugin.harness.fixtures import ensemble_fixtures
 from stevo_plugin.harness.process_roles import SingleProcess, XdistController, XdistWorker
 from stevo_plugin.harness.worker import as_usage_errors
+from stevo_plugin.interrupts import sigterm_as_interrupt
 from stevo_plugin.options import ONCE_ONLY, OPTIONS, PATHS
 
 
@@ -151,25 +150,15 @@ class Interrupts:
     """Turns SIGTERM into an interrupt, so that a cancelled CI job keeps its summary and leaves no upload."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self._ending = False
-        if threading.current_thread() is threading.main_thread():
-            earlier = signal.signal(signal.SIGTERM, self._interrupt) or signal.SIG_DFL
-
-            def restore() -> None:
-                signal.signal(signal.SIGTERM, earlier)
-
-            config.add_cleanup(restore)
-
-    def _interrupt(self, number: int, frame: FrameType | None) -> None:
-        if not self._ending:
-            self._ending = True
-            raise KeyboardInterrupt
+        held = ExitStack()
+        self._handler = held.enter_context(sigterm_as_interrupt())
+        config.add_cleanup(held.close)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
-        self._ending = True
+        self._handler.disarm()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
-        self._ending = True
+        self._handler.disarm()
         return (yield)

@@ -8,15 +8,14 @@ import asyncio
 import itertools
 import os
 import socket
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
 import tenacity
 
+from stevo_plugin.clock import Clock
 from stevo_plugin.errors import VideoError, failure_text
 from stevo_plugin.judges.interface import (
     Image,
@@ -28,6 +27,7 @@ from stevo_plugin.judges.interface import (
     TransientError,
     Video,
 )
+from stevo_plugin.liveness import own_start_time, process_lives
 from stevo_plugin.text import counted
 
 BatchState = Literal["queued", "running", "succeeded", "failed", "expired", "cancelled", "lost"]
@@ -166,16 +166,6 @@ async def delete_uploads(service: BatchService, files: list[str], age: float) ->
         )
 
 
-class Clock:
-    """Job records are compared across machines, so this is the time of day."""
-
-    def now(self) -> float:
-        return time.time()
-
-    async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
-
-
 @dataclass
 class Sender:
     """The process that sends a job, and how far it has come."""
@@ -198,22 +188,15 @@ class Sender:
 
     @classmethod
     def here(cls, now: float, reserved: float) -> "Sender":
-        import psutil
-
-        return cls(socket.gethostname(), os.getpid(), psutil.Process().create_time(), now, reserved)
+        return cls(socket.gethostname(), os.getpid(), own_start_time(), now, reserved)
 
     def is_gone(self, now: float) -> bool:
         """A wrong yes costs some uploads and no vote, since the job's `decision` lets only one go on."""
-        import psutil
-
         if self.left or now - self.seen > _SILENT_SECONDS:
             return True
         if self.host != socket.gethostname():
             return False
-        with suppress(psutil.Error):
-            process = psutil.Process(self.pid)
-            return abs(process.create_time() - self.started) > 2 or process.status() == psutil.STATUS_ZOMBIE
-        return True
+        return not process_lives(self.pid, started=self.started)
 
 
 def without_result(
@@ -314,7 +297,7 @@ class JobSubmission:
                 self.in_doubt = False
                 if not shrink or offer == _OFFERS:
                     raise
-                await self._clock.sleep(min(error.retry_after or offer / 2, max(seconds, _SHORT_PAUSE)))
+                await self._clock.asleep(min(error.retry_after or offer / 2, max(seconds, _SHORT_PAUSE)))
             except JudgeError as error:
                 self.in_doubt = isinstance(error, TransientError)
                 raise
@@ -344,7 +327,7 @@ class JobSubmission:
             retry=tenacity.retry_if_exception_type(TransientError),
             stop=tenacity.stop_after_attempt(self._attempts),
             wait=tenacity.wait_random_exponential(multiplier=0.25, max=30),
-            sleep=self._clock.sleep,
+            sleep=self._clock.asleep,
             reraise=True,
         ):
             with attempt:

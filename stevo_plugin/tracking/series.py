@@ -4,7 +4,6 @@ Each run folder has a record of the videos and settings that its verdicts are ab
 while that record matches, so a change or a kill leaves a gap and never an old score.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 from stevo_plugin.benchmark.dataset import ensure_tasks
 from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.clock import Clock
 from stevo_plugin.digests import Stamp, file_stamp, json_sha256
 from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.evaluation.job import Job, load_job, run_in_store
@@ -61,16 +61,6 @@ _NOT_YET = CurveGap("waiting", "It has not been judged yet.")
 _UNSETTLED = CurveGap("generating", "Its videos may still be being written.")
 
 
-class WatchClock:
-    """Tests put one in its place that does not wait."""
-
-    def now(self) -> float:
-        return time.monotonic()
-
-    def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
-
-
 class _Assessment(NamedTuple):
     """A checkpoint has its verdicts, or a gap. `due` are the videos to judge, if they are ready."""
 
@@ -111,7 +101,7 @@ class Series:
         name: str,
         settings: Settings,
         *,
-        clock: WatchClock,
+        clock: Clock,
         say: Say,
         publish: Callable[[Curve], None],
         warn: Callable[[str], None],
@@ -168,7 +158,7 @@ class Series:
             for name in dict.fromkeys([*self._pending(), *self._assessments]):
                 if self._assessments[name].due and not self.halted:
                     self._judge_if_due(name)
-                if self._clock.now() - self._written_at >= _SECONDS_BETWEEN_WRITES:
+                if self._clock.monotonic() - self._written_at >= _SECONDS_BETWEEN_WRITES:
                     self._write()
         finally:
             self._write()
@@ -190,9 +180,9 @@ class Series:
 
     def _scan_when_settled(self) -> None:
         """A watch comes back anyway. A single pass waits a little for videos that have just changed."""
-        deadline = self._clock.now() + self._settle + _SECONDS_FOR_A_WRITER
+        deadline = self._clock.monotonic() + self._settle + _SECONDS_FOR_A_WRITER
         self._scan()
-        while not self._watch and self._clock.now() < deadline:
+        while not self._watch and self._clock.monotonic() < deadline:
             if all(each.gap != _UNSETTLED for each in self._assessments.values()):
                 return
             self._clock.sleep(min(self._settle / 4, 1))
@@ -253,7 +243,7 @@ class Series:
         if videos.gap:
             fix = f" {drop}" if record and videos.absent else ""
             return _Assessment(checkpoint, gap=CurveGap(videos.gap.status, videos.gap.reason + fix))
-        fresh = self._clock.now() - tries.since < self._settle
+        fresh = self._clock.monotonic() - tries.since < self._settle
         if fresh and not unchanged and not self._finder.matches_manifest(checkpoint, videos):
             return _Assessment(checkpoint, gap=_UNSETTLED)
         known = tries.refusal or (record.gap if record and unchanged else None)
@@ -266,7 +256,7 @@ class Series:
     def _tries_on(self, name: str, videos: Videos) -> _Tries:
         if name not in self._tries or self._tries[name].stamp != videos.stamp:
             age = 0.0 if self._watch or name in self._tries else videos.age()
-            self._tries[name] = _Tries(videos.stamp, self._clock.now() - age)
+            self._tries[name] = _Tries(videos.stamp, self._clock.monotonic() - age)
         return self._tries[name]
 
     def _pending(self) -> list[str]:
@@ -301,7 +291,9 @@ class Series:
         checkpoint, _, _, videos = self._assessments[name]
         assert videos is not None
         tries, status = self._tries_on(name, videos), self._assessments[name].status
-        if not tries.is_due(status, self._clock.now()) or (status != "pending" and self._budget_is_held()):
+        if not tries.is_due(status, self._clock.monotonic()) or (
+            status != "pending" and self._budget_is_held()
+        ):
             return
         # The checkpoints before it may have taken hours.
         self._assessments[name] = assessment = self._assess(checkpoint)
@@ -310,7 +302,7 @@ class Series:
                 self._judge(checkpoint, assessment.due)
             finally:
                 self._assessments[name] = self._assess(checkpoint)
-            tries.tried_at = self._clock.now()
+            tries.tried_at = self._clock.monotonic()
             tries.failures += self._assessments[name].status == "failed"
 
     def _judge(self, checkpoint: Checkpoint, videos: Videos) -> None:
@@ -402,7 +394,7 @@ class Series:
 
     def _write(self) -> None:
         """Only if something has changed, since a watch comes here every few seconds."""
-        self._written_at = self._clock.now()
+        self._written_at = self._clock.monotonic()
         by_step: dict[int, list[_Assessment]] = {}
         for each in self._assessments.values():
             by_step.setdefault(each.checkpoint.step, []).append(each)

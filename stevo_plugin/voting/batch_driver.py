@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from stevo_plugin.clock import Clock
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.errors import StevoError, StorageError, VideoError, failure_text
 from stevo_plugin.judges.batches import (
     BatchService,
-    Clock,
     JobSubmission,
     OffersBatches,
     is_batched,
@@ -214,7 +214,7 @@ class BatchDriver:
 
     async def _sleep(self, seconds: float) -> None:
         """A halt cuts it short."""
-        waits = [asyncio.ensure_future(each) for each in (self._clock.sleep(seconds), self._woken.wait())]
+        waits = [asyncio.ensure_future(each) for each in (self._clock.asleep(seconds), self._woken.wait())]
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for each in waits:
             each.cancel()

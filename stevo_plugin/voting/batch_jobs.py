@@ -27,6 +27,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from stevo_plugin.clock import Clock
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import StorageError, failure_text
@@ -34,7 +35,6 @@ from stevo_plugin.judges.batches import (
     BatchResults,
     BatchService,
     BatchStatus,
-    Clock,
     Sender,
     delete_uploads,
     fetch_results,

@@ -29,12 +29,12 @@ def video(tmp_path_factory):
 @pytest.fixture
 def clock(monkeypatch):
     clock = FakeClock()
-    monkeypatch.setattr(command, "StoppableClock", lambda: clock)
+    monkeypatch.setattr(command, "Clock", lambda: clock)
     return clock
 
 
 @pytest.fixture
 def server(video, clock, monkeypatch):
     monkeypatch.setenv("VIDEO_KEY", KEY)
-    with VideoServer(video, clock=clock.now) as server:
+    with VideoServer(video, clock=clock.monotonic) as server:
         yield server

@@ -11,17 +11,17 @@ import psutil
 import yaml
 
 from generation.run_world_models import main
-from generation.stevo_generation.pacing import StoppableClock
+from stevo_plugin.clock import Clock
 from tests.support.forks import FORKS, take_over
 from tests.support.samples import write_task
 
 
-class FakeClock(StoppableClock):
+class FakeClock(Clock):
     """Sleeping takes no time. For one worker."""
 
     time = 0.0
 
-    def now(self):
+    def monotonic(self):
         return self.time
 
     def sleep(self, seconds):

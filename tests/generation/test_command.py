@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from generation.stevo_generation.pacing import ProgressLines
 from generation.stevo_generation.pipeline import generate
+from generation.stevo_generation.progress import ProgressLines
 from stevo_plugin.benchmark.manifest import read_generator
 from stevo_plugin.benchmark.selection import sample_ids
 from stevo_plugin.benchmark.task import load_tasks

@@ -188,7 +188,7 @@ def test_a_claim_from_another_machine_holds_until_it_goes_stale(project, reposit
     claim = project.folder / ".generation" / "claims" / "other.json"
     claim.parent.mkdir(parents=True)
     claim.write_text(json.dumps({"machine": "another", "pid": 2**22, "ids": ["cup"]}))
-    monkeypatch.setattr(pipeline, "StoppableClock", GoesStale)
+    monkeypatch.setattr(pipeline, "Clock", GoesStale)
     project.set_up(repository.wrapper(), "cup", "ice")
     assert (project.run(), project.mapped()) == (0, {"cup", "ice"})
     assert "Waiting for another run" in project.said

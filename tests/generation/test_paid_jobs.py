@@ -10,8 +10,8 @@ import pytest
 
 from generation.stevo_generation import command
 from generation.stevo_generation.folder import inspect_video
-from generation.stevo_generation.pacing import StoppableClock
 from generation.stevo_generation.records import Record
+from stevo_plugin.clock import Clock
 from tests.generation.project import exit_code, wait_until
 from tests.support.judge_services.http import HttpResponse
 from tests.support.samples import write_video
@@ -176,7 +176,7 @@ def test_a_job_that_outlasts_the_timeout_is_resumed(project, server, clock, prov
     server.fail("poll", DROP, http_error(503))
     project.set_up(server.entry(provider, timeout=35), "cup")
     assert project.run() == 1
-    assert (clock.now(), project.map) == (35, {})
+    assert (clock.monotonic(), project.map) == (35, {})
     assert project.run() == 0
     assert len(server.jobs) == 1
 
@@ -252,7 +252,7 @@ def test_as_many_jobs_run_at_once_as_there_are_workers(project, server, monkeypa
         if len(server.jobs) >= 3 and all(job.polls > 2 for job in server.jobs):
             server.job_seconds = 0
 
-    monkeypatch.setattr(command, "StoppableClock", StoppableClock)
+    monkeypatch.setattr(command, "Clock", Clock)
     server.clock, server.job_seconds, server.fault = time.monotonic, 600, finish_once_three_run
     project.set_up(server.entry("openai_sora", poll_interval=0.02, timeout=90), *"abcde")
     assert project.run("--workers", "3") == 0
@@ -311,6 +311,6 @@ def test_a_failed_job_under_an_error_status_is_a_failed_job(project, server, clo
     record = {"id": "job0", "status": "failed", "error": {"code": status, "message": "CUDA out of memory"}}
     server.fail("poll", HttpResponse(status, record))
     project.set_up(server.entry("openai_sora"), "cup")
-    assert (project.run(), clock.now()) == (1, 0)
+    assert (project.run(), clock.monotonic()) == (1, 0)
     assert "The server made no video (status failed): CUDA out of memory" in project.said
     assert (project.run(), len(server.jobs)) == (0, 2)

@@ -36,7 +36,7 @@ class ScriptedClock:
     def __init__(self, actions):
         self._actions, self.time = iter(actions), 0.0
 
-    def now(self):
+    def monotonic(self):
         return self.time
 
     def sleep(self, seconds):
@@ -85,7 +85,7 @@ class Lab:
 
     def watch(self, *arguments, actions=()):
         with self._monkeypatch.context() as patch:
-            patch.setattr(track, "WatchClock", lambda: ScriptedClock(actions))
+            patch.setattr(track, "Clock", lambda: ScriptedClock(actions))
             return self.track(*arguments, "--watch")
 
     def rows(self, metric="state_progress"):

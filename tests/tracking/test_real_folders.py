@@ -96,7 +96,7 @@ def test_a_single_pass_waits_for_videos_that_are_being_written(lab, monkeypatch)
         seen.append(len(lab.server.calls))
         write_video(video, frames=6 + len(seen))
 
-    monkeypatch.setattr(track, "WatchClock", lambda: ScriptedClock([grow, nothing, grow, *[nothing] * 20]))
+    monkeypatch.setattr(track, "Clock", lambda: ScriptedClock([grow, nothing, grow, *[nothing] * 20]))
     assert (lab.track("outputs", "--settle=20"), lab.points()) == (0, {1: 1})
     assert (seen, len(lab.calls)) == ([0, 0], CALLS + len(TASKS))
 
@@ -107,12 +107,12 @@ def test_a_single_pass_leaves_a_gap_for_videos_that_keep_changing(lab, monkeypat
     def grow():
         video.write_bytes(video.read_bytes() + b"\0")
 
-    monkeypatch.setattr(track, "WatchClock", lambda: ScriptedClock([grow] * 40))
+    monkeypatch.setattr(track, "Clock", lambda: ScriptedClock([grow] * 40))
     assert (lab.track("outputs", "--settle=20"), lab.points(), lab.calls) == (10, {1: "generating"}, [])
 
 
 def test_a_single_pass_does_not_wait_for_old_videos_or_those_of_a_manifest(lab, monkeypatch):
-    monkeypatch.setattr(track, "WatchClock", lambda: ScriptedClock([]))
+    monkeypatch.setattr(track, "Clock", lambda: ScriptedClock([]))
     lab.checkpoint("step1", seed=0)
     assert lab.track("outputs", "--settle=1000") == 0
     lab.checkpoint("step2")

@@ -8,11 +8,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import ApiModel
-from generation.stevo_generation.pacing import RateLimit, StoppableClock, Stopped
 from generation.stevo_generation.plan import Order
+from generation.stevo_generation.rate_limit import RateLimit
 from generation.stevo_generation.records import HostedJob, now
 from generation.stevo_generation.runners.service import CallFailed, CannotPoll, JobFailed, Service
+from stevo_plugin.clock import Clock, Stopped
 from stevo_plugin.errors import SetupError, StevoError, StorageError, VideoError
+from stevo_plugin.interrupts import wait_interruptibly
 from stevo_plugin.storage import write_bytes
 
 RESUME = "Run the same command again to resume the job, or add --send-again to give it up and buy another."
@@ -37,12 +39,12 @@ class Unresolved(Exception):
 
 
 def await_video(
-    job_id: str, service: Service, model: ApiModel, clock: StoppableClock, answered: Callable[[], None]
+    job_id: str, service: Service, model: ApiModel, clock: Clock, answered: Callable[[], None]
 ) -> bytes:
     """Raises JobFailed, CannotPoll or Unresolved. `answered` is called whenever the job is still running."""
-    deadline = clock.now() + model.timeout
+    deadline = clock.monotonic() + model.timeout
     while True:
-        asked, failed = clock.now(), None
+        asked, failed = clock.monotonic(), None
         try:
             with service.calling():
                 if (video := service.fetch(job_id)) is not None:
@@ -53,12 +55,12 @@ def await_video(
                 message = f"Job {job_id} could not be fetched. {error.message} {RESUME}"
                 raise Unresolved(message, error) from error
             failed = error
-        if clock.now() >= deadline:
+        if clock.monotonic() >= deadline:
             trouble = f" The last error: {failed.message}" if failed else ""
             raise Unresolved(f"Job {job_id} gave no video in {model.timeout:g} s.{trouble} {RESUME}", failed)
         wait = (failed.wait if failed else None) or 0
-        due = max(asked + model.poll_interval, clock.now() + wait)
-        clock.sleep(min(due, deadline) - clock.now())
+        due = max(asked + model.poll_interval, clock.monotonic() + wait)
+        clock.sleep(min(due, deadline) - clock.monotonic())
 
 
 class _Refused(Exception):
@@ -91,7 +93,7 @@ class _FirstJob:
 
 
 class HostedRunner:
-    def __init__(self, model: ApiModel, service_type: type[Service], clock: StoppableClock) -> None:
+    def __init__(self, model: ApiModel, service_type: type[Service], clock: Clock) -> None:
         self._model = model
         self._service_type = service_type
         self._clock = clock
@@ -311,10 +313,8 @@ class HostedRunner:
 
 
 def _wait_for(events: Sequence[threading.Event]) -> None:
-    # Python can miss a Ctrl-C that comes just as a thread starts to wait, until that thread wakes.
     for event in events:
-        while not event.wait(0.25):
-            pass
+        wait_interruptibly(event.wait)
 
 
 def _next_of(queue: deque[Order]) -> Order | None:

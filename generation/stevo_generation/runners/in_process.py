@@ -24,10 +24,11 @@ from PIL import Image
 
 from generation.stevo_generation.collector import VideoCollector, frames_ordered
 from generation.stevo_generation.models import FunctionModel, PythonModel, SimulatedModel
-from generation.stevo_generation.pacing import RateLimit, StoppableClock
 from generation.stevo_generation.plan import Order
+from generation.stevo_generation.rate_limit import RateLimit
 from generation.stevo_generation.records import now
 from stevo_plugin.benchmark.task import Task
+from stevo_plugin.clock import Clock
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.probes.simulated import can_simulate, simulate_video
 from stevo_plugin.redaction import redact
@@ -104,9 +105,7 @@ def load_entry(model: PythonModel) -> ModelFunction:
 
 
 class FunctionRunner:
-    def __init__(
-        self, model: FunctionModel, load: Callable[[], ModelFunction], clock: StoppableClock
-    ) -> None:
+    def __init__(self, model: FunctionModel, load: Callable[[], ModelFunction], clock: Clock) -> None:
         self._model = model
         self._load = cache(load)
         self._limit = RateLimit(model.rpm_limit, clock)

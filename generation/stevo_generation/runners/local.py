@@ -12,10 +12,11 @@ from pathlib import Path
 
 from generation.stevo_generation.collector import NOT_WRITTEN, VideoCollector
 from generation.stevo_generation.models import CHECKPOINT, LocalModel
-from generation.stevo_generation.pacing import RateLimit, StoppableClock
 from generation.stevo_generation.plan import Order
+from generation.stevo_generation.rate_limit import RateLimit
 from generation.stevo_generation.runners import lingbot
 from generation.stevo_generation.runners.processes import ModelProcess, end_all
+from stevo_plugin.clock import Clock
 from stevo_plugin.errors import VideoError
 from stevo_plugin.storage import write_json
 
@@ -87,7 +88,7 @@ def seed_arguments(model: LocalModel, order: Order) -> list[str]:
 
 
 class WrapperRunner:
-    def __init__(self, model: LocalModel, clock: StoppableClock) -> None:
+    def __init__(self, model: LocalModel, clock: Clock) -> None:
         self._model = model
         self._limit = RateLimit(model.rpm_limit, clock)
 

@@ -17,6 +17,7 @@ from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import LocalModel
 from generation.stevo_generation.records import now
 from stevo_plugin.errors import SetupError
+from stevo_plugin.liveness import process_lives
 from stevo_plugin.storage import staged
 
 # torchrun's workers have groups of their own, and it gives them 30 s before it kills them.
@@ -179,6 +180,6 @@ def _groups_under(leader: int, known: set[int]) -> set[int]:
             if os.getsid(pid) == leader or os.getpgid(pid) in known:
                 for member in (process := psutil.Process(pid), *process.children(recursive=True)):
                     with suppress(OSError, psutil.Error):
-                        if member.status() != psutil.STATUS_ZOMBIE:
+                        if process_lives(member.pid):
                             groups.add(os.getpgid(member.pid))
     return groups

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from stevo_plugin.api import evaluate
-from stevo_plugin.judges.batches import Clock
+from stevo_plugin.clock import Clock
 from tests.support.project import project  # noqa: F401
 
 
@@ -18,7 +18,7 @@ def pauses(monkeypatch):
         assert len(taken) < 2000, "it would wait for ever"
         await asyncio.sleep(0.001)
 
-    monkeypatch.setattr(Clock, "sleep", sleep)
+    monkeypatch.setattr(Clock, "asleep", sleep)
     monkeypatch.setattr(Clock, "now", lambda self: time.time() + sum(taken))
     return taken
 

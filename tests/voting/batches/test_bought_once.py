@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stevo_plugin.api import SetupError
+from stevo_plugin.clock import Clock
 from stevo_plugin.evaluation.evaluator import Evaluator
-from stevo_plugin.judges.batches import Clock
 from stevo_plugin.voting.batch_driver import BatchDriver
 from stevo_plugin.voting.batch_jobs import JobLog
 from tests.support.judge_server import Fault, good_verdict
@@ -86,7 +86,7 @@ def test_two_runs_at_once_share_the_jobs(project, batches, run, monkeypatch):
 
     monkeypatch.setattr(JobLog, "claim", claim_together)
     monkeypatch.setattr(Clock, "now", lambda self: 0.0)
-    monkeypatch.setattr(Clock, "sleep", lambda self, seconds: asyncio.sleep(0.05))
+    monkeypatch.setattr(Clock, "asleep", lambda self, seconds: asyncio.sleep(0.05))
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(lambda name: run(run_name=name), ["a", "b"]))
     assert [result.exit_code for result in results] == [0, 0]
@@ -230,7 +230,7 @@ def test_an_interrupted_evaluate_says_what_it_leaves_running(batches, run, monke
         raise KeyboardInterrupt
 
     batches.hold()
-    monkeypatch.setattr(Clock, "sleep", lambda self, seconds: asyncio.sleep(0.05))
+    monkeypatch.setattr(Clock, "asleep", lambda self, seconds: asyncio.sleep(0.05))
     monkeypatch.setattr(Evaluator, "wait_for", interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:
         run(criteria="coherence")
