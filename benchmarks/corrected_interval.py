@@ -11,7 +11,7 @@ from statistics import fmean
 
 from stevo_plugin.agreement.measures import corrected_rate
 from stevo_plugin.benchmark.task import scene_of
-from stevo_plugin.runs.rates import rate_interval
+from stevo_plugin.scoring.intervals import rate_interval
 
 TARGET = 0.93
 # The released set's shape: 221 tasks in 85 scenes.

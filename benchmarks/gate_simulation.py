@@ -21,9 +21,9 @@ from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.spec import GateSpec, Target
-from stevo_plugin.runs.rates import pooled_rate
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
+from stevo_plugin.scoring.intervals import pooled_rate
 from stevo_plugin.scoring.leaderboard import PUBLISHED, Published
 from stevo_plugin.scoring.paired import Pair, Paired
 

@@ -10,12 +10,13 @@ from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.cli.main import exit_code_of
 from stevo_plugin.criteria.criterion import Verdicts
 from stevo_plugin.errors import SetupError
-from stevo_plugin.runs.folder import editing, load_run
+from stevo_plugin.recording.editing import editing
+from stevo_plugin.recording.summary import summary_of
+from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import human_majority
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import reference_averages
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
-from stevo_plugin.runs.summary import summary_of
 from stevo_plugin.tables import Block, Table, as_lines
 
 # As in the reference, Physics and Phys.Inac are the share of videos with a flaw: lower is better.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stevo_plugin.benchmark.task import scene_of
-from stevo_plugin.runs.rates import few_scenes_widening, rate_interval, scene_sums, wilson
+from stevo_plugin.scoring.intervals import few_scenes_widening, rate_interval, scene_sums, wilson
 
 Answers = tuple[str, bool, bool]
 """A task's scene, one rater's answer, and the other's, which is the truth where there is one."""

@@ -12,11 +12,11 @@ from typing import Any
 from stevo_plugin.agreement.measures import agreement_of
 from stevo_plugin.agreement.raters import fields_of, judge_name, same_videos
 from stevo_plugin.runs.layout import SUMMARY
-from stevo_plugin.runs.rates import Scores
 from stevo_plugin.runs.result import NO_VERDICT, VERDICTS
 from stevo_plugin.runs.run import SCREENING_NOTICE, Judging, Run
 from stevo_plugin.scoring.comparability import doubtful_verdicts, imported_verdicts, judging_differences
 from stevo_plugin.scoring.paired import ALPHA, Paired, holm, shared_pairs
+from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.tables import percent, points_with_interval
 from stevo_plugin.text import counted, short_path, some
 from stevo_plugin.voting.usage import dollars

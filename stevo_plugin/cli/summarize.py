@@ -13,7 +13,8 @@ from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.result import GateResult, append_step_summary, markdown_summary
 from stevo_plugin.gate.scope import check_gate, refuse_own_baseline
 from stevo_plugin.gate.spec import GateSpec, parse_gate
-from stevo_plugin.runs.folder import editing, load_run
+from stevo_plugin.recording.editing import editing
+from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY, summary_file
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import SCORE_COLUMNS, Breakdown

@@ -7,7 +7,7 @@ from typing import Any
 from stevo_plugin.evaluation.job import Job
 from stevo_plugin.evaluation.recorder import Ending
 from stevo_plugin.evaluation.wording import ending_lines, error_lines, estimate_lines
-from stevo_plugin.runs.summary import summary_of
+from stevo_plugin.recording.summary import summary_of
 
 _NOTHING_SELECTED = 5
 

@@ -22,12 +22,12 @@ from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.result import GateResult
 from stevo_plugin.gate.scope import check_gate
 from stevo_plugin.gate.spec import GateSpec
+from stevo_plugin.recording.update import Preview, RunUpdate, has_voted
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import final_frame_path, report_name, task_folder, write_report
 from stevo_plugin.runs.reference import stub_of
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run, one_picture_notice
-from stevo_plugin.runs.update import Preview, RunUpdate, has_voted
 from stevo_plugin.scoring.exports import write_rows
 from stevo_plugin.storage import json_bytes, staged, write_once
 from stevo_plugin.voting.media_cache import MediaCache

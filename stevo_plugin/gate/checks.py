@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from stevo_plugin.gate.result import Comparison, Floor
 from stevo_plugin.gate.scope import Bounds, Measure, Scope
 from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, Target
-from stevo_plugin.runs.rates import pooled_rate
+from stevo_plugin.scoring.intervals import pooled_rate
 from stevo_plugin.scoring.paired import ALPHA, Pair, Paired, holm, scenes_needed
 from stevo_plugin.tables import p_text, percent
 from stevo_plugin.text import counted

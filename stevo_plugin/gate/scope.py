@@ -12,7 +12,6 @@ from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, GateSpec, Target
 from stevo_plugin.runs.layout import summary_file
-from stevo_plugin.runs.rates import tasks_of
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.comparability import (
@@ -24,6 +23,7 @@ from stevo_plugin.scoring.comparability import (
     with_judges_of,
     without_twins,
 )
+from stevo_plugin.scoring.rates import tasks_of
 from stevo_plugin.text import counted, printable, some
 
 Selection = Mapping[str, frozenset[str]]

@@ -11,8 +11,7 @@ from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import summary_file
-from stevo_plugin.runs.rates import CATEGORY_ORDER
-from stevo_plugin.runs.run import Run, TaskEntry
+from stevo_plugin.runs.run import CATEGORY_ORDER, Run, TaskEntry
 
 REQUIRED_DEFAULTS = ("task_success", "state_progress")
 """The default metrics that need every verdict, under equal settings. The others may be left out."""

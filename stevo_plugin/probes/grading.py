@@ -12,10 +12,10 @@ from stevo_plugin.judges import Judge, JudgeSettings, make_judge
 from stevo_plugin.probes.faults import FAULTS
 from stevo_plugin.probes.probe_set import Probe, ProbeSet
 from stevo_plugin.runs.failure_modes import MODE_TITLES
-from stevo_plugin.runs.rates import rate_interval
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.summary import model_versions
+from stevo_plugin.scoring.intervals import rate_interval
 from stevo_plugin.storage import file_name
 from stevo_plugin.tables import Block, Table
 from stevo_plugin.text import counted, one_line

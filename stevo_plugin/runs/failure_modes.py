@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.criterion import Criterion, Question
 from stevo_plugin.runs.layout import read_report_file, report_path
-from stevo_plugin.runs.rates import CATEGORY_ORDER, OCCLUSION_ORDER
 from stevo_plugin.runs.result import VERDICTS
-from stevo_plugin.runs.run import Run, TaskEntry
+from stevo_plugin.runs.run import CATEGORY_ORDER, OCCLUSION_ORDER, Run, TaskEntry
 from stevo_plugin.runs.summary_format import CriterionModes, ModeCount, ModeRanking
 
 UNCLEAR = "unclear"

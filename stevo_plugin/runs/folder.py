@@ -1,9 +1,8 @@
-"""Opening a run folder, and changing its summary without losing anyone else's change."""
+"""Finding and opening run folders."""
 
 import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,8 @@ from stevo_plugin.runs.failure_modes import adopt_reported_modes
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import adopt_reference_reports
 from stevo_plugin.runs.run import Run
-from stevo_plugin.runs.summary import damaged, parse_summary, summary_of
+from stevo_plugin.runs.summary import damaged, parse_summary
 from stevo_plugin.runs.summary_format import fault_in
-from stevo_plugin.storage import leased, write_json, write_once
-
-REFERENCE_BACKUP = "summary.reference.json"
-_LOCK_WAIT = 120
 
 
 def load_run(path: Path, *, check: bool = True) -> Run:
@@ -31,7 +26,7 @@ def load_run(path: Path, *, check: bool = True) -> Run:
         inside = sorted(str(found.parent) for found in path.glob(f"*/{SUMMARY}"))
         hint = f"Did you mean {inside[0]}?" if inside else "Give a run folder, such as runs/NAME."
         raise SetupError(f"There is no {SUMMARY} at {path}. {hint}")
-    run = _parse(content := _read(summary), summary)
+    run = run_in(content := read_summary(summary), summary)
     if check and "schema_version" in content and (fault := fault_in(content)):
         raise damaged(summary, fault)
     # A folder that holds more than its last command's sample is no sample, and must not be gated as one.
@@ -57,25 +52,7 @@ def find_runs(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
-@contextmanager
-def editing(folder: Path) -> Iterator[Run]:
-    """Lock the folder, give its run (a new one if it has none), and write the summary back.
-
-    Keep the block short, since other processes wait for it. If it raises, nothing is written.
-    """
-    folder = Path(os.path.abspath(folder))  # noqa: PTH100
-    summary = folder / SUMMARY
-    with leased(folder / ".summary.lock", wait=_LOCK_WAIT, flag="--stevo-run-dir"):
-        content = _read(summary) if summary.exists() else None
-        run = Run(folder, folder.name) if content is None else _parse(content, summary)
-        yield run
-        if content is not None and "schema_version" not in content:
-            write_once(folder / REFERENCE_BACKUP, summary.read_bytes())
-        if (updated := summary_of(run)) != content:
-            write_json(summary, updated, durable=True)
-
-
-def _parse(content: Any, summary: Path) -> Run:
+def run_in(content: Any, summary: Path) -> Run:
     run = parse_summary(content, summary)
     if "schema_version" not in content and summary.name == SUMMARY:
         adopt_reference_reports(run)
@@ -84,7 +61,7 @@ def _parse(content: Any, summary: Path) -> Run:
     return run
 
 
-def _read(summary: Path) -> Any:
+def read_summary(summary: Path) -> Any:
     try:
         return json.loads(summary.read_bytes())
     except OSError as error:

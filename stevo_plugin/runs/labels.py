@@ -1,6 +1,5 @@
 """People's labels. Each `human_<name>_report.json` is the truth; the summary's `annotations` mirror it."""
 
-import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +7,11 @@ from typing import Any
 
 from stevo_plugin.criteria.criterion import Verdicts
 from stevo_plugin.criteria.protocols import DERIVED, Protocol
-from stevo_plugin.digests import json_sha256, sha256_on_disk
-from stevo_plugin.errors import SetupError, StorageError
-from stevo_plugin.runs.folder import editing
+from stevo_plugin.digests import sha256_on_disk
+from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.layout import SUMMARY, task_folder
 from stevo_plugin.runs.run import Run, TaskEntry
-from stevo_plugin.storage import file_name, write_json
+from stevo_plugin.storage import file_name
 from stevo_plugin.text import printable
 from stevo_plugin.user_files import read_json
 
@@ -104,13 +102,13 @@ def task_labels(run: Run, task: TaskEntry) -> dict[str, Label]:
 
 
 def _read_file(run: Run, task: TaskEntry, path: Path) -> Label:
-    owners = (name for name in task.annotations if _label_file(name) == path.name)
+    owners = (name for name in task.annotations if label_file(name) == path.name)
     name = next(owners, path.name.removeprefix(_PREFIX).removesuffix(_SUFFIX))
     try:
         content = read_json(path)
         if not isinstance(content, dict):
             raise SetupError(f"{path} is not a label: it should hold a JSON object. Mend it or move it away.")
-        if isinstance(named := content.get("annotator"), str) and _label_file(named) == path.name:
+        if isinstance(named := content.get("annotator"), str) and label_file(named) == path.name:
             name = named
         # The reference's file names no video, but the summary may since have recorded which one it was.
         seen = task.annotations.get(name, {}).get("video_sha256")
@@ -125,61 +123,17 @@ def _unreadable(run: Run, annotator: str, error: SetupError) -> Label:
     return Label(annotator, {}, problem=printable(f"{_LEFT_OUT}{cause}"))
 
 
-def save_label(run: Run, task: TaskEntry, label: Label) -> None:
-    """Write the file, then its mirror. An unreadable label, or one of another origin, is kept aside."""
-    folder = task_folder(run.folder, task.id)
-    earlier = task_labels(run, task).get(label.annotator)
-    if earlier and earlier.problem:
-        _move_aside(folder / _label_file(label.annotator))
-    elif earlier and earlier.answers and _provenance(earlier) != _provenance(label):
-        content = _file_content(run, task, earlier)
-        name = f"{file_name(label.annotator)}-{json_sha256(content)[:12]}.json"
-        write_json(folder / "earlier_labels" / name, content, durable=True)
-    # A label with every answer cleared keeps its file, so that no old mirror can bring it back.
-    write_json(folder / _label_file(label.annotator), _file_content(run, task, label), durable=True)
-    with editing(run.folder) as latest:
-        if task.id not in latest.tasks:
-            raise StorageError(f"{run.folder / SUMMARY} no longer lists {task.id}. The label is in {folder}.")
-        mirror = latest.tasks[task.id].annotations
-        if label.answers:
-            mirror[label.annotator] = {**label.answers, **_provenance(label)}
-        else:
-            mirror.pop(label.annotator, None)
-
-
-def _move_aside(path: Path) -> None:
-    aside = path.parent / "earlier_labels" / f"{path.name}.{secrets.token_hex(4)}.unreadable"
-    try:
-        if path.exists():
-            aside.parent.mkdir(exist_ok=True)
-            path.rename(aside)
-    except OSError as error:
-        raise StorageError(f"Cannot move {path} aside ({error.strerror}). Check its permissions.") from error
-
-
 def video_sha256_of(task: TaskEntry) -> str | None:
     """Of the video that the task's verdicts are about. The reference's summary does not say."""
     return task.video_sha256 or (sha256_on_disk(task.video) if task.video else None)
 
 
-def _label_file(annotator: str) -> str:
+def label_file(annotator: str) -> str:
     return f"{_PREFIX}{file_name(annotator)}{_SUFFIX}"
 
 
-def _provenance(label: Label) -> dict[str, Any]:
+def provenance(label: Label) -> dict[str, Any]:
     return {key: value for key in _PROVENANCE if (value := getattr(label, key)) is not None}
-
-
-def _file_content(run: Run, task: TaskEntry, label: Label) -> dict[str, Any]:
-    return {
-        "annotator": label.annotator,
-        "task_id": task.id,
-        **{name: label.answers[name] for name in run.questions if name in label.answers},
-        "format_version": LABEL_VERSION,
-        **_provenance(label),
-        **({"extra_criteria": list(label.extra_criteria)} if label.extra_criteria else {}),
-        **label.extra,
-    }
 
 
 def _parse(run: Run, annotator: str, content: Mapping[str, Any], source: object) -> Label:

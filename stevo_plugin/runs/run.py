@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from stevo_plugin.benchmark.task import category_of, is_visible, scene_of
+from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED, category_of, is_visible, scene_of
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.criterion import Criterion, Metric, Question
 from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion
@@ -17,6 +17,8 @@ from stevo_plugin.text import counted, some
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 
+CATEGORY_ORDER = (*CATEGORY_TITLES, UNCATEGORIZED)
+OCCLUSION_ORDER = ("blocker", "darkness", "pan", "none", "unknown")
 SCREENING_NOTICE = "Screening estimate from pixel signals, not a STEVO-Bench score."
 TWINS_NOTICE = (
     "These scores are of visible twins, derived by pytest-stevo. The benchmark's authors did not write those "
@@ -155,6 +157,12 @@ class Run:
     def active(self) -> dict[str, Judging]:
         """The judging that the scores use for each criterion: the most recent."""
         return {judging.criterion: judging for judging in self.judgings}
+
+    @property
+    def active_in_order(self) -> dict[str, Judging]:
+        """The same, in the order of the criteria."""
+        active = self.active
+        return {name: active[name] for name in self.criteria if name in active}
 
     @property
     def has_rival_judges(self) -> bool:

@@ -1,4 +1,4 @@
-"""A run as the content of summary.json, and back, whether this program or the reference wrote it."""
+"""The content of summary.json as a run, whether this program or the reference wrote it."""
 
 import json
 import os
@@ -9,24 +9,16 @@ from typing import Any
 
 from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.criteria.extra import ExtraCriterion
-from stevo_plugin.criteria.protocols import DERIVED, PROTOCOLS, QUESTIONS
+from stevo_plugin.criteria.protocols import DERIVED, PROTOCOLS
 from stevo_plugin.errors import SetupError
-from stevo_plugin.runs.failure_modes import failure_modes
-from stevo_plugin.runs.rates import Scores, coverage, is_complete, sampled_tasks
-from stevo_plugin.runs.reference import REFERENCE_SLUG, implied_protocol, reference_blocks
+from stevo_plugin.runs.reference import REFERENCE_SLUG, implied_protocol
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import SCREENING_NOTICE, Judging, Run, TaskEntry
+from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.runs.summary_format import (
     SCHEMA_VERSION,
     SUMMARY_KEYS,
     TASK_KEYS,
     ItemRecord,
-    JudgingRecord,
-    Problem,
-    ProtocolRecord,
-    SampleRecord,
-    Summary,
-    TotalUsage,
 )
 from stevo_plugin.text import counted, some
 from stevo_plugin.voting.ensemble import Tally
@@ -36,132 +28,18 @@ from stevo_plugin.voting.usage import Usage
 _ITEM_KEYS = [key for key in ItemRecord.__annotations__ if key not in ("earlier", "verdicts")]
 
 
-def summary_of(run: Run) -> dict[str, Any]:
-    listed = [task for task in run.tasks.values() if task.listed or task.annotations or run.results(task.id)]
-    listed_ids = {task.id for task in listed}
-    scores = Scores([run])
-    overall, by_level, verdicts = reference_blocks(run, listed)
-    summary: Summary = {
-        "schema_version": SCHEMA_VERSION,
-        "run_name": run.name,
-        "notice": SCREENING_NOTICE if run.screening else None,
-        "complete": is_complete(run),
-        "coverage": coverage(run),
-        "sample": _sample(run, scores),
-        "notices": run.notices,
-        "warnings": warnings_of(run),
-        "metrics": scores.of(),
-        "by_category": scores.by_category(),
-        "by_occlusion": scores.by_occlusion(),
-        "failure_modes": failure_modes([run]),
-        "gate": run.gate,
-        "usage": TotalUsage(**vars(run.usage), latest=run.latest_usage),
-        "generator": run.generator,
-        "protocol": protocol_of(run),
-        "extra_criteria": run.extra_criteria,
-        "model_versions": model_versions(run),
-        "num_tasks": len(listed),
-        "overall": overall,
-        "by_level": by_level,
-        "tasks": [_task_record(run, task, verdicts[task.id]) for task in listed],
-        "unjudged_tasks": [_task_record(run, t, {}) for t in run.tasks.values() if t.id not in listed_ids],
-        "layout": "by_judge" if run.by_judge else "flat",
-        "outputs": _relative(run.outputs, run),
-        "dataset_revision": run.dataset_revision,
-        "input_notices": run.input_notices,
-        "shards": run.shards,
-        "shard_videos": run.shard_videos,
-        "judgings": [_judging_record(judging) for judging in run.judgings],
-        "predictions": dict(sorted(run.predictions.items())),
-    }
-    return as_plain(summary) | run.extra
-
-
 def as_plain(record: Mapping[str, Any]) -> dict[str, Any]:
     """With its dataclasses as dicts."""
     plain: dict[str, Any] = json.loads(json.dumps(record, default=vars))
     return plain
 
 
-def _active(run: Run) -> dict[str, Judging]:
-    return {name: run.active[name] for name in run.criteria if name in run.active}
-
-
-def protocol_of(run: Run) -> ProtocolRecord:
-    active = _active(run)
-    return {
-        "name": run.protocol_name,
-        "camera": run.camera,
-        "screening": run.screening,
-        "criteria": {name: judging.settings for name, judging in active.items()},
-        "imported": [
-            name for name, judging in active.items() if any(r.imported for r in judging.results.values())
-        ],
-        "tasks": {task.id: task.digest for task in run.current},
-    }
-
-
 def model_versions(run: Run) -> dict[str, list[str]]:
     """By criterion, the versions that the services said had answered."""
     return {
         name: sorted({version for result in judging.results.values() for version in result.model_versions})
-        for name, judging in _active(run).items()
+        for name, judging in run.active_in_order.items()
     }
-
-
-def warnings_of(run: Run) -> list[Problem]:
-    return [
-        {"task_id": task_id, "criterion": name, "reason": warning}
-        for name, judging in _active(run).items()
-        for task_id in sorted(judging.results)
-        if (warning := judging.results[task_id].warning)
-    ]
-
-
-def _sample(run: Run, scores: Scores) -> SampleRecord | None:
-    if run.sample is None:
-        return None
-    tasks = sampled_tasks(run)
-    complete = is_complete(run, tasks)
-    return {"size": len(run.sample), "tasks": run.sample, "complete": complete, "metrics": scores.of(tasks)}
-
-
-def _task_record(run: Run, task: TaskEntry, verdicts: Mapping[str, Any]) -> Any:
-    annotations = {name: _annotation(run, labels) for name, labels in task.annotations.items()}
-    return {
-        "task_id": task.id,
-        "task_level": task.level,
-        **verdicts,
-        **({"annotations": annotations} if annotations else {}),
-        "scene": task.scene,
-        "category": task.category,
-        "occlusion": task.occlusion,
-        "prompt": task.prompt,
-        "init_frame": _relative(task.frame, run),
-        "video": _relative(task.video, run),
-        "video_sha256": task.video_sha256,
-        **({"derived": True} if task.derived else {}),
-        **task.extra,
-    }
-
-
-def _annotation(run: Run, labels: dict[str, Any]) -> dict[str, Any]:
-    """A success that was derived under the other protocol stays until this one can be."""
-    derived = run.protocol.with_derived(labels)
-    other_rule = any(name in QUESTIONS and name not in run.protocol.questions for name in labels)
-    return labels | derived if other_rule else derived
-
-
-def _judging_record(judging: Judging) -> JudgingRecord:
-    record: JudgingRecord = {
-        "criterion": judging.criterion,
-        "judge": judging.slug,
-        "settings": judging.settings,
-        "items": {task_id: item_record(judging.results[task_id]) for task_id in sorted(judging.results)},
-    }
-    if judging.unfinished:
-        record["unfinished"] = dict(sorted(judging.unfinished.items()))
-    return record
 
 
 def item_record(result: Result, *, with_verdicts: bool = False) -> ItemRecord:
@@ -170,11 +48,6 @@ def item_record(result: Result, *, with_verdicts: bool = False) -> ItemRecord:
         record["earlier"] = item_record(result.earlier, with_verdicts=True)
     item: ItemRecord = record | ({"verdicts": result.verdicts} if with_verdicts else {})
     return item
-
-
-def _relative(path: Path | None, run: Run) -> str | None:
-    """Relative to the run folder, so that a project can move as a whole."""
-    return None if path is None else os.path.relpath(path, run.folder).replace(os.sep, "/")
 
 
 def parse_summary(content: Any, path: Path) -> Run:

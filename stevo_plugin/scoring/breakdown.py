@@ -7,9 +7,7 @@ from typing import Any
 
 from stevo_plugin.benchmark.task import CATEGORY_TITLES, is_visible
 from stevo_plugin.criteria.criterion import Metric
-from stevo_plugin.runs.rates import Rates, Scores, coverage, is_complete
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
-from stevo_plugin.runs.summary import warnings_of
 from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.comparability import (
     doubtful_verdicts,
@@ -18,6 +16,8 @@ from stevo_plugin.scoring.comparability import (
     scored_part,
     seed_warnings,
 )
+from stevo_plugin.scoring.coverage import coverage, is_complete, warnings_of
+from stevo_plugin.scoring.rates import Rates, Scores
 from stevo_plugin.tables import Block, Table, as_lines, percent, percent_with_interval
 from stevo_plugin.text import counted, some
 

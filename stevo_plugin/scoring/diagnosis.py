@@ -12,10 +12,10 @@ from stevo_plugin.runs.failure_modes import (
     judged_tasks,
     ranking,
 )
-from stevo_plugin.runs.rates import sampled_tasks
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary_format import CriterionModes, ModeRanking
 from stevo_plugin.scoring.comparability import judging_differences, unpairable, with_judges_of
+from stevo_plugin.scoring.coverage import sampled_tasks
 from stevo_plugin.tables import Block, Table
 from stevo_plugin.text import counted, some
 

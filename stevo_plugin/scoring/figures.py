@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from stevo_plugin.runs.rates import pooled_rate
 from stevo_plugin.scoring.answers import AWAITED, Outcome, Reason
+from stevo_plugin.scoring.intervals import pooled_rate
 
 
 @dataclass(frozen=True, kw_only=True)

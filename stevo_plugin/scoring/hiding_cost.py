@@ -9,10 +9,10 @@ from itertools import product
 from typing import Any
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.runs.rates import pooled_rate
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run, TaskEntry
 from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, judging_differences, with_judges_of
 from stevo_plugin.scoring.diagnosis import first_names
+from stevo_plugin.scoring.intervals import pooled_rate
 from stevo_plugin.scoring.paired import Pair, Paired
 from stevo_plugin.tables import Block, Table, percent_with_interval, points_with_interval
 from stevo_plugin.text import counted, some

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from stevo_plugin.runs.rates import Rates, Scores, is_complete
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import HEADLINE, sample_size
 from stevo_plugin.scoring.comparability import (
@@ -22,7 +21,9 @@ from stevo_plugin.scoring.comparability import (
     shared_videos,
     unpairable,
 )
+from stevo_plugin.scoring.coverage import is_complete
 from stevo_plugin.scoring.paired import Paired, holm, shared_pairs
+from stevo_plugin.scoring.rates import Rates, Scores
 from stevo_plugin.text import counted, some
 
 _STEP = re.compile(r"(step|ckpt|checkpoint|epoch|iter)s?[-_=]?\d+k?", re.IGNORECASE)

@@ -14,11 +14,12 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from stevo_plugin.criteria.criterion import Metric
-from stevo_plugin.runs.rates import Z95, Scores, few_scenes_widening
 from stevo_plugin.runs.run import TaskEntry
 from stevo_plugin.scoring.answers import Outcome
 from stevo_plugin.scoring.comparability import unpairable
 from stevo_plugin.scoring.figures import Final
+from stevo_plugin.scoring.intervals import Z95, few_scenes_widening
+from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.scoring.table import AnswerTable
 
 ALPHA = 0.05

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from stevo_plugin.criteria.criterion import Metric
-from stevo_plugin.runs.rates import CATEGORY_ORDER, OCCLUSION_ORDER
-from stevo_plugin.runs.run import Run, TaskEntry
+from stevo_plugin.runs.run import CATEGORY_ORDER, OCCLUSION_ORDER, Run, TaskEntry
 from stevo_plugin.scoring.answers import Outcome, Row, outcome_of, reason_for
 from stevo_plugin.scoring.figures import Figure, Figures, Unfinished, figure_of
 

@@ -17,11 +17,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from stevo_plugin.criteria.criterion import Metric
-from stevo_plugin.runs.rates import Scores, scene_sums
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, input_warnings, video_digests
+from stevo_plugin.scoring.intervals import scene_sums
 from stevo_plugin.scoring.paired import ALPHA, holm, scenes_needed
+from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.tables import as_csv
 from stevo_plugin.text import counted, some
 

@@ -22,11 +22,11 @@ from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
 from stevo_plugin.evaluation.wording import Say
 from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
+from stevo_plugin.recording.update import has_voted
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.run import Run
-from stevo_plugin.runs.update import has_voted
 from stevo_plugin.scoring.trend import Curve, CurveGap, Point
 from stevo_plugin.storage import write_bytes
 from stevo_plugin.text import counted

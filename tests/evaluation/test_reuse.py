@@ -8,7 +8,7 @@ import pytest
 
 from stevo_plugin.api import SetupError
 from stevo_plugin.judges import FatalError, JudgeError, JudgeSettings, Reply
-from stevo_plugin.runs.folder import editing
+from stevo_plugin.recording.editing import editing
 from tests.support.project import CALLS, TASKS
 from tests.support.samples import write_outputs, write_task, write_video
 from tests.support.workspace import ScriptedJudge, good_answer

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.runs.folder import editing, load_run
+from stevo_plugin.recording.editing import editing
+from stevo_plugin.recording.summary import summary_of
+from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import task_folder
-from stevo_plugin.runs.summary import summary_of
 from tests.support.reference_runs import SLUG, write_reference_run
 
 VERDICTS = {"occlusion_done": True, "trigger_applied": False, "state_evol": True}

@@ -8,8 +8,9 @@ from jsonschema import Draft202012Validator
 from eval.summarize_results import main as summarize_results
 from stevo_plugin.api import evaluate
 from stevo_plugin.gate.result import GateResult
+from stevo_plugin.recording.labels import save_label
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.labels import RANDOM, Label, save_label
+from stevo_plugin.runs.labels import RANDOM, Label
 from stevo_plugin.runs.summary_format import summary_schema
 from tests.support.judge_server import JudgeServer
 from tests.support.reference_runs import write_reference_run

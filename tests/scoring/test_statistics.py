@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks import gate_simulation
-from stevo_plugin.runs.rates import pooled_rate, rate_interval, t95, wilson
+from stevo_plugin.scoring.intervals import pooled_rate, rate_interval, t95, wilson
 from stevo_plugin.scoring.paired import Pair, Paired, holm, scenes_needed
 
 

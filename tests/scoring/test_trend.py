@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from stevo_plugin.criteria.protocols import PROTOCOLS
-from stevo_plugin.runs.rates import Scores
 from stevo_plugin.scoring.paired import Paired, shared_pairs
+from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.scoring.trend import Curve, Point, trends
 from tests.support.simulated_curves import FLOOR, MIDDLE, RISE, SAMPLE, share_found
 from tests.support.simulated_runs import simulated_run, task_ids

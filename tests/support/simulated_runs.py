@@ -7,7 +7,7 @@ from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.runs.folder import editing
+from stevo_plugin.recording.editing import editing
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry

@@ -9,7 +9,6 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.result import Comparison, GateResult
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY
-from stevo_plugin.runs.rates import Scores
 from stevo_plugin.runs.result import Status
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.comparability import (
@@ -20,6 +19,7 @@ from stevo_plugin.scoring.comparability import (
     with_judges_of,
 )
 from stevo_plugin.scoring.paired import Paired, shared_pairs
+from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.storage import file_name
 
 Change = Literal["worse", "better"]

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Metric, Question
-from stevo_plugin.runs.rates import Scores, coverage, is_complete, sampled_tasks
 from stevo_plugin.runs.result import VERDICTS, Status
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.runs.summary import model_versions
+from stevo_plugin.scoring.coverage import coverage, is_complete, sampled_tasks
+from stevo_plugin.scoring.rates import Scores
 
 _LEADING = ("task_success", "strict_success", "state_progress")
 _UNKNOWN = "Not recorded"

@@ -8,7 +8,8 @@ from typing import Any
 
 from stevo_plugin.agreement.raters import ACTIVE_JUDGE, MAJORITY
 from stevo_plugin.digests import sha256_on_disk
-from stevo_plugin.runs.labels import RANDOM, SPLIT, Label, save_label, task_labels
+from stevo_plugin.recording.labels import save_label
+from stevo_plugin.runs.labels import RANDOM, SPLIT, Label, task_labels
 from stevo_plugin.web.review.catalog import Catalog, ReviewVideo
 
 _LONGEST_NAME = 40

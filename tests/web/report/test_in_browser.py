@@ -10,7 +10,8 @@ from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.probes.simulated import simulate_video, write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
-from stevo_plugin.runs.labels import Label, save_label
+from stevo_plugin.recording.labels import save_label
+from stevo_plugin.runs.labels import Label
 from stevo_plugin.runs.result import Result
 from stevo_plugin.web.report.build import build_report
 from tests.support.browser import PHONE, watch_seeks

@@ -8,7 +8,8 @@ from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.runs.folder import editing, load_run
+from stevo_plugin.recording.editing import editing
+from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import human_majority
 from stevo_plugin.runs.result import Result
 from tests.support.reference_runs import write_reference_run
@@ -108,7 +109,7 @@ def test_two_people_on_two_servers_and_a_judge_lose_nothing(folder):
 def test_a_label_survives_a_summary_that_cannot_be_written(folder, ana, capsys, monkeypatch):
     item = ana.open(0)
     (folder / ".summary.lock").mkdir()
-    monkeypatch.setattr("stevo_plugin.runs.folder._LOCK_WAIT", 0)
+    monkeypatch.setattr("stevo_plugin.recording.editing._LOCK_WAIT", 0)
     response = ana.answer(item, state_evol=False)
     assert (response.status_code, folder.name in response.text) == (500, False)
     assert str(folder) in capsys.readouterr().err

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from stevo_plugin.criteria.extra import ExtraCriterion
-from stevo_plugin.runs.folder import editing
+from stevo_plugin.recording.editing import editing
 from stevo_plugin.web.review.server import Access
 from tests.support.browser import PHONE, watch_seeks
 from tests.support.samples import write_video

@@ -1,5 +1,6 @@
 from stevo_plugin.agreement.figures import run_agreement
-from stevo_plugin.runs.folder import editing, load_run
+from stevo_plugin.recording.editing import editing
+from stevo_plugin.runs.folder import load_run
 from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.web.review.catalog import Catalog
 from tests.web.review.support import (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.runs.folder import editing
+from stevo_plugin.recording.editing import editing
 from stevo_plugin.runs.layout import SUMMARY, task_folder
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.storage import write_bytes

@@ -11,7 +11,8 @@ from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
-from stevo_plugin.runs.folder import editing, load_run
+from stevo_plugin.recording.editing import editing
+from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import task_labels
 from stevo_plugin.runs.layout import SUMMARY, final_frame_path, kept_aside, report_path
 from stevo_plugin.runs.reference import slug_of
