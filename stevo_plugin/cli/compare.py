@@ -8,7 +8,6 @@ from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.gate.spec import parse_target
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.comparability import check_seeds
 from stevo_plugin.scoring.leaderboard import PUBLISHED, Leaderboard
 from stevo_plugin.scoring.leaderboard_formats import (
     LEADERBOARD_COLUMNS,
@@ -17,6 +16,7 @@ from stevo_plugin.scoring.leaderboard_formats import (
     leaderboard_json,
     leaderboard_rows,
 )
+from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 
 

@@ -8,9 +8,9 @@ from stevo_plugin.recording.merging import merge_runs
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.scoring.breakdown import coverage_notes
-from stevo_plugin.scoring.comparability import check_parts
 from stevo_plugin.scoring.exports import write_rows
 from stevo_plugin.scoring.rates import Scores
+from stevo_plugin.scoring.shards import check_parts
 from stevo_plugin.tables import as_lines
 from stevo_plugin.text import counted, printable
 

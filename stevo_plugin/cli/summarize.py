@@ -18,10 +18,12 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY, summary_file
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import SCORE_COLUMNS, Breakdown
-from stevo_plugin.scoring.comparability import check_seeds, missing_shards, scored_part
 from stevo_plugin.scoring.diagnosis import Diagnosis
 from stevo_plugin.scoring.exports import as_json_lines, columns_of, rows_of
 from stevo_plugin.scoring.hiding_cost import HidingCost, cost_of_hiding, is_visible_run, judged_only_in_view
+from stevo_plugin.scoring.parts import scored_part
+from stevo_plugin.scoring.seeds import check_seeds
+from stevo_plugin.scoring.shards import missing_shards
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 from stevo_plugin.text import counted, some
 

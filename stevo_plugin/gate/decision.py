@@ -15,13 +15,11 @@ from stevo_plugin.scoring.comparability import (
     drift,
     imported_verdicts,
     input_warnings,
-    is_same_run,
     prompt_warnings,
     seed_warnings,
-    shared_videos,
-    video_digests,
 )
 from stevo_plugin.scoring.paired import ALPHA
+from stevo_plugin.scoring.seeds import is_same_run, shared_videos, video_digests
 from stevo_plugin.tables import percent
 from stevo_plugin.text import counted, some
 

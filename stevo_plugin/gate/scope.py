@@ -14,16 +14,10 @@ from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, GateSpec, Target
 from stevo_plugin.runs.layout import summary_file
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run, TaskEntry
-from stevo_plugin.scoring.comparability import (
-    check_seeds,
-    criteria_of,
-    differences,
-    imported_verdicts,
-    unpairable,
-    with_judges_of,
-    without_twins,
-)
+from stevo_plugin.scoring.comparability import differences, imported_verdicts, unpairable
+from stevo_plugin.scoring.parts import criteria_of, with_judges_of, without_twins
 from stevo_plugin.scoring.rates import tasks_of
+from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.text import counted, printable, some
 
 Selection = Mapping[str, frozenset[str]]

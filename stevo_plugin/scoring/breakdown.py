@@ -13,10 +13,10 @@ from stevo_plugin.scoring.comparability import (
     doubtful_verdicts,
     generator_text,
     input_warnings,
-    scored_part,
     seed_warnings,
 )
 from stevo_plugin.scoring.coverage import coverage, is_complete, warnings_of
+from stevo_plugin.scoring.parts import sample_size, scored_part
 from stevo_plugin.scoring.rates import Rates, Scores
 from stevo_plugin.tables import Block, Table, as_lines, percent, percent_with_interval
 from stevo_plugin.text import counted, some
@@ -130,12 +130,6 @@ class Breakdown:
                 header = ("group", "videos", *(headings[metric].lower() for metric in shown))
                 rows = [_row(_GROUP_NAMES.get(name, name), rates, shown) for name, rates in groups.items()]
                 yield Table(f"{_TITLES[grouping]}, in %", header, rows)
-
-
-def sample_size(runs: Sequence[Run]) -> int | None:
-    """None unless every seed is a sample."""
-    sizes = [len(run.sample) for run in runs if run.sample is not None]
-    return max(sizes) if len(sizes) == len(runs) else None
 
 
 def coverage_notes(seeds: Scores) -> Iterator[str]:

@@ -14,8 +14,9 @@ from stevo_plugin.runs.failure_modes import (
 )
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary_format import CriterionModes, ModeRanking
-from stevo_plugin.scoring.comparability import judging_differences, unpairable, with_judges_of
+from stevo_plugin.scoring.comparability import judging_differences, unpairable
 from stevo_plugin.scoring.coverage import sampled_tasks
+from stevo_plugin.scoring.parts import with_judges_of
 from stevo_plugin.tables import Block, Table
 from stevo_plugin.text import counted, some
 

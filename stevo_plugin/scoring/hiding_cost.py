@@ -10,10 +10,11 @@ from typing import Any
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run, TaskEntry
-from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, judging_differences, with_judges_of
+from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, judging_differences
 from stevo_plugin.scoring.diagnosis import first_names
 from stevo_plugin.scoring.intervals import pooled_rate
 from stevo_plugin.scoring.paired import Pair, Paired
+from stevo_plugin.scoring.parts import with_judges_of
 from stevo_plugin.tables import Block, Table, percent_with_interval, points_with_interval
 from stevo_plugin.text import counted, some
 

@@ -7,23 +7,22 @@ from itertools import combinations
 from typing import Any
 
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.breakdown import HEADLINE, sample_size
+from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.scoring.comparability import (
-    checkpoint_of,
     differences,
     doubtful_verdicts,
     drift,
     imported_verdicts,
     input_warnings,
     prompt_warnings,
-    scored_part,
     seed_warnings,
-    shared_videos,
     unpairable,
 )
 from stevo_plugin.scoring.coverage import is_complete
 from stevo_plugin.scoring.paired import Paired, holm, shared_pairs
+from stevo_plugin.scoring.parts import sample_size, scored_part
 from stevo_plugin.scoring.rates import Rates, Scores
+from stevo_plugin.scoring.seeds import checkpoint_of, shared_videos
 from stevo_plugin.text import counted, some
 
 _STEP = re.compile(r"(step|ckpt|checkpoint|epoch|iter)s?[-_=]?\d+k?", re.IGNORECASE)

@@ -5,7 +5,7 @@ The tests count every arrangement and sample none, so the same verdicts always g
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -16,10 +16,11 @@ from typing import NamedTuple
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import TaskEntry
 from stevo_plugin.scoring.answers import Outcome
-from stevo_plugin.scoring.comparability import unpairable
+from stevo_plugin.scoring.differences import unpairable
 from stevo_plugin.scoring.figures import Final
 from stevo_plugin.scoring.intervals import Z95, few_scenes_widening
 from stevo_plugin.scoring.rates import Scores
+from stevo_plugin.scoring.sign_flips import chance_at_most, sign_flip_p
 from stevo_plugin.scoring.table import AnswerTable
 
 ALPHA = 0.05
@@ -149,8 +150,8 @@ class Paired:
 
     @property
     def interval(self) -> Interval:
-        """The 95% interval. It excludes zero exactly when the two-sided test is significant."""
-        return self.interval_for(self.p_two_sided)
+        """The one 95% interval of a pair. A correction for several tests belongs to p alone."""
+        return self.bonett_price
 
     def interval_for(self, p_adjusted: float, *, drop_only: bool = False) -> Interval:
         """The interval that goes with a corrected p-value: two-sided, or with `drop_only` that of a drop.
@@ -177,7 +178,7 @@ class Paired:
         return min(1.0, max(z * noise, z**2 * self._one_answer / min(self._seeds)) / self.tasks)
 
     def _p_value(self, sign: int) -> float:
-        p_value = _sign_flips([sign * steps for steps in self._scene_steps.values() if steps])
+        p_value = sign_flip_p(sign * steps for steps in self._scene_steps.values())
         # Against another number of seeds, equal models' differences are skewed, and sign flips alone
         # would block too often. Permuting each scene's seeds is exact there.
         return p_value if self._seeds[0] == self._seeds[1] else max(p_value, self._p_permuted(sign))
@@ -189,7 +190,7 @@ class Paired:
             for seed, passed in enumerate((*pair.candidate, *pair.baseline)):
                 passes[pair.scene][seed] += sign * round(passed * self._unit)
         observed = sum(sum(counts[:own]) for counts in passes.values())
-        return _at_most(observed, [_subset_sums(counts, own) for counts in passes.values()])
+        return chance_at_most(observed, [_subset_sums(counts, own) for counts in passes.values()])
 
 
 def scenes_needed(level: float) -> int:
@@ -208,35 +209,6 @@ def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> l
         highest = max(highest, p_values[index] * left / shares[index])
         adjusted[index], left = min(1.0, highest), left - shares[index]
     return adjusted
-
-
-def _sign_flips(values: Sequence[int]) -> float:
-    """The chance of a sum as low as theirs, if each value's sign were a coin's toss."""
-    step = math.gcd(*values) or 1
-    gained, digit, ways = sum(value for value in values if value > 0) // step, len(values) + 2, 1
-    kept = (1 << digit * (gained + 1)) - 1
-    for value in values:
-        ways = (ways + (ways << digit * abs(value) // step)) & kept
-    return _digit_sum(ways, digit) / (1 << len(values))
-
-
-def _at_most(observed: int, terms: Sequence[Mapping[int, int]]) -> float:
-    """The chance that independent terms, each given as ways by value, add up to `observed` or less."""
-    every_way = math.prod(sum(term.values()) for term in terms)
-    digit, ways = every_way.bit_length() + 1, 1
-    step = math.gcd(*(value for term in terms for value in term)) or 1
-    kept = (1 << digit * ((observed - sum(map(min, terms))) // step + 1)) - 1
-    for term in terms:
-        least = min(term)
-        ways = sum(ways * count << digit * (value - least) // step for value, count in term.items()) & kept
-    return _digit_sum(ways, digit) / every_way
-
-
-def _digit_sum(ways: int, digit: int) -> int:
-    """The ways to reach each total are the digits, of `digit` bits, of one long integer. A term then costs a
-    shift and a sum, and the count stays exact. The remainder by the largest digit is the digits' sum.
-    """
-    return ways % ((1 << digit) - 1)
 
 
 def _subset_sums(values: Sequence[int], size: int) -> Counter[int]:

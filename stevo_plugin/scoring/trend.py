@@ -19,10 +19,12 @@ import numpy as np
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary_format import Rate
-from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, input_warnings, video_digests
+from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, input_warnings
 from stevo_plugin.scoring.intervals import scene_sums
 from stevo_plugin.scoring.paired import ALPHA, holm, scenes_needed
 from stevo_plugin.scoring.rates import Scores
+from stevo_plugin.scoring.seeds import video_digests
+from stevo_plugin.scoring.sign_flips import sign_flip_p
 from stevo_plugin.tables import as_csv
 from stevo_plugin.text import counted, some
 
@@ -76,13 +78,8 @@ def _scene_slopes(scenes: Sequence[str], rows: Sequence[Sequence[float]]) -> lis
 
 def _two_sided(sums: Sequence[int]) -> float:
     """The chance that random signs put as little on one side as the true signs do."""
-    lesser = min(sum(each for each in sums if each > 0), -sum(each for each in sums if each < 0))
-    chances = np.zeros(lesser + 1)
-    chances[0] = 1.0
-    for size in map(abs, sums):
-        chances[size:] += chances[:-size].copy()
-        chances /= 2
-    return min(1.0, 2 * float(chances.sum()))
+    leaning_down = sums if sum(sums) <= 0 else [-each for each in sums]
+    return min(1.0, 2 * sign_flip_p(leaning_down))
 
 
 class CurveGap(NamedTuple):

@@ -11,14 +11,9 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.result import Status
 from stevo_plugin.runs.run import Run, TaskEntry
-from stevo_plugin.scoring.comparability import (
-    differences,
-    drift,
-    imported_verdicts,
-    unpairable,
-    with_judges_of,
-)
+from stevo_plugin.scoring.comparability import differences, drift, imported_verdicts, unpairable
 from stevo_plugin.scoring.paired import Paired, shared_pairs
+from stevo_plugin.scoring.parts import with_judges_of
 from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.storage import file_name
 

@@ -16,8 +16,8 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.runs.result import Result, status_of_answer
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run, TaskEntry
-from stevo_plugin.scoring.comparability import with_judges_of
 from stevo_plugin.scoring.hiding_cost import cost_of_hiding
+from stevo_plugin.scoring.parts import with_judges_of
 from stevo_plugin.storage import write_bytes
 from stevo_plugin.text import counted
 from stevo_plugin.web.page import digest, render_page

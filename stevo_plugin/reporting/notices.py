@@ -1,0 +1,49 @@
+"""Notices about a run's inputs, in words."""
+
+from typing import assert_never
+
+from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.notices import (
+    NoHidingAsked,
+    Notice,
+    PlainNotice,
+    ScoresOfTwins,
+    TasksShareVideos,
+    TwinsLeftOut,
+    notices_of,
+)
+from stevo_plugin.text import counted, some
+
+
+def notice_texts(run: Run) -> list[str]:
+    return [notice_text(notice) for notice in notices_of(run)]
+
+
+def notice_text(notice: Notice) -> str:
+    match notice:
+        case PlainNotice():
+            return notice.text
+        case TwinsLeftOut():
+            return (
+                f"Left out of the scores: {counted(notice.twins, 'visible twin')} derived by pytest-stevo, "
+                "in the hidden tasks' folder. `stevo summarize` pairs those that were judged."
+            )
+        case ScoresOfTwins():
+            return (
+                "These scores are of visible twins, derived by pytest-stevo. The benchmark's authors did not "
+                "write those tasks, and this is not a STEVO-Bench score."
+            )
+        case TasksShareVideos():
+            return (
+                f"{len(notice.task_ids)} tasks share {counted(notice.videos, 'video')}, the same byte for "
+                f"byte: {some(notice.task_ids)}. Check that each task got a video of its own."
+            )
+        case NoHidingAsked():
+            return (
+                "Observation control passes by rule, with no call, on "
+                f"{counted(len(notice.task_ids), 'task')} whose prompt asks for no hiding: "
+                f"{', '.join(notice.task_ids)}. If one does hide its subject, say how in "
+                "`evaluation.hiding` of its task file."
+            )
+        case _:
+            assert_never(notice)

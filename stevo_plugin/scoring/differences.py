@@ -1,0 +1,124 @@
+"""How the protocols of two runs differ, so that a change in score may not be the model's."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from stevo_plugin.runs.run import Judging, Run
+from stevo_plugin.scoring.parts import criteria_of
+from stevo_plugin.text import some
+
+Unpairable = Literal["twins", "camera"]
+# The screening method is no setting of the user's. It is reported as the judge's model version.
+_NOT_A_SETTING = "judge signals"
+_LONGEST_VALUE = 60
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """Refusals quote these, so each can write itself as "subject: ours against theirs (among)"."""
+
+    kind: Literal["protocol", "definition", "twins", "camera", "judging", "task_content", "origin"]
+    subject: str
+    ours: str | None = None
+    theirs: str | None = None
+    among: tuple[str, ...] = ()
+    """The criteria that were judged differently, or the tasks whose content differs."""
+
+    def __str__(self) -> str:
+        if self.ours is None:
+            return f"{self.subject}: {some(self.among)}" if self.among else self.subject
+        text = f"{self.subject}: {self.ours} against {self.theirs}"
+        return f"{text} ({', '.join(self.among)})" if self.among else text
+
+
+def unpairable(first: Run, second: Run) -> Unpairable | None:
+    """Why the ids that two runs share do not stand for the same tasks, whatever else is allowed."""
+    if first.of_twins != second.of_twins:
+        return "twins"
+    if _cameras_differ(first, second) and first.tasks.keys() != second.tasks.keys():
+        return "camera"
+    return None
+
+
+def differences(first: Run, second: Run, metrics: Collection[str], task_ids: Iterable[str]) -> list[Mismatch]:
+    """The known ones that bear on these metrics and tasks."""
+    found = _metric_differences(first, second, metrics)
+    if first.of_twins != second.of_twins:
+        kinds = ["visible twins" if run.of_twins else "hidden tasks" for run in (first, second)]
+        found.append(Mismatch("twins", "tasks", kinds[0], kinds[1]))
+    if _cameras_differ(first, second):
+        modes = ["on" if run.camera else "off" for run in (first, second)]
+        found.append(Mismatch("camera", "camera mode", modes[0], modes[1]))
+    criteria: dict[Mismatch, list[str]] = {}
+    for name in criteria_of(first, metrics):
+        if name in first.active and name in second.active:
+            for difference in judging_differences(first.active[name], second.active[name]):
+                criteria.setdefault(difference, []).append(name)
+    found += [replace(difference, among=tuple(names)) for difference, names in criteria.items()]
+    if changed := tuple(task_id for task_id in task_ids if _task_differs(first, second, task_id)):
+        found.append(Mismatch("task_content", "task content", among=changed))
+    return found
+
+
+def judging_differences(first: Judging, second: Judging) -> list[Mismatch]:
+    if first.settings is None or second.settings is None:
+        return _differences_from_reference(first, second)
+    ours, theirs = _flat_settings(first.settings), _flat_settings(second.settings)
+    names = [name for name in ours | theirs if name != _NOT_A_SETTING]
+    if ours["judge"] != theirs["judge"]:
+        # Another judge has other settings as a matter of course.
+        names = [name for name in names if not name.startswith("judge ")]
+    return [
+        Mismatch("judging", name, short_value(ours.get(name)), short_value(theirs.get(name)))
+        for name in names
+        if ours.get(name) != theirs.get(name)
+    ]
+
+
+def short_value(value: object) -> str:
+    if value is None:
+        return "not set"
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+    return text if len(text) < _LONGEST_VALUE else f"{text[:40]}..."
+
+
+def _metric_differences(first: Run, second: Run, metrics: Collection[str]) -> list[Mismatch]:
+    ours, theirs = first.metrics, second.metrics
+    redefined = [name for name in metrics if name in ours and name in theirs and ours[name] != theirs[name]]
+    own = [name for name in redefined if name in first.extra_criteria]
+    found = []
+    if len(own) < len(redefined):
+        found.append(Mismatch("protocol", "protocol", first.protocol_name, second.protocol_name))
+    return found + [Mismatch("definition", f"the definition of {name}") for name in own]
+
+
+def _differences_from_reference(first: Judging, second: Judging) -> list[Mismatch]:
+    found = []
+    if first.slug != second.slug:
+        found.append(Mismatch("judging", "judge", first.slug, second.slug))
+    if first.settings != second.settings:
+        owners = ["the reference's" if j.settings is None else "this program's" for j in (first, second)]
+        found.append(Mismatch("judging", "rubrics", owners[0], owners[1]))
+    return found
+
+
+def _cameras_differ(first: Run, second: Run) -> bool:
+    return {first.camera, second.camera} == {True, False}
+
+
+def _task_differs(first: Run, second: Run, task_id: str) -> bool:
+    if task_id not in first.tasks or task_id not in second.tasks:
+        return False
+    ours, theirs = first.tasks[task_id].digest, second.tasks[task_id].digest
+    return ours is not None and theirs is not None and ours != theirs
+
+
+def _flat_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    judges = settings.get("judges", [])
+    flat = {"judge": " + ".join(f"{judge['provider']}:{judge['model']}" for judge in judges)}
+    for number, judge in enumerate(judges, start=1):
+        owner = f"judge {number}" if len(judges) > 1 else "judge"
+        flat |= {f"{owner} {key}": value for key, value in judge.get("settings", {}).items()}
+    return flat | {key.replace("_", " "): value for key, value in settings.items() if key != "judges"}

@@ -1,0 +1,84 @@
+"""What a reader of a run's scores should know about its inputs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from stevo_plugin.benchmark.task import is_visible
+from stevo_plugin.runs.run import Run
+
+
+@dataclass(frozen=True)
+class PlainNotice:
+    """From a summary that stored the sentence alone."""
+
+    text: str
+    kind: Literal["plain"] = "plain"
+
+
+@dataclass(frozen=True)
+class TwinsLeftOut:
+    twins: int
+    kind: Literal["twins_left_out"] = "twins_left_out"
+
+
+@dataclass(frozen=True)
+class ScoresOfTwins:
+    kind: Literal["scores_of_twins"] = "scores_of_twins"
+
+
+@dataclass(frozen=True)
+class TasksShareVideos:
+    task_ids: tuple[str, ...]
+    videos: int
+    kind: Literal["tasks_share_videos"] = "tasks_share_videos"
+
+
+@dataclass(frozen=True)
+class NoHidingAsked:
+    """These pass observation control by rule, although their ids do not mark them as visible."""
+
+    task_ids: tuple[str, ...]
+    kind: Literal["no_hiding_asked"] = "no_hiding_asked"
+
+
+Notice = PlainNotice | TwinsLeftOut | ScoresOfTwins | TasksShareVideos | NoHidingAsked
+
+
+def notices_of(run: Run) -> list[Notice]:
+    tasks = [task for task in run.expected if task.listed]
+    control = run.active["control"].results if "control" in run.active else {}
+    return [
+        *map(PlainNotice, run.input_notices),
+        *twin_notices(run),
+        *same_video_notices({task.id: task.video_sha256 for task in tasks if task.video_sha256}),
+        *by_rule_notices(t.id for t in tasks if t.id in control and control[t.id].by_rule("occlusion_done")),
+    ]
+
+
+def input_warnings(run: Run) -> list[Notice]:
+    """The notices that bear on its scores."""
+    return notices_of(run)
+
+
+def twin_notices(run: Run) -> list[Notice]:
+    if unscored := run.unscored_twins:
+        return [TwinsLeftOut(len(unscored))]
+    return [ScoresOfTwins()] if run.of_twins else []
+
+
+def same_video_notices(digests: Mapping[str, str]) -> list[Notice]:
+    """`digests` holds the hash of each task's video."""
+    groups: dict[str, list[str]] = {}
+    for task_id, digest in digests.items():
+        groups.setdefault(digest, []).append(task_id)
+    shared = [group for group in groups.values() if len(group) > 1]
+    if not shared:
+        return []
+    return [TasksShareVideos(tuple(task_id for group in shared for task_id in group), len(shared))]
+
+
+def by_rule_notices(task_ids: Iterable[str]) -> list[Notice]:
+    """`task_ids` are the tasks that ask for no hiding."""
+    unmarked = tuple(task_id for task_id in task_ids if not is_visible(task_id))
+    return [NoHidingAsked(unmarked)] if unmarked else []
