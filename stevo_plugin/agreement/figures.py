@@ -7,6 +7,20 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any
 
+from stevo_plugin.agreement.findings import (
+    AgreedByRule,
+    FewLabels,
+    JudgeChosen,
+    LabelsOfUnknownOrigin,
+    MixedDefinitions,
+    MixedJudges,
+    MixedProtocols,
+    NotYetCorrected,
+    OutdatedLabels,
+    RaterFinding,
+    SkippedInQueue,
+    UnreadableLabel,
+)
 from stevo_plugin.agreement.measures import SMALL_SAMPLE, agreement_of, corrected_rate
 from stevo_plugin.agreement.raters import (
     ACTIVE_JUDGE,
@@ -21,8 +35,8 @@ from stevo_plugin.agreement.raters import (
 )
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.labels import RANDOM, SPLIT
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
-from stevo_plugin.text import counted
+from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.figures import Final, Unfinished, final_rate
 
 _AVERAGED = ("accuracy", "balanced_accuracy", "kappa", "ac1")
 _InTwoRuns = tuple[Rater, Rater]
@@ -36,34 +50,43 @@ def run_agreement(run: Run) -> dict[str, Any] | None:
 
 
 def figures_of(raters: RunRaters) -> dict[str, Any]:
-    """One entry of `runs` in the file of `stevo agreement --json`, which docs/agreement.md describes."""
+    """With its findings in words, one entry of `runs` in the file of `stevo agreement --json`."""
     run, labels, fields = raters.run, raters.labels, fields_of(raters.run)
     current = [label for of_task in labels.current.values() for label in of_task]
     queues = Counter(label.queue if label.queue in (RANDOM, SPLIT) else "unknown" for label in current)
+    counts = {queue: queues[queue] for queue in (RANDOM, SPLIT, "unknown")}
+    counts["outdated"] = sum(len(of_task) for of_task in labels.outdated.values())
+
+    corrected, unfinished = {}, []
+    for name, metric in run.metrics.items():
+        if metric.share:
+            continue
+        if isinstance(raters.table.figure(name), Unfinished):
+            unfinished.append(metric.title)
+        elif entry := _corrected(raters, name):
+            corrected[name] = entry
+
+    findings: list[RaterFinding] = [UnreadableLabel(error) for error in labels.unreadable]
+    findings += _label_findings(counts, corrected)
+    if unfinished and counts[RANDOM]:
+        findings.append(NotYetCorrected(unfinished))
+    findings += [*judge_findings(raters), *by_rule_findings(raters)]
+
+    against_people = [(judge, raters.people.majority) for judge in raters.judges()]
     rivals = [*combinations(raters.side_by_side(), 2), *combinations(panel_members(run), 2)]
-    figures: dict[str, Any] = {
+    return {
         "run": run.name,
         "judge": raters.judge.name or None,
-        "notice": SCREENING_NOTICE if run.screening else None,
+        "screening": run.screening,
         "annotators": sorted({label.annotator for label in current}),
-        "labels": {
-            **{queue: queues[queue] for queue in (RANDOM, SPLIT, "unknown")},
-            "outdated": sum(map(len, labels.outdated.values())),
-        },
-        "corrected": {
-            metric: entry
-            for metric, each in run.metrics.items()
-            if not each.share and (entry := _corrected(raters, metric))
-        },
-        "judge_vs_people": comparisons(
-            [(judge, raters.people.majority) for judge in raters.judges()], fields
-        ),
+        "labels": counts,
+        "corrected": corrected,
+        "judge_vs_people": comparisons(against_people, fields),
         "split_queue": comparisons([(raters.judge, raters.split_people.majority)], fields),
         "people_vs_people": comparisons(combinations(raters.people.each, 2), fields),
         "judge_vs_judge": comparisons(rivals, fields),
+        "findings": findings,
     }
-    remarks = [*labels.unreadable, *_label_notes(figures["labels"], figures["corrected"])]
-    return {**figures, "notes": [*remarks, *judge_notes(raters), *by_rule_notes(raters)]}
 
 
 def comparisons(pairs: Iterable[tuple[Rater, Rater]], fields: Sequence[str]) -> list[dict[str, Any]]:
@@ -85,10 +108,12 @@ def comparisons(pairs: Iterable[tuple[Rater, Rater]], fields: Sequence[str]) -> 
 
 def _corrected(raters: RunRaters, metric: str) -> dict[str, Any] | None:
     """For the tasks behind the judge's rate. With no judge, it is people's rate for the listed tasks."""
-    run = raters.run
-    values = run.values(metric)
-    judged = {task.id: bool(values[task.id]) for task in run.expected if task.id in values}
-    population = judged or {task.id: False for task in run.expected if task.listed and task.video}
+    run, figure = raters.run, raters.table.figure(metric)
+    if isinstance(figure, Final):
+        values = raters.table.seeds[0].values(metric)
+        population = {task.id: bool(values[task.id]) for task in run.expected if task.id in values}
+    else:
+        population = {task.id: False for task in run.expected if task.listed and task.video}
     sample = random_sample(population, raters.labels.current, run.metrics[metric])
     if not sample:
         return None
@@ -97,7 +122,7 @@ def _corrected(raters: RunRaters, metric: str) -> dict[str, Any] | None:
     return {
         "rate": estimate.rate,
         "ci95": list(estimate.ci95),
-        "judge_rate": fmean(judged.values()) if judged else None,
+        "judge_rate": final_rate(figure),
         "tasks": len(population),
         "labelled": labelled,
         "skipped": len(sample) - labelled,
@@ -105,43 +130,49 @@ def _corrected(raters: RunRaters, metric: str) -> dict[str, Any] | None:
     }
 
 
-def _label_notes(counts: Mapping[str, int], corrected: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    skipped = max((entry["skipped"] for entry in corrected.values()), default=0)
-    notes = {
-        f"Left out, as of another video than the run records: {counted(counts['outdated'], 'label')}. "
-        "Judge the videos as they are now, and label what `stevo review` offers again.": counts["outdated"],
-        f"Of unknown origin: {counted(counts['unknown'], 'label')}. They count for agreement, but correct "
-        "no score until they are confirmed in the random queue.": counts["unknown"],
-        f"Skipped in the random queue: {counted(skipped, 'task')}. The intervals allow for any answer "
-        "there, and narrow once they are labelled.": skipped,
-        f"A sample of fewer than {SMALL_SAMPLE} tasks is small: trust the interval, not the point.": any(
-            entry["small_sample"] for entry in corrected.values()
-        ),
-    }
-    return [note for note, applies in notes.items() if applies]
+def _label_findings(
+    counts: Mapping[str, int], corrected: Mapping[str, Mapping[str, Any]]
+) -> Iterator[RaterFinding]:
+    if counts["outdated"]:
+        yield OutdatedLabels(counts["outdated"])
+    if counts["unknown"]:
+        yield LabelsOfUnknownOrigin(counts["unknown"])
+    if skipped := max((entry["skipped"] for entry in corrected.values()), default=0):
+        yield SkippedInQueue(skipped)
+    if any(entry["small_sample"] for entry in corrected.values()):
+        yield FewLabels()
 
 
-def judge_notes(raters: RunRaters) -> Iterator[str]:
+def judge_findings(raters: RunRaters) -> Iterator[RaterFinding]:
     if raters.run.has_rival_judges:
-        yield (
-            f"{raters.run.name} holds several judges. Where none is named, the judge is {raters.judge.name}. "
-            "`stevo agreement --judge` chooses another."
-        )
+        yield JudgeChosen(raters.run.name, raters.judge.name)
 
 
-def by_rule_notes(raters: RunRaters, field: str | None = None) -> Iterator[str]:
+def by_rule_findings(raters: RunRaters, field: str | None = None) -> Iterator[RaterFinding]:
     """Most tasks request no trigger, so even a judge who guesses would seem to agree on most."""
-    for question in (name for name, each in raters.run.questions.items() if each.request):
-        judge, people = raters.judge.on(question), raters.people.majority.on(question)
+    for name, question in raters.run.questions.items():
+        if not question.request or field not in (None, name):
+            continue
+        judge, people = raters.judge.on(name), raters.people.majority.on(name)
+        rows = raters.table.seeds[0].rows(name)
         both = judge.keys() & people.keys()
-        free = {task for task in both if people[task] and raters.run.answered_by_rule(task, question)}
-        if free and field in (None, question):
-            agreed = sum(judge[task] == people[task] for task in both - free)
-            rest = f" They agree on {agreed} of the other {len(both - free)}." if both - free else ""
-            yield (
-                f"In {raters.run.name}, {question} includes {counted(len(free), 'answer')} that judge and "
-                f"people both gave by rule, because nothing was requested.{rest}"
-            )
+        by_rule = {task for task in both if people[task] and rows[task].by_rule}
+        if by_rule:
+            others = both - by_rule
+            agreed = sum(judge[task] == people[task] for task in others)
+            yield AgreedByRule(raters.run.name, name, len(by_rule), len(others), agreed)
+
+
+def mixing_findings(runs: Sequence[RunRaters], *, of_judges: bool) -> Iterator[RaterFinding]:
+    """What a figure over all of these runs would mix."""
+    if len({each.run.protocol_name for each in runs}) > 1:
+        yield MixedProtocols()
+    shared = fields_of(*(each.run for each in runs))
+    for name in sorted({name for each in runs for name in each.run.questions} - set(shared)):
+        yield MixedDefinitions(name)
+    judges = dict.fromkeys(each.judge.name for each in runs if each.judge.name and each.people.each)
+    if of_judges and len(judges) > 1:
+        yield MixedJudges(list(judges))
 
 
 def across_runs(runs: Sequence[RunRaters]) -> dict[str, Any]:
@@ -153,21 +184,16 @@ def across_runs(runs: Sequence[RunRaters]) -> dict[str, Any]:
     pairs = [
         (first, second, set(same_videos(first.run, second.run))) for first, second in combinations(runs, 2)
     ]
-    crossed = [
-        (
-            _judge_on(judged, same),
-            replace(labelled.people.majority, name=f"{MAJORITY} in {labelled.run.name}"),
-        )
-        for first, second, same in pairs
-        for judged, labelled in ((first, second), (second, first))
-    ]
+    against_people = [judge_and_people(group) for group in groups if len(group) > 1]
+    against_judge = []
+    for first, second, same in pairs:
+        against_judge.append((_judge_on(first, same), _judge_on(second, same)))
+        for judged, labelled in ((first, second), (second, first)):
+            people = replace(labelled.people.majority, name=f"{MAJORITY} in {labelled.run.name}")
+            against_people.append((_judge_on(judged, same), people))
     return {
-        "judge_vs_people": comparisons(
-            [*(judge_and_people(each) for each in groups if len(each) > 1), *crossed], fields
-        ),
-        "judge_vs_judge": comparisons(
-            [(_judge_on(first, same), _judge_on(second, same)) for first, second, same in pairs], fields
-        ),
+        "judge_vs_people": comparisons(against_people, fields),
+        "judge_vs_judge": comparisons(against_judge, fields),
         "ranking": [row for field in fields if (row := _ranking(pairs, field))],
     }
 

@@ -13,6 +13,7 @@ from stevo_plugin.digests import json_sha256
 from stevo_plugin.runs.labels import RANDOM, SPLIT, Label, majority, read_labels, video_sha256_of
 from stevo_plugin.runs.layout import read_report
 from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.voting.ensemble import Tally
 
 MAJORITY = "human_aggregate"
@@ -54,14 +55,15 @@ class RunRaters:
 
     def __init__(self, run: Run) -> None:
         self.run = run
+        self.table = AnswerTable([run])
         self.labels = read_labels(run)
-        self.judge = judge_of(run)
+        self.judge = judge_of(self.table)
         self.people = self._people(split=False)
         self.split_people = self._people(split=True)
 
     def side_by_side(self) -> list[Rater]:
         """Each judge on its own."""
-        return [judge_of(self.run.judged_by(slug)) for slug in self.run.slugs]
+        return [judge_of(AnswerTable([self.run.judged_by(slug)])) for slug in self.run.slugs]
 
     def judges(self) -> list[Rater]:
         """The judge behind the run's scores, then any others that the folder holds."""
@@ -100,9 +102,20 @@ def judge_name(run: Run) -> str:
     return ", ".join(sorted({judging.slug for judging in run.active.values()}))
 
 
-def judge_of(run: Run) -> Rater:
-    answers = {task_id: run.protocol.with_derived(run.verdicts(task_id)) for task_id in run.tasks}
-    return Rater(judge_name(run), answers, is_judge=True)
+def judge_of(table: AnswerTable) -> Rater:
+    """The judge of one run. Where it never answered a question, the answers by rule are not its own."""
+    [seed] = table.seeds
+    verdicts: dict[str, dict[str, bool | None]] = {task_id: {} for task_id in seed.run.tasks}
+    for question in seed.run.questions:
+        rows = seed.rows(question).values()
+        only_by_rule = not seed.was_answered(question) and any(row.reason for row in rows)
+        if only_by_rule:
+            continue
+        for row in rows:
+            if row.verdict is not None:
+                verdicts[row.task.id][question] = row.verdict
+    answers = {task_id: seed.run.protocol.with_derived(each) for task_id, each in verdicts.items()}
+    return Rater(judge_name(seed.run), answers, is_judge=True)
 
 
 def people_of(labels: Mapping[str, Sequence[Label]], protocol: Protocol) -> People:
@@ -124,9 +137,8 @@ def panel_members(run: Run) -> list[Rater]:
         for task_id in judging.results.keys() & run.tasks.keys():
             report = read_report(run, criterion, task_id) or {}
             for question in judging.results[task_id].verdicts:
-                for member, tally in _tallies(
-                    report.get(run.questions[question].responses_key) or [], question, size
-                ).items():
+                votes = report.get(run.questions[question].responses_key) or []
+                for member, tally in _tallies(votes, question, size).items():
                     answers[member][task_id][question] = tally.verdict(mode)
     return [
         Rater(name, {task: run.protocol.with_derived(row) for task, row in rows.items()}, is_judge=True)

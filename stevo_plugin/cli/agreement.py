@@ -7,26 +7,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.agreement import display
 from stevo_plugin.agreement.figures import (
     across_runs,
     among,
-    by_rule_notes,
+    by_rule_findings,
     comparisons,
     figures_of,
     judge_and_people,
-    judge_notes,
+    judge_findings,
+    mixing_findings,
 )
+from stevo_plugin.agreement.judged_run import JudgedRun
 from stevo_plugin.agreement.measures import Confusion
 from stevo_plugin.agreement.raters import ACTIVE_JUDGE, RunRaters, fields_of, panel_members
-from stevo_plugin.agreement.switching import DEFAULT_MARGIN, JudgedRun, judge_comparisons
+from stevo_plugin.agreement.switching import DEFAULT_MARGIN, judge_comparisons
 from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.reporting import agreement as display
+from stevo_plugin.reporting.confusion_picture import confusion_png
+from stevo_plugin.reporting.switching import other_predictions_note, switch_json, switch_lines
 from stevo_plugin.runs.folder import find_runs, load_run
 from stevo_plugin.runs.layout import summary_file
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.storage import write_bytes, write_json
 from stevo_plugin.tables import Block, as_lines
-from stevo_plugin.text import counted, printable
+from stevo_plugin.text import printable
 
 FORMAT_VERSION = 1
 
@@ -61,7 +65,6 @@ def run(args: argparse.Namespace) -> int:
     runs = [RunRaters(each.run) for each in judged]
     _check_view(args, [each.run for each in runs])
     figures = {
-        "format_version": FORMAT_VERSION,
         "runs": [figures_of(raters) for raters in runs],
         "across_runs": across_runs(runs) if len(runs) > 1 else None,
         "judge_comparisons": judge_comparisons(judged, args.margin),
@@ -70,9 +73,9 @@ def run(args: argparse.Namespace) -> int:
     sections = [as_lines(view)] if view else list(_full_view(runs, figures))
     if args.print_human:
         sections.append(as_lines(display.majority_table(each.run) for each in runs))
-    sections.append(as_lines(display.note_blocks(_mixing_notes(runs, of_judges=not args.raters))))
+    sections.append(as_lines(display.note_blocks(mixing_findings(runs, of_judges=not args.raters))))
     if args.json:
-        write_json(args.json, figures)
+        write_json(args.json, _as_json(figures))
     print("\n\n".join("\n".join(section) for section in sections if section))
     return ExitCode.OK
 
@@ -105,20 +108,18 @@ def _check_view(args: argparse.Namespace, runs: Sequence[Run]) -> None:
         raise SetupError("Ranking agreement compares models, so it needs two different runs or more.")
 
 
-def _mixing_notes(runs: Sequence[RunRaters], *, of_judges: bool) -> Iterator[str]:
-    if len({each.run.protocol_name for each in runs}) > 1:
-        yield "these runs' protocols differ, so task_success is not one rule across them."
-    shared = fields_of(*(each.run for each in runs))
-    for name in sorted({name for each in runs for name in each.run.questions} - set(shared)):
-        yield f"these runs define {name} differently, so it is in no figure across them."
-    judges = dict.fromkeys(each.judge.name for each in runs if each.judge.name and each.people.each)
-    if len(judges) > 1 and of_judges:
-        yield f"these runs' judges differ ({'; '.join(judges)}), so a figure over all runs mixes them."
+def _as_json(figures: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "runs": [display.run_json(each) for each in figures["runs"]],
+        "across_runs": figures["across_runs"],
+        "judge_comparisons": [switch_json(each) for each in figures["judge_comparisons"]],
+    }
 
 
 def _full_view(runs: Sequence[RunRaters], figures: dict[str, Any]) -> Iterator[list[str]]:
     """Its sections, each as lines."""
-    yield from map(display.switch_lines, figures["judge_comparisons"])
+    yield from map(switch_lines, figures["judge_comparisons"])
     if figures["judge_comparisons"] and not any(map(_has_other_raters, runs)):
         return
     if not figures["judge_comparisons"] and len({each.judge.name for each in runs} - {""}) > 1:
@@ -151,16 +152,13 @@ def _narrow_view(args: argparse.Namespace, runs: Sequence[RunRaters], figures: d
         view.append(
             f"Labels left out: {split} from split votes, {outdated} of other videos than the run records."
         )
-    remarks = [note for each in runs for note in by_rule_notes(each, args.confusion)]
-    if not args.raters or ACTIVE_JUDGE in args.raters:
-        remarks += [note for each in runs for note in judge_notes(each)]
-    remarks += [
-        f"{' and '.join(each['judge'] for each in found['judges'])} were held to different predictions on "
-        f"{counted(different, 'video')}. Without --raters, this command shows how to mend that."
-        for found in figures["judge_comparisons"]
-        if args.raters and (different := found["predictions"]["different"])
-    ]
-    view += display.note_blocks(remarks)
+    for each in runs:
+        view += display.note_blocks(by_rule_findings(each, args.confusion))
+        if not args.raters or ACTIVE_JUDGE in args.raters:
+            view += display.note_blocks(judge_findings(each))
+    for comparison in figures["judge_comparisons"]:
+        if args.raters and comparison["predictions"]["different"]:
+            view.append(other_predictions_note(comparison))
     return [SCREENING_NOTICE, *view] if any(each.run.screening for each in runs) else view
 
 
@@ -177,5 +175,5 @@ def _confusion_view(args: argparse.Namespace, runs: Sequence[RunRaters]) -> Iter
         title = args.title or args.confusion + ("" if args.level is None else f", level {args.level}")
         notice = SCREENING_NOTICE if any(each.run.screening for each in runs) else ""
         table = Confusion(**rows[0]["confusion"])
-        write_bytes(args.png, display.confusion_png(table, printable(title), notice))
+        write_bytes(args.png, confusion_png(table, printable(title), notice))
         yield f"Wrote {args.png}"

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from eval import analyze_llm_human_agreement, inter_rater_agreement, model_ranking_agreement
-from stevo_plugin.agreement.display import confusion_png
 from stevo_plugin.agreement.measures import Confusion
 from stevo_plugin.cli.main import main
+from stevo_plugin.reporting.confusion_picture import confusion_png
 from stevo_plugin.voting.ensemble import Tally
 from tests.support.reference_runs import SLUG, write_reference_run
 from tests.support.simulated_runs import add_criterion, judge_settings, save, simulated_run

@@ -2,9 +2,10 @@ import pytest
 
 from benchmarks.corrected_interval import simulate
 from stevo_plugin.agreement.figures import run_agreement
+from stevo_plugin.agreement.findings import SkippedInQueue
 from stevo_plugin.agreement.measures import corrected_rate
 from stevo_plugin.scoring.intervals import wilson
-from tests.support.simulated_runs import simulated_run, task_ids
+from tests.support.simulated_runs import leave_open, simulated_run, task_ids
 from tests.web.review.support import annotate, in_order
 
 IDS = in_order(task_ids(40))
@@ -85,7 +86,14 @@ def test_skipped_tasks_widen_the_interval_to_any_answer(run):
     gapped = progress(run)
     assert (gapped["labelled"], gapped["skipped"]) == (35, 5)
     assert gapped["ci95"][0] < whole["ci95"][0] < whole["ci95"][1] <= gapped["ci95"][1]
-    assert any("Skipped in the random queue: 5 tasks" in note for note in run_agreement(run)["notes"])
+    assert SkippedInQueue(5) in run_agreement(run)["findings"]
+
+
+def test_an_unfinished_rate_is_not_corrected(run):
+    leave_open(run, "state", IDS[-2:], "pending")
+    figures = run_agreement(run)
+    assert "state_progress" not in figures["corrected"]
+    assert "not_yet_corrected" in [finding.kind for finding in figures["findings"]]
 
 
 def test_a_tie_counts_half(run):

@@ -1,7 +1,9 @@
 import json
 
 from stevo_plugin.agreement.figures import across_runs, figures_of, run_agreement
+from stevo_plugin.agreement.findings import AgreedByRule, OutdatedLabels
 from stevo_plugin.agreement.raters import RunRaters
+from stevo_plugin.reporting.agreement import run_json
 from stevo_plugin.runs.layout import report_path
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.storage import write_json
@@ -38,7 +40,7 @@ def test_the_judge_meets_the_majority_and_people_meet_each_other():
         ("ana", "cat", 0.5),
         ("ben", "cat", 0.75),
     ]
-    assert json.loads(json.dumps(figures, allow_nan=False)) == figures
+    assert json.loads(json.dumps(run_json(figures), allow_nan=False)) == run_json(figures)
 
 
 def test_split_queue_labels_have_their_own_table_and_outdated_ones_none():
@@ -48,7 +50,7 @@ def test_split_queue_labels_have_their_own_table_and_outdated_ones_none():
     figures = run_agreement(run)
     assert (cells(figures["judge_vs_people"]), cells(figures["split_queue"])) == ((2, 0, 0, 0), (0, 1, 0, 0))
     assert figures["labels"] == {"random": 2, "split": 1, "unknown": 0, "outdated": 1}
-    assert "another video than the run records: 1 label" in figures["notes"][0]
+    assert OutdatedLabels(1) in figures["findings"]
 
 
 def test_a_judges_error_is_no_disagreement():
@@ -63,14 +65,12 @@ def test_answers_given_by_rule_are_pointed_out():
     annotate(run, "a", "ana", trigger_applied=True, occlusion_done=True)
     annotate(run, "b", "ana", trigger_applied=False)
     annotate(run, "c", "ana", trigger_applied=True)
-    note = run_agreement(run)["notes"][-1]
-    assert "trigger_applied includes 1 answer that judge and people both gave by rule" in note
-    assert note.endswith("They agree on 1 of the other 2.")
+    assert run_agreement(run)["findings"][-1] == AgreedByRule("run", "trigger_applied", 1, 2, others_agreed=1)
 
 
 def test_a_screening_run_says_so():
     run = simulated_run("run", IDS, settings=judge_settings(screening=True))
-    assert figures_of(RunRaters(run))["notice"] == SCREENING_NOTICE
+    assert run_json(figures_of(RunRaters(run)))["notice"] == SCREENING_NOTICE
 
 
 def test_judges_in_one_folder_meet_each_other_and_people():

@@ -1,20 +1,30 @@
 import json
 import shlex
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from stevo_plugin.agreement.display import switch_lines
-from stevo_plugin.agreement.switching import JudgedRun, judge_comparisons
+from stevo_plugin.agreement.judged_run import JudgedRun
+from stevo_plugin.agreement.switching import judge_comparisons
 from stevo_plugin.api import evaluate
 from stevo_plugin.cli.main import main
+from stevo_plugin.reporting.switching import switch_json, switch_lines
 from stevo_plugin.runs.result import Result
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 from tests.support.judge_server import good_verdict
 from tests.support.judge_services.calls import reply_text
-from tests.support.simulated_runs import add_criterion, answer, judge_settings, save, simulated_run, task_ids
+from tests.support.simulated_runs import (
+    add_criterion,
+    answer,
+    judge_settings,
+    leave_open,
+    save,
+    simulated_run,
+    task_ids,
+)
 
 IDS = task_ids(100, ["curtain"])
 HALF = IDS[:50]
@@ -32,11 +42,11 @@ def judged(model, failing=HALF, ids=IDS, *, cost=1.0, criteria=("state",), **set
 
 def compared(*runs, margin=0.05):
     [figures] = judge_comparisons([JudgedRun(run.folder, run, run) for run in runs], margin)
-    return figures
+    return switch_json(figures) | {"lines": switch_lines(figures)}
 
 
 def text_of(figures):
-    return " ".join(" ".join(switch_lines(figures)).split())
+    return " ".join(" ".join(figures["lines"]).split())
 
 
 def predicted(run, process, ids=IDS):
@@ -71,11 +81,25 @@ def test_a_lenient_judge_cannot_and_its_test_is_mcnemars():
 
 
 @pytest.mark.parametrize("flips", [6, 7, 9])
-def test_a_bias_interval_leaves_out_zero_exactly_when_its_corrected_test_is_significant(flips):
-    runs = judged("dear", criteria=None), judged("cheap", HALF[flips:], criteria=None)
-    rows = compared(*runs)["bias"]
-    assert [row["significant"] for row in rows] == [row["ci95"][0] > 0 for row in rows]
+def test_a_bias_has_one_interval_however_many_metrics_are_tested(flips):
+    [alone] = compared(judged("dear"), judged("cheap", HALF[flips:]))["bias"]
+    rows = compared(judged("dear", criteria=None), judged("cheap", HALF[flips:], criteria=None))["bias"]
+    assert next(row["ci95"] for row in rows if row["metric"] == alone["metric"]) == alone["ci95"]
     assert any(row["significant"] for row in rows) == (flips == 9)
+
+
+@pytest.mark.parametrize("reason", ["pending", "cut_off", "stale"])
+def test_an_unfinished_judge_has_no_bias_and_gets_no_answer(reason):
+    cheap = judged("cheap", HALF[20:])
+    leave_open(cheap, "state", IDS[-3:], reason)
+    figures = compared(judged("dear"), cheap)
+    assert (figures["answer"], figures["bias"], figures["no_verdict"][1][reason]) == ("unknown", [], 3)
+
+
+def test_answers_by_rule_alone_give_a_judge_no_rate():
+    runs = [answer(judged(m, criteria=["control"]), "trigger_applied", IDS[:90], "by rule") for m in "ab"]
+    answer(runs[1], "trigger_applied", IDS[90:], None)
+    assert [row["metric"] for row in compared(*runs)["bias"]] == ["observation_control"]
 
 
 def test_no_sign_of_bias_is_no_yes_until_the_interval_is_inside_the_margin():
@@ -101,16 +125,16 @@ def test_only_verdicts_on_the_same_video_and_task_count():
     dear, cheap = judged("dear"), judged("cheap")
     results = cheap.active["state"].results
     state = results[IDS[0]].criterion
-    results |= {IDS[0]: Result(state, error="refused"), IDS[1]: Result(state, pending=True)}
+    results |= {IDS[0]: Result(state, error="refused"), IDS[1]: Result(state, error="blocked")}
     answer(cheap, "state_evol", IDS[2:5], None)
     del results[IDS[5]]
     cheap.tasks[IDS[6]].video_sha256, cheap.tasks[IDS[7]].digest = "another video", "another prompt"
     figures = compared(dear, cheap)
     assert figures["left_out"] == {"other_video": 1, "other_task_content": 1}
-    assert figures["no_verdict"][1] == {"error": 1, "pending": 1, "abstained": 3, "not_judged": 1}
+    assert +Counter(figures["no_verdict"][1]) == {"error": 2, "abstained": 3, "not_judged": 1}
     assert (figures["videos"], figures["bias"][0]["tasks"], figures["agreement"][0]["tasks"]) == (98, 92, 92)
     assert (figures["answer"], figures["agreement"][0]["accuracy"]) == ("unknown", 1)
-    assert "B 1 1 3 1 Left out: 1 task without the same video in both." in text_of(figures)
+    assert "B 2 0 0 0 3 1 Left out: 1 task without the same video in both." in text_of(figures)
 
 
 def test_the_answer_counts_only_the_videos_that_both_judged():

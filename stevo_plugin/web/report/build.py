@@ -12,6 +12,7 @@ from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.result import GateResult
+from stevo_plugin.reporting.agreement import run_json
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.runs.result import Result, status_of_answer
@@ -85,7 +86,7 @@ def build_report(
         why=why,
         cards=cards,
         pictures={digest(picture): picture for card in cards for picture in card.pictures()},
-        agreement=agreement,
+        agreement=run_json(agreement) if agreement else None,
         notices=notices,
         url=library.url,
         without_folders=without_folders,
