@@ -6,6 +6,7 @@ from stevo_plugin.cli.arguments import add_options, given_options
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.judges.prices import Prices
+from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.text import counted, printable
 from stevo_plugin.voting.batch_driver import BatchOptions, collect_jobs
 from stevo_plugin.voting.batch_jobs import JobLog
@@ -33,8 +34,8 @@ def run(args: argparse.Namespace) -> int:
     for job in (job for job in log.jobs if job.id in sizes):
         what = f"{counted(sizes[job.id], 'request')} to {job.judge['name']} for {', '.join(job.runs)}"
         print(printable(f"{job.label}: {job.state}, {what}"))
-        if job.warning:
-            print(printable(f"Warning: {job.warning}"))
+        if job.finding:
+            print(printable(f"Warning: {batch_warning_text(job.finding)}"))
     if not sizes:
         print("No batch job is out.")
     if args.cancel and log.out and not problems:

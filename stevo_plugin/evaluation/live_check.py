@@ -18,6 +18,7 @@ from typing import Any
 import av
 import numpy as np
 import PIL.Image
+import tenacity
 from PIL import ImageDraw, ImageFont
 
 from stevo_plugin.criteria.criterion import TEXT, Question
@@ -164,18 +165,19 @@ class _Examiner:
 
     async def _answer(self, question: Question, prompt: str, media: Video | Image) -> dict[str, Any]:
         request = Request(question=question.name, prompt=prompt, schema=question.schema, media=media)
-        waits, asks = list(_RETRY_WAITS), _ASKS
-        while True:
-            try:
-                return await self._ask(request, question)
-            except TransientError as error:
-                if not waits:
-                    raise
-                wait = waits.pop(0)
-                await asyncio.sleep(wait if error.retry_after is None else error.retry_after)
-            except UnusableReply:
-                if not (asks := asks - 1):
-                    raise
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(TransientError),
+            stop=tenacity.stop_after_attempt(len(_RETRY_WAITS) + 1),
+            wait=_retry_wait,
+            reraise=True,
+        )
+        asking = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(UnusableReply),
+            stop=tenacity.stop_after_attempt(_ASKS),
+            reraise=True,
+        )
+        answer: dict[str, Any] = await asking(retrying.wraps(self._ask), request, question)
+        return answer
 
     async def _ask(self, request: Request, question: Question) -> dict[str, Any]:
         if isinstance(request.media, Video):
@@ -214,6 +216,13 @@ class _Examiner:
             cost_usd=None if tokens is None else self._prices.cost(self._judge, billed),
         )
         self._usage += self._last_call
+
+
+def _retry_wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    if isinstance(error, TransientError) and error.retry_after is not None:
+        return error.retry_after
+    return _RETRY_WAITS[min(state.attempt_number, len(_RETRY_WAITS)) - 1]
 
 
 def _numbers(text: str) -> list[str]:

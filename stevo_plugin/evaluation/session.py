@@ -20,6 +20,7 @@ from stevo_plugin.evaluation.wording import (
     quota_line,
 )
 from stevo_plugin.gate.spec import GateSpec, parse_gate
+from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.voting.batch_jobs import JobLog, states_of
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.estimate import Estimate
@@ -110,10 +111,7 @@ class Session:
             ending = Ending(unfinished=f"the summary was not written, but the votes are kept. {error}")
         ending.usage = self.governor.total()
         ending.jobs = self._jobs_left(ending)
-        said = halt.reason if halt else ""
-        ending.batch_warnings = [
-            each for each in dict.fromkeys(self.governor.batch_warnings) if each not in said
-        ]
+        ending.batch_warnings = list(map(batch_warning_text, dict.fromkeys(self.governor.batch_warnings)))
         if halt and halt.reason != STOPPED:
             ending.halted = quota_line(halt, ending) + halt.reason
         return ending

@@ -9,6 +9,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import tenacity
+
 from stevo_plugin.judges.interface import FatalError, JudgeError, TransientError, Video
 from stevo_plugin.judges.media_files import MediaFile, VideoStager, unreadable
 from stevo_plugin.judges.responses import not_the_api
@@ -21,7 +23,8 @@ _MOST_BYTES = 2_000_000_000
 # Each transfer holds a few copies of an 8 MiB chunk.
 _TRANSFERS = 4
 _FIRST_POLL, _SLOWEST_POLL = 0.02, 3.0
-_DELETE_WAITS = (0, 0.1, 0.5)
+_DELETE_ATTEMPTS = 3
+_PROCESSING_ATTEMPTS = 2
 _DELETE_SECONDS = 5
 
 
@@ -77,15 +80,19 @@ class Uploads:
 
     async def _upload(self, video: Video) -> Upload:
         staged = await self._stager.stage(video)
+        until_processed = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_result(lambda upload: upload is None),
+            stop=tenacity.stop_after_attempt(_PROCESSING_ATTEMPTS),
+        )
         try:
-            for _ in range(2):
-                if upload := await self.send(video.sha256, staged.file):
-                    return upload
+            upload: Upload = await until_processed(self.send, video.sha256, staged.file)
+        except tenacity.RetryError:
+            raise JudgeError(
+                f"{self._judge.name} could not process the video, twice. Encode it again as H.264 in an MP4."
+            ) from None
         finally:
             staged.discard()
-        raise JudgeError(
-            f"{self._judge.name} could not process the video, twice. Encode it again as H.264 in an MP4."
-        )
+        return upload
 
     async def send(self, sha256: str, source: MediaFile) -> Upload | None:
         """None if the service could not process the file."""
@@ -137,16 +144,16 @@ class Uploads:
     async def _delete(self, name: str) -> None:
         """A file that cannot be deleted is left to expire: that must not fail a run."""
         client = await self._judge.client()
-        for wait in _DELETE_WAITS:
-            await asyncio.sleep(wait)
-            try:
-                async with self._file_call(_DELETE_SECONDS):
-                    await client.aio.files.delete(name=name)
-            except TransientError:
-                continue
-            except JudgeError:
-                pass
-            return
+        with suppress(JudgeError):
+            async for attempt in tenacity.AsyncRetrying(
+                retry=tenacity.retry_if_exception_type(TransientError),
+                stop=tenacity.stop_after_attempt(_DELETE_ATTEMPTS),
+                wait=tenacity.wait_exponential(multiplier=0.1, exp_base=5),
+                reraise=True,
+            ):
+                with attempt:
+                    async with self._file_call(_DELETE_SECONDS):
+                        await client.aio.files.delete(name=name)
 
     @asynccontextmanager
     async def _file_call(self, timeout: float | None = None) -> AsyncIterator[None]:

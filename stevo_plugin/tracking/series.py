@@ -23,6 +23,7 @@ from stevo_plugin.evaluation.wording import Say
 from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.recording.update import has_voted
+from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import slug_of
@@ -282,7 +283,7 @@ class Series:
             collected = collect_jobs(self._settings.store, prices, options)
             self.usage += collected.usage
             for warning in collected.warnings:
-                self._warn(warning)
+                self._warn(batch_warning_text(warning))
             for problem in collected.problems:
                 self._warn(f"A batch job was not collected: {problem}")
         self._orphaned_jobs_out = not all(job.has("ended") for job in jobs)

@@ -1,4 +1,4 @@
-"""The batch jobs of a vote store: their records, and collecting their results.
+"""The batch jobs of a vote store, as it records them.
 
     jobs/000001.json   a job's plan. Whoever writes the next number first may buy the votes that it names
     jobs/<id>/         notes on it, in the order in which they appear:
@@ -14,60 +14,78 @@
         counted        written once, by the run that puts its usage in a summary
 
 A run folder is named by its path from the store's parent. No file's time is read, and there is no lock.
-Each file holds a checksum of its content, since a record that is misread could buy a job twice.
 """
 
-import json
 import os
 import shutil
+import socket
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from stevo_plugin.clock import Clock
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.errors import StorageError, failure_text
-from stevo_plugin.judges.batches import (
-    BatchResults,
-    BatchService,
-    BatchStatus,
-    Sender,
-    delete_uploads,
-    fetch_results,
-    judge_record,
-    without_result,
-)
-from stevo_plugin.judges.interface import (
-    FatalError,
-    Image,
-    Judge,
-    JudgeError,
-    RateLimited,
-    Reply,
-    Request,
-    Tokens,
-    UnusableReply,
-    Video,
-)
-from stevo_plugin.judges.prices import Prices
-from stevo_plugin.judges.responses import Resend
-from stevo_plugin.storage import json_bytes, write_bytes, write_once
+from stevo_plugin.judges.batches import BatchService, judge_record
+from stevo_plugin.judges.interface import Image, Judge, Request, Video
+from stevo_plugin.liveness import own_start_time, process_lives
+from stevo_plugin.storage import write_bytes, write_once
 from stevo_plugin.text import counted
 from stevo_plugin.video.info import VideoInfo
-from stevo_plugin.voting.caller import vote_in
-from stevo_plugin.voting.deliberation import Ballot, VotingContext
-from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.batch_findings import JobResultsLost, JobWithoutResults
+from stevo_plugin.voting.batch_records import read_record, record_bytes, require_record, unreadable_record
+from stevo_plugin.voting.deliberation import Ballot
 from stevo_plugin.voting.store import FORMAT, VoteStore
 from stevo_plugin.voting.usage import Usage
 
-_VERSION = 1
-# How long a job whose creation got no answer is given to appear.
-_APPEARING_SECONDS = 20
-_VIDEOS_TO_BLAME_THE_SET_UP = 3
+FailureKind = Literal["again", "unusable", "final", "fatal", "doubted"]
+
+_SILENT_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class RequestFailure:
+    """Why a request of a job gave no good vote."""
+
+    kind: FailureKind
+    """`again` and `unusable` are asked again, `final` is its item's error, and `fatal` stops the run.
+    A `doubted` vote is stored."""
+    reason: str
+
+
+@dataclass
+class Sender:
+    """The process that sends a job, and how far it has come."""
+
+    host: str
+    pid: int
+    started: float
+    seen: float
+    reserved: float = 0.0
+    """The dollars that a budget sets aside for the job."""
+    files: list[str] = field(default_factory=list)
+    input: str | None = None
+    omitted: list[str] = field(default_factory=list)
+    """The keys that were claimed and then left out."""
+    left: bool = False
+    uncreated: bool = False
+    """It left knowing that the service has no such job."""
+    fault: str = ""
+    """The service's answer when it did not accept the job."""
+
+    @classmethod
+    def here(cls, now: float, reserved: float) -> "Sender":
+        return cls(socket.gethostname(), os.getpid(), own_start_time(), now, reserved)
+
+    def is_gone(self, now: float) -> bool:
+        """A wrong yes costs some uploads and no vote, since the job's `decision` lets only one go on."""
+        if self.left or now - self.seen > _SILENT_SECONDS:
+            return True
+        if self.host != socket.gethostname():
+            return False
+        return not process_lives(self.pid, started=self.started)
 
 
 @dataclass(frozen=True)
@@ -83,54 +101,66 @@ class BatchJob:
     refused: list[str]
 
     def read(self, note: str) -> Any:
-        return _read(self.folder / f"{note}.json")
+        return read_record(self._path(note))
 
     def has(self, note: str) -> bool:
-        return (self.folder / f"{note}.json").exists()
+        return self._path(note).exists()
 
     def write(self, note: str, content: object, *, durable: bool = True) -> None:
-        write_bytes(self.folder / f"{note}.json", _as_record(content), durable=durable)
+        write_bytes(self._path(note), record_bytes(content), durable=durable)
 
     def write_first(self, note: str, content: Mapping[str, Any]) -> bool:
         """Whether this call was the first to write it."""
-        signed = {**content, "writer": os.urandom(8).hex()}
-        write_once(self.folder / f"{note}.json", _as_record(signed), durable=True)
-        return bool(self.read(note)["writer"] == signed["writer"])
+        writer = os.urandom(8).hex()
+        write_once(self._path(note), record_bytes({**content, "writer": writer}), durable=True)
+        return bool(self.read(note)["writer"] == writer)
 
     def erase(self, note: str) -> None:
         with suppress(OSError):
-            (self.folder / f"{note}.json").unlink()
+            self._path(note).unlink()
+
+    def is_for(self, runs: Collection[str]) -> bool:
+        return any(run in runs for run in self.runs)
 
     @property
     def sender(self) -> Sender:
-        if (content := self.read("sender")) is None:
-            raise _unreadable(self.folder / "sender.json", "it is absent")
-        return Sender(**content)
+        return Sender(**require_record(self._path("sender")))
+
+    @property
+    def ending(self) -> dict[str, Any]:
+        """The `ended` note. Empty while the job is out."""
+        return self.read("ended") or {}
 
     @property
     def state(self) -> str:
-        if note := self.read("ended") or self.read("status"):
+        if note := self.ending or self.read("status"):
             return str(note["state"])
         return "not yet accepted" if self.has("decision") else "uploading"
 
     @property
-    def warning(self) -> str:
+    def finding(self) -> JobResultsLost | JobWithoutResults | None:
         """What the user must hear of how it ended."""
-        return str((self.read("ended") or {}).get("warning", ""))
+        ending = self.ending
+        if "warning" not in ending:
+            return None
+        if ending.get("lost"):
+            return JobResultsLost(self.label, ending["lost"], ending["warning"])
+        return JobWithoutResults(ending["warning"])
 
     @property
     def void(self) -> set[str]:
-        return {key for path in self.folder.glob("void-*.json") for key in _read(path)}
+        return {key for path in self.folder.glob("void-*.json") for key in read_record(path)}
 
     @property
     def requests(self) -> dict[str, str]:
         """The key of each request that is out, with its run's name."""
-        content, omitted = self.read("ballots"), set(self.sender.omitted)
+        # Read before `ended` is looked for, because another process erases it just after writing that.
+        ballots, omitted = self.read("ballots"), set(self.sender.omitted)
         if self.has("ended"):
             return {}
-        if content is None:
-            raise _unreadable(self.folder / "ballots.json", "it is absent")
-        return {key: run for key, run in content["runs"].items() if key not in omitted}
+        if ballots is None:
+            raise unreadable_record(self._path("ballots"), "it is absent")
+        return {key: run for key, run in ballots["runs"].items() if key not in omitted}
 
     @property
     def claimed(self) -> set[str]:
@@ -138,31 +168,32 @@ class BatchJob:
         return self.requests.keys() - self.void
 
     @property
-    def failures(self) -> dict[str, dict[str, str]]:
-        """By key, a `kind` (again, unusable, final, fatal or doubted) and a `reason`."""
-        failures = self.read("failures") or {}
-        return {key: failures[key] for key in failures.keys() - self.void} if failures else {}
+    def failures(self) -> dict[str, RequestFailure]:
+        """By key."""
+        failures = self.read("failures")
+        if not failures:
+            return {}
+        return {key: RequestFailure(**failures[key]) for key in failures.keys() - self.void}
 
     @property
     def usage(self) -> dict[str, Usage]:
         """By run name."""
-        return {run: Usage(**each) for run, each in (self.read("ended") or {"usage": {}})["usage"].items()}
+        return {run: Usage(**each) for run, each in self.ending.get("usage", {}).items()}
+
+    @property
+    def committed(self) -> float:
+        """The dollars that count against a budget: what is set aside, and later what it cost."""
+        if self.has("ended"):
+            return self.read("spent") or 0.0
+        return self.sender.reserved
 
     def ballots(self, judge: Judge) -> dict[str, Ballot]:
         """Those that are out, as they were sent, whether or not their items and files still exist."""
-        content, ballots = self.read("ballots"), {}
-        for key in self.requests:
-            stem, _, index = key.rpartition("-")
-            each = content["stems"][stem]
-            prompt, properties = content["texts"][each["text"]]
-            *evidence, (name, answer) = properties.items()
-            question = Question(name=name, rubric="", evidence=dict(evidence), answer=answer)
-            media: Video | Image = Image(path=Path(), sha256=each["media"])
-            if each["video"]:
-                media = Video(path=Path(), sha256=each["media"], info=VideoInfo(**each["video"]))
-            request = Request(question=name, prompt=prompt, schema=question.schema, media=media)
-            ballots[key] = Ballot(judge, question, request, each["purpose"], stem, int(index))
-        return ballots
+        note = self.read("ballots")
+        return {key: _ballot_in(note, key, judge) for key in self.requests}
+
+    def _path(self, note: str) -> Path:
+        return self.folder / f"{note}.json"
 
 
 def _ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[str, Any]:
@@ -170,15 +201,28 @@ def _ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[st
     for ballot in ballots:
         request, media = ballot.request, ballot.request.media
         text = [request.prompt, request.schema["properties"]]
-        texts[digest := json_sha256(text)] = text
-        video = asdict(media.info) if isinstance(media, Video) else None
+        digest = json_sha256(text)
+        texts[digest] = text
         stems[ballot.stem] = {
             "purpose": ballot.purpose,
             "text": digest,
             "media": media.sha256,
-            "video": video,
+            "video": asdict(media.info) if isinstance(media, Video) else None,
         }
     return {"runs": dict(runs), "stems": stems, "texts": texts}
+
+
+def _ballot_in(note: Mapping[str, Any], key: str, judge: Judge) -> Ballot:
+    stem, _, index = key.rpartition("-")
+    asked = note["stems"][stem]
+    prompt, properties = note["texts"][asked["text"]]
+    *evidence, (name, answer) = properties.items()
+    question = Question(name=name, rubric="", evidence=dict(evidence), answer=answer)
+    media: Video | Image = Image(path=Path(), sha256=asked["media"])
+    if asked["video"]:
+        media = Video(path=Path(), sha256=asked["media"], info=VideoInfo(**asked["video"]))
+    request = Request(question=name, prompt=prompt, schema=question.schema, media=media)
+    return Ballot(judge, question, request, asked["purpose"], stem, int(index))
 
 
 class JobLog:
@@ -205,23 +249,28 @@ class JobLog:
         """Read these before the votes: a job stores its votes before it stops claiming their keys."""
         return {key: job for job in self.out for key in job.claimed}
 
-    def failures(self, judge: Judge) -> dict[str, list[dict[str, str]]]:
-        found, record = defaultdict(list), judge_record(judge)
-        for job in self.jobs:
-            for key, failure in job.failures.items() if job.judge == record else ():
+    def jobs_of(self, judge: Judge) -> list[BatchJob]:
+        record = judge_record(judge)
+        return [job for job in self.jobs if job.judge == record]
+
+    def failures(self, judge: Judge) -> dict[str, list[RequestFailure]]:
+        """By key, the oldest first."""
+        found = defaultdict(list)
+        for job in self.jobs_of(judge):
+            for key, failure in job.failures.items():
                 found[key].append(failure)
         return dict(found)
 
     def billed(self, judge: Judge) -> list[tuple[int, int]]:
         """For each of the judge's jobs that has ended, its billed replies and their output tokens."""
-        endings = (job.read("ended") for job in self.jobs if job.judge == judge_record(judge))
-        return [tuple(ended["billed"]) for ended in endings if ended and "billed" in ended]
+        endings = (job.ending for job in self.jobs_of(judge))
+        return [tuple(ending["billed"]) for ending in endings if "billed" in ending]
 
     def needs_attention(self, runs: Collection[str]) -> bool:
-        return any(
-            not job.has("cleaned") or (not job.has("counted") and any(run in runs for run in job.runs))
-            for job in self.jobs
-        )
+        """Whether a job is yet to be collected, or to be counted by one of these runs."""
+        if not all(job.has("cleaned") for job in self.jobs):
+            return True
+        return any(job.is_for(runs) and not job.has("counted") for job in self.jobs)
 
     def claim(
         self,
@@ -233,23 +282,19 @@ class JobLog:
     ) -> BatchJob | None:
         """Record a job before anything is sent. None if another process has added one since `refresh`."""
         judge, job_id = ballots[0].judge, os.urandom(8).hex()
-        # A copy of this store that is a job behind arrives at the same label and finds that job, unless
-        # it has begun an overwrite of its own.
-        overwrites = sorted(plan.parent.name for plan in self._folder.parent.glob("overwrites/*/plan.json"))
-        label = json_sha256([self.jobs[-1].label if self.jobs else job_id, sorted(runs), overwrites])[:24]
-        endings = [job.read("ended") for job in self.jobs if job.judge["name"] == judge.name]
+        endings = [job.ending for job in self.jobs if job.judge["name"] == judge.name]
         plan: dict[str, Any] = {
             "id": job_id,
-            "label": f"stevo-{label}",
+            "label": self._next_label(job_id, runs),
             "judge": judge_record(judge),
             "account": service.account(job_id),
             "runs": sorted(set(runs.values())),
-            "refused": sorted({name for ended in endings if ended for name in ended["refused"]}),
+            "refused": sorted({name for ending in endings for name in ending.get("refused", ())}),
         }
         job, number = BatchJob(self._folder / job_id, **plan), self._last + 1
         job.write("ballots", _ballots_note(ballots, runs))
         job.write("sender", asdict(Sender.here(now, reserved)))
-        write_once(self._path(number), _as_record(plan), durable=True)
+        write_once(self._path(number), record_bytes(plan), durable=True)
         self._load(number)
         if self.jobs[-1].id == job_id:
             return job
@@ -258,9 +303,12 @@ class JobLog:
 
     def keys_among(self, stems: Collection[str]) -> dict[str, list[str]]:
         """By job id, the keys of those requests that are out or have failed."""
-        keys = {job.id: sorted({*job.claimed, *job.failures}) for job in self.jobs}
-        found = {job: [key for key in each if key.rpartition("-")[0] in stems] for job, each in keys.items()}
-        return {job: each for job, each in found.items() if each}
+        found = {}
+        for job in self.jobs:
+            keys = [key for key in {*job.claimed, *job.failures} if key.rpartition("-")[0] in stems]
+            if keys:
+                found[job.id] = sorted(keys)
+        return found
 
     def make_void(self, keys_by_job: Mapping[str, list[str]], name: str) -> None:
         for job in self.jobs:
@@ -273,147 +321,25 @@ class JobLog:
 
     def forget_spending(self, runs: Collection[str] | None = None) -> None:
         for job in self.jobs:
-            if runs is None or any(run in runs for run in job.runs):
+            if runs is None or job.is_for(runs):
                 job.erase("spent")
+
+    def _next_label(self, job_id: str, keys: Iterable[str]) -> str:
+        """A copy of this store that is a job behind arrives at the same label, and so finds that job.
+
+        A copy that has begun an overwrite of its own does not.
+        """
+        overwrites = sorted(plan.parent.name for plan in self._folder.parent.glob("overwrites/*/plan.json"))
+        previous = self.jobs[-1].label if self.jobs else job_id
+        return "stevo-" + json_sha256([previous, sorted(keys), overwrites])[:24]
 
     def _path(self, number: int) -> Path:
         return self._folder / f"{number:06}.json"
 
     def _load(self, number: int) -> None:
-        if (plan := _read(path := self._path(number))) is None:
-            raise _unreadable(path, "it is absent")
+        plan = require_record(self._path(number))
         self.jobs.append(BatchJob(self._folder / plan["id"], **plan))
         self._last = number
-
-
-@dataclass
-class Collector:
-    """Stores a finished job's votes and deletes its uploads. Several processes may do so, and repeatedly."""
-
-    context: VotingContext
-    prices: Prices
-    forecast: TokenForecast
-    clock: Clock
-
-    async def look_at(self, job: BatchJob, judge: Judge, service: BatchService, *, cancel: bool) -> None:
-        age = self.clock.now() - job.sender.seen
-        if not job.has("ended") and (status := await self._status(job, service)):
-            if not (wanted := bool(job.claimed) and not cancel) and not status.ended:
-                await service.cancel(status.name)
-                status = await service.status(status.name)
-            if status.name and job.read("status") != (note := {"name": status.name, "state": status.state}):
-                job.write("status", note)
-            if status.ended:
-                results = await fetch_results(service, status, job.refused, age, wanted=wanted)
-                self._end(job, judge, status, results)
-        if job.has("ended"):
-            job.erase("ballots")
-            await delete_uploads(service, job.sender.files, age)
-            job.write("cleaned", True, durable=False)
-
-    async def _status(self, job: BatchJob, service: BatchService) -> BatchStatus | None:
-        """None while it is being sent, and for a job that turns out never to have been."""
-        if (note := job.read("status")) and (status := await service.status(note["name"])).state != "lost":
-            return status
-        if not note:
-            if not job.sender.is_gone(self.clock.now()):
-                return None
-            job.write_first("decision", {"create": False})
-            if job.sender.uncreated or not job.read("decision")["create"]:
-                job.write_first("ended", {"state": "not sent", "usage": {}, "refused": []})
-                return None
-        if found := await service.find(job.label):
-            return found
-        if service.account(job.id) != job.account:
-            raise FatalError(
-                f"The job {job.label} was sent with another key, and this one cannot see it. Use that key, "
-                f"or delete {job.folder.parent} to buy the votes that are out again."
-            )
-        if not note:
-            if self.clock.now() - (sender := job.sender).seen < _APPEARING_SECONDS:
-                return None
-            if sender.input:  # without which a request that is still on its way cannot become a job
-                await service.delete(sender.input)
-            if found := await service.find(job.label):
-                return found
-        return BatchStatus("", "lost")
-
-    def _end(self, job: BatchJob, judge: Judge, status: BatchStatus, results: BatchResults) -> None:
-        runs, ballots, void = job.requests, job.ballots(judge), job.void
-        usage: dict[str, Usage] = defaultdict(Usage)
-        errors: dict[str, JudgeError] = {}
-        failures: dict[str, dict[str, str]] = {}
-        ending, maybe_billed = without_result(status, results, job.sender, accepted=job.has("status"))
-        lost = ballots.keys() - results.outcomes.keys() if maybe_billed else set()
-        for key, ballot in ballots.items():
-            outcome = results.outcomes.get(key) or Resend(ending)
-            try:
-                if not isinstance(outcome, Reply):
-                    raise outcome
-                vote = vote_in(outcome, ballot)
-                self.forecast.observe(judge, outcome.tokens)
-                if key not in void and (warning := self.context.keep(ballot, vote).warning):
-                    failures[key] = {"kind": "doubted", "reason": warning}
-            except JudgeError as error:
-                errors[key] = error
-                failures[key] = {"kind": _failure_kind(error), "reason": failure_text(error)}
-            if key in results.outcomes:
-                usage[runs[key]] += self._usage(ballot, outcome, failed=key in errors)
-            elif key in lost:
-                priced = self.prices.cost(judge, Tokens()) is not None
-                usage[runs[key]] += Usage(1, 1, cost_usd=job.sender.reserved / len(runs) if priced else None)
-        if reason := _common_fault(job, status, ballots, errors, JobLog(self.context.store).failures(judge)):
-            failures |= {key: {"kind": "fatal", "reason": reason} for key in errors}
-        if job.has("ended"):  # another process was quicker
-            return
-        job.write("failures", failures)
-        job.write("spent", sum(usage.values(), Usage()).cost_usd)
-        sizes = [each.tokens.output for each in results.outcomes.values() if each.tokens]
-        note: dict[str, Any] = {"state": status.state, "refused": sorted(results.refused)}
-        note["billed"] = [len(sizes), sum(sizes)]
-        if lost:
-            note["warning"] = (
-                f"The results of {counted(len(lost), 'request')} in {job.label} are lost. The cost that was "
-                f"set aside counts as spent, and votes that are still needed are bought again. {ending}"
-            )
-        elif not results.outcomes and status.state != "cancelled":
-            note["warning"] = ending
-        job.write_first("ended", note | {"usage": {run: asdict(each) for run, each in usage.items()}})
-
-    def _usage(self, ballot: Ballot, outcome: Reply | JudgeError, *, failed: bool) -> Usage:
-        billed = outcome.tokens or Tokens()
-        cost: float | None = 0.0
-        if outcome.tokens or isinstance(outcome, Reply):
-            cost = self.prices.cost(ballot.judge, outcome.tokens or self.forecast.likely(ballot))
-        return Usage(1, int(failed), billed.input, billed.output, billed.cached, cost)
-
-
-def _failure_kind(error: JudgeError) -> str:
-    if isinstance(error, UnusableReply):
-        return "unusable"
-    if isinstance(error, FatalError):
-        return "fatal"
-    blocked = type(error) is JudgeError and error.tokens
-    return "final" if blocked else "again"
-
-
-def _common_fault(
-    job: BatchJob,
-    status: BatchStatus,
-    ballots: Mapping[str, Ballot],
-    errors: Mapping[str, JudgeError],
-    failed_before: Collection[str],
-) -> str | None:
-    """Why the job's failed requests must not simply be sent again."""
-    if status.state == "cancelled":
-        return f"The batch job {job.label} was cancelled."
-    # A job of second tries may hold nothing but the few videos that always fail.
-    asked = [key for key, b in ballots.items() if b.purpose == "verdict" and key not in failed_before]
-    if len({ballots[key].request.media.sha256 for key in asked}) < _VIDEOS_TO_BLAME_THE_SET_UP:
-        return None
-    if any(key not in errors or isinstance(errors[key], Resend | RateLimited) for key in asked):
-        return None
-    return f"All {len(asked):,} requests about videos in a batch job failed: {failure_text(errors[asked[0]])}"
 
 
 def states_of(jobs: Collection[BatchJob]) -> str:
@@ -421,35 +347,3 @@ def states_of(jobs: Collection[BatchJob]) -> str:
     states = Counter(job.state for job in jobs)
     listed = ", ".join(f"{count} {state}" if len(jobs) > 1 else state for state, count in states.items())
     return f"{counted(len(jobs), 'batch job')} ({listed})"
-
-
-def _as_record(content: object) -> bytes:
-    return json_bytes({"version": _VERSION, "checksum": _checksum(content), "content": content}, indent=None)
-
-
-def _checksum(content: object) -> str:
-    """It covers the order of keys too, since the last property of a schema is its answer."""
-    return json_sha256(json.dumps(content))[:16]
-
-
-def _read(path: Path) -> Any:
-    """None if there is no such record."""
-    try:
-        record = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError, RecursionError) as error:
-        raise _unreadable(path, error) from error
-    match record:
-        case {"version": int(version)} if version != _VERSION:
-            raise _unreadable(path, f"it has version {version}, and this release reads {_VERSION}")
-        case {"checksum": checksum, "content": content} if checksum == _checksum(content):
-            return content
-    raise _unreadable(path, "it is damaged or was edited")
-
-
-def _unreadable(path: Path, cause: object) -> StorageError:
-    return StorageError(
-        f"Cannot read the batch job's record {path} ({cause}). Restore it, or delete the store's jobs "
-        "folder, after which the votes of any job that is still out are bought again."
-    )

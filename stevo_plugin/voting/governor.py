@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from stevo_plugin.judges.interface import LONGEST_SUGGESTED_WAIT
+from stevo_plugin.voting.batch_findings import BatchFinding
 from stevo_plugin.voting.usage import Budget, Usage
 
 STOPPED = "The run was stopped."
@@ -66,7 +67,7 @@ class BatchReport(Message):
     committed: float
     """The dollars spent on batch jobs, and set aside for those that are out."""
     note: str
-    warnings: Sequence[str] = ()
+    warnings: Sequence[BatchFinding] = ()
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ class Governor:
         self.throttled_for = ""
         """What the service said with its last 429."""
         self.batch_note = ""
-        self.batch_warnings: list[str] = []
+        self.batch_warnings: list[BatchFinding] = []
         self._pace, self._budget, self._attempts = pace, budget, attempts
         self._clock, self._call_later = clock, call_later
         self._lock = threading.RLock()

@@ -7,7 +7,7 @@ import pytest
 
 from stevo_plugin import digests
 from stevo_plugin.cli import track
-from stevo_plugin.voting.batch_driver import BatchDriver
+from stevo_plugin.voting.batch_planner import Planner
 from stevo_plugin.web.report import footage
 from stevo_plugin.web.report.build import build_report
 from tests.support.samples import write_video
@@ -54,17 +54,17 @@ def cost(lab):
 
 def test_a_watch_counts_each_round_of_batch_jobs_once(lab, monkeypatch):
     lab.checkpoint("step1", seed=0), lab.checkpoint("step2", seed=0)
-    choose, rooms, split = BatchDriver._choose, [], [False]
+    choose, rooms, split = Planner.plan, [], [False]
     # One dissenting vote makes a third round.
     lab.server.respond = lambda call: (
         split.pop() if split and call.question != "expected_process" else lab.verdict(call)
     )
 
-    def record_room(driver, wanted):
-        rooms.append((driver._options.budget - driver._committed(), cost(lab)))
-        return choose(driver, wanted)
+    def record_room(planner, ballots, most_tokens, ours):
+        rooms.append((planner.options.budget - sum(job.committed for job in ours), cost(lab)))
+        return choose(planner, ballots, most_tokens, ours)
 
-    monkeypatch.setattr(BatchDriver, "_choose", record_room)
+    monkeypatch.setattr(Planner, "plan", record_room)
     assert lab.watch(*BATCH, "--budget=5", actions=[nothing] * 6) == 0
     assert len(rooms) == 4
     assert [room + spent for room, spent in rooms] == pytest.approx([5] * len(rooms))

@@ -12,8 +12,8 @@ import pytest
 from stevo_plugin.api import SetupError
 from stevo_plugin.clock import Clock
 from stevo_plugin.evaluation.evaluator import Evaluator
-from stevo_plugin.voting.batch_driver import BatchDriver
 from stevo_plugin.voting.batch_jobs import JobLog
+from stevo_plugin.voting.batch_sender import JobSender
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.project import CALLS, wait_until
 from tests.support.samples import write_video
@@ -149,7 +149,7 @@ def test_a_sender_on_another_machine_is_given_up_only_after_a_long_silence(
 
     with monkeypatch.context() as patch:
         patch.setattr("socket.gethostname", lambda: "another")
-        patch.setattr(BatchDriver, "_give_up", die)
+        patch.setattr(JobSender, "give_up", die)
         patch.setattr(batches, "fault", lambda step: Fault.no_credit if step == "create" else None)
         run(wait=0, criteria="coherence")
     pauses.append(600)

@@ -1,0 +1,101 @@
+"""What goes into the next batch job: the urgent ballots first, within the budget and the service's queue."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from stevo_plugin.judges.interface import JudgeError
+from stevo_plugin.judges.prices import Prices
+from stevo_plugin.voting.batch_jobs import BatchJob, JobLog, RequestFailure
+from stevo_plugin.voting.caller import Halted
+from stevo_plugin.voting.deliberation import Ballot
+from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.usage import dollars
+
+_TRIES = 3
+_TRY_AGAIN = "To try again, run without --stevo-wait, or run `stevo jobs --retry` first."
+# A job can take a day, so the end of a budget is not spent a few requests at a time.
+_SMALLEST_USEFUL_SHARE_OF_BUDGET = 0.1
+
+
+@dataclass(frozen=True)
+class BatchOptions:
+    runs: Sequence[str] = ()
+    """The run folders as jobs name them, by target."""
+    wait: float | None = 0
+    budget: float | None = None
+    attempts: int = 10
+    spent_live: Callable[[], float] = lambda: 0.0
+    cancel: bool = False
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    ballots: list[Ballot]
+    reserved: float
+    """The dollars to set aside."""
+
+
+@dataclass
+class Planner:
+    log: JobLog
+    forecast: TokenForecast
+    prices: Prices
+    options: BatchOptions
+
+    def plan(self, ballots: list[Ballot], most_tokens: int, ours: Sequence[BatchJob]) -> JobPlan | None:
+        """A job of the first of one judge's ballots. None if it must wait for the jobs that are out.
+
+        `ours` are the jobs that count against the budget. Raises `Halted` once that is spent.
+        """
+        costs = self._affordable(ballots, ours)
+        if not costs:
+            return None
+        count = self._count_within(ballots[: len(costs)], most_tokens)
+        return JobPlan(ballots[:count], sum(costs[:count]))
+
+    def _affordable(self, ballots: list[Ballot], ours: Sequence[BatchJob]) -> list[float]:
+        """What to set aside for each of the ballots that can be sent now."""
+        judge = ballots[0].judge
+        budget = math.inf if self.options.budget is None else self.options.budget
+        spent = self.options.spent_live() + sum(job.committed for job in ours)
+        room = budget - spent
+        unusable = {
+            key
+            for key, failures in self.log.failures(judge).items()
+            if any(failure.kind == "unusable" for failure in failures)
+        }
+        costs = self.forecast.set_aside(ballots, self.prices, room, self.log.billed(judge), unusable)
+        if len(costs) == len(ballots):
+            return costs
+        if not all(job.has("ended") for job in ours):
+            return []  # what those jobs do not use may pay for the whole of this one
+        if not costs or room < _SMALLEST_USEFUL_SHARE_OF_BUDGET * budget:
+            raise Halted(
+                f"The budget of {dollars(budget)} allows no further batch job ({dollars(spent)} is spent). "
+                "Finished votes are kept: raise --stevo-budget to resume."
+            )
+        return costs
+
+    def _count_within(self, ballots: list[Ballot], most_tokens: int) -> int:
+        """How many of the first ballots fit in so many input tokens. At least one."""
+        tokens = 0
+        for count, ballot in enumerate(ballots):
+            tokens += self.forecast.likely(ballot).input
+            if tokens > most_tokens:
+                return max(count, 1)
+        return len(ballots)
+
+
+def why_not_again(failures: Sequence[RequestFailure]) -> Halted | JudgeError | None:
+    """Why a ballot with these failures is not to be sent again; None if it is."""
+    if not failures:
+        return None
+    last = failures[-1]
+    if last.kind == "fatal":
+        return Halted(f"{last.reason} {_TRY_AGAIN}")
+    if last.kind == "final":
+        return JudgeError(last.reason)
+    if len(failures) >= _TRIES:
+        return JudgeError(f"It failed in {len(failures)} batch jobs: {last.reason} {_TRY_AGAIN}")
+    return None
