@@ -9,14 +9,15 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import submitit
+import tenacity
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.folder import claimed
 from generation.stevo_generation.models import LocalModel, PythonModel
+from generation.stevo_generation.orders import Order
 from generation.stevo_generation.pipeline import (
     open_orders,
     runner_for,
@@ -24,9 +25,9 @@ from generation.stevo_generation.pipeline import (
     work_through,
     working_on,
 )
-from generation.stevo_generation.plan import Action, ArrayOptions, GenerationOptions, GenerationPlan, Order
+from generation.stevo_generation.plan import ArrayOptions, GenerationPlan
 from generation.stevo_generation.progress import ProgressLines
-from generation.stevo_generation.records import HostedJob, OverwriteRecord, VideoFile, now
+from generation.stevo_generation.records import now
 from generation.stevo_generation.runners.local import gpu_lacks
 from stevo_plugin.clock import Clock
 from stevo_plugin.digests import json_sha256
@@ -36,21 +37,14 @@ from stevo_plugin.interrupts import Terminated
 LOOK_INTERVALS = {"slurm": 15.0, "local": 0.5}
 _DEFAULT_MINUTES = 4 * 60
 _MOST_TIME_LIMITS = 100
+# Ten minutes, which outlasts a restart of Slurm's controller.
+_SQUEUE_ATTEMPTS = 40
 # Starts a job as `stevo generate` is started, which no `generation` package of the user's own can hide.
 # submitit appends its own command, whose last word is the job's folder.
 _START_JOB = (
     "import sys, stevo_plugin.cli.generate; "
     "from submitit.core.submission import process_job; process_job(sys.argv[-1])"
 )
-# A job that release 0.1 queued is a pickle. It names this module first, and then classes by these names.
-_RELEASED_NAMES: dict[str, dict[str, type]] = {
-    "options": {"Options": GenerationOptions, "ArrayOptions": ArrayOptions},
-    "orders": {"Order": Order},
-    "plan": {"Plan": GenerationPlan, "Step": Action},
-    "records": {"Video": VideoFile, "Job": HostedJob, "Overwrite": OverwriteRecord},
-}
-for _name, _classes in _RELEASED_NAMES.items():
-    vars(sys.modules.setdefault(f"{__package__}.{_name}", ModuleType(_name))).update(_classes)
 
 
 @dataclass
@@ -113,9 +107,9 @@ def _submit_and_watch(
 ) -> list[Order]:
     size = min(array.size, len(orders))
     local = array.executor == "local"
-    gpus = (
-        {key: value for key, value in os.environ.items() if key == "CUDA_VISIBLE_DEVICES"} if local else None
-    )
+    gpus = None
+    if local:
+        gpus = {key: value for key, value in os.environ.items() if key == "CUDA_VISIBLE_DEVICES"}
     executor = _executor(collector.plan, array, name)
     try:
         jobs = executor.submit_array(
@@ -126,13 +120,14 @@ def _submit_and_watch(
             f"Slurm refused the job array. Correct it with --sbatch NAME=VALUE. {error}"
         ) from error
     collector.progress.say(f"Submitted {name} as {size} jobs, from {jobs[0].job_id}. Ctrl-C cancels them.")
+
+    def is_active() -> bool:
+        if local:
+            return not all(job.done() for job in jobs)
+        return _is_queued(name)
+
     try:
-        return _watch(
-            orders,
-            collector,
-            array,
-            lambda: not all(job.done() for job in jobs) if local else _is_queued(name),
-        )
+        return _watch(orders, collector, array, is_active)
     except KeyboardInterrupt as interrupt:
         # A lost terminal is no reason to give up a place in the queue.
         if local or not isinstance(interrupt, Terminated):
@@ -153,12 +148,13 @@ def _executor(plan: GenerationPlan, array: ArrayOptions, name: str) -> Any:
         return executor
     model = plan.folder.model
     asks_for_gpus = any(option == "gres" or option.startswith("gpus") for option in array.sbatch)
+    gpus = None
+    if isinstance(model, LocalModel | PythonModel) and not asks_for_gpus:
+        gpus = model.n_gpu
     executor.update_parameters(
         job_name=name,
         time=_DEFAULT_MINUTES,
-        gpus_per_node=model.n_gpu
-        if isinstance(model, LocalModel | PythonModel) and not asks_for_gpus
-        else None,
+        gpus_per_node=gpus,
         ntasks_per_node=1,
         stderr_to_stdout=True,
         additional_parameters={
@@ -171,10 +167,27 @@ def _executor(plan: GenerationPlan, array: ArrayOptions, name: str) -> Any:
 def _is_queued(name: str) -> bool:
     """Asks squeue, since sacct needs accounting and shows a job that is about to be requeued as ended."""
     command = ["squeue", "--noheader", "--format=%i", f"--user={getpass.getuser()}", f"--name={name}"]
-    while (listing := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
-        print(f"squeue failed, and is asked again: {listing.stderr.strip()}", file=sys.stderr)
-        time.sleep(LOOK_INTERVALS["slurm"])
-    return bool(listing.stdout.strip())
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(subprocess.CalledProcessError),
+        stop=tenacity.stop_after_attempt(_SQUEUE_ATTEMPTS),
+        wait=tenacity.wait_fixed(LOOK_INTERVALS["slurm"]),
+        reraise=True,
+    )
+    try:
+        return bool(retrying(_output_of, command))
+    except subprocess.CalledProcessError as error:
+        raise SetupError(
+            f"squeue failed {_SQUEUE_ATTEMPTS} times in a row: {error.stderr.strip()} Jobs that were "
+            "submitted carry on. When Slurm answers again, the same command waits for them."
+        ) from error
+
+
+def _output_of(command: Sequence[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        print(f"{command[0]} failed: {done.stderr.strip()}", file=sys.stderr)
+    done.check_returncode()
+    return done.stdout.strip()
 
 
 def _watch(

@@ -1,19 +1,16 @@
-"""Takes the runners' videos and failures into the outputs folder, and tells which videos seem cut short."""
+"""Takes the runners' videos and failures into the outputs folder."""
 
 import glob
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from statistics import median_high
 
-from generation.stevo_generation.folder import cut_short
-from generation.stevo_generation.models import ApiModel, FunctionModel, Model
-from generation.stevo_generation.plan import Action, GenerationPlan, Order
+from generation.stevo_generation.lengths import shortfall, why_cut_short
+from generation.stevo_generation.orders import Order
+from generation.stevo_generation.plan import Action, GenerationPlan
 from generation.stevo_generation.progress import ProgressLines
-from generation.stevo_generation.records import Failure, HostedJob, Record, VideoFile, now
+from generation.stevo_generation.records import Failure, FailureKind, HostedJob, Record, VideoFile, now
 from stevo_plugin.benchmark.output_map import VIDEO_SUFFIXES
-from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import VideoError
 from stevo_plugin.redaction import redact
@@ -23,10 +20,6 @@ from stevo_plugin.text import one_line, some
 NOT_WRITTEN = "No video was written at the output path."
 _LONGEST_REASON = 1200
 _FAILURES_KEPT = 10
-# A scene's tasks share a frame, so one bad frame can fail several in a row.
-_SCENES_FAILING_ALIKE = 3
-# Models round a length to what they can make, so only a large difference is worth a word.
-_FAR_SHORTER = 0.5
 
 
 class VideoCollector:
@@ -67,21 +60,12 @@ class VideoCollector:
 
     def settle(self, order: Order) -> bool:
         """Take in what an earlier run left for a claimed order. True if a runner has more to do."""
+        self._recover_incoming(order)
         record = self.folder.record(order.id)
-        if record.job is None and (left := self.written(order)).exists():
-            try:
-                self.accept(order, interrupted=True, outcome="recovered from an earlier run")
-                left.unlink()
-            except VideoError:
-                self.set_aside(order)
-            record = self.folder.record(order.id)
         found = self.plan.whole_video(record)
-        if found != record.video or (found is None and order.id in self.folder.read_map()):
-            with self.folder.changing(order.id) as changed:
-                changed.video = found
-                if found and _advised_by_hand(changed, self.plan.overwrite_of(order)):
-                    changed.video = found.model_copy(update={"overwrite": self.plan.overwrite_of(order)})
-                    changed.job = None
+        mapped_in_error = found is None and order.id in self.folder.read_map()
+        if found != record.video or mapped_in_error:
+            self._record_found(order, found)
         step = self.plan.step(order)
         if step is Action.KEEP:
             self._finish(order, "already there" if found == record.video else "adopted")
@@ -93,8 +77,31 @@ class VideoCollector:
             )
         return order.id not in self._finished
 
+    def _recover_incoming(self, order: Order) -> None:
+        left = self.written(order)
+        if self.folder.record(order.id).job or not left.exists():
+            return
+        try:
+            self.accept(order, interrupted=True, recovered=True)
+            left.unlink()
+        except VideoError:
+            self.set_aside(order)
+
+    def _record_found(self, order: Order, found: VideoFile | None) -> None:
+        overwrite = self.plan.overwrite_of(order)
+        with self.folder.changing(order.id) as record:
+            record.video = found
+            if found and _advised_by_hand(record, overwrite):
+                record.video = found.model_copy(update={"overwrite": overwrite})
+                record.job = None
+
     def accept(
-        self, order: Order, job: HostedJob | None = None, *, interrupted: bool = False, outcome: str = "done"
+        self,
+        order: Order,
+        job: HostedJob | None = None,
+        *,
+        interrupted: bool = False,
+        recovered: bool = False,
     ) -> None:
         """Publish the incoming video, or raise VideoError if judging would not take it."""
         source = self.written(order)
@@ -103,19 +110,23 @@ class VideoCollector:
         if not source.is_file():
             raise VideoError(NOT_WRITTEN)
         # An encoder whose input stops still closes a valid file, which would lack the reveal.
-        fewest_frames = (
-            min((each.frames for each in self._videos_like(order)), default=0) if interrupted else 0
-        )
+        fewest_frames = 0
+        if interrupted:
+            fewest_frames = min((each.frames for each in self._videos_like(order)), default=0)
         video = self.folder.install(order.id, source, fewest_frames=fewest_frames)
-        video.recipe, video.job_id = (job.recipe, job.id) if job else (order.recipe, None)
-        video.overwrite, video.vouched = self.plan.overwrite_of(order), not interrupted
+        video.recipe = job.recipe if job else order.recipe
+        video.job_id = job.id if job else None
+        video.overwrite = self.plan.overwrite_of(order)
+        video.vouched = not interrupted
         video.benchmark_prompt = order.benchmark_prompt if video.recipe == order.recipe else None
         with self.folder.changing(order.id) as record:
             record.video, record.job = video, None
         self.made.add(order.id)
         self.plan.publish(in_full=False)
-        short = shortfall(video, order, self.folder.model)
-        self._finish(order, f"{outcome}, but SHORT: {short}" if short else outcome, made=outcome == "done")
+        outcome = "recovered from an earlier run" if recovered else "done"
+        if short := shortfall(video, order, self.folder.model):
+            outcome += f", but SHORT: {short}"
+        self._finish(order, outcome, made=not recovered)
 
     def vouch_for(self, order: Order) -> None:
         with self.folder.changing(order.id) as record:
@@ -148,35 +159,20 @@ class VideoCollector:
         advice = f"if it is right, save it as {self.folder.video_path(order.id)} and run again"
         return f"Its file is kept as {some(kept, 2)}: {advice}."
 
-    def make_each(self, orders: Sequence[Order], make: Callable[[Order], str | None]) -> None:
-        """Make the videos in turn. `make` gives what went wrong. A fault that recurs ends the run."""
-        fault, scenes, halted = "", set[str](), ""
-        for order in orders:
-            if halted:
-                self.give_up(order, halted)
-            elif (problem := make(order)) is None:
-                scenes.clear()
-            else:
-                log = self.folder.log_path(order.id)
-                self.fail(order, f"{problem} {self.set_aside(order)} {f'See {log}' if log.exists() else ''}")
-                # Ids, sizes and times differ between failures that have one cause.
-                kind = re.sub(rf"\b{re.escape(order.id)}\b|\w*\d\w*", "", problem)
-                fault, scenes = kind, (scenes if kind == fault else set()) | {scene_of(order.id)}
-                if len(scenes) >= _SCENES_FAILING_ALIKE:
-                    halted = (
-                        f"Not tried, since {len(scenes)} scenes in a row failed in the same way. {problem}"
-                    )
-
-    def note_failure(self, order: Order, reason: str, *, drop_job: bool = False) -> None:
+    def note_failure(
+        self, order: Order, reason: str, *, drop_job: bool = False, kind: FailureKind | None = None
+    ) -> None:
         with self.folder.changing(order.id) as record:
-            failure = Failure(
-                time=now(), reason=self.clean(reason), job_id=record.job.id if record.job else None
-            )
+            job_id = record.job.id if record.job else None
+            failure = Failure(time=now(), reason=self.clean(reason), job_id=job_id, kind=kind)
             record.failures = [*record.failures, failure][-_FAILURES_KEPT:]
-            record.job = None if drop_job else record.job
+            if drop_job:
+                record.job = None
 
-    def fail(self, order: Order, reason: str, *, drop_job: bool = False) -> None:
-        self.note_failure(order, reason, drop_job=drop_job)
+    def fail(
+        self, order: Order, reason: str, *, drop_job: bool = False, kind: FailureKind | None = None
+    ) -> None:
+        self.note_failure(order, reason, drop_job=drop_job, kind=kind)
         self.give_up(order, reason)
 
     def give_up(self, order: Order, reason: str) -> None:
@@ -197,13 +193,11 @@ class VideoCollector:
 
     def _reject(self, order: Order, doubtful: Path) -> Path:
         """An earlier file is never replaced: it may be the better one."""
-        suffix = "" if doubtful.is_dir() else doubtful.suffix
-        names = (f"{order.id}{f'.{n}' if n > 1 or not suffix else ''}{suffix}" for n in count(1))
         sha256 = sha256_on_disk(doubtful)
-        places = (self.folder.path / "rejected" / name for name in names)
-        kept = next(
-            each for each in places if not each.exists() or (sha256 and sha256_on_disk(each) == sha256)
-        )
+        for name in _rejected_names(order.id, "" if doubtful.is_dir() else doubtful.suffix):
+            kept = self.folder.path / "rejected" / name
+            if not kept.exists() or (sha256 and sha256_on_disk(kept) == sha256):
+                break
         with staged(kept):
             doubtful.replace(kept)
         return kept
@@ -213,12 +207,21 @@ class VideoCollector:
         kind = (order.recipe.settings, order.recipe.pose)
         videos = [record.video for record in self.folder.known.copy().values() if record.video]
         alike = [each for each in videos if each.recipe and (each.recipe.settings, each.recipe.pose) == kind]
-        return [each for each in alike if each.overwrite == self.plan.overwrite_of(order) != ""] or alike
+        overwrite = self.plan.overwrite_of(order)
+        if overwrite and (new := [each for each in alike if each.overwrite == overwrite]):
+            return new
+        return alike
 
     def _finish(self, order: Order, outcome: str, *, made: bool = False) -> None:
         if order.id not in self._finished:
             self._finished.add(order.id)
             self.progress.finished(order.id, outcome, made=made)
+
+
+def _rejected_names(order_id: str, suffix: str) -> Iterator[str]:
+    yield f"{order_id}{suffix or '.1'}"
+    for number in count(2):
+        yield f"{order_id}.{number}{suffix}"
 
 
 def _advised_by_hand(record: Record, overwrite_started: str) -> bool:
@@ -227,48 +230,3 @@ def _advised_by_hand(record: Record, overwrite_started: str) -> bool:
         return job.id is None or any(each.job_id == job.id for each in record.failures)
     started = overwrite_started.partition(".")[0]
     return any(each.time >= started for each in record.failures)
-
-
-def frames_ordered(order: Order, model: Model) -> int | None:
-    if order.pose:
-        return order.pose.frames
-    return model.num_frames if isinstance(model, ApiModel | FunctionModel) else None
-
-
-def shortfall(video: VideoFile, order: Order, model: Model) -> str | None:
-    """How the video falls far short of the length that was ordered, or of any video's."""
-    if video.frames == 1:
-        return "one picture, which is judged as a frozen video"
-    frames = frames_ordered(order, model)
-    if frames:
-        return f"{video.frames} of {frames} frames" if video.frames <= frames * _FAR_SHORTER else None
-    if isinstance(model, ApiModel) and video.seconds <= model.seconds * _FAR_SHORTER:
-        return f"{video.seconds:g} of {model.seconds} s"
-    return None
-
-
-def short_videos(plan: GenerationPlan) -> list[str]:
-    """Each id with its length. Where none was ordered, as of a local text model, the usual one counts."""
-    model = plan.folder.model
-    videos = {record.id: record.video for record in plan.folder.records() if record.video}
-    usual = median_high([video.frames for video in videos.values()] or [0])
-    found = []
-    for order in plan.orders:
-        if (video := videos.get(order.id)) is None:
-            continue
-        if short := shortfall(video, order, model):
-            found.append(f"{order.id} ({short})")
-        elif order.pose is None and video.frames <= usual * _FAR_SHORTER:
-            found.append(f"{order.id} ({video.frames} of the usual {usual} frames)")
-    return found
-
-
-def why_cut_short(video: VideoFile, order: Order, alike: Sequence[VideoFile]) -> str | None:
-    """For a video whose process did not end well. `alike` has the same settings and pose, and includes it."""
-    if vouched := [each.frames for each in alike if each.vouched]:
-        return cut_short(video.frames, min(vouched)) if video.frames < min(vouched) else None
-    # A model may not make as many frames as a pose has, and a second video of this length shows that.
-    alone = sum(each.frames == video.frames for each in alike) == 1
-    if order.pose and alone and video.frames < order.pose.frames:
-        return f"It seems cut short: {video.frames} frames, where its pose has {order.pose.frames}."
-    return None

@@ -83,12 +83,9 @@ class OutputsFolder:
             raise SetupError(
                 f"--run-name {run_name!r} cannot be part of a folder's name. Choose a plainer one."
             )
-        return cls(
-            root / name,
-            model,
-            seeded,
-            model.seed if isinstance(model, FunctionModel) and seed is None else seed,
-        )
+        if seed is None and isinstance(model, FunctionModel):
+            seed = model.seed
+        return cls(root / name, model, seeded, seed)
 
     @cached_property
     def known(self) -> dict[str, Record]:
@@ -195,9 +192,7 @@ class OutputsFolder:
         overwrite = self.overwrite() or OverwriteRecord(started="", ids=[])
         videos = {record.id: record.video for record in records if record.video}
         old = {order_id for order_id, video in videos.items() if video.overwrite != overwrite.started}
-        prompts = {_has_benchmark_prompt(video) for video in videos.values()} | {
-            about_run["benchmark_prompts"]
-        }
+        prompts = [about_run["benchmark_prompts"], *map(_has_benchmark_prompt, videos.values())]
         settings = self.model.stored_settings()
         settings.pop("benchmark_prompts", None)
         return {
@@ -210,9 +205,15 @@ class OutputsFolder:
             "camera": self.model.camera,
             "settings": settings,
             **about_run,
-            "benchmark_prompts": False if False in prompts else None if None in prompts else True,
+            "benchmark_prompts": _all_if_known(prompts),
             "not_yet_replaced": sorted(old.intersection(overwrite.ids)),
         }
+
+
+def _all_if_known(answers: Sequence[bool | None]) -> bool | None:
+    if False in answers:
+        return False
+    return None if None in answers else True
 
 
 def _has_benchmark_prompt(video: VideoFile) -> bool | None:

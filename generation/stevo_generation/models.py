@@ -103,17 +103,14 @@ class _Entry(BaseModel):
     benchmark_prompts: bool = True
     """False declares that the model rewrites the prompts that it is given."""
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        # A queued Slurm job is a pickle, and may be older than some fields.
-        defaults = {name: field.default for name, field in type(self).model_fields.items()}
-        super().__setstate__({**state, "__dict__": defaults | state["__dict__"]})
-
     @property
     def camera(self) -> bool:
         return self.camera_control_field is not None
 
     def shaping_values(self) -> dict[str, Any]:
-        declared = {"checkpoint", "step"} | (set() if self.benchmark_prompts else {"benchmark_prompts"})
+        declared = {"checkpoint", "step"}
+        if not self.benchmark_prompts:
+            declared.add("benchmark_prompts")
         return self.model_dump(mode="json", include=declared | self.shaping, exclude_none=True)
 
     def secrets(self) -> set[str]:
@@ -234,7 +231,8 @@ class LocalModel(_Entry):
 
     def shaping_values(self) -> dict[str, Any]:
         unused = {"script", "extra_args"} if self.daemon_script else {"daemon_args"}
-        unused |= set() if self.runner_class else {"lingbot_motion"}
+        if not self.runner_class:
+            unused.add("lingbot_motion")
         return {key: value for key, value in super().shaping_values().items() if key not in unused}
 
 

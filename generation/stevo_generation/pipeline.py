@@ -16,14 +16,8 @@ from generation.stevo_generation.models import (
     PythonModel,
     SimulatedModel,
 )
-from generation.stevo_generation.plan import (
-    Action,
-    GenerationOptions,
-    GenerationPlan,
-    Order,
-    make_plans,
-    orders_for,
-)
+from generation.stevo_generation.orders import Order, orders_for
+from generation.stevo_generation.plan import Action, GenerationOptions, GenerationPlan, make_plans
 from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.registry import SHIPPED_CONFIG, load_registry
 from generation.stevo_generation.runners.hosted import HostedRunner

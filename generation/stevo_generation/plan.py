@@ -1,19 +1,15 @@
-"""Turns tasks into orders, one for each video, and compares them with what a folder holds. Writes nothing."""
+"""Compares orders with what a folder holds. Writes nothing."""
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from generation.stevo_generation.folder import OutputsFolder, inspect_video
-from generation.stevo_generation.models import CHECKPOINT, LocalModel, Model
+from generation.stevo_generation.orders import Order, order_notices
 from generation.stevo_generation.records import OverwriteRecord, Recipe, Record, VideoFile
 from stevo_plugin.benchmark.manifest import GenerationState, manifest_camera_mode
-from stevo_plugin.benchmark.poses import Pose, parse_pose
-from stevo_plugin.benchmark.selection import sample_ids
-from stevo_plugin.benchmark.task import Task, base_id
 from stevo_plugin.digests import file_sha256, json_sha256
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.text import some
@@ -39,116 +35,6 @@ class GenerationOptions:
     sample: int | None = None
     from_python: bool = False
     """Advice then names keywords, not flags."""
-
-
-@dataclass(frozen=True)
-class Order:
-    id: str
-    """The map's key: the task's id, or for a camera model the scene's."""
-    task: Task
-    pose: Pose | None
-    recipe: Recipe
-    benchmark_prompt: bool | None = None
-    """Whether the model sees the benchmark's own prompt, and no other words."""
-
-
-def select_tasks(
-    tasks: Mapping[str, Task], pattern: str | None, sample: int | None = None, *, camera: bool = False
-) -> list[Task]:
-    """The sample is drawn from all the tasks, as judging draws it, and the pattern then narrows it."""
-    selected = list(tasks.values())
-    if sample is not None:
-        ids = set(sample_ids(tasks, sample, camera=camera))
-        selected = [task for task in selected if (base_id(task.id) if camera else task.id) in ids]
-    if pattern is not None:
-        selected = [task for task in selected if task.id == pattern or fnmatchcase(task.id, pattern)]
-    if not selected:
-        among = "" if sample is None else f" in the sample of {sample}"
-        raise SetupError(
-            f"No task's id{among} matches the pattern {pattern!r}. Try a wider one, such as 'ice_*'."
-        )
-    return selected
-
-
-def orders_for(model: Model, tasks: Sequence[Task], seed: int | None = None) -> list[Order]:
-    by_id: dict[str, Task] = {}
-    for task in tasks:
-        by_id.setdefault(base_id(task.id) if model.camera else task.id, task)
-    settings = model.stored_settings()
-    orders = []
-    for order_id, task in by_id.items():
-        prompt, pose = _prompt(model, task), _pose(model, task)
-        recipe = Recipe(
-            settings=settings,
-            seed=seed,
-            prompt=prompt,
-            added_words=model.added_words(prompt),
-            pose=str(pose) if pose else None,
-            frame_sha256=_frame_sha256(task),
-        )
-        own = task.camera_prompt if model.camera else task.video_prompt
-        orders.append(
-            Order(order_id, task, pose, recipe, model.benchmark_prompts and recipe.full_prompt == own)
-        )
-    return orders
-
-
-def order_notices(model: Model, orders: Sequence[Order]) -> list[str]:
-    """What is allowed, but seldom meant."""
-    notices = []
-    if isinstance(model, LocalModel) and model.checkpoint and not model.takes_checkpoint:
-        notices.append(
-            f"`checkpoint` is only recorded. To pass it on, put {CHECKPOINT} in the script's arguments."
-        )
-    if frameless := [order.id for order in orders if order.task.frame is None]:
-        notices.append(f"No initial frame, which judging needs, for: {some(frameless, 3)}.")
-    field = model.camera_control_field
-    if field and (unposed := [order.id for order in orders if field not in order.task.poses]):
-        instead = "camera_control_default is used" if model.camera_control_default else "no pose is sent"
-        notices.append(f"No `camera_control.{field}`, so {instead}, for: {some(unposed, 3)}.")
-    return notices
-
-
-def _prompt(model: Model, task: Task) -> str:
-    # The trigger is absent or blank where the first frame already implies the process.
-    if model.prompt_field == "camera_WM":
-        return task.camera_prompt
-    if model.prompt_field not in task.prompts:
-        raise SetupError(
-            f"Model {model.name!r}, field 'prompt_field': {task.file} has no `prompts.{model.prompt_field}`. "
-            f"Choose from: {', '.join(task.prompts)}."
-        )
-    return task.prompts[model.prompt_field]
-
-
-def _pose(model: Model, task: Task) -> Pose | None:
-    field = model.camera_control_field
-    text = task.poses.get(field, model.camera_control_default) if field else None
-    try:
-        pose = parse_pose(text) if text else None
-    except SetupError as error:
-        raise SetupError(f"{task.file}, `camera_control.{field}`: {error}") from error
-    if (
-        pose
-        and task.derived
-        and field not in task.poses
-        and any(m.motion.yaw or m.motion.pitch for m in pose.moves)
-    ):
-        raise SetupError(
-            f"{task.id} is a visible twin, and the default pose ({pose}) turns the camera away from it. "
-            "Give one that keeps the subject in view, such as --set camera_control_default=s-3 or, in "
-            "Python, default_pose."
-        )
-    return pose
-
-
-def _frame_sha256(task: Task) -> str | None:
-    try:
-        return file_sha256(task.frame) if task.frame else None
-    except OSError as error:
-        raise SetupError(
-            f"Cannot read {task.frame} ({error.strerror}). Restore that initial frame."
-        ) from error
 
 
 class Action(Enum):
@@ -299,19 +185,23 @@ def _recipes(record: Record) -> list[Recipe]:
 def _refuse_mixing(plan: GenerationPlan) -> None:
     """Videos of two checkpoints or wordings in one folder would be scored as one model."""
     orders = {order.id: order for order in plan.orders}
-    shared = {"settings": plan.orders[0].recipe.settings, "seed": plan.orders[0].recipe.seed}
     changed: dict[str, list[str]] = {}
     for record in plan.folder.records():
         if record.job is None and not plan.folder.video_path(record.id).exists():
             continue
         if record.id not in orders:
-            current = [(each, each.model_copy(update=shared)) for each in _recipes(record)]
-            changed[record.id] = [name for old, new in current for name in old.differences(new)]
+            changed[record.id] = _model_changes(plan.orders[0].recipe, record)
         elif not plan.options.overwrite:
             changed[record.id] = _changes(orders[record.id], record)
     if ids := [order_id for order_id, names in changed.items() if names]:
         names = sorted({name for names in changed.values() for name in names})
         raise mixing_error(plan, names, ids)
+
+
+def _model_changes(current: Recipe, record: Record) -> list[str]:
+    """For a task that this run leaves out, only what all tasks share can be compared."""
+    shared = {"settings": current.settings, "seed": current.seed}
+    return [name for old in _recipes(record) for name in old.differences(old.model_copy(update=shared))]
 
 
 def mixing_error(plan: GenerationPlan, names: Sequence[str], ids: Sequence[str]) -> SetupError:

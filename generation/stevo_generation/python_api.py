@@ -11,18 +11,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from generation.stevo_generation.collector import short_videos
 from generation.stevo_generation.folder import OutputsFolder
+from generation.stevo_generation.lengths import short_videos
 from generation.stevo_generation.models import FunctionModel, complaints_of
+from generation.stevo_generation.orders import orders_for, select_tasks
 from generation.stevo_generation.pipeline import carry_out, record_overwrites
-from generation.stevo_generation.plan import (
-    GenerationOptions,
-    GenerationPlan,
-    make_plans,
-    mixing_error,
-    orders_for,
-    select_tasks,
-)
+from generation.stevo_generation.plan import GenerationOptions, GenerationPlan, make_plans, mixing_error
 from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.runners.in_process import (
     FunctionRunner,

@@ -4,9 +4,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from stevo_plugin.benchmark.manifest import read_manifest_lines
 from stevo_plugin.digests import json_sha256
@@ -68,12 +75,14 @@ class Recipe(BaseModel):
         return json_sha256(self.model_dump())
 
     def differences(self, other: Self) -> list[str]:
-        parts = [(self.settings, other.settings), (self.model_dump(), other.model_dump())]
-        changed = {
-            name for mine, theirs in parts for name in mine | theirs if mine.get(name) != theirs.get(name)
-        }
+        changed = _differing_keys(self.settings, other.settings)
+        changed |= _differing_keys(self.model_dump(), other.model_dump())
         names = sorted(changed - {"settings"})
         return ["initial frame" if name == "frame_sha256" else name for name in names]
+
+
+def _differing_keys(one: Mapping[str, Any], other: Mapping[str, Any]) -> set[str]:
+    return {key for key in {*one, *other} if one.get(key) != other.get(key)}
 
 
 class VideoFile(BaseModel):
@@ -100,10 +109,28 @@ class HostedJob(BaseModel):
     """None from just before the request until its reply: the service may or may not have the job."""
 
 
+FailureKind = Literal["polls_refused"]
+
+
 class Failure(BaseModel):
     time: str
     reason: str
     job_id: str | None = None
+    kind: FailureKind | None = None
+    """For a failure that later runs act on."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_kind(cls, stored: Any) -> Any:
+        """Records that were written before failures had kinds hold only a fixed sentence."""
+        if not isinstance(stored, dict) or "kind" in stored:
+            return stored
+        refused = str(stored.get("reason")).startswith("The service does not let this key poll a job")
+        return {**stored, "kind": "polls_refused" if refused else None}
+
+    @model_serializer(mode="wrap")
+    def _without_empty_kind(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key != "kind" or value}
 
 
 class Record(Stored):

@@ -67,10 +67,9 @@ def load_registry(path: Path, only: Collection[str] | None = None, changes: Sequ
             changed = _changed(name, entry, changes) if name in (only or ()) else entry
             models[name] = _with_paths(_model(name, changed, notices), path.parent)
         except ValidationError as error:
-            complaints = [
-                f"model {name!r}{f', field {field!r}' if field else ''}: {fix}"
-                for field, fix in complaints_of(error)
-            ]
+            for field, fix in complaints_of(error):
+                place = f"model {name!r}, field {field!r}" if field else f"model {name!r}"
+                complaints.append(f"{place}: {fix}")
         except ValueError as error:
             complaints = [f"model {name!r}{error}"]
         if only is None or name in only:
@@ -91,21 +90,29 @@ def _model(name: str, entry: object, notices: list[str]) -> Model:
         raise ValueError(": choose another name, one that can be part of a folder's name and is not `all`")
     if not isinstance(entry, dict):
         raise ValueError(": write its fields under it, as indented `key: value` lines")
-    fields, kind = {}, _kind_of(entry)
-    spelt = _FIELDS if kind is PythonModel else _FIELDS - _LOOSELY_SPELT
-    for field, value in _tidy_keys(entry).items():
-        if field not in _FIELDS:
-            # A misspelt field would otherwise buy a whole run at its default.
-            if close := get_close_matches(field.lower(), spelt, n=1, cutoff=0.85):
-                raise ValueError(f", field {field!r}: there is no such field. Did you mean {close[0]!r}?")
-            notices.append(f"Model {name!r} has the field {field!r}, which is unknown and ignored.")
-        elif _is_set(field, value):
-            fields[field] = value.strip() if isinstance(value, str) else value
+    kind = _kind_of(entry)
+    fields = _known_fields(name, entry, kind, notices)
     if kind is None:
         raise ValueError(f", field 'type': write one of {', '.join(MODEL_TYPES)}")
     if unused := [field for field in fields if field != "type" and field not in kind.model_fields]:
         notices.append(f"Model {name!r} is of type {fields['type']}, which ignores: {', '.join(unused)}.")
     return kind.model_validate({**fields, "name": name})
+
+
+def _known_fields(
+    name: str, entry: Mapping[Any, Any], kind: type[Model] | None, notices: list[str]
+) -> dict[str, Any]:
+    spellings = _FIELDS if kind is PythonModel else _FIELDS - _LOOSELY_SPELT
+    fields = {}
+    for field, value in _tidy_keys(entry).items():
+        if field not in _FIELDS:
+            # A misspelt field would otherwise buy a whole run at its default.
+            if close := get_close_matches(field.lower(), spellings, n=1, cutoff=0.85):
+                raise ValueError(f", field {field!r}: there is no such field. Did you mean {close[0]!r}?")
+            notices.append(f"Model {name!r} has the field {field!r}, which is unknown and ignored.")
+        elif _is_set(field, value):
+            fields[field] = value.strip() if isinstance(value, str) else value
+    return fields
 
 
 def _kind_of(entry: Mapping[Any, Any]) -> type[Model] | None:
@@ -169,9 +176,8 @@ def _locate(path: Path, beside: Path) -> Path:
     """From the working folder, as in the reference, or failing that from the file's own folder."""
     spellings = (path, Path(os.path.expanduser(str(path).replace("\\", "/"))))  # noqa: PTH111 - never raises
     candidates = [base / spelling for base in (Path.cwd(), beside.absolute()) for spelling in spellings]
-    return Path(
-        os.path.normpath(next((each for each in candidates if os.access(each, os.F_OK)), candidates[1]))
-    )
+    existing = [each for each in candidates if os.access(each, os.F_OK)]
+    return Path(os.path.normpath(existing[0] if existing else Path.cwd() / spellings[1]))
 
 
 def _keep_as_typed(node: object, field: str = "") -> None:
@@ -192,7 +198,9 @@ def _python_tag(field: str, typed: str) -> str | None:
     """A function's settings are written as its author writes them in Python."""
     if field != "settings":
         return None
-    return "null" if typed == "None" else "float" if _PYTHON_FLOAT.fullmatch(typed) else None
+    if typed == "None":
+        return "null"
+    return "float" if _PYTHON_FLOAT.fullmatch(typed) else None
 
 
 def _is_text(field: str, typed: str) -> bool:

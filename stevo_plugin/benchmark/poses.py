@@ -67,6 +67,10 @@ class Pose:
     def frames(self) -> int:
         return FRAMES_PER_STEP * sum(move.steps for move in self.moves) + 1
 
+    @property
+    def turns(self) -> bool:
+        return any(move.motion.yaw or move.motion.pitch for move in self.moves)
+
     def __str__(self) -> str:
         """The one spelling that models are given."""
         return ", ".join(f"{move.action}-{move.steps}" for move in self.moves)

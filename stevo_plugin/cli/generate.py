@@ -12,7 +12,8 @@ if "generation" not in sys.modules and (
     _ours.submodule_search_locations = list(_ours.submodule_search_locations or ())
     sys.modules["generation"] = module_from_spec(_ours)
 
-from generation.stevo_generation.command import add_arguments, run
+from generation.stevo_generation.arguments import add_arguments
+from generation.stevo_generation.command import run
 from generation.stevo_generation.pipeline import generate
 
 __all__ = ["add_arguments", "generate", "run"]

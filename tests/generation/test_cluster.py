@@ -2,12 +2,10 @@
 
 import json
 import os
-import pickle
 
 import pytest
 
 from generation.stevo_generation import cluster
-from stevo_plugin.benchmark.manifest import generation_state
 from tests.generation.project import is_running, wait_until
 from tests.support.samples import CHECKOUT, write_video
 from tests.support.video_models import HANG
@@ -83,27 +81,11 @@ def test_slurms_refusal_is_passed_on(project, repository, slurm):
     assert "invalid partition specified" in project.said
 
 
-def test_a_job_that_release_0_1_queued_still_runs(project, repository, slurm):
-    """Its pickle names the classes as they were named then, and lacks the fields that they have gained."""
+def test_a_passing_squeue_failure_is_outlasted_and_a_lasting_one_ends_the_wait(project, repository, slurm):
     project.set_up(repository.wrapper(), "a")
-    assert project.run("--slurm", "1", "--overwrite") == 1
-    [queued] = (project.folder / "logs" / "slurm").glob("*_submitted.pkl")
-    element = pickle.loads(queued.read_bytes()).function
-    gained = {"checkpoint", "step", "benchmark_prompts", "benchmark_prompt", "python_path", "sample", "known"}
-    for each in (element.plan.folder, element.plan.folder.model, element.plan.options, *element.orders):
-        for name in gained:
-            vars(each).pop(name, None)
-    data = pickle.dumps(element, protocol=0)
-    released = {
-        b"plan\nGenerationOptions": b"options\nOptions",
-        b"plan\nArrayOptions": b"options\nArrayOptions",
-        b"plan\nOrder": b"orders\nOrder",
-        b"plan\nGenerationPlan": b"plan\nPlan",
-        b"plan\nAction": b"plan\nStep",
-        b"records\nOverwriteRecord": b"records\nOverwrite",
-    }
-    for name, released_name in released.items():
-        assert name in data
-        data = data.replace(name, released_name)
-    pickle.loads(data)()
-    assert (project.mapped(), generation_state(project.folder)) == ({"a"}, "finished")
+    slurm(squeue="echo controller is down >&2; exit 1")
+    assert project.run("--slurm", "2") == 1
+    assert not (project.root / "submitted.sh").exists()
+    slurm(squeue="[ -e asked ] || { touch asked; exit 1; }")
+    project.run("--slurm", "2")
+    assert (project.root / "submitted.sh").exists()

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 
@@ -183,6 +184,12 @@ def test_flags_take_hyphens_and_underscores_alike(project, repository):
     assert (project.main(*flags.split(), "--dry_run"), repository.calls()) == (0, [])
     assert project.main(*flags.split()) == 0
     assert ((project.root / "out/m_r/cup.mp4").exists(), repository.arguments("cup")[-1]) == (True, "2")
+
+
+def test_the_published_command_takes_the_references_abbreviations(project, repository):
+    project.set_up(repository.wrapper(), "cup")
+    assert project.main(*shlex.split("--mod m --conf models.yaml --run r --tasks=tasks --n 2")) == 0
+    assert project.mapped() == {"cup"}
 
 
 def test_a_sample_is_generated_exported_and_passed_on_to_judging(project, repository):

@@ -1,66 +1,33 @@
 """The life of a paid job: noted, sent once, remembered, polled, downloaded."""
 
-import random
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+
+import tenacity
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import ApiModel
-from generation.stevo_generation.plan import Order
+from generation.stevo_generation.orders import Order
 from generation.stevo_generation.rate_limit import RateLimit
 from generation.stevo_generation.records import HostedJob, now
+from generation.stevo_generation.runners.polling import RESUME, Unresolved, await_video
 from generation.stevo_generation.runners.service import CallFailed, CannotPoll, JobFailed, Service
 from stevo_plugin.clock import Clock, Stopped
 from stevo_plugin.errors import SetupError, StevoError, StorageError, VideoError
 from stevo_plugin.interrupts import wait_interruptibly
 from stevo_plugin.storage import write_bytes
 
-RESUME = "Run the same command again to resume the job, or add --send-again to give it up and buy another."
 _BUSY_ATTEMPTS = 10
 _CONNECT_ATTEMPTS = 4
 _DOWNLOAD_ATTEMPTS = 3
-_LONGEST_BACKOFF = 60
+_JITTERED_WAIT = tenacity.wait_exponential_jitter(initial=2, max=60, jitter=1)
 _UNCOLLECTED_IN_A_ROW = 3
-_CANNOT_POLL = "The service does not let this key poll a job"
 _UNCONFIRMED = (
     "The service may have started, and billed, this job, so it is not sent again. If the video is in the "
     "service's console, save it as {path}. Otherwise add --send-again."
 )
-
-
-class Unresolved(Exception):
-    """The job may still yield a video, so its record stays."""
-
-    def __init__(self, message: str, last_call: CallFailed | None = None) -> None:
-        super().__init__(message)
-        self.last_call = last_call
-
-
-def await_video(
-    job_id: str, service: Service, model: ApiModel, clock: Clock, answered: Callable[[], None]
-) -> bytes:
-    """Raises JobFailed, CannotPoll or Unresolved. `answered` is called whenever the job is still running."""
-    deadline = clock.monotonic() + model.timeout
-    while True:
-        asked, failed = clock.monotonic(), None
-        try:
-            with service.calling():
-                if (video := service.fetch(job_id)) is not None:
-                    return video
-            answered()
-        except CallFailed as error:
-            if not error.transient:
-                message = f"Job {job_id} could not be fetched. {error.message} {RESUME}"
-                raise Unresolved(message, error) from error
-            failed = error
-        if clock.monotonic() >= deadline:
-            trouble = f" The last error: {failed.message}" if failed else ""
-            raise Unresolved(f"Job {job_id} gave no video in {model.timeout:g} s.{trouble} {RESUME}", failed)
-        wait = (failed.wait if failed else None) or 0
-        due = max(asked + model.poll_interval, clock.monotonic() + wait)
-        clock.sleep(min(due, deadline) - clock.monotonic())
 
 
 class _Refused(Exception):
@@ -116,9 +83,11 @@ class HostedRunner:
             for event in finished
         }
         failures = (each for record in collector.folder.known.values() for each in record.failures)
-        self._polls_refused |= any(each.reason.startswith(_CANNOT_POLL) for each in failures)
+        if any(failure.kind == "polls_refused" for failure in failures):
+            self._polls_refused = True
         with closing(self._connect()) as self._service:
-            self._service.background &= not self._polls_refused
+            if self._polls_refused:
+                self._service.background = False
             try:
                 for thread in threads:
                     thread.start()
@@ -162,50 +131,76 @@ class HostedRunner:
             finished.set()
 
     def _obtain(self, order: Order, slot: ExitStack) -> None:
-        collector = self._collector
-        earlier = self._earlier_job(order)
-        retries_left = self._model.retries + bool(earlier)
-        while retries_left >= 0:
-            polled = bool(earlier) or self._service.background
-            try:
-                job = earlier or self._send(order)
-                video = self._download(order, job)
-                if not earlier:  # an earlier job may yet be given up, and its successor needs the slot
-                    slot.close()
-                self._hand_in(order, job, video)
-                self._uncollected = 0
-                return
-            except _Refused as error:
-                collector.give_up(order, str(error))
-                return
-            except Unresolved as error:
-                call = error.last_call
-                if earlier is None:  # an old job that the service has forgotten says nothing about new ones
-                    self._uncollected += 1
-                    self._halted = call.message if call and call.fatal else self._halted
-                if not (earlier and collector.plan.options.send_again) or (call and call.unreachable):
-                    collector.fail(order, str(error))
-                    return
-                collector.note_failure(order, f"Given up with --send-again. {error}", drop_job=True)
-            except CannotPoll as error:
-                reason = f"{_CANNOT_POLL} ({error})."
-                if not polled:
-                    self._uncollected += 1
-                    collector.fail(order, f"{reason} {RESUME}")
-                    return
-                self._stop_polling(reason)
-                collector.note_failure(order, f"{reason} The job was given up.", drop_job=True)
-                retries_left += not earlier
-            except JobFailed as error:
-                (collector.note_failure if retries_left else collector.fail)(order, str(error), drop_job=True)
-            earlier, retries_left = None, retries_left - 1
+        if earlier := self._earlier_job(order):
+            self._resume(order, earlier, slot)
+        else:
+            self._buy(order, slot)
 
-    def _stop_polling(self, reason: str) -> None:
+    def _resume(self, order: Order, job: HostedJob, slot: ExitStack) -> None:
+        """Collect an earlier run's job. If it has to be given up, a new one takes its slot."""
+        collector = self._collector
+        try:
+            self._hand_in(order, job, self._download(order, job))
+            return
+        except Unresolved as error:
+            could_not_ask = error.last_call and error.last_call.unreachable
+            if could_not_ask or not collector.plan.options.send_again:
+                collector.fail(order, str(error))
+                return
+            collector.note_failure(order, f"Given up with --send-again. {error}", drop_job=True)
+        except CannotPoll as error:
+            self._stop_polling(order, error)
+        except JobFailed as error:
+            collector.note_failure(order, str(error), drop_job=True)
+        self._buy(order, slot)
+
+    def _buy(self, order: Order, slot: ExitStack) -> None:
+        collector = self._collector
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(JobFailed),
+            stop=tenacity.stop_after_attempt(1 + self._model.retries),
+            before_sleep=lambda state: collector.note_failure(order, str(_error_of(state)), drop_job=True),
+            reraise=True,
+        )
+        try:
+            retrying(self._buy_once, order, slot)
+        except _Refused as error:
+            collector.give_up(order, str(error))
+        except JobFailed as error:
+            collector.fail(order, str(error), drop_job=True)
+        except CannotPoll as error:
+            self._uncollected += 1
+            collector.fail(order, f"{_cannot_poll(error)} {RESUME}", kind="polls_refused")
+        except Unresolved as error:
+            self._uncollected += 1
+            if error.last_call and error.last_call.fatal:
+                self._halted = error.last_call.message
+            collector.fail(order, str(error))
+
+    def _buy_once(self, order: Order, slot: ExitStack) -> None:
+        in_background = self._service.background
+        try:
+            job = self._send(order)
+            video = self._download(order, job)
+            slot.close()
+            self._hand_in(order, job, video)
+        except CannotPoll as error:
+            if not in_background:
+                raise
+            self._stop_polling(order, error)
+            self._buy_once(order, slot)
+
+    def _stop_polling(self, order: Order, error: CannotPoll) -> None:
+        reason = _cannot_poll(error)
         if self._service.background:
             self._collector.progress.say(
                 f"{reason} Each request waits for its video instead, as with `background: false`."
             )
-        self._polls_refused, self._service.background = True, False
+        self._polls_refused = True
+        self._service.background = False
+        self._collector.note_failure(
+            order, f"{reason} The job was given up.", drop_job=True, kind="polls_refused"
+        )
 
     def _earlier_job(self, order: Order) -> HostedJob | None:
         job = self._collector.folder.record(order.id).job
@@ -217,34 +212,38 @@ class HostedRunner:
         return job
 
     def _send(self, order: Order) -> HostedJob:
-        attempts = 0
-        while True:
-            self._check_still_wanted(order)
-            self._limit.wait_for_turn()
-            self._check_still_wanted(order)
-            attempts += 1
-            try:
-                return self._send_once(order)
-            except CallFailed as error:
-                if error.errored:
-                    self._uncollected += 1
-                    reason = (
-                        f"{error.message} The service gave no job. Run the same command to send it again."
-                    )
-                    self._collector.note_failure(order, reason, drop_job=True)
-                    raise _Refused(reason) from error
-                if not error.refused:
-                    raise Unresolved(f"{error.message} {self._unconfirmed(order)}") from error
-                if not error.transient or attempts >= (_BUSY_ATTEMPTS if error.sent else _CONNECT_ATTEMPTS):
-                    raise self._refusal(order, error) from error
-                self._remember(order, None)
-                wait = max(min(2**attempts, _LONGEST_BACKOFF) * random.uniform(0.75, 1.25), error.wait or 0)
-                self._collector.progress.say(
-                    f"{order.id}: again in {wait:.0f} s. {self._collector.clean(error.message)}"
-                )
-                self._clock.sleep(wait)
+        """Only a request that certainly started no job is repeated."""
+
+        def before_repeating(state: tenacity.RetryCallState) -> None:
+            self._remember(order, None)
+            assert state.next_action
+            cause = self._collector.clean(_failed_call(state).message)
+            self._collector.progress.say(f"{order.id}: again in {state.next_action.sleep:.0f} s. {cause}")
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_safe_to_repeat),
+            stop=_has_been_sent_enough,
+            wait=_backoff,
+            sleep=self._clock.sleep,
+            before_sleep=before_repeating,
+            reraise=True,
+        )
+        try:
+            return retrying(self._send_once, order)
+        except CallFailed as error:
+            if error.errored:
+                self._uncollected += 1
+                reason = f"{error.message} The service gave no job. Run the same command to send it again."
+                self._collector.note_failure(order, reason, drop_job=True)
+                raise _Refused(reason) from error
+            if error.refused:
+                raise self._refusal(order, error) from error
+            raise Unresolved(f"{error.message} {self._unconfirmed(order)}") from error
 
     def _send_once(self, order: Order) -> HostedJob:
+        self._check_still_wanted(order)
+        self._limit.wait_for_turn()
+        self._check_still_wanted(order)
         try:
             submit = self._service.prepare(order)
         except OSError as error:
@@ -290,18 +289,29 @@ class HostedRunner:
         return _Refused(reason)
 
     def _hand_in(self, order: Order, job: HostedJob, video: bytes) -> None:
+        """A download that arrives damaged is fetched again."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(VideoError),
+            stop=tenacity.stop_after_attempt(_DOWNLOAD_ATTEMPTS),
+            reraise=True,
+        )
+        try:
+            for attempt in retrying:
+                if attempt.retry_state.attempt_number > 1:
+                    video = self._download(order, job)
+                with attempt:
+                    self._accept(order, job, video)
+        except VideoError as error:
+            raise Unresolved(f"Job {job.id} gave an unusable video: {error} {RESUME}") from error
+        self._uncollected = 0
+
+    def _accept(self, order: Order, job: HostedJob, video: bytes) -> None:
         incoming = self._collector.plan.incoming(order)
-        for attempts_left in reversed(range(_DOWNLOAD_ATTEMPTS)):
-            write_bytes(incoming, video)
-            try:
-                self._collector.accept(order, job)
-                return
-            except VideoError as error:
-                if not attempts_left:
-                    raise Unresolved(f"Job {job.id} gave an unusable video: {error} {RESUME}") from error
-            finally:
-                incoming.unlink(missing_ok=True)
-            video = self._download(order, job)
+        write_bytes(incoming, video)
+        try:
+            self._collector.accept(order, job)
+        finally:
+            incoming.unlink(missing_ok=True)
 
     def _download(self, order: Order, job: HostedJob) -> bytes:
         if job.id is None:
@@ -310,6 +320,34 @@ class HostedRunner:
         video = await_video(job.id, self._service, self._model, self._clock, answered)
         self._first_job.prove()
         return video
+
+
+def _cannot_poll(error: CannotPoll) -> str:
+    return f"The service does not let this key poll a job ({error})."
+
+
+def _error_of(state: tenacity.RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
+def _failed_call(state: tenacity.RetryCallState) -> CallFailed:
+    error = _error_of(state)
+    assert isinstance(error, CallFailed)
+    return error
+
+
+def _is_safe_to_repeat(error: BaseException) -> bool:
+    return isinstance(error, CallFailed) and error.refused and error.transient
+
+
+def _has_been_sent_enough(state: tenacity.RetryCallState) -> bool:
+    most_attempts = _BUSY_ATTEMPTS if _failed_call(state).sent else _CONNECT_ATTEMPTS
+    return state.attempt_number >= most_attempts
+
+
+def _backoff(state: tenacity.RetryCallState) -> float:
+    """At least as long as the service asks for."""
+    return max(_JITTERED_WAIT(state), _failed_call(state).wait or 0)
 
 
 def _wait_for(events: Sequence[threading.Event]) -> None:

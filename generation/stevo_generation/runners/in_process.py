@@ -22,11 +22,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from generation.stevo_generation.collector import VideoCollector, frames_ordered
+from generation.stevo_generation.collector import VideoCollector
+from generation.stevo_generation.lengths import frames_ordered
 from generation.stevo_generation.models import FunctionModel, PythonModel, SimulatedModel
-from generation.stevo_generation.plan import Order
+from generation.stevo_generation.orders import Order
 from generation.stevo_generation.rate_limit import RateLimit
 from generation.stevo_generation.records import now
+from generation.stevo_generation.runners.in_turn import ModelFault, make_in_turn
 from stevo_plugin.benchmark.task import Task
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import SetupError, VideoError
@@ -112,9 +114,9 @@ class FunctionRunner:
 
     def run(self, orders: Sequence[Order], collector: VideoCollector) -> None:
         function = self._load()
-        collector.make_each(orders, lambda order: self._make(function, order, collector))
+        make_in_turn(orders, collector, lambda order: self._make(function, order, collector))
 
-    def _make(self, function: ModelFunction, order: Order, collector: VideoCollector) -> str | None:
+    def _make(self, function: ModelFunction, order: Order, collector: VideoCollector) -> ModelFault | None:
         model, output = self._model, collector.cleared_incoming(order)
         request = VideoRequest(
             id=order.id,
@@ -134,11 +136,11 @@ class FunctionRunner:
                 raise
             except Exception as error:  # not SystemExit, which is how a pre-empted job ends
                 _log(error, collector.folder.log_path(order.id), collector)
-                return f"The model raised {_described(error)}"
+                return ModelFault("raised", f"The model raised {_described(error)}", repr(error))
             _save(video, output, model.fps)
             collector.accept(order)
         except VideoError as error:
-            return f"The model gave no usable video. {error}"
+            return ModelFault("unusable_video", f"The model gave no usable video. {error}")
         output.unlink()
         return None
 

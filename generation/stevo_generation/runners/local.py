@@ -12,9 +12,10 @@ from pathlib import Path
 
 from generation.stevo_generation.collector import NOT_WRITTEN, VideoCollector
 from generation.stevo_generation.models import CHECKPOINT, LocalModel
-from generation.stevo_generation.plan import Order
+from generation.stevo_generation.orders import Order
 from generation.stevo_generation.rate_limit import RateLimit
 from generation.stevo_generation.runners import lingbot
+from generation.stevo_generation.runners.in_turn import ModelFault, make_in_turn
 from generation.stevo_generation.runners.processes import ModelProcess, end_all
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import VideoError
@@ -71,9 +72,9 @@ def _find(model: LocalModel, program: str) -> str | None:
 def visible_gpus() -> list[str] | None:
     """The caller's own list, of indices or UUIDs. None where the caller has set no limit."""
     value = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return (
-        None if value is None else [gpu for gpu in map(str.strip, value.split(",")) if gpu not in ("", "-1")]
-    )
+    if value is None:
+        return None
+    return [gpu for gpu in map(str.strip, value.split(",")) if gpu not in ("", "-1")]
 
 
 def gpu_lacks(model: LocalModel) -> str | None:
@@ -93,9 +94,9 @@ class WrapperRunner:
         self._limit = RateLimit(model.rpm_limit, clock)
 
     def run(self, orders: Sequence[Order], collector: VideoCollector) -> None:
-        collector.make_each(orders, lambda order: self._make(order, collector))
+        make_in_turn(orders, collector, lambda order: self._make(order, collector))
 
-    def _make(self, order: Order, collector: VideoCollector) -> str | None:
+    def _make(self, order: Order, collector: VideoCollector) -> ModelFault | None:
         self._limit.wait_for_turn()
         log = collector.folder.log_path(order.id)
         output = collector.cleared_incoming(order)
@@ -105,14 +106,18 @@ class WrapperRunner:
         finally:
             end_all([process])
         if not in_time:
-            return f"The wrapper was stopped at its `timeout` of {self._model.timeout:g} s."
+            return ModelFault(
+                "timed_out", f"The wrapper was stopped at its `timeout` of {self._model.timeout:g} s."
+            )
         if not process.succeeded:
-            return f"The wrapper {process.how_it_ended()}."
+            return ModelFault("exited", f"The wrapper {process.how_it_ended()}.", process.last_output)
         collector.take_renamed(order)
         try:
             collector.accept(order)
         except VideoError as error:
-            return f"The wrapper exited with code 0, but left no usable video. {error}"
+            return ModelFault(
+                "unusable_video", f"The wrapper exited with code 0, but left no usable video. {error}"
+            )
         output.unlink()
         return None
 
@@ -167,8 +172,9 @@ class _Daemon:
 
     def collect(self) -> None:
         """After the process has ended."""
-        for order in self._orders if self.process.succeeded else ():
-            self._collector.take_renamed(order)
+        if self.process.succeeded:
+            for order in self._orders:
+                self._collector.take_renamed(order)
         self.look(ended=True)
         for order in self._orders:
             if order.id in self._published:
@@ -188,7 +194,10 @@ class _Daemon:
             reason = f"{cause} {problem} {self._collector.set_aside(order)} See {self.process.log}"
             # Of those that a dead daemon left, it was at work only on the first.
             tried = self.process.succeeded or order is missing[0] or order.id in self._problems
-            (self._collector.fail if tried else self._collector.give_up)(order, reason)
+            if tried:
+                self._collector.fail(order, reason)
+            else:
+                self._collector.give_up(order, reason)
 
     def _publish(self, order: Order) -> None:
         try:

@@ -88,10 +88,14 @@ class ModelProcess:
     def succeeded(self) -> bool:
         return self._process.returncode == 0
 
+    @property
+    def last_output(self) -> str:
+        return self._tail[0][:200] if self._tail else ""
+
     def how_it_ended(self) -> str:
         code = self._process.returncode
         ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-        return f"{ending} (last output: {self._tail[0][:200]})" if self._tail else ending
+        return f"{ending} (last output: {self.last_output})" if self.last_output else ending
 
     def signal(self, number: int) -> None:
         # Once the group has been cleared away, its number may be another's.

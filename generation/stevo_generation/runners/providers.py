@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image, ImageOps
 
 from generation.stevo_generation.models import ApiModel
-from generation.stevo_generation.plan import Order
+from generation.stevo_generation.orders import Order
 from generation.stevo_generation.runners.service import (
     REQUEST_TIMEOUT,
     CallFailed,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from generation.stevo_generation.models import ApiModel
-from generation.stevo_generation.plan import Order
+from generation.stevo_generation.orders import Order
 from stevo_plugin.judges.responses import retry_after, says_no_credit
 from stevo_plugin.judges.service import variable
 from stevo_plugin.redaction import redact
