@@ -1,10 +1,11 @@
-"""Converts a video that a browser or a judge cannot take into one that all of them can."""
+"""Writes MP4s that every browser and judge can take, from another video or from frames in memory."""
 
 from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace
 
@@ -17,6 +18,7 @@ from stevo_plugin.video.frames import (
     timed_frames,
     upright,
 )
+from stevo_plugin.video.in_memory import MemoryFrames
 from stevo_plugin.video.info import NO_FRAMES, VideoInfo
 
 _BROWSER_CODECS = {"mp4": ("h264",), "webm": ("vp8", "vp9")}
@@ -24,6 +26,7 @@ _TICKS = 90_000
 _BT709 = 1
 # Without B-frames, an MP4 keeps uneven frame times and its full length exactly.
 _ENCODER_OPTIONS = {"crf": "18", "preset": "veryfast", "bf": "0", "threads": "2"}
+_MODEL_VIDEO_OPTIONS = {"crf": "17", "preset": "veryfast"}
 
 
 def plays_in_browser(info: VideoInfo) -> bool:
@@ -95,3 +98,22 @@ def _mux(
     for packet in encoder.encode(picture):
         packet.duration = lengths.pop(packet.pts)
         output.mux(packet)
+
+
+def encode_frames(frames: MemoryFrames, path: Path, fps: float) -> None:
+    """As H.264 in an MP4. A browser needs even sides, so an odd one gets its last row or column twice."""
+    width, height = frames.size
+    padding = ((0, height % 2), (0, width % 2), (0, 0))
+    try:
+        with av.open(str(path), "w", "mp4") as container:
+            rate = Fraction(fps).limit_denominator(1001)
+            stream = container.add_stream("libx264", rate, _MODEL_VIDEO_OPTIONS)
+            stream.width, stream.height = width + width % 2, height + height % 2
+            for frame in frames:
+                even = np.pad(frame, padding, "edge")
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+            container.mux(stream.encode())
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):  # the disk's doing, not the model's
+            raise
+        raise VideoError(f"Its frames of {width}x{height} cannot be encoded ({error.strerror}).") from error

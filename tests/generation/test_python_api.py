@@ -26,25 +26,6 @@ from tests.support.samples import CHECKOUT, write_video
 ORANGE = np.full((6, 16, 24, 3), (240, 120, 20), dtype=np.uint8)
 
 
-class Tensor:
-    """As a torch tensor on a GPU, which NumPy cannot read."""
-
-    def __init__(self, values, on_gpu=True):
-        self.values, self.on_gpu = values, on_gpu
-
-    def __array__(self, dtype=None, copy=None):
-        assert not self.on_gpu
-        return self.values
-
-    def cpu(self):
-        return Tensor(self.values, on_gpu=False)
-
-    def is_floating_point(self):
-        return True
-
-    detach = float = lambda self: self
-
-
 def steady(request):
     return ORANGE
 
@@ -102,28 +83,9 @@ def test_the_model_gets_each_request_and_the_folder_is_ready_to_judge(project, r
     assert b"open-sesame" not in project.written()
 
 
-def in_one_buffer():
-    frame = np.empty_like(ORANGE[0])
-    for each in ORANGE:
-        frame[:] = each
-        yield frame
-    frame[:] = 0
-
-
 FORMS = {
-    "images": lambda: [Image.fromarray(frame) for frame in ORANGE],
-    "palette images": lambda: [Image.fromarray(frame).quantize() for frame in ORANGE],
-    "floats": lambda: ORANGE / 255,
-    "half floats": lambda: (ORANGE / 255).astype(np.float16),
-    "wide integers": lambda: ORANGE.astype(np.int64),
-    "a list of arrays": lambda: list(ORANGE),
-    "a generator": in_one_buffer,
-    "a batch of one": lambda: ORANGE[np.newaxis],
-    "frames, then channels": lambda: ORANGE.transpose(0, 3, 1, 2),
-    "channels first": lambda: ORANGE.transpose(3, 0, 1, 2)[np.newaxis],
-    "alpha": lambda: np.concatenate([ORANGE, ORANGE[..., :1]], axis=3),
     "odd sides": lambda: ORANGE[:, :15, :23],
-    "a tensor": lambda: Tensor(ORANGE / 255),
+    "signed floats, channels first": lambda: ORANGE.transpose(3, 0, 1, 2) / 127.5 - 1,
     "a pipeline's output": lambda: SimpleNamespace(frames=[[Image.fromarray(frame) for frame in ORANGE]]),
 }
 
@@ -134,12 +96,6 @@ def test_every_form_of_frames_gives_the_same_video(project, run, form):
     frames, fps = decoded(project.folder / "cup.mp4")
     assert (frames.shape, fps) == (ORANGE.shape, 16)
     np.testing.assert_allclose(frames, ORANGE, atol=4)
-
-
-@pytest.mark.parametrize(("value", "shown"), [(1.1, 255), (-0.1, 0), (0.5, 128)])
-def test_grey_frames_are_taken_and_a_slight_overshoot_is_clipped(project, run, value, shown):
-    run(lambda request: np.full((4, 16, 24), value))
-    np.testing.assert_allclose(decoded(project.folder / "cup.mp4")[0], shown, atol=2)
 
 
 @pytest.mark.parametrize("form", [str, Path, Path.read_bytes])
@@ -153,20 +109,7 @@ def test_a_video_file_is_copied_unchanged(project, run, form):
     ("returned", "cause"),
     [
         (None, "returned None"),
-        ({"video": ORANGE}, "returned a dict"),
-        ([], "no frames"),
-        (ORANGE[0], "one picture"),
-        (ORANGE[:1], "one frame"),
-        (np.stack([ORANGE] * 2), "a batch of 2 videos"),
-        ([ORANGE[0], ORANGE[0, :8]], "differ in shape"),
-        (np.zeros((16, 5, 8, 8)), "shape (16, 5, 8, 8)"),
-        (np.where(ORANGE > 200, np.nan, 0.5), "NaN"),
-        (ORANGE / 127.5 - 1, "(x + 1) / 2"),
-        (ORANGE * 1.0, "run from 20 to 240"),
-        (["a.png", "b.png"], "not pixels"),
-        ("absent.mp4", "absent.mp4, which is not a file"),
-        ("tasks", "the folder tasks"),
-        ("https://example.invalid/a.mp4", "Download the video"),
+        ({"latents": ORANGE}, "a dict with latents"),
         ("tasks/cup/cup_init_frame.png", "still image"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,26 +1,19 @@
 """Models that run in this process and thread: a user's Python function, and the demo's simulations."""
 
 import inspect
-import os
 import shutil
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
-
-import av
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.lengths import frames_ordered
@@ -35,13 +28,8 @@ from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.probes.simulated import can_simulate, simulate_video
 from stevo_plugin.redaction import redact
 from stevo_plugin.storage import staged
-from stevo_plugin.text import one_line
-
-_RETURN = "Return a video's path, a list of PIL images, or an array of frames x height x width x 3."
-_CHANNELS = (1, 3, 4)
-# A decoder's output strays a little past 0 and 1. Further out, the values are on another scale.
-_OVERSHOOT = 0.3
-_ENCODER = {"crf": "17", "preset": "veryfast"}
+from stevo_plugin.video.convert import encode_frames
+from stevo_plugin.video.in_memory import ReturnedVideo, read_returned_video
 
 
 @dataclass(frozen=True)
@@ -131,7 +119,7 @@ class FunctionRunner:
         self._limit.wait_for_turn()
         try:
             try:
-                video = _file_or_frames(function(request))
+                video = read_returned_video(function(request))
             except VideoError:
                 raise
             except Exception as error:  # not SystemExit, which is how a pre-empted job ends
@@ -156,85 +144,7 @@ def _log(error: BaseException, log: Path, collector: VideoCollector) -> None:
             file.write(collector.redact(f"--- {now()}\n{''.join(traceback.format_exception(error))}"))
 
 
-def _file_or_frames(result: Any) -> Path | bytes | list[NDArray[np.uint8]]:
-    if isinstance(result, str | os.PathLike):
-        return _existing_file(result)
-    if isinstance(result, bytes | bytearray):
-        return bytes(result)
-    result = getattr(result, "frames", result)  # what a diffusers pipeline returns
-    if isinstance(result, Mapping) or not (isinstance(result, Iterable) or hasattr(result, "__array__")):
-        raise VideoError(
-            f"It returned {'None' if result is None else f'a {type(result).__name__}'}. {_RETURN}"
-        )
-    pixels = _array(result)
-    if pixels.size == 0:
-        raise VideoError(f"It returned no frames. {_RETURN}")
-    if pixels.ndim == 5 and len(pixels) > 1:
-        raise VideoError(f"It returned a batch of {len(pixels)} videos. Return one.")
-    pixels = _channels_last(pixels[0] if pixels.ndim == 5 else pixels)
-    if len(pixels) == 1:
-        raise VideoError("It returned one frame, and a video needs two or more.")
-    return _as_bytes(pixels)
-
-
-def _existing_file(result: str | os.PathLike[str]) -> Path:
-    path = Path(result)
-    if "://" in str(result):
-        raise VideoError("It returned an address. Download the video, and return its path or its bytes.")
-    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on an overlong name
-        raise VideoError(f"It returned the folder {path}. {_RETURN}")
-    if not (os.access(path, os.R_OK) and path.is_file()):
-        raise VideoError(f"It returned {one_line(str(path), 300)}, which is not a file that can be read.")
-    return path
-
-
-def _array(value: Any) -> NDArray[Any]:
-    if isinstance(value, Image.Image):
-        return np.asarray(value.convert("RGB"))
-    if hasattr(value, "detach"):  # a torch tensor, perhaps on a GPU and of a type that NumPy lacks
-        value = value.detach().cpu()
-        value = value.float() if value.is_floating_point() else value
-    if hasattr(value, "__array__") or isinstance(value, str | Mapping) or not isinstance(value, Iterable):
-        return np.asarray(value)
-    # A generator may draw each frame in the same buffer.
-    parts = [_array(each) if isinstance(value, Sequence) else _array(each).copy() for each in value]
-    if len(shapes := list(dict.fromkeys(part.shape for part in parts))) > 1:
-        raise VideoError(f"Its frames differ in shape: {shapes[0]} and {shapes[1]}. {_RETURN}")
-    return np.array(parts)
-
-
-def _channels_last(pixels: NDArray[Any]) -> NDArray[Any]:
-    """Of the axes that could hold the colours, one of three comes before one of grey or RGBA."""
-    shape = pixels.shape
-    if pixels.dtype.kind not in "uif":
-        raise VideoError(f"It returned values of type {pixels.dtype}, which are not pixels. {_RETURN}")
-    if len(shape) == 3 and (shape[2] in _CHANNELS or shape[0] == 3):
-        raise VideoError(f"It returned one picture, of shape {shape}. {_RETURN}")
-    if len(shape) == 3:
-        return pixels[..., np.newaxis]
-    if len(shape) == 4:
-        for axis, sizes in ((3, _CHANNELS), (1, (3,)), (0, (3,)), (1, (1, 4))):
-            if shape[axis] in sizes:
-                return np.moveaxis(pixels, axis, 3)
-    raise VideoError(f"It returned an array of shape {shape}, with no axis of colours. {_RETURN}")
-
-
-def _as_bytes(pixels: NDArray[Any]) -> list[NDArray[np.uint8]]:
-    low, high = float(pixels.min()), float(pixels.max())
-    if not np.isfinite([low, high]).all():
-        raise VideoError("Its frames hold NaN or infinity, as after an overflow in float16.")
-    floats = pixels.dtype.kind == "f"
-    if low < (-_OVERSHOOT if floats else 0) or high > (1 + _OVERSHOOT if floats else 255):
-        raise VideoError(
-            f"Its {pixels.dtype} values run from {low:.3g} to {high:.3g}. Give bytes, or floats from 0 to 1: "
-            "for -1 to 1 that is (x + 1) / 2, and for 0 to 255 it is x / 255."
-        )
-    colours = [0, 0, 0] if pixels.shape[3] == 1 else [0, 1, 2]
-    scaled = (np.rint(frame.clip(0, 1) * np.float32(255)) if floats else frame for frame in pixels)
-    return [frame[..., colours].astype(np.uint8) for frame in scaled]
-
-
-def _save(video: Path | bytes | list[NDArray[np.uint8]], output: Path, fps: float) -> None:
+def _save(video: ReturnedVideo, output: Path, fps: float) -> None:
     """The output gets its name last, so that a kill leaves nothing that could pass for a short video."""
     with staged(output) as draft:
         if isinstance(video, Path):
@@ -242,26 +152,8 @@ def _save(video: Path | bytes | list[NDArray[np.uint8]], output: Path, fps: floa
         elif isinstance(video, bytes):
             draft.write_bytes(video)
         else:
-            _encode(video, draft, fps)
+            encode_frames(video, draft, fps)
         draft.replace(output)
-
-
-def _encode(frames: Sequence[NDArray[np.uint8]], path: Path, fps: float) -> None:
-    height, width = frames[0].shape[:2]
-    # H.264 as browsers play it has even sides, so an odd one gets its last row or column twice.
-    padding = ((0, height % 2), (0, width % 2), (0, 0))
-    try:
-        with av.open(str(path), "w") as container:
-            stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), _ENCODER)
-            stream.width, stream.height = width + width % 2, height + height % 2
-            for frame in frames:
-                even = np.ascontiguousarray(np.pad(frame, padding, "edge"))
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
-            container.mux(stream.encode())
-    except av.FFmpegError as error:
-        if isinstance(error, OSError):  # the disk's doing, not the model's
-            raise
-        raise VideoError(f"Its frames of {width}x{height} cannot be encoded ({error.strerror}).") from error
 
 
 def simulation_lacks(tasks: Sequence[Task]) -> str | None:
