@@ -1,10 +1,18 @@
 #!/usr/bin/env bash
-# Judges every criterion under the paper's settings: bash run_eval.sh OUTPUTS [RUN_DIR]
+# Judges every criterion under the paper's settings: bash run_eval.sh OUTPUTS [RUN_DIR] [PYTEST_FLAG...]
 set -euo pipefail
 
-if [ $# -lt 1 ] || [ $# -gt 2 ]; then
-  echo "usage: bash run_eval.sh OUTPUTS [RUN_DIR]" >&2
+if [ $# -lt 1 ] || [[ $1 == -* ]]; then
+  echo "usage: bash run_eval.sh OUTPUTS [RUN_DIR] [PYTEST_FLAG...]" >&2
   exit 4
+fi
+options=("--stevo-outputs=$1")
+shift
+if [ $# -gt 0 ] && [[ $1 != -* ]]; then
+  options+=("--stevo-run-dir=${1:-runs}")
+  shift
+elif [[ " $*" != *" --stevo-run-dir"* ]]; then
+  options+=(--stevo-run-dir=runs)
 fi
 checkout=$(cd "$(dirname "$0")" && pwd)
 
@@ -21,4 +29,4 @@ if [ -z "$python" ]; then
   python=$checkout/.venv/bin/python
 fi
 
-exec "$python" -m pytest --maxfail=0 "--stevo-outputs=$1" "--stevo-run-dir=${2:-runs}" --stevo-allow-failures
+exec "$python" -m pytest --maxfail=0 "${options[@]}" --stevo-allow-failures "$@"

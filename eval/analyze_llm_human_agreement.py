@@ -1,14 +1,14 @@
 """The published `python -m eval.analyze_llm_human_agreement`, which is `stevo agreement --confusion`."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 
+from stevo_plugin.cli.arguments import Parser
 from stevo_plugin.cli.main import main as stevo
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="python -m eval.analyze_llm_human_agreement", description="The judge's confusion table."
     )
     parser.add_argument("--run_dir", nargs="+", required=True)

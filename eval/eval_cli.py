@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from stevo_plugin.cli.arguments import Parser
 from stevo_plugin.cli.main import exit_code_of
 from stevo_plugin.cli.pytest_process import run_pytest
 from stevo_plugin.criteria.criterion import MODES
@@ -28,7 +29,7 @@ _MODEL_FLAGS = {
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m eval.eval_cli", description="Judge a folder of videos.")
+    parser = Parser(prog="python -m eval.eval_cli", description="Judge a folder of videos.")
     add = parser.add_argument
     add("--outputs", type=Path, required=True, help="the videos and their map")
     add("--task_root", type=Path, default=Path("benchmark/tasks"))

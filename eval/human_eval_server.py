@@ -1,14 +1,14 @@
 """The published `python -m eval.human_eval_server`, which is `stevo review`."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 
+from stevo_plugin.cli.arguments import Parser
 from stevo_plugin.cli.main import main as stevo
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m eval.human_eval_server", description="Label videos.")
+    parser = Parser(prog="python -m eval.human_eval_server", description="Label videos.")
     parser.add_argument("--runs_dir", default="runs")
     parser.add_argument("--tasks_dir", help="default: benchmark/tasks")
     parser.add_argument("--host", help="default: 127.0.0.1; any other address needs the printed token")

@@ -1,14 +1,14 @@
 """The published `python -m eval.model_ranking_agreement`, which is `stevo agreement --ranking`."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 
+from stevo_plugin.cli.arguments import Parser
 from stevo_plugin.cli.main import main as stevo
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="python -m eval.model_ranking_agreement", description="Do raters rank the models alike?"
     )
     parser.add_argument("run_dirs", nargs="+", help="two or more")

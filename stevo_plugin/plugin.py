@@ -1,25 +1,25 @@
 """The pytest11 entry point. It declares the options, and loads the rest only when asked to judge."""
 
 import gc
-from typing import Literal
 
 import pytest
 
-from stevo_plugin.options import OPTIONS, REPEATABLE
+from stevo_plugin.options import OPTIONS, flag_of, ini_key_of
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("stevo", "STEVO-Bench")
-    for name, placeholder, purpose in OPTIONS:
-        key = f"stevo_{name}".replace("-", "_")
-        if placeholder is None:
-            group.addoption(f"--stevo-{name}", action="store_true", help=purpose)
-            parser.addini(key, purpose, type="bool")
+    for name, option in OPTIONS.items():
+        flag, key = flag_of(name), ini_key_of(name)
+        if option.kind == "switch":
+            group.addoption(flag, action="store_true", help=option.help)
+            parser.addini(key, option.help, type="bool")
+        elif option.repeatable:
+            group.addoption(flag, action="append", metavar=option.placeholder, help=option.help)
+            parser.addini(key, option.help, type="linelist")
         else:
-            action = "append" if name in REPEATABLE else "store"
-            group.addoption(f"--stevo-{name}", action=action, metavar=placeholder, help=purpose)
-            kind: Literal["linelist", "string"] = "linelist" if name in REPEATABLE else "string"
-            parser.addini(key, purpose, type=kind)
+            group.addoption(flag, metavar=option.placeholder, help=option.help)
+            parser.addini(key, option.help)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -25,7 +26,22 @@ LFS_EXPLANATION = "is a Git LFS pointer, not the content itself. Run `git lfs pu
 NO_VALUE = ("", "null", "none")
 """How people write, in small letters, that a key has no value."""
 
+# One slash is enough, since a Path has lost the second. One letter is a drive.
+_URL = re.compile(r"([a-z][a-z0-9+.-]+):/", re.IGNORECASE)
 _LITTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+
+
+def local_path(given: str | os.PathLike[str], name: str) -> Path:
+    """A path that a user gave. `name` is the option's, for the message."""
+    text = os.fspath(given)
+    if not text.strip():  # most often a CI variable that is not set
+        raise SetupError(f"{name} is empty. Give it a value or leave it out.")
+    if url := _URL.match(text.strip()):  # it may be signed, so only its scheme is shown
+        raise SetupError(
+            f"{name} is a URL ({url[1]}://...), and only a local path can be used. "
+            "Give a path on this machine or on a mounted disk, and copy the files yourself."
+        )
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - Path.expanduser raises for an unknown user
 
 
 def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
@@ -92,6 +108,10 @@ def read_yaml(path: Path, retag: Callable[["yaml.Node"], None] = lambda _: None)
         raise SetupError(f"{path} is not valid YAML ({cause}). Correct or quote that value.") from error
 
 
+def too_large(path: Path, limit: int) -> SetupError:
+    return SetupError(f"{path} is over the limit of {limit // 2**20} MiB. Check that it is the right file.")
+
+
 def repeated_key(place: Path | str, key: str) -> SetupError:
     return SetupError(f"{place} has the key {key!r} more than once, which is ambiguous. Keep one of them.")
 
@@ -102,9 +122,7 @@ def _read_bytes(path: Path, limit: int) -> bytes:
         if not path.is_file():
             raise SetupError(f"{path} is not a file. Give the path of a file.")
         if size > limit:
-            raise SetupError(
-                f"{path} is over the limit of {limit // 2**20} MiB. Check that it is the right file."
-            )
+            raise too_large(path, limit)
         return path.read_bytes()
     except FileNotFoundError as error:
         fault = "is a link to a file that does not exist" if path.is_symlink() else "does not exist"

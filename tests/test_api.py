@@ -102,4 +102,4 @@ def test_selecting_nothing_is_no_pass(workspace):
 
 def test_every_option_is_documented():
     manual = (CHECKOUT / "docs/options.md").read_text()
-    assert [name for name, _, _ in OPTIONS if f"--stevo-{name}" not in manual] == []
+    assert [name for name in OPTIONS if f"--stevo-{name}" not in manual] == []

@@ -55,7 +55,7 @@ def test_every_link_resolves(page):
 @each_page
 def test_every_option_that_is_named_exists(page):
     named = set(re.findall(r"--stevo-(\w[\w-]*)", page.read_text(encoding="utf-8")))
-    assert named - {name for name, _, _ in OPTIONS} == set()
+    assert named - OPTIONS.keys() == set()
 
 
 @each_page

@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RATE",
         help=f"the bias between two judges that you can accept (default: {DEFAULT_MARGIN})",
     )
-    add("--print-human", "--print_human", action="store_true", help="also show people's majority vote")
+    add("--print-human", action="store_true", help="also show people's majority vote")
     add("--json", type=Path, metavar="FILE", help="also write all the figures here")
     view = parser.add_mutually_exclusive_group().add_argument
     view("--raters", nargs="+", metavar="NAME", help="only these: llm, a slug, a person or human_aggregate")

@@ -1,13 +1,12 @@
 """`stevo calibrate`: how often a judge is right on videos whose answers are known by construction."""
 
 import argparse
-import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.cli.arguments import OPTION_HELP, given_options
+from stevo_plugin.cli.arguments import add_options, as_written, given_options
 from stevo_plugin.cli.main import show_error
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
@@ -18,6 +17,8 @@ from stevo_plugin.evaluation.session import run_session
 from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
 from stevo_plugin.judges import Tokens
 from stevo_plugin.judges.prices import Prices
+from stevo_plugin.option_values import read_options
+from stevo_plugin.options import keyword_of
 from stevo_plugin.probes.grading import (
     JudgeSetup,
     Scorecard,
@@ -38,48 +39,48 @@ from stevo_plugin.video.signals.analysis import analyze
 from stevo_plugin.voting.governor import RESUME
 
 _FOLDER = Path("stevo-calibration")
+_COMPARED = ("judge", "fps", "resolution", "thinking", "ensemble-size")
 _PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm", "frames", "reply-limit", "timeout")
 _RECORDED = ("protocol", "seed", "full", "rubrics", "tier", "diagnose")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("what to compare (repeat any for more columns)").add_argument
-    add("--judge", action="append", required=True, metavar="PROVIDER:MODEL", help="a judge to measure")
-    add("--fps", action="append", default=[], type=_positive, **_help_of("fps"))
-    add("--resolution", action="append", default=[], **_help_of("resolution"))
-    add("--thinking", action="append", default=[], **_help_of("thinking"))
-    add("--ensemble-size", action="append", default=[], type=_count, **_help_of("ensemble-size"))
+    compared = parser.add_argument_group("what to compare (repeat any for more columns)")
+    add_options(compared, _COMPARED, repeatable=True)
 
-    add = parser.add_argument_group("the probes").add_argument
+    probes = parser.add_argument_group("the probes")
+    add = probes.add_argument
     add("--clips", action="extend", nargs="+", default=[], type=Path, help="real videos, or folders of them")
     add("--scenes", metavar="LIST", help="simulated scenes (default: all, or with --clips none)")
     add("--seed", type=int, default=0, help="varies layout, colours, timing and blockers (default: 0)")
     add("--full", action="store_true", help="each fault under all three kinds of hiding, not one")
     add("--diagnose", action="store_true", help="mark the diagnosis too, on probes of every failure mode")
-    add("--protocol", choices=list(PROTOCOLS), default="paper", **_help_of("protocol"))
-    add("--criteria", **_help_of("criteria"))
+    add_options(probes, ("protocol", "criteria"))
 
-    add = parser.add_argument_group("cost and results").add_argument
-    add("--estimate", action="store_true", help="print the calls and the cost, and exit")
-    add("--budget", type=_amount, metavar="USD", help="stop before passing this cost, over all judges")
-    for name in _PASSED_ON:
-        add(f"--{name}", **_help_of(name))
+    results = parser.add_argument_group("cost and results (the budget covers all judges)")
+    add_options(results, ("estimate", "budget", *_PASSED_ON))
+    add = results.add_argument
     add("--dir", type=Path, default=_FOLDER, help="for probes, votes and runs (default: %(default)s)")
     add("--json", type=Path, metavar="FILE", help="the results (default: DIR/calibration.json)")
 
 
-def _help_of(option: str) -> dict[str, Any]:
-    placeholder, purpose = OPTION_HELP[option]
-    return {"metavar": placeholder, "help": purpose}
+def _each_value(args: argparse.Namespace, name: str) -> list[Any]:
+    """The checked values of an option that only this command lets you repeat."""
+    return [read_options({name: text})[name] for text in getattr(args, keyword_of(name)) or ()]
 
 
 def run(args: argparse.Namespace) -> int:
+    values = read_options(given_options(args, ("judge", "protocol", "budget", *_PASSED_ON)))
+    if not values["judge"]:
+        raise SetupError("Name the judge to measure with --judge PROVIDER:MODEL.")
+    args.protocol = values["protocol"] or "paper"
+    args.budget = values["budget"]
     setups = judge_setups(
-        args.judge,
-        fps=args.fps,
-        resolutions=args.resolution,
-        thinking=args.thinking,
-        sizes=args.ensemble_size,
+        values["judge"],
+        fps=_each_value(args, "fps"),
+        resolutions=_each_value(args, "resolution"),
+        thinking=_each_value(args, "thinking"),
+        sizes=_each_value(args, "ensemble-size"),
     )
     if not args.estimate:
         _check_ready(args, setups)
@@ -126,7 +127,7 @@ def _calibrate(
             exit_code = show_error(error)
             break
         for problem in filter(None, (ending.halted, ending.unfinished)):
-            print(printable(problem), file=sys.stderr)
+            print(printable(as_written(problem)), file=sys.stderr)
         exit_code = max(exit_code, ending.exit_code(allow_failures=True))
         if not ending.runs:
             break
@@ -164,7 +165,7 @@ def _estimate(
     for setup in setups:
         lines = _session(args, setup, probe_set, criteria, estimate=True).estimate
         _say(f"{setup.label}:")
-        print(*(f"  {printable(line)}" for line in lines), sep="\n")
+        print(*(f"  {printable(as_written(line))}" for line in lines), sep="\n")
     return ExitCode.OK
 
 
@@ -234,26 +235,5 @@ def _chosen(text: str | None, known: Sequence[str], option: str) -> list[str]:
     return [name for name in known if name in names]
 
 
-def _amount(text: str) -> float:
-    try:
-        if math.isfinite(amount := float(text)) and amount >= 0:
-            return amount
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} must be a positive number, such as 2 or 0.5")
-
-
-def _positive(text: str) -> float:
-    if amount := _amount(text):
-        return amount
-    raise argparse.ArgumentTypeError("must be more than 0")
-
-
-def _count(text: str) -> int:
-    if text.isdecimal() and int(text) > 0:
-        return int(text)
-    raise argparse.ArgumentTypeError(f"{text!r} must be a whole number from 1 up")
-
-
 def _say(line: str) -> None:
-    print(printable(line), flush=True)
+    print(printable(as_written(line)), flush=True)

@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from stevo_plugin.benchmark.submission import Case
-from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
+from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options
 from stevo_plugin.errors import ExitCode, SetupError, VideoError
 from stevo_plugin.evaluation.job import load_job
 from stevo_plugin.evaluation.live_check import USUAL_VIDEO, check_live
@@ -100,7 +100,7 @@ def _check_outputs(
 
 def _say(*lines: str) -> None:
     for line in lines:
-        print(printable(line))
+        print(printable(as_written(line)))
 
 
 def _problem(case: Case, checked: Mapping[Path, Video | VideoError]) -> str | None:

@@ -18,6 +18,7 @@ from stevo_plugin.scoring.leaderboard_formats import (
 )
 from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
+from stevo_plugin.user_files import local_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,7 +85,7 @@ def _models(args: argparse.Namespace) -> dict[str, list[Run]]:
             raise SetupError(
                 f"--seeds takes a name and then the runs, as in --seeds mine RUN RUN. Got {name!r}."
             )
-        models.append((name, _load([Path(path) for path in paths], args.judge)))
+        models.append((name, _load([local_path(path, "A run of --seeds") for path in paths], args.judge)))
     if not models:
         raise SetupError("Give the runs to compare: stevo compare RUN RUN, or --seeds NAME RUN RUN.")
     name, count = Counter(name for name, _ in models).most_common(1)[0]

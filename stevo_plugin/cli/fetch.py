@@ -5,7 +5,8 @@ from pathlib import Path
 
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, DEFAULT_WORKERS, dataset_revision, fetch_dataset
 from stevo_plugin.benchmark.task import load_tasks
-from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.cli.arguments import number
+from stevo_plugin.errors import ExitCode
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--workers",
-        type=int,
+        type=number("count"),
         default=DEFAULT_WORKERS,
         metavar="N",
         help="files at a time (default: %(default)s)",
@@ -29,8 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.workers < 1:
-        raise SetupError("--workers must be at least 1.")
     commit = fetch_dataset(
         args.tasks, args.revision, present=dataset_revision(args.tasks), workers=args.workers
     )

@@ -1,6 +1,5 @@
 """Finds the subcommand and loads only that one. Each module has `add_arguments(parser)` and `run(args)`."""
 
-import argparse
 import io
 import os
 import signal
@@ -11,6 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from stevo_plugin import __version__
+from stevo_plugin.cli.arguments import Parser, as_written, spelling_of
 from stevo_plugin.errors import ExitCode, StevoError, StorageError
 
 _COMMANDS = {
@@ -31,14 +31,14 @@ _COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(Parser):
     def error(self, message: str) -> NoReturn:
         self.print_usage(sys.stderr)
         self.exit(ExitCode.USAGE, f"{self.prog}: error: {message}\n")
 
 
 def show_error(error: StevoError) -> ExitCode:
-    print(f"ERROR: {error}", file=sys.stderr)
+    print(f"ERROR: {as_written(str(error))}", file=sys.stderr)
     return ExitCode.INCOMPLETE if isinstance(error, StorageError) else ExitCode.USAGE
 
 
@@ -75,6 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 module.add_arguments(subparser)
                 subparser.set_defaults(run=module.run)
         args = parser.parse_args(arguments)
-        return int(args.run(args))
+        with spelling_of(commands.choices[args.command], arguments):
+            return int(args.run(args))
 
     return exit_code_of(run)

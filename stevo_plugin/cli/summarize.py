@@ -7,12 +7,15 @@ from itertools import compress
 from pathlib import Path
 
 from stevo_plugin.benchmark.output_map import read_output_map
+from stevo_plugin.cli.arguments import add_options, given_options
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.result import GateResult, append_step_summary, markdown_summary
 from stevo_plugin.gate.scope import check_gate, refuse_own_baseline
 from stevo_plugin.gate.spec import GateSpec, parse_gate
+from stevo_plugin.option_values import gate_arguments, read_options
+from stevo_plugin.options import GateOptions, options_in
 from stevo_plugin.recording.editing import editing
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY, summary_file
@@ -27,6 +30,7 @@ from stevo_plugin.scoring.shards import missing_shards
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 from stevo_plugin.text import counted, some
 
+_GATE_OPTIONS = options_in(GateOptions)
 _FORMATS = ("table", "markdown", "json", "csv", "rows-csv", "rows-jsonl")
 _RUN_COLUMNS = ("schema_version", "run", "seeds", "screening", "sample", "derived")
 _COUNT_COLUMNS = ("count", "failed", "baseline_count", "tasks")
@@ -55,20 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--schema", action="store_true", help="print the JSON Schema of summary.json and stop"
     )
-    gate = parser.add_argument_group("release gate", "The same options as pytest takes.")
-
-    def option(name: str, purpose: str, **settings: object) -> None:
-        gate.add_argument(f"--{name}", f"--stevo-{name}", help=purpose, **settings)  # type: ignore[arg-type]
-
-    repeated = {"action": "append", "default": []}
-    option("min", "a floor; METRIC@CATEGORY names one category", metavar="METRIC=RATE", **repeated)
-    option(
-        "baseline", "fail on a significant drop; repeat it for seeds", metavar="RUN", type=Path, **repeated
-    )
-    option("gate-metrics", "what the baseline gate tests (every question)", metavar="LIST")
-    option("margin", "pass only when the drop is shown to be smaller", metavar="METRIC=RATE", **repeated)
-    option("allow-missing", "tasks without a verdict to tolerate", metavar="N", type=int, default=0)
-    option("allow-protocol-change", "accept a baseline that was judged differently", action="store_true")
+    add_options(parser.add_argument_group("release gate", "The same options as pytest takes."), _GATE_OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -80,15 +71,8 @@ def run(args: argparse.Namespace) -> int:
     if not args.runs:
         raise SetupError("Give a run folder: stevo summarize runs/NAME")
     paths, loaded, visible = _hidden_and_visible(args.runs, args.visible)
-    spec = parse_gate(
-        minimums=args.min,
-        baselines=args.baseline,
-        metrics=args.gate_metrics,
-        margins=args.margin,
-        allow_missing=args.allow_missing,
-        allow_protocol_change=args.allow_protocol_change,
-        extra_metrics=[name for each in loaded for name in each.extra_criteria],
-    )
+    own_metrics = [name for each in loaded for name in each.extra_criteria]
+    spec = parse_gate(**gate_arguments(read_options(given_options(args, _GATE_OPTIONS)), own_metrics))
     runs = [each.judged_by(args.judge) for each in loaded] if args.judge else loaded
     check_seeds(runs)
     check_seeds(visible)

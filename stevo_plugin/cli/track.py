@@ -1,16 +1,15 @@
 """`stevo track`: judge the checkpoints of a training run, and keep their curve."""
 
 import argparse
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from itertools import count
 
 from filelock import Timeout
 
-from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
+from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options, number
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import ExitCode, SetupError, StorageError, failure_text
 from stevo_plugin.evaluation.settings import read_settings
@@ -22,6 +21,7 @@ from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_int
 from stevo_plugin.text import counted, printable
 from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Series
 from stevo_plugin.tracking.trackers import Tracker, make_tracker
+from stevo_plugin.user_files import local_path
 
 _RUNNING = ("budget", "concurrency", "rpm", "attempts", "wait", "offline", "estimate", "predictions")
 _OPTIONS = tuple(dict.fromkeys((*JUDGE_OPTIONS, *_RUNNING, "download-urls")))
@@ -42,33 +42,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--poll",
-        type=_seconds,
+        type=number("positive"),
         default=10,
         metavar="SECONDS",
         help="with --watch, the pause between looks (default: 10)",
     )
     parser.add_argument(
         "--settle",
-        type=_seconds,
+        type=number("positive"),
         metavar="SECONDS",
         help="how long videos that match no manifest must stay unchanged (default: 1, or 30 with --watch)",
     )
     add_options(parser, _OPTIONS)
 
 
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < float(text) < math.inf:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"give a positive number of seconds, not {text!r}")
-
-
 def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
     clock, settings = clock or Clock(), read_settings(given_options(args, _OPTIONS))
     if file_name(args.name) != args.name:
         raise SetupError(f"--name {args.name!r} must be a plain folder name. --run-dir says where it goes.")
-    if not all(each.strip() for each in args.outputs):
-        raise SetupError("One of OUTPUTS is empty. Give a folder, or leave it out.")
+    for pattern in args.outputs:
+        local_path(pattern, "One of OUTPUTS")
     if settings.estimate and args.watch:
         raise SetupError("--estimate is about the checkpoints that are there already. Leave out --watch.")
     publisher = _CurvePublisher(
@@ -133,7 +126,7 @@ def _update_alone(series: Series, clock: Clock) -> None:
 
 def _say(lines: Iterable[str]) -> None:
     for line in lines:
-        print(printable(line), flush=True)
+        print(printable(as_written(line)), flush=True)
 
 
 class _CurvePublisher:
@@ -172,7 +165,7 @@ class _CurvePublisher:
     def warn(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
-            print(f"WARNING: {printable(text)}", file=sys.stderr, flush=True)
+            print(f"WARNING: {printable(as_written(text))}", file=sys.stderr, flush=True)
 
 
 def _point_line(curve: Curve, point: Point) -> str:

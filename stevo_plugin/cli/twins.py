@@ -7,6 +7,7 @@ from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.selection import sample_ids
 from stevo_plugin.benchmark.task import load_tasks, scene_of
 from stevo_plugin.benchmark.twins import plan_twins, refuse_tasks_folder, write_twins
+from stevo_plugin.cli.arguments import number
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.text import printable, some
 
@@ -20,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="the hidden tasks (default: %(default)s)",
     )
-    parser.add_argument("--sample", type=int, metavar="N", help="only the scenes of the sample of N tasks")
+    parser.add_argument(
+        "--sample", type=number("count"), metavar="N", help="only the scenes of the sample of N tasks"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

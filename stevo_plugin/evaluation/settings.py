@@ -1,31 +1,31 @@
 """The options' values, read and checked once, in a form that a worker can be sent."""
 
-import math
 import os
-import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
 from stevo_plugin.criteria.builtin import CRITERIA
-from stevo_plugin.criteria.criterion import MODES, Criterion
+from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion, load_extra_criteria
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, make_judge
-from stevo_plugin.options import REPEATABLE
+from stevo_plugin.option_values import gate_arguments, read_options
+from stevo_plugin.options import keyword_of
 from stevo_plugin.runs.layout import STORE
+from stevo_plugin.spelling import Spelling
 from stevo_plugin.storage import file_name
 from stevo_plugin.voting import Ensemble
-
-_Choice = TypeVar("_Choice", bound=str)
-_CAMERA_MODES: tuple[Literal["auto", "on", "off"], ...] = ("auto", "on", "off")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """A field that has an option's name gets that option's value, unless `read_settings` derives it."""
+
+    spelling: Spelling
     started_in: Path
     outputs: tuple[Path, ...]
     tasks: Path
@@ -69,141 +69,46 @@ class Settings:
         return CRITERIA.get(name) or as_criterion(name, self.extra_criteria[name])
 
 
-class _Reader:
-    """Values come as text from a command line, or as numbers, paths and lists from Python."""
-
-    def __init__(self, given: Mapping[str, Any], started_in: Path) -> None:
-        self._given, self._started_in = given, started_in
-
-    def switch(self, name: str) -> bool:
-        if not isinstance(value := self._given.get(name) or False, bool | int):
-            raise SetupError(f"--stevo-{name} is on or off: give True or False, not {value!r}.")
-        return bool(value)
-
-    def texts(self, name: str) -> list[str]:
-        given = self._given.get(name)
-        nothing = (
-            None in given.values() if isinstance(given, Mapping) else name == "baseline" and given in ([], ())
-        )
-        if nothing:  # most often a search that found no file, and the gate would be lost with it
-            raise SetupError(f"--stevo-{name} is given with no value: {given!r}. Give one, or leave it out.")
-        if isinstance(given, Mapping):
-            given = [f"{key}={each}" for key, value in given.items() for each in _as_list(value)]
-        texts = [str(value).strip() for value in _as_list(given)]
-        if not all(texts):  # most often a CI variable that is not set
-            raise SetupError(f"--stevo-{name} is empty. Give it a value or leave it out.")
-        if len(texts) > 1 and name not in REPEATABLE:
-            raise SetupError(f"--stevo-{name} takes one value, and got {len(texts)}: {', '.join(texts)}.")
-        return texts
-
-    def text(self, name: str) -> str | None:
-        return next(iter(self.texts(name)), None)
-
-    def joined(self, name: str, separator: str) -> str | None:
-        """For a value that Python would give as a list."""
-        given = self._given.get(name)
-        return separator.join(map(str, given)) if isinstance(given, list | tuple | set) else self.text(name)
-
-    def paths(self, name: str) -> list[Path]:
-        return [
-            Path(os.path.normpath(self._started_in / Path(text).expanduser())) for text in self.texts(name)
-        ]
-
-    def path(self, name: str) -> Path | None:
-        return next(iter(self.paths(name)), None)
-
-    def choice(self, name: str, choices: Sequence[_Choice]) -> _Choice | None:
-        text = self.text(name)
-        if text is not None and text not in choices:
-            raise SetupError(f"--stevo-{name}={text} is not known. Use one of: {', '.join(choices)}.")
-        return next((choice for choice in choices if choice == text), None)
-
-    def whole(self, name: str, *, least: int = 1) -> int | None:
-        text = self.text(name)
-        if text is not None and not (text.isdecimal() and int(text) >= least):
-            raise SetupError(f"--stevo-{name}={text} must be a whole number from {least} up.")
-        return None if text is None else int(text)
-
-    def amount(self, name: str, *, zero: bool = False) -> float | None:
-        text = self.text(name)
-        if text is None:
-            return None
-        try:
-            value = float(text)
-        except ValueError:
-            value = math.nan
-        if not (math.isfinite(value) and (value > 0 or (zero and value == 0))):
-            raise SetupError(f"--stevo-{name}={text} must be a positive number, such as 2 or 0.5.")
-        return value
-
-
-def _as_list(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
-
-
-def read_settings(given: Mapping[str, Any], started_in: Path | None = None) -> Settings:
+def read_settings(
+    given: Mapping[str, Any], started_in: Path | None = None, spelling: Spelling | None = None
+) -> Settings:
     """`given` is keyed by the options' names, as in `run-dir`. None is the same as absent."""
     here = started_in or Path.cwd()
-    read = _Reader(given, here)
-    extra = load_extra_criteria(file) if (file := read.path("extra-criteria")) else {}
-    protocol = read.choice("protocol", list(PROTOCOLS))
-    run_dir, tasks = read.path("run-dir") or here / "runs", read.path("tasks") or here / DEFAULT_TASKS
-    if read.switch("overwrite") and read.switch("offline"):
+    values = {name: _absolute(value, here) for name, value in read_options(given).items()}
+    if values["overwrite"] and values["offline"]:
         raise SetupError("--stevo-overwrite votes afresh and --stevo-offline casts no vote. Choose one.")
-    return Settings(
-        started_in=here,
-        outputs=tuple(read.paths("outputs")),
-        tasks=tasks,
-        download_tasks=tasks == here / DEFAULT_TASKS and not read.switch("offline"),
-        run_dir=run_dir,
-        run_name=_run_name(read.text("run-name")),
-        protocol=protocol,
-        criteria=_criteria(read.joined("criteria", ","), protocol or "paper", extra),
-        extra_criteria=extra,
-        sample=read.whole("sample"),
-        pattern=read.text("pattern"),
-        exclude_baseline=read.switch("exclude-baseline"),
-        shard=_shard(read.joined("shard", "/")),
-        camera=read.choice("camera", _CAMERA_MODES) or "auto",
-        download_urls=read.switch("download-urls"),
-        judges=tuple(read.texts("judge")) or (DEFAULT_JUDGE,),
-        criterion_judges=_criterion_judges(read.texts("criterion-judge"), extra),
-        judge_settings=JudgeSettings(
-            fps=read.amount("fps"),
-            resolution=read.text("resolution"),
-            thinking=read.text("thinking"),
-            tier=read.text("tier"),
-            timeout=read.amount("timeout"),
-            frames=read.whole("frames"),
-            reply_limit=read.whole("reply-limit"),
-        ),
-        ensemble_size=read.whole("ensemble-size") or 3,
-        ensemble_mode=read.choice("ensemble-mode", MODES),
-        all_votes=read.switch("all-votes"),
-        wait=read.amount("wait", zero=True),
-        diagnose=read.switch("diagnose"),
-        predictions=read.path("predictions"),
-        rubrics=read.path("rubrics"),
-        store=read.path("cache-dir") or run_dir / STORE,
-        overwrite=read.switch("overwrite"),
-        offline=read.switch("offline"),
-        concurrency=read.whole("concurrency") or 64,
-        rpm=read.amount("rpm"),
-        attempts=read.whole("attempts") or 10,
-        estimate=read.switch("estimate"),
-        budget=read.amount("budget", zero=True),
-        prices=read.path("prices"),
-        allow_failures=read.switch("allow-failures"),
-        gate={
-            "minimums": read.texts("min"),
-            "baselines": read.paths("baseline"),
-            "metrics": read.joined("gate-metrics", ","),
-            "margins": read.texts("margin"),
-            "allow_missing": read.whole("allow-missing", least=0) or 0,
-            "allow_protocol_change": read.switch("allow-protocol-change"),
-            "extra_metrics": list(extra),
-        },
-    )
+    extra = load_extra_criteria(values["extra-criteria"]) if values["extra-criteria"] else {}
+    tasks = values["tasks"] or here / DEFAULT_TASKS
+    derived = {
+        "spelling": spelling or Spelling(),
+        "started_in": here,
+        "tasks": tasks,
+        "download_tasks": tasks == here / DEFAULT_TASKS and not values["offline"],
+        "run_name": _run_name(values["run-name"]),
+        "criteria": _criteria(values["criteria"], values["protocol"] or "paper", extra),
+        "extra_criteria": extra,
+        "judges": values["judge"] or (DEFAULT_JUDGE,),
+        "criterion_judges": _criterion_judges(values["criterion-judge"], extra),
+        "judge_settings": JudgeSettings(**_fields_of(JudgeSettings, values)),
+        "store": values["cache-dir"] or values["run-dir"] / STORE,
+        "gate": gate_arguments(values, extra),
+    }
+    return Settings(**(_fields_of(Settings, values) | derived))
+
+
+def _fields_of(record: type[Settings | JudgeSettings], values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of the options that have a field in `record`."""
+    names = {field.name for field in fields(record)}
+    return {keyword_of(name): value for name, value in values.items() if keyword_of(name) in names}
+
+
+def _absolute(value: Any, here: Path) -> Any:
+    """Paths must outlast a change of the working folder. Other values stay as they are."""
+    if isinstance(value, tuple):
+        return tuple(_absolute(each, here) for each in value)
+    if isinstance(value, Path):
+        return Path(os.path.normpath(here / value))
+    return value
 
 
 def _run_name(name: str | None) -> str | None:
@@ -237,15 +142,6 @@ def _criterion_judges(texts: Sequence[str], extra: Collection[str]) -> dict[str,
             raise SetupError(f"--stevo-criterion-judge={text} must look like state=gemini:MODEL.")
         judges.setdefault(_criterion(criterion, "criterion-judge", extra), []).append(judge)
     return judges
-
-
-def _shard(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"(\d+)/(\d+)", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise SetupError(f"--stevo-shard={text} must be I/N with I from 1 to N, such as 1/4.")
-    return int(match[1]), int(match[2])
 
 
 class EnsembleFactory:

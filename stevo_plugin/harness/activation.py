@@ -1,7 +1,7 @@
 """Checks the command line, loads the job and registers the plugins that this process needs."""
 
 import pickle
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
@@ -20,7 +20,9 @@ from stevo_plugin.harness.fixtures import ensemble_fixtures
 from stevo_plugin.harness.process_roles import SingleProcess, XdistController, XdistWorker
 from stevo_plugin.harness.worker import as_usage_errors
 from stevo_plugin.interrupts import sigterm_as_interrupt
-from stevo_plugin.options import ONCE_ONLY, OPTIONS, PATHS
+from stevo_plugin.options import OPTIONS, flag_of, given_twice, ini_key_of
+from stevo_plugin.spelling import Spelling
+from stevo_plugin.user_files import local_path
 
 
 def activate(config: pytest.Config) -> None:
@@ -31,10 +33,14 @@ def activate(config: pytest.Config) -> None:
         _register(config, remote, remote.worker, Interrupts(config))
         _offer_items(config, job)
         return
-    with as_usage_errors():
+    from_command_line = _command_line_values(config)
+    from_ini = _ini_values(config, replaced=from_command_line)
+    spelling = Spelling({name: ini_key_of(name) for name in from_ini})
+    with as_usage_errors(), spelling.in_errors():
         _refuse_moved_rootdir(config)
         _refuse_dropped_values(config)
-        settings = read_settings(_given(config), config.invocation_params.dir)
+        given = _beside_ini_file(config, from_ini) | from_command_line
+        settings = read_settings(given, config.invocation_params.dir, spelling)
         if gate := load_gate(settings):
             _refuse_partial_gate(config)
         distributed = _settle_distribution(config, settings)
@@ -49,32 +55,40 @@ def activate(config: pytest.Config) -> None:
         _offer_items(config, job)
 
 
-def _given(config: pytest.Config) -> dict[str, Any]:
-    """An option on the command line replaces its ini key. A path in the ini file is relative to that file."""
-    given = {}
-    for name, placeholder, _ in OPTIONS:
-        key = f"stevo_{name}".replace("-", "_")
-        value = config.getoption(key)
-        if value is None or (placeholder is None and not value):
-            value = config.getini(key) or None
-            if value and name in PATHS and config.inipath:
-                texts = value if isinstance(value, list) else [value]
-                value = [config.inipath.parent / Path(text.strip()).expanduser() for text in texts]
-        given[name] = value
-    return given
+def _command_line_values(config: pytest.Config) -> dict[str, Any]:
+    values = {name: config.getoption(flag_of(name)) for name in OPTIONS}
+    return {name: value for name, value in values.items() if value not in (None, False)}
+
+
+def _ini_values(config: pytest.Config, *, replaced: Mapping[str, Any]) -> dict[str, Any]:
+    """An option on the command line replaces its ini key."""
+    values = {name: config.getini(ini_key_of(name)) for name in OPTIONS if name not in replaced}
+    return {name: value for name, value in values.items() if value}
+
+
+def _beside_ini_file(config: pytest.Config, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A path in the ini file is relative to that file."""
+    located = dict(values)
+    for name, value in values.items():
+        if OPTIONS[name].kind == "path" and config.inipath:
+            texts = value if isinstance(value, list) else [value]
+            located[name] = [
+                config.inipath.parent / local_path(text.strip(), flag_of(name)) for text in texts
+            ]
+    return located
 
 
 def _refuse_dropped_values(config: pytest.Config) -> None:
     """argparse keeps only the last. The command line may still replace what `addopts` gives."""
     arguments = list(map(str, config.invocation_params.args))
-    for option in (f"--stevo-{name}" for name in ONCE_ONLY):
-        values = [each.partition("=")[2] for each in arguments if each.startswith(f"{option}=")]
-        values += [value for each, value in pairwise(arguments) if each == option]
+    for name, option in OPTIONS.items():
+        if option.repeatable or option.kind == "switch":
+            continue
+        flag = flag_of(name)
+        values = [each.partition("=")[2] for each in arguments if each.startswith(f"{flag}=")]
+        values += [value for each, value in pairwise(arguments) if each == flag]
         if len(set(values)) > 1:
-            raise SetupError(
-                f"{option} is given more than once ({', '.join(values)}), and only the last would count. "
-                "Give it once, with all that it should cover."
-            )
+            raise SetupError(given_twice(flag, values))
 
 
 def _refuse_partial_gate(config: pytest.Config) -> None:

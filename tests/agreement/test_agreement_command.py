@@ -56,7 +56,7 @@ def test_corrected_scores_are_shown_and_names_stay_text(tmp_path, capsys):
 
 
 def test_print_human_shows_the_majority_vote(tmp_path, capsys):
-    main(["agreement", reference_run(tmp_path, ana="ab", ben="a"), "--print_human"])
+    main(["agreement", reference_run(tmp_path, ana="ab", ben="a"), "--print-human"])
     table = capsys.readouterr().out.partition("majority vote")[2].partition("Task")[2]
     assert " ".join(table.split()) == "state_evol a true b - c false d false (share true) 0.333"
 

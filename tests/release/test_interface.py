@@ -111,7 +111,7 @@ COMMAND_LINES = {
         "report a --baseline b --copy-videos --judge j --tasks t",
         "review",
         "review a b --tasks t --seed 1 --exclude-baseline --host 127.0.0.1 --port 0 --allow-host localhost",
-        "agreement a b --judge j --level 1 {--print-human,--print_human} --json f",
+        "agreement a b --judge j --level 1 --print-human --json f",
         "agreement a --raters llm b",
         "agreement a b --ranking",
         f"agreement a --confusion {FIELDS} --png f --title t",
