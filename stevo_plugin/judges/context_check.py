@@ -29,7 +29,8 @@ _BYTES_A_TOKEN = 4
 # Ollama sets this much aside for each image when it decides what to drop, whatever the model takes.
 _OLLAMA_FRAME_TOKENS = 768
 _REPLY_TOKENS = 1024
-_WAITS = (0.1, 1)
+_ATTEMPTS = 3
+_FIRST_WAIT, _LATER_WAIT = 0.1, 1.0
 
 
 @dataclass(frozen=True)
@@ -121,12 +122,21 @@ class ContextCheck:
 
 async def _with_retries(call: Callable[[], Awaitable[Tokens]]) -> Tokens:
     """A paid answer waits on this call, so it is not left to the engine, which would buy that again."""
-    for wait in _WAITS:
-        try:
-            return await call()
-        except TransientError as error:
-            await asyncio.sleep(wait if error.retry_after is None else error.retry_after)
-    return await call()
+    import tenacity
+
+    def wait(state: tenacity.RetryCallState) -> float:
+        error = state.outcome.exception() if state.outcome else None
+        if isinstance(error, TransientError) and error.retry_after is not None:
+            return error.retry_after
+        return _FIRST_WAIT if state.attempt_number == 1 else _LATER_WAIT
+
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception_type(TransientError),
+        stop=tenacity.stop_after_attempt(_ATTEMPTS),
+        wait=wait,
+        reraise=True,
+    )
+    return await retrying(call)
 
 
 def _sum(first: Tokens, second: Tokens) -> Tokens:

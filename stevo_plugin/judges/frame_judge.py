@@ -154,10 +154,9 @@ class FrameJudge(ServiceJudge[Client]):
         with attached(jpegs) as placeholders:
             content: list[str | Picture] = []
             for index, label in enumerate(labels):
-                content += [
-                    label,
-                    *(Picture(each, index == last) for each in placeholders[index : index + 1]),
-                ]
+                content.append(label)
+                if index < len(placeholders):  # the check for a cut prompt leaves the last picture out
+                    content.append(Picture(placeholders[index], ends_video=index == last))
             async with self.exchange():
                 yield [*content, request.prompt]
 

@@ -17,7 +17,8 @@ from stevo_plugin.judges.interface import (
 )
 from stevo_plugin.text import one_line, printable
 
-_LONGEST_QUOTE = 500
+# Our advice comes first, and takes under 700 characters. The rest is for the service's words.
+_LONGEST_MESSAGE = 1000
 _SMALLEST_REPLY_LIMIT = 256
 # These share a status and a code with transient faults, so only the words tell them apart.
 _NO_CREDIT = re.compile(
@@ -78,7 +79,9 @@ def numbers_in(said: str) -> list[int]:
 def named_reply_limit(said: str, asked: int) -> int | None:
     """The limit that a refusal of `asked` output tokens names: its largest number below that."""
     lower = [number for number in numbers_in(said) if _SMALLEST_REPLY_LIMIT <= number < asked]
-    return max(lower) - ("exclusive" in said) if lower else None
+    if not lower:
+        return None
+    return max(lower) - 1 if "exclusive" in said else max(lower)
 
 
 def names_daily_limit(said: str) -> bool:
@@ -126,7 +129,7 @@ def quote(status: int, said: str) -> str:
 def shortened(message: str) -> str:
     """One line with all of our advice and a bounded quote. Redact keys first: this may cut one."""
     line = " ".join(printable(message).split())
-    return one_line(line, max(line.find("(HTTP "), _LONGEST_QUOTE) + _LONGEST_QUOTE)
+    return one_line(line, _LONGEST_MESSAGE)
 
 
 def bad_key(judge: str, key_variable: str) -> FatalError:

@@ -7,7 +7,7 @@ import re
 import threading
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
@@ -139,11 +139,10 @@ class ServiceJudge(Judge, Generic[Client]):
         for option, allowed in choices.items():
             value = getattr(self.settings, option)
             if value is not None and value not in allowed:
-                only = " Only gemini: judges have the batch tier." * (value == "batch")
-                raise SetupError(
-                    f"{self.name} cannot take --stevo-{option}={value!r}. Use one of: {', '.join(allowed)}."
-                    + only
-                )
+                advice = f"Use one of: {', '.join(allowed)}."
+                if value == "batch":
+                    advice += " Only gemini: judges have the batch tier."
+                raise SetupError(f"{self.name} cannot take --stevo-{option}={value!r}. {advice}")
 
     @property
     def key_variable(self) -> str:
@@ -207,12 +206,17 @@ class ServiceJudge(Judge, Generic[Client]):
         """Send the request once."""
 
     async def ask(self, request: Request) -> Reply:
-        for _ in range(_RESENDS):
-            with suppress(responses.Resend):
-                reply = await self.call(request)
-                self.has_judged_video |= isinstance(request.media, Video)
-                return reply
-        return await self.call(request)
+        import tenacity
+
+        resending = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(responses.Resend),
+            stop=tenacity.stop_after_attempt(1 + _RESENDS),
+            reraise=True,
+        )
+        reply: Reply = await resending(self.call, request)
+        if isinstance(request.media, Video):
+            self.has_judged_video = True
+        return reply
 
     def lower_reply_limit(self, asked: int, said: str, quoted: str) -> JudgeError:
         """The service refused a limit of `asked` tokens. Take the one it names, unless the user chose."""

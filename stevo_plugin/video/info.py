@@ -78,15 +78,14 @@ class VideoInfo:
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self | None:
-        """None for a record that is damaged, or that today's reading of the file might not match."""
+        """None for a record that is damaged, or that another reading of the file made."""
+        fields = dict(record)
+        if fields.pop("reading", None) != READING_VERSION:
+            return None
         try:
-            info = cls(**{key: value for key, value in record.items() if key != "reading"})
-            # The first reading wrote no version, and differs only where frames are held.
-            even = abs(info.duration * (info.frames - 1) - info.last_time * info.frames) < info.duration / 10
+            return cls(**fields)
         except TypeError:
             return None
-        unchanged = "reading" not in record and even and info.container not in ANIMATIONS
-        return info if unchanged or record.get("reading") == READING_VERSION else None
 
 
 def refuse_unreadable(path: Path) -> None:

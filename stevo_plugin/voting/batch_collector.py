@@ -132,7 +132,7 @@ class Collector:
             if isinstance(outcome, JudgeError):
                 failures[key] = RequestFailure(_failure_kind(outcome), failure_text(outcome))
             elif key not in void:
-                stored = self.context.keep(ballots[key], outcome)
+                stored = self.context.store_vote(ballots[key], outcome)
                 if stored.warning:
                     failures[key] = RequestFailure("doubted", stored.warning)
         return failures

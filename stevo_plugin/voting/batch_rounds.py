@@ -194,7 +194,7 @@ class BatchRounds:
         claims = self._log.claims()
         failures = {judge: self._log.failures(judge) for judge in self._judges}
         for by_key in failures.values():
-            self._context.accept(key for key, each in by_key.items() if each[-1].kind == "doubted")
+            self._context.mark_as_cast(key for key, each in by_key.items() if each[-1].kind == "doubted")
         self._awaited = set()
         to_send: dict[str, WantedBallot] = {}
 

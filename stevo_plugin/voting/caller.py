@@ -128,7 +128,10 @@ class Caller:
             self._under_way[key].add_done_callback(lambda _: self._under_way.pop(key))
         outcome = await self._under_way[key]
         if ballot.purpose == "diagnosis":
-            self._failed_diagnoses = [] if isinstance(outcome, Vote) else [*self._failed_diagnoses, outcome]
+            if isinstance(outcome, Vote):
+                self._failed_diagnoses.clear()
+            else:
+                self._failed_diagnoses.append(outcome)
         return outcome
 
     async def _outcome(self, ballot: Ballot, item: EvalItem) -> Vote | Exception:
@@ -189,7 +192,7 @@ class Caller:
             self._context.media.require_unchanged(media)
             self.forecast.observe(judge, reply.tokens)
             # Stored before the permit is returned, so that a kill loses no more than the calls in flight.
-            return self._context.keep(ballot, vote)
+            return self._context.store_vote(ballot, vote)
         except BaseException as error:
             failure = error
             if isinstance(error, FatalError | StorageError):  # before the freed permit goes to another call
@@ -207,7 +210,9 @@ class Caller:
             return error
         if isinstance(error, StorageError):
             return self._permits.halt(Halt(str(error)))
-        quota = (error.daily_calls or ballot.judge.daily_calls) if isinstance(error, DailyQuota) else None
+        quota = None
+        if isinstance(error, DailyQuota):
+            quota = error.daily_calls or ballot.judge.daily_calls
         return self._permits.halt(Halt(f"{failure_text(error)} {RESUME}", quota))
 
     def _report(
@@ -227,14 +232,15 @@ class Caller:
             charge = cost or 0.0
         else:
             refused = isinstance(failure, JudgeError) and not getattr(failure, "maybe_billed", False)
-            cost, charge = 0.0, 0.0 if refused else likely
+            cost = 0.0
+            charge = 0.0 if refused else likely
         billed = tokens or Tokens()
         failed = isinstance(failure, Exception) and not isinstance(failure, Abstention)
+        usage = Usage(1 + billed.extra_calls, int(failed), billed.input, billed.output, billed.cached, cost)
         return CallReport(
             ticket,
             item.target,
-            Usage()
-            + Usage(1 + billed.extra_calls, int(failed), billed.input, billed.output, billed.cached, cost),
+            Usage() + usage,  # raises here, and not in the governor, if a judge's counts are not numbers
             charge,
             _outcome_of(failure, ballot, answered=answered),
             failure_text(failure) if failure else "",
@@ -248,7 +254,9 @@ def _outcome_of(failure: BaseException | None, ballot: Ballot, *, answered: bool
     useless = isinstance(failure, UnusableReply) or (type(failure) is JudgeError and not answered)
     if useless and ballot.purpose != "diagnosis":
         return "unusable"
-    return "answered" if answered else "throttled" if isinstance(failure, RateLimited) else "failed"
+    if answered:
+        return "answered"
+    return "throttled" if isinstance(failure, RateLimited) else "failed"
 
 
 def vote_in(reply: Reply, ballot: Ballot) -> Vote:

@@ -85,28 +85,35 @@ class VotingContext:
             return None
         answer_type = bool if ballot.purpose == "verdict" else str
         vote = self._folder(ballot).vote(ballot.key, ballot.question.name, answer_type)
-        vote = vote and _without_thoughts(vote, ballot.question)
-        doubted = vote and vote.warning and ballot.judge in self.rechecking and ballot.key not in self._cast
-        return None if doubted else vote
+        if vote is None:
+            return None
+        vote = _without_thoughts(vote, ballot.question)
+        if vote.warning and ballot.judge in self.rechecking and ballot.key not in self._cast:
+            return None
+        return vote
 
-    def keep(self, ballot: Ballot, vote: Vote) -> Vote:
+    def store_vote(self, ballot: Ballot, vote: Vote) -> Vote:
         """Returns the vote that stands, which is another process's if that came first."""
         folder = self._folder(ballot)
-        kept = _without_thoughts(folder.publish(ballot.key, vote, ballot.question.name), ballot.question)
-        if kept.warning and kept != vote:  # the one in doubt, which this one was asked to replace
-            folder.write(ballot.key, asdict(kept := vote))
+        stored = _without_thoughts(folder.publish(ballot.key, vote, ballot.question.name), ballot.question)
+        if stored.warning and stored != vote:  # the one in doubt, which this one was asked to replace
+            folder.write(ballot.key, asdict(vote))
+            stored = vote
         self._cast.add(ballot.key)
-        return kept
+        return stored
 
-    def accept(self, keys: Iterable[str]) -> None:
+    def mark_as_cast(self, keys: Iterable[str]) -> None:
         """Take these votes as cast by this run, so that one in doubt is not asked for again."""
         self._cast.update(keys)
 
     def _folder(self, ballot: Ballot) -> VoteDir:
-        store = self.store
-        return {"verdict": store.votes, "prediction": store.predictions, "diagnosis": store.diagnoses}[
-            ballot.purpose
-        ]
+        match ballot.purpose:
+            case "verdict":
+                return self.store.votes
+            case "prediction":
+                return self.store.predictions
+            case "diagnosis":
+                return self.store.diagnoses
 
 
 def _without_thoughts(vote: Vote, question: Question) -> Vote:
@@ -170,7 +177,9 @@ class Poll:
 
     @property
     def verdict(self) -> bool | None:
-        return (not self.ballots or self.tally.verdict(self.mode)) if self.settled else None
+        if not self.settled:
+            return None
+        return self.tally.verdict(self.mode) if self.ballots else True
 
     @property
     def prompt(self) -> str:
@@ -186,9 +195,13 @@ class Poll:
 
     @property
     def notes(self) -> str:
+        if self.abstained:
+            return f"{str(self.failure).rstrip('.')}."
         if not self.settled:
-            return f"{str(self.failure).rstrip('.') if self.abstained else 'no verdict'}."
-        return str(self.first_answer.get("notes", "")) if self.planned == 1 else f"{self.tally}."
+            return "no verdict."
+        if self.planned == 1:
+            return str(self.first_answer.get("notes", ""))
+        return f"{self.tally}."
 
 
 class Deliberation:
@@ -236,11 +249,13 @@ class Deliberation:
             polls += [self._poll(question, facts) for question in self._to_ask]
         for poll in polls:
             sure = {ballot.key for ballot in poll.needed()}
-            yield from ((ballot, ballot.key in sure) for ballot in poll.uncast() if sure)
+            if sure:
+                yield from ((ballot, ballot.key in sure) for ballot in poll.uncast())
         if self._diagnoses:
             undecided = any(poll.needed() for poll in polls)
             diagnosis = self._diagnosis_poll(facts) if undecided else self.diagnosis
-            yield from ((ballot, not undecided) for ballot in (diagnosis.needed() if diagnosis else ()))
+            if diagnosis:
+                yield from ((ballot, not undecided) for ballot in diagnosis.needed())
 
     def _sort_out(self, question: Question) -> None:
         unable = [judge.name for judge in self.item.ensemble.judges if not judge.answers(question.name)]
@@ -294,7 +309,8 @@ class Deliberation:
     ) -> Poll:
         """A verdict takes the whole ensemble. Anything else is one answer of its first judge."""
         ensemble, context = self.item.ensemble, self._context
-        judges, size = (ensemble.judges, ensemble.size) if purpose == "verdict" else (ensemble.judges[:1], 1)
+        judges = ensemble.judges if purpose == "verdict" else ensemble.judges[:1]
+        size = ensemble.size if purpose == "verdict" else 1
         request = Request(
             question=question.name,
             prompt=context.rubrics.prompt(question, facts),
@@ -307,4 +323,5 @@ class Deliberation:
             stem = vote_stem(request.media.sha256, request.prompt, question, identity(judge), purpose)
             ballots += [Ballot(judge, question, request, purpose, stem, index) for index in range(size)]
         cast = {b.key: vote for b in ballots if (vote := context.stored(b, self.item.target))}
-        return Poll(question, ballots, ensemble.mode, context.all_votes or len(judges) > 1, cast)
+        cast_all = context.all_votes or len(judges) > 1
+        return Poll(question, ballots, ensemble.mode, cast_all, cast)

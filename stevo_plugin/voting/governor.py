@@ -261,7 +261,8 @@ class Governor:
             self._streaks[judge] = _UnusableStreak(_UNUSABLE_LATER)
         elif report.outcome == "unusable":
             streak = self._streaks[judge]
-            streak.replies, streak.reason = streak.replies + 1, report.reason
+            streak.replies += 1
+            streak.reason = report.reason
             streak.videos.add(video)
         elif report.outcome == "throttled":
             self.throttled_for = report.reason
@@ -276,9 +277,10 @@ class Governor:
                 )
 
     def _dispatch(self) -> None:
-        while (
-            not self.halted and len(self._in_flight) < self._pace.in_flight_limit and (call := self._next())
-        ):
+        while not self.halted and len(self._in_flight) < self._pace.in_flight_limit:
+            call = self._next()
+            if call is None:
+                return
             request = call.request
             in_flight = [each.request.most_cost for each in self._in_flight.values()]
             if self._budget and not self._budget.admits(request.likely_cost, request.most_cost, in_flight):
@@ -318,7 +320,9 @@ class Governor:
         if self._in_flight and len(tried) > _UNUSABLE_VIDEOS:
             return None
         untried = [c for c in self._waiting if c.request.judge == judge and c.request.video not in tried]
-        return min(untried) if untried else None if self._in_flight else self._waiting[0]
+        if untried:
+            return min(untried)
+        return None if self._in_flight else self._waiting[0]
 
     def _wake(self) -> None:
         with self._lock:

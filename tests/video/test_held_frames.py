@@ -105,12 +105,12 @@ def test_a_frame_held_for_too_long_is_refused(tmp_path):
         check_video(tmp_path / "a.webp")
 
 
-def test_a_remembered_check_without_a_version_holds_only_where_no_frame_can_be_held():
+def test_a_remembered_check_holds_only_for_the_reading_that_made_it():
     steady = VideoInfo("mp4", "h264", "yuv420p", 64, 48, 0, 49, 4.9, 4.8, False, 9)
-    assert VideoInfo.from_record(asdict(steady)) == steady
-    for change in ({"container": "gif"}, {"frames": 34}, {"reading": 99}, {"frames": "many"}):
-        assert VideoInfo.from_record(asdict(steady) | change) is None
-    assert VideoInfo.from_record(steady.as_record() | {"container": "gif"}).container == "gif"
+    assert VideoInfo.from_record(steady.as_record()) == steady
+    assert VideoInfo.from_record(asdict(steady)) is None
+    for change in ({"reading": 99}, {"colour": "red"}):
+        assert VideoInfo.from_record(steady.as_record() | change) is None
 
 
 @pytest.mark.parametrize(

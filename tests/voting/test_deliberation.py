@@ -113,7 +113,7 @@ def test_a_failed_prediction_is_an_error_and_asks_nothing_more(start, tmp_path):
 
 def test_a_stored_vote_counts_unless_it_is_void_or_can_be_rechecked(start, context, workspace):
     [ballot] = start("coherence", mode="unanimous_true").needed()
-    VotingContext(context.store, context.media, context.rubrics).keep(
+    VotingContext(context.store, context.media, context.rubrics).store_vote(
         ballot, replace(vote(ballot, True), warning="?")
     )
     assert start("coherence", mode="unanimous_true").needed() == []

@@ -38,9 +38,9 @@ _BRIEF = 0.5
 """Seconds in view that are too few to tell whether anything moves on."""
 _MARGIN = 0.3
 """Seconds."""
-_CHOSEN = 1.5
+SELECTED_REGION_PENALTY = 1.5
 """A place that was chosen for having changed must show this much more."""
-_PLAIN = 1.25
+FLICKER_PENALTY = 1.25
 """A difference that may be flicker must show this much more."""
 _LARGE = 5 * SMALLEST
 """Of the picture: more than what a new viewpoint leaves unaligned."""
@@ -219,12 +219,12 @@ def _progress(
         return ratio(place, max(new.amount(place), old.amount(_carried(place, new.move))), paces)
 
     ratios = [lasting_ratio(within)] if lasting >= SMALLEST else []
-    # Hands at work would drown the pace of what they leave behind, so that is weighed alone too.
+    # Also test the static region alone: hand motion inflates the expected change.
     settled = within & new.changed & _carried(old.changed, old.move)
     if ratios and settled.mean() >= SMALLEST:
-        ratios.append(lasting_ratio(within & _around(settled)) / _CHOSEN)
+        ratios.append(lasting_ratio(within & _around(settled)) / SELECTED_REGION_PENALTY)
     if plain and plain.area >= _LARGE:
-        ratios.append(ratio(whole, plain.amount(), [pace.plain() for pace in paces]) / _PLAIN)
+        ratios.append(ratio(whole, plain.amount(), [pace.plain() for pace in paces]) / FLICKER_PENALTY)
     return max(ratios)
 
 
