@@ -11,7 +11,7 @@ from stevo_plugin.cli.pytest_process import run_pytest
 from stevo_plugin.criteria.criterion import MODES
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.evaluation.job import Job, load_job
-from stevo_plugin.evaluation.recorder import open_for_labelling
+from stevo_plugin.evaluation.labelling import open_for_labelling
 from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.judges import DEFAULT_JUDGE
 from stevo_plugin.runs.folder import load_run

@@ -65,7 +65,7 @@ def _cost_caveats(side: JudgedRun) -> list[str]:
         caveats.append("several_judges")
     if usage != whole.latest_usage:
         caveats.append("several_commands")
-    votes = sum(tally.cast for result in results for tally in result.paid.tallies.values())
+    votes = sum(tally.cast for result in results for tally in result.last_with_votes.tallies.values())
     bought = usage.calls - usage.failed_calls
     if bought < votes and not imported:
         caveats.append("partly_stored" if bought else "all_stored")

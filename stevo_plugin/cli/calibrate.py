@@ -11,8 +11,8 @@ from stevo_plugin.cli.main import show_error
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import ExitCode, SetupError, StevoError
+from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.job import ItemKey, load_job
-from stevo_plugin.evaluation.recorder import Ending
 from stevo_plugin.evaluation.session import run_session
 from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
 from stevo_plugin.judges import Tokens

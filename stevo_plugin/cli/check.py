@@ -17,7 +17,9 @@ from stevo_plugin.evaluation.session import estimate_job
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_settings
 from stevo_plugin.judges import Judge, Video, make_judge
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.runs.run import by_rule_notice, one_picture_notice, same_video_notice
+from stevo_plugin.reporting.inputs import input_text
+from stevo_plugin.runs.input_findings import OnePicture
+from stevo_plugin.runs.run import by_rule_notice, same_video_notice
 from stevo_plugin.text import printable, some
 from stevo_plugin.video.check import check_frame
 from stevo_plugin.video.signals.analysis import analyze
@@ -79,10 +81,11 @@ def _check_outputs(
     checked = check_videos((case.video for case in entries if case.video), MediaCache(settings.store))
     problems = {case.id: problem for case in entries if (problem := _problem(case, checked))}
     videos = {case.id: v for case in entries if case.video and isinstance(v := checked[case.video], Video)}
+    stills = tuple(task_id for task_id, video in videos.items() if video.info.one_picture)
     notices = (
         *submission.notices,
         *same_video_notice({task_id: video.sha256 for task_id, video in videos.items()}),
-        *one_picture_notice([task_id for task_id, video in videos.items() if video.info.one_picture]),
+        *([input_text(OnePicture(stills))] if stills else []),
         *by_rule_notice(case.id for case in entries if case.task and case.requested_occlusion == "none"),
     )
     _say(*(f"Notice: {notice}" for notice in notices))

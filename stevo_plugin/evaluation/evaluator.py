@@ -12,7 +12,7 @@ from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.errors import SetupError, StevoError, VideoError, failure_text
 from stevo_plugin.evaluation.item_results import result_of
 from stevo_plugin.evaluation.job import ItemKey, Job
-from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop
+from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop, VotesLeft
 from stevo_plugin.interrupts import wait_interruptibly
 from stevo_plugin.judges.batches import OffersBatches, is_batched
 from stevo_plugin.judges.interface import Judge, Tokens
@@ -49,6 +49,8 @@ class Evaluator:
         self._coming: dict[ItemKey, Future[Deliberation]] = {}
         self._drivers: list[LookAhead | BatchDriver] = []
         self._spent_live = 0.0
+        self._called_live = False
+        self._store = VoteStore(job.settings.store)
         self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._stopped: Future[Any] = Future()
         self._send = connect(self.receive)
@@ -61,39 +63,50 @@ class Evaluator:
     ) -> None:
         """Everything that can be found wrong before a call is found here. `selected` has each item's id."""
         settings = self._job.settings
-        self.ensembles, self._prices = ensembles, Prices.load(settings.prices)
+        self.ensembles = ensembles
+        self._prices = Prices.load(settings.prices)
+        self._store.recover()
         self._context = context = VotingContext(
-            VoteStore(settings.store),
-            self._media,
-            Rubrics(settings.rubrics),
-            settings.all_votes,
-            settings.diagnose,
+            self._store, self._media, Rubrics(settings.rubrics), settings.all_votes, settings.diagnose
         )
         batched = _check_tiers(ensembles, settings.judge_settings.tier)
-        self._jobs = JobLog(context.store)
+        self._jobs = JobLog(self._store)
         records = {name: self._record_of(name) for name in ensembles}
-        self._send(Plan(dict(selected), records, batched, frozenset(skipped)))
-        if not isinstance(prior := self._answers.get(), PriorResults):
-            raise SetupError(prior.reason if isinstance(prior, Refusal) else STOPPED)
-        context.adopted, context.void, self._imported = prior.predictions, prior.void, prior.imported
+        prior = self._send_plan(Plan(dict(selected), records, batched, frozenset(skipped)))
+        self._imported = prior.imported
+        context.adopted = prior.predictions
+        context.void = prior.void
         context.in_jobs = self._jobs.claims().keys() - prior.void
-        self._items = {
-            key: EvalItem(
-                case, settings.criterion(key.criterion), ensembles[key.criterion], key.target, place
-            )
-            for place, key in enumerate(selected)
-            if key not in skipped and key not in prior.imported
-            if (case := self._job.case(key)).video and case.task and not case.problem
-        }
-        judges = list({id(judge): judge for each in ensembles.values() for judge in each.judges}.values())
-        lacking = [(judge, judge.missing_setup()) for judge in judges if not settings.offline]
-        context.rechecking = [judge for judge, missing in lacking if settings.estimate or not missing]
-        if not settings.estimate:
+        for place, key in enumerate(selected):
+            case = self._job.case(key)
+            can_be_judged = case.video and case.task and not case.problem
+            if can_be_judged and key not in skipped and key not in prior.imported:
+                criterion = settings.criterion(key.criterion)
+                self._items[key] = EvalItem(case, criterion, ensembles[key.criterion], key.target, place)
+        self._check_judges()
+
+    def _send_plan(self, plan: Plan) -> PriorResults:
+        self._send(plan)
+        answer = self._answers.get()
+        if isinstance(answer, PriorResults):
+            return answer
+        raise SetupError(answer.reason if isinstance(answer, Refusal) else STOPPED)
+
+    def _check_judges(self) -> None:
+        settings = self._job.settings
+        judges = list(
+            {id(judge): judge for each in self.ensembles.values() for judge in each.judges}.values()
+        )
+        setups = [] if settings.offline else [(judge, judge.missing_setup()) for judge in judges]
+        self._context.rechecking = [judge for judge, missing in setups if settings.estimate or not missing]
+        if settings.estimate:
+            return
+        if settings.budget is not None:
             self._require_prices(judges)
-            # A key is needed only if a vote is, so that a repeated run works without one.
-            for judge, missing in lacking:
-                if missing and self._needs(judge):
-                    raise SetupError(missing)
+        # A key is needed only if a vote is, so that a repeated run works without one.
+        for judge, missing in setups:
+            if missing and self._needs(judge):
+                raise SetupError(missing)
 
     def estimate(self) -> Estimate:
         return estimate(list(self._items.values()), self._context, self._prices)
@@ -106,7 +119,8 @@ class Evaluator:
         if assignment.job:
             self._job, self._stored = assignment.job, {}
             self._items = {key: replace(item, case=self._job.case(key)) for key, item in self._items.items()}
-        waiting = {k: self._items[k] for k in assignment.keys if k in self._items and not self._settle(k)}
+        keys = [key for key in assignment.keys if key in self._items]
+        waiting = {key: self._items[key] for key in keys if not self._settle(key)}
         futures = dict(self._start_batches(list(waiting.values())))
         if live := [item for item in waiting.values() if item not in futures]:
             futures |= self._start_live(live, assignment.calls_to_fill)
@@ -136,7 +150,8 @@ class Evaluator:
         from stevo_plugin.voting.lookahead import LookAhead
 
         def send(message: Message) -> None:
-            self._spent_live += message.charge if isinstance(message, CallReport) else 0.0
+            if isinstance(message, CallReport):
+                self._spent_live += message.charge
             self._send(message)
 
         settings = self._job.settings
@@ -144,6 +159,7 @@ class Evaluator:
             self._context, send, self._prices, attempts=settings.attempts, offline=settings.offline
         )
         self._drivers.append(driver)
+        self._called_live = True
         return driver.start(items, calls)
 
     @property
@@ -175,9 +191,11 @@ class Evaluator:
             except VideoError as error:
                 return self._imported[key].with_error(str(error))
             return self._imported[key]
-        if key not in self._stored and (failure := self._coming[key].exception()):
+        if key in self._stored:
+            return result_of(self._stored[key], self._job.settings.started_in)
+        if failure := self._coming[key].exception():
             return Result(criterion, error=failure_text(failure))
-        return result_of(self._stored.get(key) or self._coming[key].result(), self._job.settings.started_in)
+        return result_of(self._coming[key].result(), self._job.settings.started_in)
 
     def stop_judging(self) -> None:
         while self._drivers:
@@ -186,6 +204,9 @@ class Evaluator:
 
     def close(self) -> None:
         self.stop_judging()
+        votes = self._store.store_held()
+        if votes and self._called_live:  # a batch job keeps its replies until they are stored
+            self._send(VotesLeft(votes))
         self._send(Closed())
 
     def receive(self, message: Message) -> None:
@@ -214,7 +235,7 @@ class Evaluator:
         }
 
     def _require_prices(self, judges: list[Judge]) -> None:
-        for judge in judges if self._job.settings.budget is not None else ():
+        for judge in judges:
             if self._prices.cost(judge, Tokens(input=1)) is None:
                 raise SetupError(
                     f"--stevo-budget cannot be kept, because the price of {judge.name} is not known. "
@@ -233,15 +254,17 @@ class Evaluator:
         return False
 
     def _settle(self, key: ItemKey) -> bool:
+        """Whether the store alone decides the item."""
+        if key in self._stored:
+            return True
         item = self._items[key]
-        if (
-            key not in self._stored
-            and item.case.video
-            and (video := self._media.known_video(item.case.video))
-        ):
-            with suppress(StevoError):  # the driver meets it too, and makes it that item's error
-                if not (deliberation := Deliberation(item, video, self._context)).needed():
-                    self._stored[key] = deliberation
+        video = self._media.known_video(item.case.video) if item.case.video else None
+        if video is None:
+            return False
+        with suppress(StevoError):  # the driver meets it too, and makes it that item's error
+            deliberation = Deliberation(item, video, self._context)
+            if not deliberation.needed():
+                self._stored[key] = deliberation
         return key in self._stored
 
 

@@ -10,56 +10,76 @@ from stevo_plugin.runs.reference import shown_video_path
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.runs.summary import item_record, result_from
+from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Deliberation, Pending, Poll
 from stevo_plugin.voting.store import Vote
 
 
 def result_of(deliberation: Deliberation, started_in: Path) -> Result:
-    criterion, prediction, diagnosis = (
-        deliberation.item.criterion,
-        deliberation.prediction,
-        deliberation.diagnosis,
-    )
-    polls = [deliberation.polls.get(name) for name in criterion.verdict_names]
-    ended = [poll for poll in polls if poll and (poll.settled or poll.abstained)]
-    if any(isinstance(failure, Pending) for failure in deliberation.failures):
-        ended = [poll for poll in ended if poll.ballots]  # answers by rule alone would make a rate of 100%
+    ended = _ended_polls(deliberation)
     votes = [vote for poll in ended for vote in poll.votes]
-    errors = [failure for failure in deliberation.failures if not isinstance(failure, Pending)]
     result = Result(
-        criterion,
+        deliberation.item.criterion,
         verdicts={poll.question.name: poll.verdict for poll in ended},
         tallies={poll.question.name: poll.tally for poll in ended if poll.settled},
-        error=str(errors[0]) if errors else None,
-        pending=bool(deliberation.failures) and not errors,
         warning=next((vote.warning for vote in votes if vote.warning), None),
         model_versions=sorted({vote.model_version for vote in votes if vote.model_version}),
         modes=[mode for poll in ended for mode in _failure_modes(poll)],
         video_sha256=deliberation.video.sha256,
         report=_report_of(deliberation, started_in) if ended else None,
     )
+    _add_failure(result, deliberation)
+    prediction = deliberation.prediction
     if prediction and prediction.settled:
-        result.prediction, result.predicted = prediction.ballots[0].key, prediction.votes[0]
-    if diagnosis and diagnosis.votes:
-        result.diagnosis_error = diagnosis.votes[0].warning
-        result.modes += [] if result.diagnosis_error else diagnosis.question.modes_in(diagnosis.first_answer)
-    elif diagnosis and diagnosis.failure:
-        result.diagnosis_error = str(diagnosis.failure) or "It waits for a batch job."
+        result.prediction = prediction.ballots[0].key
+        result.predicted = prediction.votes[0]
+    if deliberation.diagnosis:
+        _add_diagnosis(result, deliberation.diagnosis)
     return result
+
+
+def _ended_polls(deliberation: Deliberation) -> list[Poll]:
+    polls = [deliberation.polls.get(name) for name in deliberation.item.criterion.verdict_names]
+    ended = [poll for poll in polls if poll and (poll.settled or poll.abstained)]
+    if any(isinstance(failure, Pending) for failure in deliberation.failures):
+        return [poll for poll in ended if poll.ballots]  # an answer by rule waits with its item
+    return ended
+
+
+def _add_failure(result: Result, deliberation: Deliberation) -> None:
+    errors = [failure for failure in deliberation.failures if not isinstance(failure, Pending)]
+    if not errors:
+        result.pending = bool(deliberation.failures)
+        return
+    result.error = str(errors[0])
+    stopped = any(isinstance(failure, Halted | Pending) for failure in deliberation.failures)
+    failed_in_mid_vote = any(poll.failure and poll.cast for poll in deliberation.polls.values())
+    result.cut_off = stopped or failed_in_mid_vote
+
+
+def _add_diagnosis(result: Result, diagnosis: Poll) -> None:
+    if diagnosis.votes:
+        result.diagnosis_error = diagnosis.votes[0].warning
+        if result.diagnosis_error is None:
+            result.modes += diagnosis.question.modes_in(diagnosis.first_answer)
+    elif isinstance(diagnosis.failure, Pending):
+        result.diagnosis_error = "It waits for a batch job."
+    elif diagnosis.failure:
+        result.diagnosis_error = str(diagnosis.failure)
 
 
 def result_as_json(result: Result) -> dict[str, Any]:
     """In primitives, to travel from a worker."""
     record: dict[str, Any] = {**item_record(result, with_verdicts=True)}
     record["tallies"] = {name: vars(tally) for name, tally in result.tallies.items()}
-    record["earlier"] = result.earlier and result_as_json(result.earlier)
-    predicted = result.predicted and vars(result.predicted)
+    record["earlier"] = result_as_json(result.earlier) if result.earlier else None
+    predicted = vars(result.predicted) if result.predicted else None
     return record | {"video_sha256": result.video_sha256, "report": result.report, "predicted": predicted}
 
 
 def result_from_json(criterion: Criterion, content: dict[str, Any]) -> Result:
     result = result_from(criterion, content)
-    result.predicted = content["predicted"] and Vote(**content["predicted"])
+    result.predicted = Vote(**content["predicted"]) if content["predicted"] else None
     return result
 
 
@@ -70,13 +90,11 @@ def _failure_modes(poll: Poll) -> list[str]:
 
 def _report_of(deliberation: Deliberation, started_in: Path) -> dict[str, Any]:
     """The content of the item's task report: the reference's keys in its order, then ours."""
-    case, criterion, ensemble = (
-        deliberation.item.case,
-        deliberation.item.criterion,
-        deliberation.item.ensemble,
-    )
+    item = deliberation.item
+    case, criterion, ensemble = item.case, item.criterion, item.ensemble
     polls = {
-        q.name: deliberation.polls.get(q.name) or Poll(q, failure=Pending()) for q in criterion.questions
+        question.name: deliberation.polls.get(question.name) or Poll(question, failure=Pending())
+        for question in criterion.questions
     }
     report = {
         "task_id": case.id,
@@ -98,7 +116,9 @@ def _report_of(deliberation: Deliberation, started_in: Path) -> dict[str, Any]:
     }
     if deliberation.diagnosis and deliberation.diagnosis.votes:
         report["diagnosis"] = _response(deliberation.diagnosis.votes[0])
-    return report | ({"notice": SCREENING_NOTICE} if ensemble.judges[0].screening else {})
+    if ensemble.judges[0].screening:
+        report["notice"] = SCREENING_NOTICE
+    return report
 
 
 def _vote_keys(criterion: Criterion, polls: dict[str, Poll], deliberation: Deliberation) -> dict[str, Any]:

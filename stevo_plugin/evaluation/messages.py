@@ -5,6 +5,7 @@
                    <-      PriorResults, or Refusal
                    <-      Assignment, once every worker is ready and the run folders are open
                    <-      Stop, at any time
+    VotesLeft      ->      if the store could not take some
     Closed         ->
 
 They are serialised only where the two are different processes.
@@ -16,6 +17,7 @@ from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.summary_format import EnsembleRecord
 from stevo_plugin.voting.governor import Message
+from stevo_plugin.voting.shelter import VotesNotStored
 from stevo_plugin.voting.store import Vote
 
 
@@ -31,6 +33,18 @@ class Plan(Message):
     """Whether a judge has the batch tier. One worker then takes every item, so that a round is one job."""
     skipped: frozenset[ItemKey] = frozenset()
     """The items that are marked to be skipped."""
+
+    @property
+    def judged(self) -> list[ItemKey]:
+        """The items whose criterion has a judge."""
+        return [key for key in self.items if key.criterion in self.ensembles]
+
+    @property
+    def running(self) -> list[ItemKey]:
+        return [key for key in self.judged if key not in self.skipped]
+
+    def running_in(self, target: int) -> list[ItemKey]:
+        return [key for key in self.running if key.target == target]
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,11 @@ class Assignment(Message):
     """How many calls this worker should have ready at once."""
     job: Job | None = None
     """The job anew, if its downloaded videos have moved into the run folder."""
+
+
+@dataclass(frozen=True)
+class VotesLeft(Message):
+    votes: VotesNotStored
 
 
 class Stop(Message):

@@ -1,71 +1,38 @@
 """Keeping the run folders: what was selected, what has reported, and the summary and gate that follow."""
 
-import os
-import shutil
 from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 
 from stevo_plugin.benchmark.dataset import dataset_revision
 from stevo_plugin.benchmark.manifest import read_generator
-from stevo_plugin.errors import ExitCode, SetupError, StorageError, VideoError
+from stevo_plugin.errors import SetupError, VideoError
+from stevo_plugin.evaluation.ending import Ending, findings_in_results
 from stevo_plugin.evaluation.job import ItemKey, Job, RunTarget
 from stevo_plugin.evaluation.messages import Plan, PriorResults
-from stevo_plugin.evaluation.vote_lookup import (
-    OverwritePlan,
-    VoteFinder,
-    plan_overwrites,
-    released_marker_of,
-)
+from stevo_plugin.evaluation.overwrite_plan import OverwritePlan, finished_overwrites, plan_overwrites
+from stevo_plugin.evaluation.predictions import copy_predictions, predictions_for, predictions_lent_by
+from stevo_plugin.evaluation.vote_lookup import VoteFinder
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.result import GateResult
 from stevo_plugin.gate.scope import check_gate
 from stevo_plugin.gate.spec import GateSpec
-from stevo_plugin.recording.update import Preview, RunUpdate, has_voted
+from stevo_plugin.recording.last_frames import place_last_frames
+from stevo_plugin.recording.update import Preview, RunUpdate, absent_videos, has_voted
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.layout import final_frame_path, report_name, task_folder, write_report
-from stevo_plugin.runs.reference import stub_of
+from stevo_plugin.runs.input_findings import OnePicture
+from stevo_plugin.runs.layout import write_report
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import Run, one_picture_notice
+from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.session_findings import ItemsUnreported, OpeningFinding, ResultsDropped
+from stevo_plugin.runs.staleness import mark_stale, overwrites_of
 from stevo_plugin.scoring.exports import write_rows
-from stevo_plugin.storage import json_bytes, staged, write_once
 from stevo_plugin.voting.media_cache import MediaCache
-from stevo_plugin.voting.store import Vote
+from stevo_plugin.voting.store import Vote, VoteStore
 from stevo_plugin.voting.usage import Usage
 
-
-@dataclass
-class Ending:
-    """How a session ended."""
-
-    runs: list[Run] = field(default_factory=list)
-    results: dict[str, Result] = field(default_factory=dict)
-    """By item id, for this session's items."""
-    unfinished: str | None = None
-    """Why some selected items have no result."""
-    gate: GateResult | None = None
-    usage: Usage = field(default_factory=Usage)
-    halted: str | None = None
-    """Why no more calls were made, unless the user stopped the run."""
-    jobs: str | None = None
-    """The batch jobs that the run leaves running, in words."""
-    batch_warnings: list[str] = field(default_factory=list)
-    estimate: list[str] = field(default_factory=list)
-
-    @property
-    def pending(self) -> int:
-        return sum(result.status == "pending" for result in self.results.values())
-
-    def exit_code(self, *, allow_failures: bool) -> ExitCode:
-        statuses = {result.status for result in self.results.values()}
-        if self.unfinished or "pending" in statuses:
-            return ExitCode.INCOMPLETE
-        if self.gate:
-            return self.gate.exit_code
-        if "error" in statuses:
-            return ExitCode.INCOMPLETE
-        return ExitCode.FAILED if "failed" in statuses and not allow_failures else ExitCode.OK
+_ABSENT = "Its video is absent."
 
 
 class RunRecorder:
@@ -76,7 +43,9 @@ class RunRecorder:
         self.plan: Plan | None = None
         self.opened = False
         self.reported: set[ItemKey] = set()
-        self.overwrites = OverwritePlan()
+        self._store = VoteStore(job.settings.store)
+        self._finished_overwrites = finished_overwrites(self._store) if job.settings.overwrite else set()
+        self._overwrites = OverwritePlan()
         self._prior: PriorResults | None = None
         self._adopted: dict[str, Vote] = {}
         self._previews: list[Preview] = []
@@ -93,34 +62,23 @@ class RunRecorder:
             )
         return self._prior
 
-    def open(self) -> int:
-        """Drop stale verdicts and the last gate before any call, so that a killed run leaves neither behind.
+    def open(self) -> list[OpeningFinding]:
+        """Before any call, drop outdated verdicts and the last gate, and note what is yet to be judged.
 
-        Returns how many results were stale.
+        However the command then ends, its folders pass for no more than they hold.
         """
         assert self.plan is not None
-        self.job, overwrites = self.job.accepted(), self.overwrites
-        going = (
-            self.plan.items.keys() - self.plan.skipped if self.job.settings.overwrite else overwrites.waiting
-        )
-        for number, (update, preview) in enumerate(
-            zip(self._updates(self.plan), self._previews, strict=True)
-        ):
-            dropped = [
-                (k.task_id, k.criterion)
-                for k in going
-                if k.target == number and k.criterion in self.plan.ensembles
-            ]
-            if preview.outdated or dropped:
-                with update.editing(overwritten=dropped):
-                    pass
+        self.job = self.job.accepted()
+        for number, update in enumerate(self._updates(self.plan)):
+            self._open_folder(update, self._previews[number], self.plan.running_in(number))
         # After the folders, so that no summary outlives its votes.
-        for overwrite in overwrites.overwrites:
+        for overwrite in self._overwrites.overwrites:
             overwrite.begin()
-        if self.job.settings.overwrite:
-            released_marker_of(VoteFinder(self.job, self.plan, self._media)).unlink(missing_ok=True)
         self.opened = True
-        return sum(preview.dropped for preview in self._previews)
+        findings: list[OpeningFinding] = []
+        if dropped := sum(preview.dropped for preview in self._previews):
+            findings.append(ResultsDropped(dropped))
+        return [*findings, *self._overwrites.resumed]
 
     def enter(self, key: ItemKey, result: Result) -> None:
         self._results[key] = result
@@ -136,46 +94,38 @@ class RunRecorder:
 
     def close(self, usage: Mapping[int, Usage]) -> Ending:
         assert self.plan is not None
-        plan, ending = self.plan, Ending(unfinished=self._unfinished(self.plan))
+        plan, ending = self.plan, Ending()
         with ExitStack() as held:
-            runs = ending.runs = [
-                held.enter_context(each.editing(closing=True)) for each in self._updates(plan)
-            ]
-            for key, item_id in plan.items.items():
-                if key in self._results and key.criterion in plan.ensembles:
-                    ending.results[item_id] = self._record(runs[key.target], key, self._results[key])
-            for number, (run, target) in enumerate(zip(runs, self.job.targets, strict=True)):
-                run.latest_usage = usage.get(number, Usage())
-                run.usage += run.latest_usage
-                run.input_notices += [notice.split(" To start")[0] for notice in self.overwrites.notices]
-                run.input_notices += one_picture_notice(
-                    [task.id for task in run.expected if self._media.is_one_picture(task.video_sha256)]
-                )
-                self._note_shard(run, target)
-            if self._gate:
-                ending.gate = evaluate_gate(self._gate, runs, _selection(plan), unfinished=ending.unfinished)
-            for run in runs:
+            ending.runs = [held.enter_context(update.editing()) for update in self._updates(plan)]
+            ending.results = self._record_results(plan, ending.runs)
+            for number, run in enumerate(ending.runs):
+                self._describe_command(run, self.job.targets[number], usage.get(number, Usage()))
+            ending.findings += findings_in_results(ending, self.job.settings)
+            if unreported := self._unreported(plan):
+                ending.findings.append(unreported)
+            ending.gate = self._decide(plan, ending)
+            for run in ending.runs:
                 run.gate = ending.gate.to_json() if ending.gate else None
-                # A second judge that never answered does not take the scores from one that did.
-                run.judgings.sort(key=has_voted)
-                self._place_last_frames(run)
+                self._demote_silent_judges(run, plan.ensembles)
+                place_last_frames(run, self._media)
+                copy_predictions(run, self._store)
                 write_rows(run)
         self._finish_overwrites(decided=ending.gate is not None and ending.gate.status != "incomplete")
         return ending
 
     def _review(self, plan: Plan) -> PriorResults:
         settings, finder = self.job.settings, VoteFinder(self.job, plan, self._media)
-        baselines = self._gate.baselines if self._gate else ()
-        self._adopted = {key: each for run in reversed(baselines) for key, each in run.predictions.items()}
+        # Read before any vote is, so that a result never claims to be newer than a later overwrite.
+        self._store = finder.store
+        self._store.read_discards()
+        for baseline in reversed(self._gate.baselines if self._gate else ()):
+            mark_stale(baseline, settings.store)
+            self._adopted |= baseline.predictions
         if settings.predictions:
-            self._adopted |= finder.predictions_of(load_run(settings.predictions))
+            self._adopted |= predictions_lent_by(load_run(settings.predictions), finder)
         self._previews = [update.preview() for update in self._updates(plan)]
         runs = [preview.run for preview in self._previews]
-        imported = {
-            key: result.paid
-            for key in (() if settings.overwrite else plan.items)
-            if (result := runs[key.target].results(key.task_id).get(key.criterion)) and result.imported
-        }
+        imported = {} if settings.overwrite else _imported_results(plan, runs)
         if self._gate and imported:
             raise SetupError(
                 f"The run folder holds {len(imported)} verdicts that the reference cast, for videos that it "
@@ -183,10 +133,12 @@ class RunRecorder:
             )
         if self._gate and plan.items:
             check_gate(self._gate, runs, _selection(plan))
-        self.overwrites = plan_overwrites(finder, runs)
-        predictions = {number: dict(run.predictions) for number, run in enumerate(runs)}
-        imported = {key: result for key, result in imported.items() if key not in self.overwrites.waiting}
-        return PriorResults(predictions, imported, self.overwrites.void)
+        self._overwrites = plan_overwrites(finder, runs, self._finished_overwrites)
+        return PriorResults(
+            predictions={number: predictions_for(finder, run, number) for number, run in enumerate(runs)},
+            imported={key: result for key, result in imported.items() if key not in self._overwrites.waiting},
+            void=self._overwrites.void,
+        )
 
     def _updates(self, plan: Plan) -> list[RunUpdate]:
         settings = self.job.settings
@@ -202,34 +154,106 @@ class RunRecorder:
             for target in self.job.targets
         ]
 
+    def _open_folder(self, update: RunUpdate, preview: Preview, keys: Sequence[ItemKey]) -> None:
+        # What cannot be judged again is not erased. Once its votes are discarded, it reads as stale.
+        absent = absent_videos(preview.run)
+        keys = [key for key in keys if key.task_id not in absent]
+        overwritten = {key for key in keys if update.overwrite or key in self._overwrites.waiting}
+        awaited = [
+            key
+            for key in keys
+            if self.job.case(key).video and (key in overwritten or not _is_finished(preview.run, key))
+        ]
+        if not preview.outdated and not overwritten and not awaited:
+            return
+        with update.editing(overwritten=[(key.task_id, key.criterion) for key in overwritten]) as run:
+            for key in awaited:
+                if key.task_id in run.tasks:
+                    run.active[key.criterion].unfinished.setdefault(key.task_id, "cut_off")
+
+    def _record_results(self, plan: Plan, runs: Sequence[Run]) -> dict[str, Result]:
+        """Returns this command's results as they then stand, by item id."""
+        absent = [absent_videos(run) for run in runs]
+        results = {}
+        for key in plan.judged:
+            run = runs[key.target]
+            result = self._results.get(key)
+            if result is None:
+                if key in self.reported and key not in self._overwrites.waiting:  # a fixture skipped it
+                    run.active[key.criterion].unfinished.pop(key.task_id, None)
+            elif key.task_id in absent[key.target] and not result.finished and _is_finished(run, key):
+                results[key] = result  # the folder keeps the verdict that this command could not check
+            else:
+                results[key] = self._record(run, key, result)
+        # Another folder of the same videos may have overwritten these votes while this command ran.
+        for run in runs:
+            mark_stale(run)
+        for key in results:
+            judging = runs[key.target].active[key.criterion]
+            if judging.unfinished.get(key.task_id) == "stale":
+                results[key] = judging.results[key.task_id]
+        return {plan.items[key]: result for key, result in results.items()}
+
     def _record(self, run: Run, key: ItemKey, result: Result) -> Result:
-        """Returns the result as it now stands in the folder."""
         judging, task = run.active[key.criterion], run.tasks.get(key.task_id)
         earlier = judging.results.get(key.task_id)
         if result.imported and not (earlier and earlier.imported):
             changed = "Its video or its imported verdict changed during the run. Run again."
             return Result(result.criterion, error=changed)
         if task is not None and not result.imported:
-            present = self._media.digest(task.video)
-            task.listed, task.video_sha256 = True, present or task.video_sha256
-            if result.video_sha256 not in (None, present):
-                result = Result(result.criterion, error=f"{task.video} changed during the run. Run again.")
+            task.listed = True
+            task.video_sha256 = self._media.digest(task.video) or result.video_sha256 or task.video_sha256
+            if result.video_sha256 not in (None, task.video_sha256):
+                changed = f"{task.video} changed during the run. Run again."
+                result = Result(result.criterion, error=changed, cut_off=True)
         if result.prediction and result.predicted:
             run.predictions[result.prediction] = result.predicted
-        result = judging.results[key.task_id] = result.after(earlier)
+        if result.has_votes:
+            result.overwrites = overwrites_of(run, judging, key.task_id, self._store.discards)
+        result = result.keeping_previous(earlier)
+        judging.results[key.task_id] = result
+        judging.unfinished.pop(key.task_id, None)
         if result.report is not None:
             write_report(run, judging, key.task_id, result.report)
         return result
 
+    def _describe_command(self, run: Run, target: RunTarget, usage: Usage) -> None:
+        run.latest_usage = usage
+        run.usage += usage
+        run.input_findings += self._overwrites.resumed
+        if stills := [task.id for task in run.expected if self._media.is_one_picture(task.video_sha256)]:
+            run.input_findings.append(OnePicture(tuple(stills)))
+        self._note_shard(run, target)
+
     def _note_shard(self, run: Run, target: RunTarget) -> None:
-        if (shard := self.job.settings.shard) is None:
+        shard = self.job.settings.shard
+        if shard is None:
             run.shards, run.shard_videos = [], {}
             return
-        videos = {c.id: digest for c in target.submission.cases if (digest := self._media.digest(c.video))}
+        digests = {case.id: self._media.digest(case.video) for case in target.submission.cases}
+        videos = {task_id: digest for task_id, digest in digests.items() if digest}
         # The parts that this folder judged of other videos have lost their verdicts.
         same = all(videos.get(task_id, digest) == digest for task_id, digest in run.shard_videos.items())
-        run.shards = sorted({*(run.shards if same else ()), f"{shard[0]}/{shard[1]}"})
+        earlier_shards = run.shards if same else []
+        run.shards = sorted({*earlier_shards, f"{shard[0]}/{shard[1]}"})
         run.shard_videos = videos
+
+    def _decide(self, plan: Plan, ending: Ending) -> GateResult | None:
+        if self._gate is None:
+            return None
+        for baseline in self._gate.baselines:
+            mark_stale(baseline, self.job.settings.store)
+        runs = [_without_absent_videos(run) for run in ending.runs]
+        return evaluate_gate(self._gate, runs, _selection(plan), unfinished=ending.unfinished)
+
+    def _demote_silent_judges(self, run: Run, criteria: Collection[str]) -> None:
+        """A second judge that never answered does not take the scores from one that did.
+
+        A judge whose votes are being overwritten keeps them, or the other's would fill the gap.
+        """
+        if not self._overwrites.waiting:
+            # The last judging of a criterion is the one that counts.
+            run.judgings.sort(key=lambda judging: judging.criterion not in criteria or has_voted(judging))
 
     def _finish_overwrites(self, *, decided: bool) -> None:
         """An item is done once it has its verdicts, or if its video cannot be judged at all.
@@ -237,50 +261,61 @@ class RunRecorder:
         A gate that has decided in spite of its gaps ends them all. Otherwise one video that a judge always
         blocks would turn every later overwrite into a rerun of that item.
         """
-        done = {
-            digest
-            for key, digest in self.overwrites.waiting.items()
-            if decided or ((result := self._results.get(key)) and result.finished) or self._is_broken(key)
-        }
-        for overwrite in self.overwrites.overwrites:
+        done = set()
+        for key, digest in self._overwrites.waiting.items():
+            finished = key in self._results and self._results[key].finished
+            if decided or finished or self._is_broken(key):
+                done.add(digest)
+        for overwrite in self._overwrites.overwrites:
             overwrite.mark_done(done)
 
     def _is_broken(self, key: ItemKey) -> bool:
         video = self.job.case(key).video
-        with suppress(VideoError):
-            return not (video and self._media.video(video))
-        return True
+        if video is None:
+            return True
+        try:
+            self._media.video(video)
+        except VideoError:
+            return True
+        return False
 
-    def _unfinished(self, plan: Plan) -> str | None:
+    def _unreported(self, plan: Plan) -> ItemsUnreported | None:
         silent = plan.items.keys() - self.reported - set(self._lost)
-        reasons = [f"a worker died on {plan.items[key]}" for key in self._lost[:1]]
-        reasons += [f"{len(silent)} of {len(plan.items)} selected items never reported"] * bool(silent)
-        return ", and ".join(reasons) or None
+        if not silent and not self._lost:
+            return None
+        first_lost = plan.items[self._lost[0]] if self._lost else None
+        return ItemsUnreported(len(silent), len(plan.items), first_lost)
 
-    def _place_last_frames(self, run: Run) -> None:
-        """`final_frame.png` is a by-product of the video's check. No judge sees it, and it may be absent."""
-        for task in run.tasks.values():
-            if (
-                task.video_sha256 is None
-                or not (source := self._media.last_frame(task.video_sha256)).exists()
-            ):
-                continue
-            target = final_frame_path(run.folder, task.id)
-            if target.exists() and target.stat().st_size == source.stat().st_size:
-                continue
-            with suppress(StorageError), staged(target) as temporary:
-                try:
-                    os.link(source, temporary)
-                except OSError:
-                    shutil.copyfile(source, temporary)
-                temporary.replace(target)
+
+def _is_finished(run: Run, key: ItemKey) -> bool:
+    result = run.active[key.criterion].results.get(key.task_id)
+    return result is not None and result.finished
+
+
+def _imported_results(plan: Plan, runs: Sequence[Run]) -> dict[ItemKey, Result]:
+    imported = {}
+    for key in plan.items:
+        result = runs[key.target].results(key.task_id).get(key.criterion)
+        if result and result.imported:
+            imported[key] = result.last_with_votes
+    return imported
+
+
+def _without_absent_videos(run: Run) -> Run:
+    """For the gate. Where the generator has made nothing, the last candidate's verdicts must not pass."""
+    absent, judgings = absent_videos(run), []
+    for judging in run.judgings:
+        gaps = {each: judging.results[each].with_error(_ABSENT) for each in absent & judging.results.keys()}
+        judgings.append(replace(judging, results=judging.results | gaps))
+    return replace(run, judgings=judgings)
 
 
 def _selection(plan: Plan) -> dict[str, frozenset[str]]:
     criteria: dict[str, set[str]] = defaultdict(set)
-    # A criterion whose every item is marked to be skipped has no judge, so older verdicts must not stand in.
-    for key in (key for key in plan.items if key.criterion in plan.ensembles):
-        criteria[key.task_id].add(key.criterion)
+    for key in plan.items:
+        # A criterion whose every item is marked to be skipped has no judge. Older verdicts must not stand in.
+        if key.criterion in plan.ensembles:
+            criteria[key.task_id].add(key.criterion)
     return {task_id: frozenset(names) for task_id, names in criteria.items()}
 
 
@@ -294,30 +329,5 @@ def update_of(job: Job, target: RunTarget, media: MediaCache) -> RunUpdate:
         dataset_revision=dataset_revision(job.settings.tasks),
         generator=read_generator(target.submission.folder),
         sample=target.sample,
+        store=job.settings.store,
     )
-
-
-def open_for_labelling(job: Job) -> tuple[int, list[str]]:
-    """List the job's videos in their run folder, with stub reports. Returns how many, and the problems."""
-    media = MediaCache(job.settings.store)
-    try:
-        update_of(job, job.targets[0], media).preview()
-    except SetupError:
-        job.discard_downloads()
-        raise
-    [target] = job.accepted().targets
-    cases = [case for case in target.cases.values() if not case.missing]
-    digests = {case.id: media.digest(case.video) for case in cases if not case.problem}
-    ready = [case for case in cases if digests.get(case.id)]
-    with update_of(job, target, media).editing() as run:
-        for case in ready:
-            run.tasks[case.id].listed, run.tasks[case.id].video_sha256 = True, digests[case.id]
-            for name in run.protocol.criteria:
-                stub = json_bytes(stub_of(case, name, job.settings.started_in))
-                write_once(task_folder(target.folder, case.id) / report_name(run.criteria[name]), stub)
-    problems = [
-        f"{case.id}: {case.problem or f'{case.video} is absent. Restore it, or correct the map.'}"
-        for case in cases
-        if not digests.get(case.id)
-    ]
-    return len(ready), problems

@@ -45,7 +45,8 @@ def activate(config: pytest.Config) -> None:
             _refuse_partial_gate(config)
         distributed = _settle_distribution(config, settings)
         job = load_job(settings)
-    controller = Controller(config, job, Session(job, gate))
+        session = Session(job, gate)
+    controller = Controller(config, job, session)
     _register(config, controller, controller.terminal)
     if distributed:
         _register(config, XdistController(job, controller), Interrupts(config))

@@ -10,11 +10,10 @@ from typing import Any
 import pytest
 
 from stevo_plugin.errors import ExitCode, StorageError
+from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.item_results import result_from_json
 from stevo_plugin.evaluation.job import ItemKey, Job
-from stevo_plugin.evaluation.recorder import Ending
-from stevo_plugin.evaluation.session import Session
-from stevo_plugin.evaluation.wording import header_lines
+from stevo_plugin.evaluation.session import Session, header_lines
 from stevo_plugin.harness._compat import add_junit_properties
 from stevo_plugin.harness.terminal import Terminal, failure_message
 from stevo_plugin.harness.worker import as_usage_errors
@@ -46,6 +45,14 @@ class Controller:
         """By item id. Known once a plan is."""
         plan = self.session.recorder.plan
         return {item_id: key for key, item_id in plan.items.items()} if plan else {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        """Before xdist starts its workers."""
+        if not self._config.option.collectonly:
+            self._config.add_cleanup(self.session.end_turn)  # also if the session is never finished
+            with as_usage_errors():
+                self.session.wait_for_turn(self.terminal.say)
 
     def pytest_report_header(self) -> list[str]:
         return header_lines(self._job)

@@ -4,10 +4,11 @@ from collections.abc import Generator, Iterable, Sequence
 
 import pytest
 
+from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.job import Job
-from stevo_plugin.evaluation.recorder import Ending
-from stevo_plugin.evaluation.wording import Progress, Style, ending_lines, error_lines
+from stevo_plugin.evaluation.progress import Progress
 from stevo_plugin.harness._compat import hide_short_summary
+from stevo_plugin.reporting.session_items import StyledLine, error_lines
 from stevo_plugin.text import one_line, printable
 
 _MOST_IN_FULL = 10
@@ -63,12 +64,12 @@ class Terminal:
             # A video can change after its items have reported, and their results are then errors too.
             errors = sum(result.status == "error" for result in self._ending.results.values())
             if self._condensed or errors > len(terminalreporter.stats.get("error", [])):
-                self._write(terminalreporter, error_lines(self._ending))
-            self._write(terminalreporter, ending_lines(self._job, self._ending))
+                self._write(terminalreporter, error_lines(self._ending.results))
+            self._write(terminalreporter, self._ending.lines(self._job.settings))
             self.say((printable(f"Warning: {note}") for note in self._notes), yellow=True)
         return result
 
-    def _write(self, reporter: pytest.TerminalReporter, lines: Iterable[tuple[Style, str]]) -> None:
+    def _write(self, reporter: pytest.TerminalReporter, lines: Iterable[StyledLine]) -> None:
         for style, line in lines:
             if style in _RULES:
                 reporter.write_sep(_RULES[style], line or None)
@@ -76,7 +77,7 @@ class Terminal:
                 reporter.write_line(line, **_MARKUP.get(style, {}))
 
 
-def _failure_lines(failed: Sequence[pytest.TestReport]) -> Iterable[tuple[Style, str]]:
+def _failure_lines(failed: Sequence[pytest.TestReport]) -> Iterable[StyledLine]:
     if failed:
         yield "title", f"{len(failed)} failed: the first few (-v or --tb=short shows all)"
     for report in failed[:_EXAMPLES]:

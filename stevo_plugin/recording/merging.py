@@ -30,6 +30,7 @@ def merge_runs(parts: Sequence[Run], out: Path) -> Run:
         latest_usage=sum((part.latest_usage for part in parts), Usage()),
         shards=[],
         shard_videos={},
+        input_findings=list(dict.fromkeys(finding for part in parts for finding in part.input_findings)),
         input_notices=list(dict.fromkeys(notice for part in parts for notice in part.input_notices)),
         gate=None,
     )
@@ -74,13 +75,21 @@ def _task(parts: Sequence[Run], task_id: str) -> TaskEntry:
 def _judgings(parts: Sequence[Run]) -> list[Judging]:
     merged: dict[tuple[str, str], Judging] = {}
     for judging in (judging for part in parts for judging in part.judgings):
-        results = merged.setdefault((judging.criterion, judging.slug), replace(judging, results={})).results
+        whole = merged.setdefault(
+            (judging.criterion, judging.slug), replace(judging, results={}, unfinished={})
+        )
+        whole.unfinished |= judging.unfinished
+        results = whole.results
         for task_id, result in judging.results.items():
             held = results.setdefault(task_id, result)
             if result.finished and not held.finished:
                 results[task_id] = result
             elif result.finished and held.verdicts != result.verdicts:
                 raise _conflict(f"{judging.criterion} verdicts for {task_id}")
+    for whole in merged.values():
+        for task_id, result in whole.results.items():
+            if result.finished:
+                whole.unfinished.pop(task_id, None)
     # The most recent judging of a criterion is the one that counts, so those stay last.
     active = {(judging.criterion, judging.slug) for judging in parts[0].active.values()}
     return [merged[key] for key in sorted(merged, key=active.__contains__)]

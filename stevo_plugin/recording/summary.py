@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.criteria.protocols import QUESTIONS
+from stevo_plugin.reporting.notices import notice_texts
 from stevo_plugin.runs.failure_modes import failure_modes
 from stevo_plugin.runs.reference import reference_blocks
 from stevo_plugin.runs.run import SCREENING_NOTICE, Judging, Run, TaskEntry
@@ -34,7 +35,7 @@ def summary_of(run: Run) -> dict[str, Any]:
         "complete": is_complete(run),
         "coverage": coverage(run),
         "sample": _sample(run, scores),
-        "notices": run.notices,
+        "notices": notice_texts(run),
         "warnings": warnings_of(run),
         "metrics": scores.of(),
         "by_category": scores.by_category(),
@@ -54,6 +55,8 @@ def summary_of(run: Run) -> dict[str, Any]:
         "layout": "by_judge" if run.by_judge else "flat",
         "outputs": _relative(run.outputs, run),
         "dataset_revision": run.dataset_revision,
+        "store": _relative(run.store, run),
+        "input_findings": run.input_findings,
         "input_notices": run.input_notices,
         "shards": run.shards,
         "shard_videos": run.shard_videos,

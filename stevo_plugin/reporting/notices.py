@@ -1,7 +1,6 @@
 """Notices about a run's inputs, in words."""
 
-from typing import assert_never
-
+from stevo_plugin.reporting.inputs import input_text
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.notices import (
     NoHidingAsked,
@@ -46,4 +45,4 @@ def notice_text(notice: Notice) -> str:
                 "`evaluation.hiding` of its task file."
             )
         case _:
-            assert_never(notice)
+            return input_text(notice)

@@ -11,6 +11,7 @@ from stevo_plugin.runs.failure_modes import adopt_reported_modes
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import adopt_reference_reports
 from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.staleness import mark_stale
 from stevo_plugin.runs.summary import damaged, parse_summary
 from stevo_plugin.runs.summary_format import fault_in
 
@@ -18,6 +19,7 @@ from stevo_plugin.runs.summary_format import fault_in
 def load_run(path: Path, *, check: bool = True) -> Run:
     """Read a run folder or a summary file, ours or the reference's. Nothing is written.
 
+    Verdicts whose votes have been overwritten are marked stale, where the store is at hand.
     `check` holds every stored value to its type. It is for a run that will not be judged again.
     """
     path = Path(os.path.abspath(path))  # noqa: PTH100 - resolve() would follow the user's links
@@ -58,6 +60,7 @@ def run_in(content: Any, summary: Path) -> Run:
         adopt_reference_reports(run)
     if "failure_modes" not in content and summary.name == SUMMARY:
         adopt_reported_modes(run)
+    mark_stale(run)
     return run
 
 

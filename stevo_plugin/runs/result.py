@@ -39,6 +39,8 @@ class Result:
     modes: list[str] = field(default_factory=list)
     """The ways in which it failed, by its votes or its diagnosis."""
     diagnosis_error: str | None = None
+    overwrites: list[str] = field(default_factory=list)
+    """The overwrites of this item that came before its votes. Any other makes it stale."""
     earlier: "Result | None" = None
     """What stood before a try that gave no verdict. It was paid for, so it is kept, but it does not count."""
 
@@ -67,7 +69,11 @@ class Result:
         return self.error is None and not self.pending
 
     @property
-    def paid(self) -> "Result":
+    def has_votes(self) -> bool:
+        return any(tally.cast for tally in self.tallies.values())
+
+    @property
+    def last_with_votes(self) -> "Result":
         """The result whose votes this one holds, whether or not they count."""
         return self.earlier or self
 
@@ -80,12 +86,16 @@ class Result:
         """The task requests nothing there, so the answer is true with no vote."""
         return question in self.tallies and self.tallies[question].planned == 0
 
-    def after(self, earlier: "Result | None") -> "Result":
+    def keeping_previous(self, earlier: "Result | None") -> "Result":
         """This result in the place of `earlier`, whose verdicts are kept if this one lacks them."""
-        if earlier is None or self.finished or not earlier.paid.verdicts.keys() - self.verdicts.keys():
+        if (
+            earlier is None
+            or self.finished
+            or not earlier.last_with_votes.verdicts.keys() - self.verdicts.keys()
+        ):
             return self
-        kept = replace(earlier.paid, error=None, cut_off=False, pending=False)
+        kept = replace(earlier.last_with_votes, error=None, cut_off=False, pending=False)
         return replace(self, imported=kept.imported, earlier=kept, report=None)
 
     def with_error(self, error: str) -> "Result":
-        return Result(self.criterion, error=error, video_sha256=self.video_sha256).after(self)
+        return Result(self.criterion, error=error, video_sha256=self.video_sha256).keeping_previous(self)

@@ -1,6 +1,6 @@
 """A run in memory: what a run folder's summary holds, in whichever layout it was stored."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from stevo_plugin.criteria.criterion import Criterion, Metric, Question
 from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion
 from stevo_plugin.criteria.protocols import PROTOCOLS, Protocol, metrics_of
 from stevo_plugin.errors import SetupError
+from stevo_plugin.runs.input_findings import InputFinding
 from stevo_plugin.runs.result import NO_VERDICT, Result, Status
 from stevo_plugin.runs.summary_format import EnsembleRecord
 from stevo_plugin.text import counted, some
@@ -104,6 +105,9 @@ class Run:
     extra_criteria: dict[str, ExtraCriterion] = field(default_factory=dict)
     generator: dict[str, Any] | None = None
     """What made the videos, as the outputs folder's manifest says."""
+    store: Path | None = None
+    """The vote store that the last command used."""
+    input_findings: list[InputFinding] = field(default_factory=list)
     input_notices: list[str] = field(default_factory=list)
     """What the last command noticed about its inputs. `notices` adds what the results show."""
     usage: Usage = field(default_factory=Usage)
@@ -274,15 +278,6 @@ def same_video_notice(digests: Mapping[str, str]) -> list[str]:
     return [
         f"{len(task_ids)} tasks share {counted(len(shared), 'video')}, the same byte for byte: "
         f"{some(task_ids)}. Check that each task got a video of its own."
-    ]
-
-
-def one_picture_notice(task_ids: Collection[str]) -> list[str]:
-    if not task_ids:
-        return []
-    return [
-        f"Some files hold one picture, and are judged as frozen videos: {some(task_ids, 3)}. "
-        "If the model made more, its writer lost them."
     ]
 
 

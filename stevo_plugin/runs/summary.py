@@ -11,6 +11,7 @@ from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import DERIVED, PROTOCOLS
 from stevo_plugin.errors import SetupError
+from stevo_plugin.runs.input_findings import read_input_findings
 from stevo_plugin.runs.reference import REFERENCE_SLUG, implied_protocol
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
@@ -96,6 +97,8 @@ def _run(content: dict[str, Any], path: Path) -> Run:
             name: ExtraCriterion(**each) for name, each in content.get("extra_criteria", {}).items()
         },
         generator=content.get("generator"),
+        store=_absolute(content.get("store"), folder),
+        input_findings=read_input_findings(content.get("input_findings", [])),
         input_notices=list(content.get("input_notices", [])),
         usage=_usage(usage),
         latest_usage=_usage(usage.get("latest", {})),

@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 from stevo_plugin.criteria.criterion import Mode
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import DERIVED, METRICS, QUESTIONS
+from stevo_plugin.runs.input_findings import InputFinding
 from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
@@ -169,6 +170,8 @@ class ItemRecord(TypedDict, total=False):
     modes: list[str]
     """The ways in which it failed, by its votes or its diagnosis."""
     diagnosis_error: str | None
+    overwrites: list[str]
+    """The overwrites of this item that came before its votes. Any other in the store makes it stale."""
     earlier: "ItemRecord"
     """What stood before a try that gave no verdict. It counts nowhere."""
     verdicts: Verdicts
@@ -240,6 +243,10 @@ class StoredRun(TypedDict):
     sample: NotRequired[SampleRecord | None]
     generator: NotRequired[dict[str, Any] | None]
     """What made the videos: model, settings, checkpoint, step, seed and benchmark_prompts."""
+    store: NotRequired[str | None]
+    """The vote store that the last command used."""
+    input_findings: NotRequired[list[InputFinding]]
+    """What the last command noticed about its inputs. `notices` has them in words."""
     input_notices: NotRequired[list[str]]
     """Those of `notices` that the results alone do not show."""
     extra_criteria: NotRequired[dict[str, ExtraCriterion]]

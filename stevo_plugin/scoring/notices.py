@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from stevo_plugin.benchmark.task import is_visible
+from stevo_plugin.runs.input_findings import InputFinding
 from stevo_plugin.runs.run import Run
 
 
@@ -42,7 +43,7 @@ class NoHidingAsked:
     kind: Literal["no_hiding_asked"] = "no_hiding_asked"
 
 
-Notice = PlainNotice | TwinsLeftOut | ScoresOfTwins | TasksShareVideos | NoHidingAsked
+Notice = PlainNotice | InputFinding | TwinsLeftOut | ScoresOfTwins | TasksShareVideos | NoHidingAsked
 
 
 def notices_of(run: Run) -> list[Notice]:
@@ -50,6 +51,7 @@ def notices_of(run: Run) -> list[Notice]:
     control = run.active["control"].results if "control" in run.active else {}
     return [
         *map(PlainNotice, run.input_notices),
+        *run.input_findings,
         *twin_notices(run),
         *same_video_notices({task.id: task.video_sha256 for task in tasks if task.video_sha256}),
         *by_rule_notices(t.id for t in tasks if t.id in control and control[t.id].by_rule("occlusion_done")),

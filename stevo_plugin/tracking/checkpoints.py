@@ -33,7 +33,7 @@ from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.protocols import PROTOCOLS, metrics_of
 from stevo_plugin.digests import file_stamp, json_sha256
 from stevo_plugin.errors import SetupError
-from stevo_plugin.evaluation.recorder import Ending
+from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.settings import Settings
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import Run

@@ -16,10 +16,10 @@ from stevo_plugin.clock import Clock
 from stevo_plugin.digests import Stamp, file_stamp, json_sha256
 from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.evaluation.job import Job, load_job, run_in_store
+from stevo_plugin.evaluation.progress import Say
 from stevo_plugin.evaluation.recorder import update_of
 from stevo_plugin.evaluation.session import estimate_job, run_session
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
-from stevo_plugin.evaluation.wording import Say
 from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.recording.update import has_voted

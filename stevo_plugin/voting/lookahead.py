@@ -12,9 +12,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from stevo_plugin.errors import StorageError
-from stevo_plugin.judges.interface import Judge, JudgeError, Video
+from stevo_plugin.judges.interface import Judge, Video
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.voting.caller import Caller, Permits
+from stevo_plugin.voting.caller import Caller, Halted, Permits
 from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, Pending, VotingContext
 from stevo_plugin.voting.governor import STOPPED, Halt, Message, Send
 from stevo_plugin.voting.store import Vote
@@ -130,7 +130,7 @@ class LookAhead:
     async def _cast(self, ballot: Ballot, item: EvalItem) -> Vote | Exception:
         if ballot.key in self._context.in_jobs:
             return Pending()
-        return JudgeError(_OFFLINE) if self._offline else await self._caller.cast(ballot, item)
+        return Halted(_OFFLINE) if self._offline else await self._caller.cast(ballot, item)
 
     async def _decide(self, item: EvalItem, video: Video, future: Future[Deliberation]) -> None:
         try:

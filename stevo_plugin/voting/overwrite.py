@@ -7,7 +7,8 @@ An overwrite is a folder in the store:
     old/          the votes, moved out of the store; `cleared` says that all are here
     done-*.json   items that have since been judged
 
-The folder goes when every item is done. No file in it is ever rewritten, so it needs no lock.
+The folder goes when every item is done. No file in it is ever rewritten, so it needs no lock. What it
+discarded stays on record in the store's `DiscardLog`.
 """
 
 import json
@@ -22,7 +23,8 @@ from pathlib import Path
 from stevo_plugin.errors import StorageError
 from stevo_plugin.storage import json_bytes, write_bytes
 from stevo_plugin.voting.batch_jobs import JobLog
-from stevo_plugin.voting.store import FORMAT, RecordDir, VoteStore
+from stevo_plugin.voting.discards import Discard
+from stevo_plugin.voting.store import FORMAT, VoteStore
 
 _VERSION = 1
 
@@ -39,6 +41,8 @@ class Overwrite:
     jobs: Mapping[str, list[str]] = field(default_factory=dict)
     """By batch job, the keys of the old votes in it."""
     is_new: bool = False
+    subjects: frozenset[str] = frozenset()
+    """What the old votes are about, for the `Discard`. The plan does not hold them."""
 
     @classmethod
     def new(
@@ -51,12 +55,15 @@ class Overwrite:
         """Nothing is written until `begin`."""
         started = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
         keys = dict.fromkeys([*votes, *(key for each in (jobs or {}).values() for key in each)])
-        folder = _root(store) / os.urandom(8).hex()
+        folder = overwrites_folder(store.folder) / os.urandom(8).hex()
         return cls(store, folder, started, frozenset(items), tuple(keys), jobs=jobs or {}, is_new=True)
 
     @classmethod
     def unfinished(cls, store: VoteStore) -> list["Overwrite"]:
-        return [each for plan in sorted(_root(store).glob("*/plan.json")) if (each := cls._read(store, plan))]
+        overwrites = [
+            cls._read(store, plan) for plan in sorted(overwrites_folder(store.folder).glob("*/plan.json"))
+        ]
+        return [overwrite for overwrite in overwrites if overwrite]
 
     @classmethod
     def _read(cls, store: VoteStore, path: Path) -> "Overwrite | None":
@@ -80,6 +87,10 @@ class Overwrite:
             ) from error
 
     @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
     def waiting(self) -> frozenset[str]:
         return self.items - self.done
 
@@ -91,6 +102,8 @@ class Overwrite:
     def begin(self) -> None:
         """Commit to it, and move the old votes away. After a crash, whoever comes next does the rest."""
         plan = self.folder / "plan.json"
+        if self.name not in self.store.discards.records:
+            self._record_discard()
         if self.is_new:
             content = {
                 "version": _VERSION,
@@ -101,7 +114,7 @@ class Overwrite:
             }
             write_bytes(plan, json_bytes(content, indent=None), durable=True)
         if plan.exists() and (keys := self.void):  # another process may have finished it since it was read
-            JobLog(self.store).make_void(self.jobs, self.folder.name)
+            JobLog(self.store).make_void(self.jobs, self.name)
             for key in keys:
                 self._set_aside(key)
             write_bytes(self.folder / "cleared", b"")
@@ -115,6 +128,13 @@ class Overwrite:
             (self.folder / "plan.json").unlink(missing_ok=True)
             shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _record_discard(self) -> None:
+        folders = (self.store.votes, self.store.diagnoses)
+        marks = {mark for key in self.void for folder in folders for mark in folder.marks_of(key)}
+        self.store.discards.write(
+            self.name, Discard(sorted(self.items), sorted(self.subjects), sorted(marks))
+        )
+
     def _set_aside(self, key: str) -> None:
         # Once the old vote is here, a file of that name in the store is a new one.
         if (target := self.folder / "old" / f"{key}.json").exists():
@@ -124,6 +144,7 @@ class Overwrite:
             for kind in (self.store.votes, self.store.diagnoses):
                 with suppress(FileNotFoundError):
                     kind.path(key).rename(target)
+            self.store.votes.delete_discarded_copies(key)
         except OSError as error:
             raise StorageError(
                 f"Cannot move {error.filename} aside to overwrite it ({error.strerror}). Make "
@@ -131,10 +152,5 @@ class Overwrite:
             ) from error
 
 
-def released_marker(store: VoteStore, command_digest: str) -> Path:
-    """Release 0.1 marked an unfinished overwrite by an empty file, and took younger votes for new ones."""
-    return RecordDir(store.folder, "overwrites").path(command_digest, ".unfinished")
-
-
-def _root(store: VoteStore) -> Path:
-    return store.folder / FORMAT / "overwrites"
+def overwrites_folder(store: Path) -> Path:
+    return store / FORMAT / "overwrites"

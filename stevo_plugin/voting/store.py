@@ -1,6 +1,12 @@
-"""The vote store: one small JSON file a record, and no lock or database, for NFS and Lustre."""
+"""The vote store: one small JSON file a record, and no lock or database, for NFS and Lustre.
+
+A vote stands under its key. It is also kept in `copies/` under a name that no other store has, so that a
+plain copy of another store over this one takes nothing away.
+"""
 
 import json
+import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -8,10 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.errors import StorageError
-from stevo_plugin.storage import json_bytes, write_bytes, write_once
+from stevo_plugin.storage import json_bytes, staged, write_bytes, write_once
+from stevo_plugin.voting.discards import DiscardLog, fingerprint
+from stevo_plugin.voting.shelter import Shelter, VotesNotStored
 
 # A new format gets a new folder, so that releases can share one store.
 FORMAT = "v1"
+_ROOM_FOR_A_VOTE = 8192
 
 
 @dataclass(frozen=True)
@@ -74,31 +83,124 @@ class CacheDir(RecordDir):
 
 
 class VoteDir(RecordDir):
+    def __init__(self, store: "VoteStore", kind: str) -> None:
+        super().__init__(store.folder, kind)
+        self._store, self.kind = store, kind
+        self._copies = RecordDir(store.folder, "copies")
+
     def vote(self, key: str, question: str, answer_type: type) -> Vote | None:
+        """The vote that stands. A copy steps in for one that was discarded or is in doubt."""
         record = self.read(key)
-        return None if record is None else Vote.from_json(record, question, answer_type)
+        vote = None if record is None else Vote.from_json(record, question, answer_type)
+        if record is None or vote is None:
+            return None
+        discarded = self._store.discards.votes
+        counts = not discarded or fingerprint(key, record) not in discarded
+        if counts and not vote.warning:
+            return vote
+        candidates = [vote] if counts else []
+        candidates += self.copies(key, question, answer_type)
+        return min(candidates, key=lambda each: each.warning is not None, default=None)
+
+    def copies(self, key: str, question: str, answer_type: type) -> list[Vote]:
+        """Every vote that was cast under the key and not discarded, the oldest first."""
+        tags = [tag for tag in self._copy_tags(key) if tag not in self._store.discards.votes]
+        votes = [Vote.from_json(self._copies.read(f"{key}.{tag}"), question, answer_type) for tag in tags]
+        return [vote for vote in votes if vote]
+
+    def add_copy(self, key: str, vote: Vote) -> None:
+        tag = f"{time.time_ns():016x}{os.urandom(4).hex()}"
+        self._copies.write(f"{key}.{tag}", asdict(vote))
 
     def publish(self, key: str, vote: Vote, question: str) -> Vote:
-        """The first writer wins, and everyone goes on with the winner's vote."""
+        """The first writer wins, and everyone goes on with the winner's vote.
+
+        One that cannot be written raises StorageError, and is held for `VoteStore.store_held`.
+        """
+        try:
+            return self.insert(key, vote, question)
+        except StorageError:
+            self._store.hold(self, key, vote, question)
+            raise
+
+    def insert(self, key: str, vote: Vote, question: str) -> Vote:
+        self.add_copy(key, vote)
         write_once(self.path(key), json_bytes(asdict(vote), indent=None))
-        if winner := self.vote(key, question, type(vote.answer[question])):
-            return winner
-        self.write(key, asdict(vote))
-        return vote
+        winner = self.vote(key, question, type(vote.answer[question])) or vote
+        if self.read(key) != asdict(winner):
+            self.write(key, asdict(winner))
+        return winner
 
     def keys_of(self, stem: str) -> Iterator[str]:
         """Those of the stored votes on one request, whatever the size of the ensemble that cast them."""
         return (path.stem for path in self.path(stem).parent.glob(f"{stem}-*.json"))
 
+    def marks_of(self, key: str) -> list[str]:
+        """What a `Discard` knows the vote and its copies by."""
+        tags = self._copy_tags(key)
+        records = [self.read(key), *(self._copies.read(f"{key}.{tag}") for tag in tags)]
+        return [*tags, *{fingerprint(key, record) for record in records if record}]
+
+    def delete_discarded_copies(self, key: str) -> None:
+        for tag in self._copy_tags(key):
+            if tag in self._store.discards.votes:
+                self._copies.path(f"{key}.{tag}").unlink(missing_ok=True)
+
+    def _copy_tags(self, key: str) -> list[str]:
+        paths = self._copies.path(key).parent.glob(f"{key}.*.json")
+        return sorted(path.stem.removeprefix(f"{key}.") for path in paths)
+
 
 class VoteStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.votes = VoteDir(folder, "votes")
-        self.predictions = VoteDir(folder, "predictions")
-        self.diagnoses = VoteDir(folder, "diagnoses")
+        self.votes = VoteDir(self, "votes")
+        self.predictions = VoteDir(self, "predictions")
+        self.diagnoses = VoteDir(self, "diagnoses")
         self.reply_sizes = CacheDir(folder, "reply_sizes")
+        self._shelter = Shelter(folder)
+        self._held: dict[str, dict[str, Any]] = {}
+        self._discards: DiscardLog | None = None
+
+    @property
+    def discards(self) -> DiscardLog:
+        return self._discards or self.read_discards()
+
+    def read_discards(self) -> DiscardLog:
+        self._discards = DiscardLog(self.folder / FORMAT / "discards")
+        return self._discards
 
     def check_writable(self) -> None:
-        """Find out before the first call, not after it is paid for."""
-        write_bytes(self.folder / FORMAT / "writable", b"")
+        """Find out before the first call, not after it is paid for. A full disk still takes an empty file."""
+        with staged(self.folder / FORMAT / "writable") as temporary:
+            temporary.write_bytes(os.urandom(_ROOM_FOR_A_VOTE))
+
+    def hold(self, folder: VoteDir, key: str, vote: Vote, question: str) -> None:
+        """Keep a paid vote that could not be written: in memory, and in the shelter in case of a kill."""
+        self._held[key] = {"kind": folder.kind, "question": question, "vote": asdict(vote)}
+        self._shelter.put(key, self._held[key])
+
+    def store_held(self) -> VotesNotStored | None:
+        """Try the held votes once more. Returns what became of those that the store still does not take."""
+        sheltered = lost = 0
+        while self._held:
+            key, record = self._held.popitem()
+            try:
+                self._take_in(key, record)
+            except StorageError:
+                if self._shelter.has(key) or self._shelter.put(key, record):
+                    sheltered += 1
+                else:
+                    lost += 1
+        if not sheltered and not lost:
+            return None
+        return VotesNotStored(sheltered, lost, str(self._shelter.folder) if sheltered else "")
+
+    def recover(self) -> None:
+        """Take in the votes that an earlier command had to leave in the shelter."""
+        for key, record in self._shelter.records():
+            self._take_in(key, record)
+
+    def _take_in(self, key: str, record: dict[str, Any]) -> None:
+        VoteDir(self, record["kind"]).insert(key, Vote(**record["vote"]), record["question"])
+        self._shelter.remove(key)

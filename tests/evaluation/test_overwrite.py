@@ -1,17 +1,19 @@
 """An overwrite is a transaction: once it starts, no older vote counts, and any command can finish it."""
 
-import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 from stevo_plugin.api import SetupError
-from stevo_plugin.digests import json_sha256
 from stevo_plugin.evaluation.evaluator import Evaluator
+from stevo_plugin.evaluation.recorder import RunRecorder
 from stevo_plugin.judges import FatalError, JudgeError
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.voting.overwrite import Overwrite
 from stevo_plugin.voting.store import VoteStore
-from tests.support.project import TASKS
+from tests.support.workspace import ScriptedJudge
 
 ARTIFACT = {"criteria": "artifact", "concurrency": 1}
 GATE = {"min": {"physical_plausibility": 0.3}}
@@ -30,6 +32,11 @@ def stop_after(workspace, calls):
     workspace.judge.respond = lambda asked: (
         FatalError("No quota.") if len(workspace.judge.calls) == limit + 1 else respond(asked)
     )
+
+
+def standing(path):
+    figure = AnswerTable([load_run(path)]).figure("physical_plausibility")
+    return figure.standing, figure.lacking
 
 
 def passed(workspace):
@@ -72,7 +79,7 @@ def test_any_command_finishes_it_and_says_so_and_the_next_one_starts_over(judged
     result = judged.evaluate(overwrite=finish_with_flag, verbose=True, **ARTIFACT)
     assert (result.exit_code, len(judged.calls), passed(judged)) == (1, 3, 0)
     assert "stevo: Resuming the overwrite" in capsys.readouterr().out
-    assert "Resuming the overwrite" in result.summary["notices"][0]
+    assert [each["kind"] for each in result.summary["input_findings"]] == ["overwrite_resumed"]
     assert not list(Path("runs/.votes/v1/overwrites").iterdir())
 
     judged.answer()
@@ -161,15 +168,65 @@ def test_an_estimate_or_a_refusal_starts_nothing(judged):
     assert judged.evaluate(**ARTIFACT).exit_code == 0
 
 
-@pytest.mark.parametrize(("younger", "calls"), [(2, 4), (6, 6)])
-def test_one_that_the_first_release_began_keeps_its_new_votes_unless_it_is_over(judged, younger, calls):
-    ids = sorted(f"benchmark_tests/test_criteria.py::test_artifact[{task_id}]" for task_id in TASKS)
-    digest = json_sha256([[str(judged.run_folder)], ids, judged.summary()["protocol"]["criteria"]])
-    marker = Path("runs/.votes/v1/overwrites", digest[:2], f"{digest}.unfinished")
-    marker.parent.mkdir(parents=True)
-    marker.touch()
-    for number, vote in enumerate(sorted(judged.stored_votes())):
-        os.utime(vote, (0, marker.stat().st_mtime + (10 if number < younger else -10)))
-    judged.answer()
+def test_what_it_dropped_and_has_not_replaced_is_unfinished_from_before_the_first_call(judged):
+    seen = []
+    judged.judge.respond = lambda asked: seen.append(standing(judged.run_folder)) or True
     judged.evaluate(overwrite=True, **ARTIFACT)
-    assert (len(judged.calls), marker.exists()) == (calls, False)
+    assert seen[0] == ("unfinished", {"cut_off": 3})
+    assert standing(judged.run_folder) == ("final", {})
+
+
+def test_a_stop_does_not_hand_the_scores_to_an_earlier_judge(workspace):
+    physics = {"protocol": "physics", "criteria": "physics"}
+    workspace.evaluate(judge=ScriptedJudge("lenient"), **physics)
+    workspace.evaluate(**physics)
+    workspace.judge.respond = lambda asked: FatalError("No quota.")
+    assert workspace.evaluate(overwrite=True, **physics).scalars() == {}
+
+
+def test_another_folder_of_the_same_videos_goes_stale_and_is_mended_for_nothing(judged, stevo):
+    judged.evaluate(run_name="second", overwrite=True, pattern="ice*", **ARTIFACT)
+    assert standing(judged.run_folder) == ("unfinished", {"stale": 2})
+    assert stevo("summarize", judged.run_folder, "--min=physical_plausibility=0.3")[0] == 10
+    assert standing(Path("runs/second"))[0] == "final"
+    assert (judged.evaluate(**ARTIFACT).exit_code, judged.calls, passed(judged)) == (1, [], 1)
+    assert standing(judged.run_folder) == ("final", {})
+
+
+def test_a_summary_that_was_copied_away_goes_stale_only_where_its_store_is_at_hand(judged, monkeypatch):
+    baseline = judged.path / "baselines/release.json"
+    baseline.parent.mkdir()
+    shutil.copy(judged.run_folder / "summary.json", baseline)
+    judged.evaluate(overwrite=True, **ARTIFACT)
+    assert standing(baseline) == ("unfinished", {"stale": 3})
+    monkeypatch.chdir(baseline.parent)
+    assert standing(baseline) == ("final", {})
+
+
+@pytest.mark.parametrize(
+    "other", [{"cache_dir": "elsewhere"}, {"judge": ScriptedJudge("other")}, {"criteria": "coherence"}]
+)
+def test_an_overwrite_of_other_votes_leaves_a_folder_alone(judged, other):
+    for _ in range(2):
+        judged.evaluate(run_name="second", overwrite=True, **ARTIFACT | other)
+    assert standing(judged.run_folder) == ("final", {})
+
+
+def test_votes_that_another_folder_overwrites_during_a_command_do_not_pass_its_gate(judged, monkeypatch):
+    close = RunRecorder.close
+
+    def overwrite_first(self, usage):
+        monkeypatch.setattr(RunRecorder, "close", close)
+        judged.evaluate(run_name="second", overwrite=True, **ARTIFACT)
+        return close(self, usage)
+
+    monkeypatch.setattr(RunRecorder, "close", overwrite_first)
+    assert judged.evaluate(**ARTIFACT, **GATE).exit_code == 10
+
+
+def test_it_erases_no_verdict_whose_video_is_absent(judged):
+    (judged.outputs / "ice_curtain.mp4").unlink()
+    judged.evaluate(overwrite=True, **ARTIFACT)
+    [judging] = judged.summary()["judgings"]
+    assert judging["items"]["ice_curtain"]["earlier"]["verdicts"] == {"artifact": False}
+    assert judged.summary()["metrics"]["physical_plausibility"]["passed"] == 0

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from stevo_plugin.evaluation.wording import progress_line
+from stevo_plugin.reporting.session_opening import progress_line
 from stevo_plugin.voting.governor import CallReport, GaveUp, Governor, Pace, Permit, PermitRequest
 from stevo_plugin.voting.usage import Budget, Usage
 

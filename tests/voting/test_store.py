@@ -20,7 +20,7 @@ def test_the_first_writer_wins(tmp_path, monkeypatch, hard_links):
     first, second = (Vote({"expected_process": text}, "", "a:judge") for text in ("It melts.", "It boils."))
     shelf = VoteStore(tmp_path).predictions
     assert [shelf.publish("key", vote, "expected_process") for vote in (first, second)] == [first, first]
-    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["key.json"]
+    assert [path.name for path in tmp_path.glob("v1/predictions/*/*")] == ["key.json"]
 
 
 def test_a_video_is_decoded_once_ever_whether_whole_or_damaged(tmp_path, monkeypatch):

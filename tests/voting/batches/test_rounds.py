@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stevo_plugin.api import SetupError, evaluate
-from stevo_plugin.evaluation.wording import Progress
+from stevo_plugin.evaluation.progress import Progress
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, make_judge
 from stevo_plugin.voting import Ensemble
 from stevo_plugin.voting.governor import BatchReport, Governor, Pace

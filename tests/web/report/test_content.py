@@ -205,7 +205,7 @@ def test_a_whole_sample_is_complete_and_lists_only_its_tasks(tmp_path):
 def test_a_pending_item_is_no_verdict_and_stops_its_task_in_the_funnel(tmp_path):
     run = simulated_run("model", ["ice"])
     state = run.active["state"].results
-    state["ice"] = Result(CRITERIA["state"], pending=True).after(state["ice"])
+    state["ice"] = Result(CRITERIA["state"], pending=True).keeping_previous(state["ice"])
     page = build_report(save(run, tmp_path))
     assert "Incomplete · 1 item pending" in text_of(page)
     assert "Progress Pending It waits for a batch job." in text_of(page)

@@ -1,0 +1,49 @@
+"""What a command noticed about its inputs and stored in the run, because the results alone do not show it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+
+@dataclass(frozen=True)
+class OnePicture:
+    """These tasks' files hold one picture, and are judged as frozen videos."""
+
+    task_ids: tuple[str, ...]
+    kind: Literal["one_picture"] = "one_picture"
+
+
+@dataclass(frozen=True)
+class VideosAbsent:
+    """These tasks' videos were judged and have since gone. Their verdicts are kept."""
+
+    task_ids: tuple[str, ...]
+    kind: Literal["videos_absent"] = "videos_absent"
+
+
+@dataclass(frozen=True)
+class OverwriteResumed:
+    name: str
+    """Its folder in the store's `overwrites`."""
+    started: str
+    waiting: int
+    items: int
+    kind: Literal["overwrite_resumed"] = "overwrite_resumed"
+
+
+InputFinding = OnePicture | VideosAbsent | OverwriteResumed
+
+
+def read_input_findings(stored: Sequence[Any]) -> list[InputFinding]:
+    return _reader().validate_python(stored) if stored else []
+
+
+@cache
+def _reader() -> "TypeAdapter[list[InputFinding]]":
+    from pydantic import Field, TypeAdapter
+
+    return TypeAdapter(list[Annotated[InputFinding, Field(discriminator="kind")]])
