@@ -111,7 +111,7 @@ def test_links_keep_the_filter_through_reloading_and_going_back(visit, url):
     page.click("nav >> text=Scores")
     page.fill("[name=q]", "ball simulated")
     expect(page.locator(ROWS)).to_have_text(["ball_curtain"])
-    assert page.get_attribute(ROWS, "href") == "#stage=state_progress&q=ball+simulated&task=ball_curtain"
+    assert page.get_attribute(ROWS, "href") == "#q=ball+simulated&stage=state_progress&task=ball_curtain"
     page.click(ROWS)
     page.reload()
     expect(page.locator("#task-title")).to_have_text("ball_curtain")
@@ -123,8 +123,38 @@ def test_links_keep_the_filter_through_reloading_and_going_back(visit, url):
     page.click("#breakdown >> text=Coherence")
     page.click("[data-breakdown]:visible >> text=Darkness")
     assert page.url.endswith("#criterion=coherence&occlusion=darkness")
-    page.goto(f"{url}#outcome=unheard-of&task=gone")
+
+
+def test_a_link_from_outside_leads_to_the_list_and_what_it_names_in_vain_is_said(visit, url):
+    page = visit(f"{url}#").page
+    page.goto(f"{url}#outcome=unheard-of&colour=red&task=gone&occlusion=darkness")
+    expect(page.locator("#unknown bdi")).to_have_text("outcome=unheard-of, colour=red, task=gone")
+    expect(page.locator("#unknown")).to_be_in_viewport()
+    expect(page.locator(ROWS)).to_have_text(["ice_lightoff"])
+    page.select_option("[name=outcome]", "passed")
+    expect(page.locator("#unknown")).to_be_hidden()
+
+
+def test_each_press_of_back_undoes_one_step(visit, url):
+    page = visit(f"{url}#").page
+    page.select_option("[name=outcome]", "failed")
+    page.locator("[name=q]").press_sequentially("ball")
+    for close in (lambda: page.click("#close"), lambda: page.keyboard.press("Escape")):
+        page.click(ROWS)
+        expect(page.locator("dialog")).to_be_visible()
+        close()
+        expect(page).to_have_url(f"{url}#q=ball&outcome=failed")
+    page.go_back()
+    expect(page.locator(ROWS)).to_have_text(["ice_curtain", "ball_curtain"])
+    page.go_back()
     expect(page.locator(ROWS)).to_have_text(IDS)
+
+    flipped = page.get_by_text("See the 1 flipped task side by side")
+    flipped.click()
+    expect(page.locator("dialog")).to_be_visible()
+    page.go_back()
+    expect(flipped).to_be_focused()
+    expect(flipped).to_be_in_viewport()
 
 
 def test_a_count_of_the_judges_errors_leads_to_its_tasks(visit, url):
@@ -279,6 +309,25 @@ def test_the_keys_work_after_the_mouse_has_used_the_videos_own_controls(visit, u
     wait_for_videos(page, "video.paused" if control == "play" else "!video.paused")
     page.keyboard.press("J")
     expect(page.locator("#task-title")).to_have_text("ice_curtain")
+
+
+def test_on_a_phone_both_videos_play_in_view_and_no_stop_of_the_tab_key_loses_the_keys(visit, url):
+    page = visit(f"{url}#task=ice_curtain", viewport=PHONE).page
+    page.tap("text=Play both from the start")
+    for video in page.locator("video").all():
+        expect(video).to_be_in_viewport(ratio=0.99)
+
+    page.locator("dialog .player").first.focus()
+    page.evaluate(
+        "() => { window.heard = 0; addEventListener('keydown', (e) => { heard += e.key === 'x' }) }"
+    )
+    for _ in range(4):
+        page.keyboard.press("Tab")
+        page.keyboard.press("x")
+    assert page.evaluate("heard") == 4
+    page.locator("video").first.tap()
+    page.keyboard.press("j")
+    expect(page.locator("#task-title")).to_have_text("ball_curtain")
 
 
 @pytest.fixture

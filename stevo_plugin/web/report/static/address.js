@@ -10,6 +10,16 @@ function addressWith(changes) {
   return `#${new URLSearchParams([...address].filter(([, value]) => value))}`;
 }
 
-function writeAddress(changes) {
-  history.replaceState(null, "", addressWith(changes));
+// Each step of the reader's is one entry of the history, so that Back undoes it. Its state names the step.
+function addStep(step, address) {
+  history.pushState({ step }, "", address);
+}
+
+function amendStep(address) {
+  history.replaceState({ step: lastStep() ?? "arrival" }, "", address);
+}
+
+// Undefined at an address that came from outside the page.
+function lastStep() {
+  return history.state?.step;
 }

@@ -29,6 +29,15 @@ function setFilters(address) {
   }
 }
 
+function showUnknown(address) {
+  const isKnown = (name, value) =>
+    name === "task" ? rows.some((row) => row.id === value) : filters.elements.namedItem(name)?.value === value;
+  const unknown = [...address].filter(([name, value]) => value && !isKnown(name, value));
+  const notice = document.getElementById("unknown");
+  notice.hidden = unknown.length === 0;
+  notice.querySelector("bdi").textContent = unknown.map(([name, value]) => `${name}=${value}`).join(", ");
+}
+
 function wantedTags(chosen) {
   const ofCriterion = [chosen.outcome, chosen.votes, chosen.change, chosen.labels].filter(Boolean);
   if (chosen.criterion && chosen.stage === "undecided") ofCriterion.push(chosen.stage);

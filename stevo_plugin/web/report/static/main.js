@@ -16,13 +16,47 @@ function goTo(section) {
 function followAddress() {
   const address = readAddress();
   setFilters(address);
+  showUnknown(address);
   applyFilters();
   showTask(address.get("task"));
 }
 
-function followFilters() {
-  writeAddress(chosenFilters());
+// On a step back the browser restores the reader's place. A link from outside leads to its list.
+function arrive() {
+  followAddress();
+  if (lastStep()) return;
+  const address = readAddress();
+  if (openRow) address.delete("task");
+  if ([...address.values()].some(Boolean)) document.getElementById("tasks").scrollIntoView();
+  amendStep(location.href);
+}
+
+function followFilters(event) {
+  const address = `#${new URLSearchParams(Object.entries(chosenFilters()).filter(([, value]) => value))}`;
+  const step = event.target === filters.elements.q ? "search" : "filter";
+  // The letters of one search are one step.
+  if (step === "search" && lastStep() === "search") amendStep(address);
+  else addStep(step, address);
+  showUnknown(readAddress());
   applyFilters();
+}
+
+// Moving between sections leaves the address, and so the filters, as they are.
+function followSectionLink(link) {
+  if (lastStep() !== link.hash) addStep(link.hash, location.href);
+  goTo(document.querySelector(link.hash));
+}
+
+function followLink(link) {
+  const opensTask = new URLSearchParams(link.hash.slice(1)).has("task");
+  if (dialog.open) {
+    amendStep(link.hash);
+  } else {
+    addStep(opensTask ? "task" : "filter", link.hash || "#");
+    openedBy = link;
+  }
+  followAddress();
+  if (!dialog.open) goTo(document.getElementById("tasks"));
 }
 
 function opensElsewhere(event) {
@@ -34,11 +68,8 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='#']") ?? row?.querySelector("a");
   if (!link || opensElsewhere(event)) return;
   event.preventDefault();
-  // Moving between sections leaves the address, and so the filters, as they are.
-  if ("section" in link.dataset) return goTo(document.querySelector(link.hash));
-  history.pushState(null, "", link.hash);
-  followAddress();
-  if (!dialog.open) goTo(document.getElementById("tasks"));
+  if ("section" in link.dataset) followSectionLink(link);
+  else followLink(link);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -52,9 +83,9 @@ document.addEventListener("keydown", (event) => {
 
 on("filters", "input", followFilters);
 on("filters", "submit", (event) => event.preventDefault());
-on("clear", "click", () => {
+on("clear", "click", (event) => {
   filters.reset();
-  followFilters();
+  followFilters(event);
   filters.elements.q.focus();
 });
 on("breakdown", "change", (event) => {
@@ -69,8 +100,7 @@ on("task-body", "click", jumpToVotes);
 // Only for Escape. The event comes late, so after a close of our own the address may already name another task.
 on("task", "close", () => openRow && !dialog.open && closeTask());
 on("task", "click", (event) => event.target === dialog && closeTask());
-addEventListener("hashchange", followAddress);
+addEventListener("popstate", arrive);
 
 showPictures(document.getElementById("list"));
-followAddress();
-if (Object.values(chosenFilters()).some(Boolean)) document.getElementById("tasks").scrollIntoView();
+arrive();

@@ -3,6 +3,7 @@
 const pictures = JSON.parse(document.getElementById("pictures").textContent);
 // Rounding must not land a seek on the frame before.
 const INTO_THE_FRAME = 0.001;
+const ARROW_SECONDS = 0.25;
 const CONTROL_EVENTS = ["play", "pause", "seeked", "volumechange", "ratechange", "fullscreenchange"];
 
 function showPictures(root) {
@@ -36,6 +37,7 @@ function connectReel(reel) {
     });
   }
   for (const type of CONTROL_EVENTS) video.addEventListener(type, () => takeKeysBack(video));
+  video.closest(".player").addEventListener("keydown", (event) => steerByKey(video, event));
   video.src = video.dataset.src;
 }
 
@@ -72,11 +74,20 @@ function releaseVideos(root) {
   for (const video of root.querySelectorAll("video")) URL.revokeObjectURL(video.src);
 }
 
-// A browser's own controls keep every key while they have the focus. A reader who tabbed to them stays.
+// A browser's own controls keep every key while they have the focus, so the player around them holds it.
 function takeKeysBack(video) {
-  if (document.activeElement === video && video.matches(":hover") && !document.fullscreenElement) {
+  if (document.activeElement === video && !document.fullscreenElement) {
     video.closest(".player").focus({ preventScroll: true });
   }
+}
+
+function steerByKey(video, event) {
+  if (event.target === video || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === " ") togglePlaying(video.closest(".player"));
+  else if (event.key === "ArrowLeft") seek(video, video.currentTime - ARROW_SECONDS);
+  else if (event.key === "ArrowRight") seek(video, video.currentTime + ARROW_SECONDS);
+  else return;
+  event.preventDefault();
 }
 
 function play(video) {
@@ -85,7 +96,10 @@ function play(video) {
 }
 
 function playFromStart(root) {
-  for (const video of root.querySelectorAll("video")) {
+  const videos = [...root.querySelectorAll("video")];
+  // The upper one last, so that it wins where both do not fit.
+  for (const video of videos.reverse()) {
+    video.scrollIntoView({ block: "nearest" });
     seek(video, 0);
     play(video);
   }

@@ -4,6 +4,7 @@ const dialog = document.getElementById("task");
 const taskBody = document.getElementById("task-body");
 const taskTitle = document.getElementById("task-title");
 let openRow = null;
+let openedBy = null;
 
 function showTask(id) {
   const row = rows.find((each) => each.id === id);
@@ -14,7 +15,9 @@ function showTask(id) {
   taskBody.replaceChildren(row.card.content.cloneNode(true));
   showPictures(taskBody);
   taskBody.querySelectorAll(".reel").forEach(connectReel);
-  taskBody.querySelector("[data-play-both]")?.addEventListener("click", () => playFromStart(taskBody));
+  for (const button of taskBody.querySelectorAll("[data-play-both]")) {
+    button.addEventListener("click", () => playFromStart(button.closest(".both")));
+  }
   const shown = shownRows();
   const place = shown.indexOf(row);
   document.getElementById("task-place").textContent = place < 0 ? "" : `${place + 1} of ${shown.length}`;
@@ -35,12 +38,15 @@ function hideTask() {
   releaseVideos(taskBody);
   taskBody.replaceChildren();
   dialog.close();
-  openRow.link.focus();
-  openRow = null;
+  // A reader who came from a chart goes on there, and one who came from the list at the last task seen.
+  if (openedBy && !openedBy.closest("#list")) openedBy.focus({ preventScroll: true });
+  else openRow.link.focus();
+  openRow = openedBy = null;
 }
 
 function closeTask() {
-  writeAddress({ task: "" });
+  if (lastStep() === "task") history.back();
+  else amendStep(addressWith({ task: "" }));
   hideTask();
 }
 
@@ -52,6 +58,6 @@ function neighbour(direction) {
 function step(direction) {
   const row = neighbour(direction);
   if (!row) return;
-  writeAddress({ task: row.id });
+  amendStep(addressWith({ task: row.id }));
   showTask(row.id);
 }
