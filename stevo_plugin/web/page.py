@@ -14,7 +14,8 @@ from markupsafe import Markup
 from stevo_plugin import __version__
 from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.runs.result import Status
+from stevo_plugin.reporting.cautions import caution_text
+from stevo_plugin.reporting.figures import awaited_text, range_text
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.tables import percent, points
 from stevo_plugin.text import counted
@@ -22,11 +23,13 @@ from stevo_plugin.text import counted
 _SHARED = "stevo_plugin.web"
 _SHARED_STYLES = ("theme.css", "page.css", "charts.css")
 
-STATUS_TITLES: dict[Status, str] = {
+STATUS_TITLES = {
     "passed": "Pass",
     "failed": "Fail",
     "error": "Error",
     "pending": "Pending",
+    "cut_off": "Cut off",
+    "stale": "Stale",
     "missing": "No video",
     "abstained": "Abstained",
     "not_judged": "Not judged",
@@ -68,6 +71,9 @@ def _environment(package: str) -> Environment:
     environment.globals |= {
         "version": __version__,
         "link": _link,
+        "range_text": range_text,
+        "awaited_text": awaited_text,
+        "caution_text": caution_text,
         "SCREENING_NOTICE": SCREENING_NOTICE,
         "STATUSES": STATUS_TITLES,
         "CATEGORIES": {**CATEGORY_TITLES, UNCATEGORIZED: "Other"},

@@ -1,111 +1,109 @@
-"""A run against its baseline: the gate's stored decision, the run that it saw, and what flipped."""
+"""A model against its baseline: the change in each metric, and the tasks that flipped."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import TypeAdapter, ValidationError
-
-from stevo_plugin.errors import SetupError
-from stevo_plugin.gate.result import Comparison, GateResult
-from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.layout import SUMMARY
-from stevo_plugin.runs.result import Status
-from stevo_plugin.runs.run import Run, TaskEntry
-from stevo_plugin.scoring.comparability import differences, drift, imported_verdicts, unpairable
-from stevo_plugin.scoring.paired import Paired, shared_pairs
-from stevo_plugin.scoring.parts import with_judges_of
-from stevo_plugin.scoring.rates import Scores
-from stevo_plugin.storage import file_name
+from stevo_plugin.gate.result import GateResult
+from stevo_plugin.scoring.cautions import Caution, drift, imported_verdicts
+from stevo_plugin.scoring.differences import Mismatch, differences, unpairable
+from stevo_plugin.scoring.figures import Unfinished
+from stevo_plugin.scoring.paired import ALPHA, Paired, holm, task_pairs
+from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.web.report.videos import ShownVideo, videos_of
 
 Change = Literal["worse", "better"]
-_FLIPS: dict[tuple[Status, Status], Change] = {("passed", "failed"): "worse", ("failed", "passed"): "better"}
 
 
 @dataclass(frozen=True)
 class Changes:
     paired: dict[str, Paired]
-    """By metric, where some task has it in both runs."""
+    """By metric, where it is final in both and some task has it in both."""
+    decided: dict[str, Change]
+    """The metrics whose change is shown to be real, by the gate where it gates them."""
+    unfinished: list[str]
+    """The metrics that have no change yet."""
     flips: dict[str, dict[str, Change]]
-    """For each task that flipped, by metric and by question."""
-    differences: list[str]
+    """By task and then by metric, over all seeds."""
+    counterparts: dict[str, ShownVideo]
+    """By video, the baseline's video that it is shown beside."""
+    flipped_tasks: list[str]
+    differences: list[Mismatch]
     """Why the runs are not comparable."""
-    warnings: list[str]
+    cautions: list[Caution]
     pairable: bool
     """False where one id stands for different tasks, as in a camera run and a text run."""
 
 
-def changes_from(baseline: Run, run: Run) -> Changes:
-    ours, theirs = Scores([run]), Scores([baseline])
-    paired = {
-        metric: Paired(pairs)
-        for metric in run.metrics
-        if (pairs := shared_pairs(ours, theirs, metric, run.tasks.values()))
-    }
-    flips = {task.id: _question_flips(baseline, run, task) for task in run.tasks.values()}
+def changes_from(baseline: AnswerTable, model: AnswerTable, gate: GateResult | None) -> Changes:
+    """`gate` is the one that was decided against this baseline, if any was."""
+    paired = {name: Paired(pairs) for name in model.metrics if (pairs := task_pairs(model, baseline, name))}
+    flips: dict[str, dict[str, Change]] = {task_id: {} for task_id in model.tasks}
     for metric, pairing in paired.items():
-        if run.metrics[metric].share:
-            continue
         for task_id in pairing.flipped(-1):
             flips[task_id][metric] = "worse"
         for task_id in pairing.flipped(1):
             flips[task_id][metric] = "better"
-    warnings = [*drift(run, baseline, paired, run.tasks), *imported_verdicts(baseline, paired, run.tasks)]
+
+    run, earlier = model.runs[0], baseline.runs[0]
+    pairable = not unpairable(run, earlier)
+    counterparts = _counterparts(baseline, model) if pairable else {}
+    if len(model.seeds) == len(baseline.seeds) == 1:
+        # One verdict against one is a flip even while its metric is unfinished.
+        for video in videos_of(model):
+            flips[video.task.id] |= question_flips(video, counterparts.get(video.id))
+
+    shared = [task for task in model.tasks.values() if task.id in baseline.tasks]
     return Changes(
-        paired,
-        {task_id: found for task_id, found in flips.items() if found},
-        differences(run, baseline, paired, run.tasks),
-        warnings,
-        pairable=not unpairable(run, baseline),
+        paired=paired,
+        decided=_decided(paired, gate),
+        unfinished=[
+            name
+            for name in model.metrics
+            if any(isinstance(side.figure(name, shared), Unfinished) for side in (model, baseline))
+        ],
+        flips=flips,
+        counterparts=counterparts,
+        flipped_tasks=[task_id for task_id, found in flips.items() if found],
+        differences=differences(run, earlier, paired, model.tasks),
+        cautions=[*drift(run, earlier, paired, model.tasks), *imported_verdicts(earlier, paired, model.tasks)],
+        pairable=pairable,
     )
 
 
-def _question_flips(baseline: Run, run: Run, task: TaskEntry) -> dict[str, Change]:
+def question_flips(video: ShownVideo, earlier: ShownVideo | None) -> dict[str, Change]:
     """A flip needs a verdict on both sides."""
-    other = baseline.tasks.get(task.id)
-    if other is None or other.derived != task.derived or unpairable(run, baseline):
-        return {}
-    statuses = {
-        name: (baseline.question_status(other, name), run.question_status(task, name))
-        for name in run.verdicts(task.id)
-        if name in baseline.questions
-    }
-    return {name: _FLIPS[pair] for name, pair in statuses.items() if pair in _FLIPS}
+    flips: dict[str, Change] = {}
+    if earlier is None:
+        return flips
+    for name in video.run.questions.keys() & earlier.run.questions.keys():
+        before, after = earlier.row(name).passed, video.row(name).passed
+        if before is not None and after is not None and before != after:
+            flips[name] = "better" if after else "worse"
+    return flips
 
 
-def stored_gate(run: Run) -> GateResult | None:
-    if run.gate is None:
-        return None
-    try:
-        return TypeAdapter(GateResult).validate_python(run.gate)
-    except ValidationError as error:
-        raise SetupError(
-            f"The gate in {run.folder / SUMMARY} is damaged. Run the judging command again: "
-            "stored votes are not paid for twice."
-        ) from error
+def _counterparts(baseline: AnswerTable, model: AnswerTable) -> dict[str, ShownVideo]:
+    """Seeds are set side by side in the order in which they were given."""
+    theirs = {(video.task.id, video.seed.number): video for video in videos_of(baseline)}
+    found = {}
+    for video in videos_of(model):
+        earlier = theirs.get((video.task.id, video.seed.number % len(baseline.seeds)))
+        if earlier and earlier.task.derived == video.task.derived:
+            found[video.id] = earlier
+    return found
 
 
-def gate_baseline(run: Run, gate: GateResult) -> Run | None:
-    """The gate records names, so its first baseline is looked for beside the run."""
-    if not gate.baselines or gate.baselines[0] == run.name:
-        return None
-    try:
-        found = with_judges_of(load_run(run.folder.parent / file_name(gate.baselines[0])), run)
-    except SetupError:
-        return None
-    if len(gate.baselines) > 1 or len(gate.candidates) > 1:
-        return found
-    gaps = {gap.task_id for gap in gate.without_verdict}
-    return found if all(_gives(each, found, run, gaps) for each in gate.comparisons) else None
-
-
-def _gives(comparison: Comparison, baseline: Run, run: Run, gaps: set[str]) -> bool:
-    """Whether the folder has the flips that the gate saw. Another run may have taken its name since."""
-    if comparison.metric not in baseline.metrics.keys() & run.metrics.keys():
-        return False
-    if run.metrics[comparison.metric].share:
-        return True  # its questions have comparisons of their own
-    before, after = baseline.values(comparison.metric), run.values(comparison.metric)
-    flipped = {task_id for task_id in after if before.get(task_id, after[task_id]) != after[task_id]} - gaps
-    seen = {*comparison.flipped_down, *comparison.flipped_up} - gaps
-    # A gate on part of the run does not see every flip.
-    return seen == flipped if comparison.tasks >= len(after) else seen <= flipped
+def _decided(paired: dict[str, Paired], gate: GateResult | None) -> dict[str, Change]:
+    decided: dict[str, Change] = {}
+    adjusted = holm([pairing.p_two_sided for pairing in paired.values()])
+    for (metric, pairing), p_adjusted in zip(paired.items(), adjusted, strict=True):
+        if p_adjusted <= ALPHA:
+            decided[metric] = "worse" if pairing.difference < 0 else "better"
+    for check in gate.comparisons if gate else ():
+        if check.category or check.status == "not gated":
+            continue
+        if check.status == "failed":
+            decided[check.metric] = "worse"
+        elif decided.get(check.metric) == "worse":
+            del decided[check.metric]
+    return decided

@@ -1,7 +1,7 @@
 """From a run folder to its report.html: which runs and tasks are shown, and what is kept off the page."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,24 +11,23 @@ from stevo_plugin.benchmark.hiding import requested_hiding
 from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
-from stevo_plugin.gate.result import GateResult
 from stevo_plugin.reporting.agreement import run_json
-from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.runs.result import Result, status_of_answer
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run, TaskEntry
+from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.hiding_cost import cost_of_hiding
-from stevo_plugin.scoring.parts import with_judges_of
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.storage import write_bytes
-from stevo_plugin.text import counted
 from stevo_plugin.web.page import digest, render_page
-from stevo_plugin.web.report.baseline import changes_from, gate_baseline, stored_gate
-from stevo_plugin.web.report.cards import TaskCard, dispute_counts, make_cards, metric_of
+from stevo_plugin.web.report.baseline import changes_from
+from stevo_plugin.web.report.cards import dispute_counts, make_cards, metric_of
+from stevo_plugin.web.report.companions import REPORT, gather_runs, remember_build
 from stevo_plugin.web.report.explanations import Explanations
 from stevo_plugin.web.report.footage import FootageLibrary
-from stevo_plugin.web.report.overview import figures_of, funnel_of, rates_of
+from stevo_plugin.web.report.funnel import funnel_of
+from stevo_plugin.web.report.notices import left_out_notices, page_notices
+from stevo_plugin.web.report.overview import overview_of, rates_of
 
-REPORT = "report.html"
 _STYLES = ("list.css", "task.css", "modes.css")
 _SCRIPTS = ("address.js", "list.js", "player.js", "task.js", "main.js")
 # A folder's name may have a few words, but punctuation before a space ends the path.
@@ -37,82 +36,77 @@ _FOLDERS = re.compile(rf"""(?<![^\s'"`(\[=])(?:/|[A-Za-z]:[/\\]+)(?:{_FOLDER})+"
 
 
 def build_report(
-    run_folder: Path,
-    *,
-    baseline: Path | None = None,
-    visible: Path | None = None,
+    *folders: Path,
+    baselines: Sequence[Path] = (),
+    visible: Sequence[Path] = (),
     copy_videos: bool = False,
     judge: str | None = None,
     tasks: Path | None = None,
     progress: Callable[[int, int], object] = lambda done, total: None,
     warn: Callable[[str], object] = lambda message: None,
 ) -> Path:
-    """Write the page into the run folder and return its path. The summary is only read."""
-    whole = load_run(run_folder)
-    chosen = whole.judged_by(judge) if judge else whole
-    # The gate was decided on the active judges' verdicts, so it says nothing of another's.
-    gate = stored_gate(whole) if chosen.active == whole.active else None
-    known = _known_tasks(chosen, tasks)
-    run, earlier = _shown(chosen, known), _baseline(chosen, baseline, gate, known)
-    why = Explanations(run, earlier, cost_of_hiding([chosen], [load_run(visible)] if visible else []))
+    """`folders` are the seeds of one model. The page is written into the first, and its path returned."""
+    runs = gather_runs(folders, baselines, visible, judge)
+    known = _known_tasks(runs.seeds[0], tasks)
+    model = AnswerTable([_shown(run, known) for run in runs.seeds])
+    baseline = AnswerTable([_shown(run, known) for run in runs.baselines]) if runs.baselines else None
+    changes = changes_from(baseline, model, runs.gate if runs.gated_against else None) if baseline else None
+    why = Explanations(model, baseline, cost_of_hiding(runs.seeds, runs.visible), runs.visible or runs.seeds)
 
-    library = FootageLibrary(
-        run.folder, copy_videos=copy_videos, baseline_folder=earlier.folder if earlier else None
-    )
-    funnel, changes = funnel_of(run), changes_from(earlier, run) if earlier else None
-    labels, cards = read_labels(run), []
-    for card in make_cards(run, earlier, changes.flips if changes else {}, funnel, labels.current, library):
+    others = [run.folder for run in (*runs.seeds, *runs.baselines, *runs.visible)]
+    library = FootageLibrary(runs.folder, copy_videos=copy_videos, others=others, has_baseline=bool(baseline))
+    funnel, labels = funnel_of(model), [read_labels(run) for run in model.runs]
+    cards = []
+    for card in make_cards(model, changes, why.twins, funnel, [each.current for each in labels], library):
         cards.append(card)
-        progress(len(cards), len(run.tasks))
-    agreement = run_agreement(chosen)
-    notices = [
-        *chosen.notices,
-        *([] if agreement else labels.unreadable),
-        *_notices(run, earlier, gate, cards),
-    ]
+        progress(len(cards), funnel.total)
+
+    agreement = run_agreement(runs.seeds[0]) if len(runs.seeds) == 1 else None
+    unreadable = [error for each in labels for error in each.unreadable]
     page = render_page(
         "stevo_plugin.web.report",
         "report.html",
         styles=_STYLES,
         scripts=_SCRIPTS,
-        **figures_of(run),
-        all_tasks=len(chosen.expected),
-        baseline=earlier,
-        earlier_scores=earlier and rates_of(_on_sample_of(run, earlier)),
+        **overview_of(model),
+        all_tasks=len(runs.seeds[0].expected),
+        baseline=baseline,
+        earlier_scores=rates_of(_on_sample_of(model, baseline)) if baseline else None,
         changes=changes,
-        gate=gate,
-        slugs=whole.slugs if whole.by_judge else [],
+        gate=runs.gate,
+        gated_against=runs.gated_against,
+        slugs=runs.slugs,
         funnel=funnel,
         why=why,
         cards=cards,
         pictures={digest(picture): picture for card in cards for picture in card.pictures()},
         agreement=run_json(agreement) if agreement else None,
-        notices=notices,
+        notices=[*page_notices(runs, model, cards), *([] if agreement else unreadable)],
         url=library.url,
         without_folders=without_folders,
         status_of_answer=status_of_answer,
         dispute_counts=dispute_counts,
         metric_of=metric_of,
     )
-    write_bytes(run.folder / REPORT, page)
-    own = [card.own.footage for card in cards]
-    others = [card.earlier.footage for card in cards if card.earlier]
-    for warning in (*labels.unreadable, *library.tidy_copies(own, others)):
+    write_bytes(runs.folder / REPORT, page)
+    remember_build(runs.folder, runs.last_build)
+
+    own = [side.footage for card in cards for side in (card.own, card.twin) if side]
+    of_baseline = [card.earlier.footage for card in cards if card.earlier]
+    for warning in (*left_out_notices(runs), *unreadable, *library.tidy_copies(own, of_baseline)):
         warn(warning)
-    return run.folder / REPORT
+    return runs.folder / REPORT
 
 
-def _baseline(run: Run, named: Path | None, gate: GateResult | None, known: dict[str, Task]) -> Run | None:
-    if named:
-        return _shown(with_judges_of(load_run(named), run), known)
-    found = gate_baseline(run, gate) if gate else None
-    return _shown(found, known) if found else None
-
-
-def _on_sample_of(run: Run, baseline: Run) -> Run:
+def _on_sample_of(model: AnswerTable, baseline: AnswerTable) -> AnswerTable:
     """Beside a sample's rate, the baseline's rate on other tasks would mislead."""
-    shared = {task_id: task for task_id, task in baseline.tasks.items() if task_id in run.tasks}
-    return baseline if run.sample is None else replace(baseline, tasks=shared)
+    if model.runs[0].sample is None:
+        return baseline
+    narrowed = []
+    for run in baseline.runs:
+        shared = {task_id: task for task_id, task in run.tasks.items() if task_id in model.tasks}
+        narrowed.append(replace(run, tasks=shared))
+    return AnswerTable(narrowed)
 
 
 def _shown(run: Run, known: dict[str, Task]) -> Run:
@@ -120,13 +114,17 @@ def _shown(run: Run, known: dict[str, Task]) -> Run:
     entries = [
         _filled(entry, known[entry.id], run) if entry.id in known else entry
         for entry in run.expected
-        if run.sample is None or entry.id in run.sample or run.results(entry.id)
+        if run.sample is None or entry.id in run.sample or _was_selected(run, entry.id)
     ]
     judgings = [
         replace(judging, results={task_id: _published(result) for task_id, result in judging.results.items()})
         for judging in run.judgings
     ]
     return replace(run, tasks={entry.id: entry for entry in entries}, judgings=judgings)
+
+
+def _was_selected(run: Run, task_id: str) -> bool:
+    return any(task_id in each.results or task_id in each.unfinished for each in run.active.values())
 
 
 def _published(result: Result) -> Result:
@@ -167,28 +165,3 @@ def _filled(entry: TaskEntry, task: Task, run: Run) -> TaskEntry:
 
 def _has_frame(entry: TaskEntry) -> bool:
     return entry.frame is not None and entry.frame.is_file()
-
-
-def _notices(
-    run: Run, baseline: Run | None, gate: GateResult | None, cards: Sequence[TaskCard]
-) -> Iterator[str]:
-    if run.has_rival_judges:
-        yield f"This folder holds several judges: {', '.join(run.slugs)}. --judge shows another's verdicts."
-    if baseline and baseline.screening and not run.screening:
-        yield f"The baseline, {baseline.name}: {SCREENING_NOTICE}"
-    if gate and gate.baselines and not baseline:
-        yield (
-            f"The gate's baseline, {gate.baselines[0]}, is not beside this run as the gate saw it. "
-            "Name it with --baseline to see the flipped tasks."
-        )
-    if any(result.imported for judging in run.active.values() for result in judging.results.values()):
-        yield (
-            "This run has verdicts that the reference cast. It does not record a video's bytes, "
-            "so a video that was replaced since then cannot be told from the judged one."
-        )
-    judged = [card.own for card in cards if run.verdicts(card.own.task.id)]
-    if unplayable := sum(side.footage.file is None for side in judged):
-        yield (
-            f"{counted(unplayable, 'judged video')} cannot be played: moved, damaged or changed since "
-            "judging. The scores are still those of the videos as they were."
-        )

@@ -1,7 +1,7 @@
-"""What the report shows of one task: its verdicts, the votes behind them, and its tags for the filters."""
+"""What the report shows of one video: its verdicts, the votes behind them, and its tags for the filters."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,12 +9,15 @@ from typing import Any, Literal
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.runs.labels import SPLIT, Label, majority
 from stevo_plugin.runs.layout import read_report
-from stevo_plugin.runs.result import VERDICTS, Result, Status, status_of_answer
+from stevo_plugin.runs.result import Result, Status, status_of_answer
 from stevo_plugin.runs.run import Run, TaskEntry
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.voting.ensemble import Tally
-from stevo_plugin.web.report.baseline import Change
+from stevo_plugin.web.report.baseline import Change, Changes, question_flips
 from stevo_plugin.web.report.footage import Footage, FootageLibrary
-from stevo_plugin.web.report.overview import Funnel, questions_of
+from stevo_plugin.web.report.funnel import Funnel
+from stevo_plugin.web.report.overview import questions_of
+from stevo_plugin.web.report.videos import ShownVideo, VideoStatus, videos_of
 
 ANY = "any"
 Dispute = Literal["lenient", "harsh"]
@@ -39,7 +42,7 @@ class QuestionRow:
     """One question about one task. `status` is the run's own; the rest explains it."""
 
     question: Question
-    status: Status
+    status: VideoStatus
     remark: str = ""
     """The error, why the judge abstained, or a warning about its verdict."""
     earlier: Status | None = None
@@ -75,21 +78,32 @@ class QuestionRow:
 class TaskInRun:
     """A task as one run has it."""
 
-    run: Run
-    task: TaskEntry
+    video: ShownVideo
     footage: Footage
     rows: dict[str, QuestionRow]
     expected: str
     """The process that the video was held to."""
+
+    @property
+    def run(self) -> Run:
+        return self.video.run
+
+    @property
+    def task(self) -> TaskEntry:
+        return self.video.task
 
 
 @dataclass(frozen=True)
 class TaskCard:
     own: TaskInRun
     earlier: TaskInRun | None
-    """The baseline's, where a verdict flipped."""
+    """The baseline's, where the task flipped."""
+    twin: TaskInRun | None
+    """The same scene in full view."""
     flips: Mapping[str, Change]
-    """By question and by metric."""
+    """By question, against `earlier`."""
+    task_flips: Mapping[str, Change]
+    """By metric, over all seeds of both models."""
     frame: str | None
     labels: list[Label]
     disputes: Mapping[str, Dispute]
@@ -108,85 +122,107 @@ class TaskCard:
         return " ".join(sorted(set(self._tags())))
 
     def pictures(self) -> Iterator[str]:
-        """Of the baseline's video only the strip is shown, which keeps a page of flipped tasks small."""
+        """Of another run's video only the strip is shown, which keeps a page of flipped tasks small."""
         if self.frame:
             yield self.frame
         if own := self.own.footage.filmstrip:
             yield from (still.picture for still in (*own.tiles, own.before, own.after))
-        if self.earlier and (earlier := self.earlier.footage.filmstrip):
-            yield from (still.picture for still in earlier.tiles)
+        for other in (self.earlier, self.twin):
+            if other and other.footage.filmstrip:
+                yield from (still.picture for still in other.footage.filmstrip.tiles)
 
     def _tags(self) -> Iterator[str]:
-        run, task, rows = self.own.run, self.own.task, self.own.rows
+        task = self.own.task
         yield from (f"category.{task.category}", f"occlusion.{task.occlusion}", f"stage.{self.exit}")
-        scopes = {name: metric.question_names for name, metric in run.metrics.items() if not metric.share}
-        yield from (f"{name}.{run.metric_status(task, name)}" for name in scopes)
-        for name, questions in {ANY: tuple(rows), **scopes}.items():
-            asked = [rows[question] for question in questions if question in rows]
-            yield from (f"{name}.split" for row in asked if row.split)
-            yield from (f"{name}.early" for row in asked if row.skipped)
-        for name, change in self.flips.items():
-            yield from (f"{name}.{change}", f"{name}.flipped", f"{ANY}.{change}", f"{ANY}.flipped")
-        for name, dispute in self.disputes.items():
-            for scope in filter(None, (metric_of(name, run), name in rows and ANY)):
-                yield from (f"{scope}.{dispute}", f"{scope}.disputed")
         if self.set_aside_at:
             yield f"{self.set_aside_at}.undecided"
+        yield from self._outcome_tags()
+        yield from self._vote_tags()
+        for name, change in self.task_flips.items():
+            yield from (f"{name}.{change}", f"{name}.flipped", f"{ANY}.{change}", f"{ANY}.flipped")
+        for name, dispute in self.disputes.items():
+            if metric := metric_of(name, self.own.run):
+                yield from (f"{metric}.{dispute}", f"{metric}.disputed")
+            if name in self.own.rows:
+                yield from (f"{ANY}.{dispute}", f"{ANY}.disputed")
+
+    def _outcome_tags(self) -> Iterator[str]:
+        video, rows = self.own.video, self.own.rows
+        for name in video.seed.metrics:
+            yield f"{name}.{video.metric_status(name)}"
         # Under no one criterion, a pass means all of them and any other status means at least one.
         yield from (f"{ANY}.{row.status}" for row in rows.values() if row.status != "passed")
-        own = {rows[name].status for name in run.extra_criteria}
-        if self.exit == "passed" and own <= {"passed", "not_judged"}:
+        on_own_criteria = {rows[name].status for name in video.run.extra_criteria}
+        if self.exit == "passed" and on_own_criteria <= {"passed", "not_judged"}:
             yield f"{ANY}.passed"
+
+    def _vote_tags(self) -> Iterator[str]:
+        metrics = self.own.video.seed.metrics.values()
+        for name, row in self.own.rows.items():
+            for scope in (ANY, *(metric.name for metric in metrics if name in metric.question_names)):
+                if row.split:
+                    yield f"{scope}.split"
+                if row.skipped:
+                    yield f"{scope}.early"
 
 
 def make_cards(
-    run: Run,
-    baseline: Run | None,
-    flips: Mapping[str, Mapping[str, Change]],
+    table: AnswerTable,
+    changes: Changes | None,
+    twins: Mapping[str, ShownVideo],
     funnel: Funnel,
-    labels: Mapping[str, list[Label]],
+    labels: Sequence[Mapping[str, list[Label]]],
     library: FootageLibrary,
 ) -> Iterator[TaskCard]:
-    """In the tasks' order, each as soon as it is ready."""
-    exits = funnel.exits()
-    set_aside = {task_id: stage.metric for stage in funnel.stages for task_id in stage.undecided}
+    """In the tasks' order, each as soon as it is ready. `twins` is by video, and `labels` by seed."""
+    exits, questions = funnel.exits(), questions_of(table)
+    set_aside = {video_id: stage.metric for stage in funnel.stages for video_id in stage.undecided}
 
-    def card(task: TaskEntry) -> TaskCard:
-        flipped = flips.get(task.id, {})
+    def card(video: ShownVideo) -> TaskCard:
+        task_flips = changes.flips[video.task.id] if changes else {}
+        earlier = changes.counterparts.get(video.id) if changes and task_flips else None
+        twin = twins.get(video.id)
+        own_labels = labels[video.seed.number].get(video.task.id, [])
         return TaskCard(
-            own=_in_run(run, task, library),
-            earlier=_in_run(baseline, baseline.tasks[task.id], library) if baseline and flipped else None,
-            flips=flipped,
-            frame=library.initial_frame(task.frame),
-            labels=labels.get(task.id, []),
-            disputes=_disputes(run, task.id, labels.get(task.id, [])),
-            exit=exits[task.id],
-            set_aside_at=set_aside.get(task.id),
+            own=_in_run(video, questions, library),
+            earlier=_in_run(earlier, questions, library) if earlier else None,
+            twin=_in_run(twin, questions, library) if twin else None,
+            flips=question_flips(video, earlier),
+            task_flips=task_flips,
+            frame=library.initial_frame(video.task.frame),
+            labels=own_labels,
+            disputes=_disputes(video, own_labels),
+            exit=exits[video.id],
+            set_aside_at=set_aside.get(video.id),
         )
 
     # Decoding releases the interpreter's lock. After an error or Ctrl-C, the waiting tasks are dropped.
     pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
     try:
-        yield from pool.map(card, run.tasks.values())
+        yield from pool.map(card, videos_of(table))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _in_run(run: Run, task: TaskEntry, library: FootageLibrary) -> TaskInRun:
-    results = run.results(task.id)
-    reports = {name: report_behind(run, task, result) for name, result in results.items()}
+def _in_run(video: ShownVideo, questions: Sequence[Question], library: FootageLibrary) -> TaskInRun:
+    results = video.run.results(video.task.id)
+    reports = {name: report_behind(video.run, video.task, result) for name, result in results.items()}
     rows = {}
-    for question in questions_of(run):
-        if (criterion := run.criterion_of(question.name)) in results:
-            rows[question.name] = _question_row(question, results[criterion], reports[criterion])
+    for question in questions:
+        if question.name not in video.run.questions:
+            rows[question.name] = QuestionRow(question, "not_judged")
+            continue
+        status, result = video.question_status(question.name), video.row(question.name).result
+        if result is None:
+            rows[question.name] = QuestionRow(question, status)
         else:
-            rows[question.name] = QuestionRow(question, run.question_status(task, question.name))
+            rows[question.name] = _question_row(question, status, result, reports[result.criterion.name])
     expected = [
         text_of(reports[name].get(f"{prediction.name}_concise"))
         for name, result in results.items()
         if (prediction := result.criterion.prediction)
     ]
-    return TaskInRun(run, task, library.prepare(task), rows, " ".join(expected))
+    return TaskInRun(video, library.prepare(video.task), rows, " ".join(expected))
 
 
 def report_behind(run: Run, task: TaskEntry, result: Result) -> dict[str, Any]:
@@ -197,13 +233,15 @@ def report_behind(run: Run, task: TaskEntry, result: Result) -> dict[str, Any]:
     return report if same_video and same_verdicts else {}
 
 
-def _question_row(question: Question, result: Result, report: Mapping[str, Any]) -> QuestionRow:
-    status = result.status_of(question)
+def _question_row(
+    question: Question, status: VideoStatus, result: Result, report: Mapping[str, Any]
+) -> QuestionRow:
     if status == "abstained":
         return QuestionRow(question, status, _abstention(question, result, text_of(report.get("notes"))))
-    if status not in VERDICTS:
-        earlier = result.earlier.status_of(question) if result.earlier else None
-        return QuestionRow(question, status, result.error or "", earlier if earlier in VERDICTS else None)
+    if status not in ("passed", "failed"):
+        answer = result.earlier.verdicts.get(question.name) if result.earlier else None
+        earlier = None if answer is None else status_of_answer(question, answer)
+        return QuestionRow(question, status, result.error or "", earlier)
     tally, votes = result.tallies.get(question.name), _votes(question, report)
     request = text_of(report.get(question.request or ""))
     decisive = _DECISIVE_ANSWERS.get(text_of(report.get("ensemble_mode")))
@@ -253,12 +291,14 @@ def text_of(value: object) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
-def _disputes(run: Run, task_id: str, labels: Iterable[Label]) -> dict[str, Dispute]:
+def _disputes(video: ShownVideo, labels: Iterable[Label]) -> dict[str, Dispute]:
     """By field. As in the table of the judge against labels, those from split votes are left out."""
+    run = video.run
     people = majority((label for label in labels if label.queue != SPLIT), run.protocol)
+    verdicts = {name: video.row(name).verdict for name in run.questions}
     return {
         name: "lenient" if verdict == _good(name, run) else "harsh"
-        for name, verdict in run.protocol.with_derived(run.verdicts(task_id)).items()
+        for name, verdict in run.protocol.with_derived(verdicts).items()
         if {verdict, people.get(name)} == {True, False}
     }
 

@@ -143,13 +143,13 @@ class Footage:
 
 
 class FootageLibrary:
-    """Prepares videos for the page in `folder`. It reads the baseline's filmstrips too."""
+    """Prepares videos for the page in `folder`. It reads the filmstrips of the `others` too."""
 
-    def __init__(self, folder: Path, *, copy_videos: bool, baseline_folder: Path | None) -> None:
+    def __init__(self, folder: Path, *, copy_videos: bool, others: Sequence[Path], has_baseline: bool) -> None:
         self._folder = folder
         self._copy_videos = copy_videos
-        self._stores = [folder, baseline_folder] if baseline_folder else [folder]
-        self._has_baseline = baseline_folder is not None
+        self._stores = [folder, *others]
+        self._has_baseline = has_baseline
         # A curve's run folders lie one level deeper.
         self._judged = [MediaCache(above / STORE) for above in (folder.parent, folder.parent.parent)]
         self._lost_track = False

@@ -1,132 +1,92 @@
-"""What the report says of a run as a whole: its scores, its funnel and how it was judged."""
+"""What the report says of a model as a whole: its scores, its coverage and how it was judged."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Metric, Question
-from stevo_plugin.runs.result import VERDICTS, Status
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.runs.summary import model_versions
 from stevo_plugin.scoring.coverage import coverage, is_complete, sampled_tasks
-from stevo_plugin.scoring.rates import Scores
+from stevo_plugin.scoring.figures import Unmeasured
+from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.voting.usage import Usage
+from stevo_plugin.web.report.videos import ShownVideo, videos_of
 
 _LEADING = ("task_success", "strict_success", "state_progress")
 _UNKNOWN = "Not recorded"
 _DIGEST_SHOWN = 12
 
 
-def questions_of(run: Run) -> list[Question]:
-    """The protocol's, the user's own, and any others that the folder has judged.
+def questions_of(table: AnswerTable) -> list[Question]:
+    """The protocol's, the user's own, and any others that the folders have judged.
 
     What was requested of the model comes first, then what success chiefly needs.
     """
-    shown = {*run.protocol.criteria, *run.extra_criteria, *run.active}
-    questions = [
-        each for name, criterion in run.criteria.items() if name in shown for each in criterion.questions
-    ]
-    return sorted(questions, key=lambda each: (not each.request, each.name != run.protocol.success[0]))
+    questions: dict[str, Question] = {}
+    for run in table.runs:
+        shown = {*run.protocol.criteria, *run.extra_criteria, *run.active}
+        for name, criterion in run.criteria.items():
+            if name in shown:
+                questions |= {question.name: question for question in criterion.questions}
+    chief = table.runs[0].protocol.success[0]
+    return sorted(questions.values(), key=lambda each: (not each.request, each.name != chief))
 
 
-def _metrics_shown(run: Run) -> list[Metric]:
-    asked = {question.name for question in questions_of(run)}
-    metrics = [run.metrics[name] for name in dict.fromkeys((*_LEADING, *run.metrics))]
+def _metrics_shown(table: AnswerTable) -> list[Metric]:
+    asked = {question.name for question in questions_of(table)}
+    metrics = [table.metrics[name] for name in dict.fromkeys((*_LEADING, *table.metrics))]
     return [metric for metric in metrics if asked.issuperset(metric.question_names)]
 
 
-def rates_of(run: Run) -> dict[str, Any]:
-    scores = Scores([run])
-    return {"overall": scores.of(), "category": scores.by_category(), "occlusion": scores.by_occlusion()}
+def rates_of(table: AnswerTable) -> dict[str, Any]:
+    return {"overall": table.figures(), "category": table.by_category(), "occlusion": table.by_occlusion()}
 
 
-def figures_of(run: Run) -> dict[str, Any]:
-    """For the templates."""
-    scores, questions = rates_of(run), questions_of(run)
-    metrics, rows = _metrics_shown(run), _judging_rows(run)
-    # The first two that have verdicts, so that a run of one criterion still opens on a figure.
+def overview_of(table: AnswerTable) -> dict[str, Any]:
+    """For the templates. Seeds share one protocol, so the first stands for how all were judged."""
+    run, videos = table.runs[0], videos_of(table)
+    scores, questions = rates_of(table), questions_of(table)
+    metrics, rows = _metrics_shown(table), _judging_rows(run)
+    # The first two that have a figure, so that a run of one criterion still opens on one.
     leading = [metrics[0], *(metric for metric in metrics if len(metric.questions) == 1)]
-    leading.sort(key=lambda metric: not scores["overall"][metric.name].judged)
+    leading.sort(key=lambda metric: isinstance(scores["overall"][metric.name], Unmeasured))
     return {
+        "table": table,
         "run": run,
+        "unit": "task" if len(table.seeds) == 1 else "video",
         "scores": scores,
         "questions": questions,
         "metrics": metrics,
+        "own_criteria": {name for each in table.runs for name in each.extra_criteria},
         "headline": leading[:2],
-        "coverage": coverage(run),
-        "complete": is_complete(run, sampled_tasks(run)),
-        "imported": any(task.digest is None for task in run.tasks.values()),
+        "coverage": _coverage(table, videos, questions),
+        "complete": all(is_complete(each, sampled_tasks(each)) for each in table.runs),
+        "imported": any(task.digest is None for task in table.tasks.values()),
+        "usage": sum((each.usage for each in table.runs), Usage()),
+        "latest_usage": sum((each.latest_usage for each in table.runs), Usage()),
         "protocol": rows,
         "judges": list(dict.fromkeys(judge for row in rows for judge in row.judges)),
         "by_rule": {
-            question.metric.name: sum(run.answered_by_rule(task_id, question.name) for task_id in run.tasks)
+            question.metric.name: sum(video.row(question.name).by_rule for video in videos)
             for question in questions
             if question.request and question.metric
         },
     }
 
 
-@dataclass(frozen=True)
-class FunnelStage:
-    metric: str
-    question: Question
-    judged: bool
-    """False where the judge was not asked, or always abstains. Such a stage stops nobody."""
-    passed: list[str] = field(default_factory=list)
-    lost: list[str] = field(default_factory=list)
-    undecided: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Funnel:
-    """Where tasks are lost. Each is counted once, at the first stage that it does not pass."""
-
-    total: int
-    missing: list[str]
-    stages: list[FunnelStage]
-    survivors: list[str]
-
-    @property
-    def judged(self) -> list[FunnelStage]:
-        return [stage for stage in self.stages if stage.judged]
-
-    def exits(self) -> dict[str, str]:
-        """By task id, where it left the funnel."""
-        exits = dict.fromkeys(self.missing, "missing")
-        for stage in self.stages:
-            exits |= dict.fromkeys(stage.lost, stage.metric) | dict.fromkeys(stage.undecided, "undecided")
-        return exits | dict.fromkeys(self.survivors, "passed" if self.judged else "undecided")
-
-
-def funnel_of(run: Run) -> Funnel:
-    missing = [task.id for task in run.tasks.values() if task.missing and not run.verdicts(task.id)]
-    remaining = [task_id for task_id in run.tasks if task_id not in missing]
-    stages = []
-    for question in questions_of(run):
-        if question.name in run.metrics["strict_success"].question_names:
-            stages.append(stage := _stage(run, question, remaining))
-            remaining = stage.passed if stage.judged else remaining
-    return Funnel(len(run.tasks), missing, stages, remaining)
-
-
-def _stage(run: Run, question: Question, entering: list[str]) -> FunnelStage:
-    statuses = {task.id: run.question_status(task, question.name) for task in run.tasks.values()}
-    metric = (question.metric or question).name
-    stage = FunnelStage(metric, question, judged=_is_judged(run, question.name, statuses))
-    if stage.judged:
-        groups = {"passed": stage.passed, "failed": stage.lost}
-        for task_id in entering:
-            groups.get(statuses[task_id], stage.undecided).append(task_id)
-    return stage
-
-
-def _is_judged(run: Run, question: str, statuses: dict[str, Status]) -> bool:
-    """A judge that always abstains still leaves the passes that need no vote. Those alone do not count."""
-    decided = [task_id for task_id, status in statuses.items() if status in VERDICTS]
-    if "abstained" not in statuses.values():
-        return bool(decided or {"error", "pending"} & {*statuses.values()})
-    results = run.active[run.criterion_of(question)].results
-    tallies = [results[task_id].tallies.get(question) for task_id in decided]
-    return any(tally is None or tally.planned for tally in tallies)
+def _coverage(table: AnswerTable, videos: Sequence[ShownVideo], questions: Sequence[Question]) -> dict[str, Any]:
+    names = {(video.seed.number, video.task.id): video.id for video in videos}
+    judged, errors = 0, []
+    for seed in table.seeds:
+        covered = coverage(seed.run)
+        judged += covered["tasks_judged"]
+        errors += [{**error, "video": names.get((seed.number, error["task_id"]))} for error in covered["errors"]]
+    statuses = [{video.question_status(question.name) for question in questions} for video in videos]
+    lacking = {
+        status: sum(status in found for found in statuses) for status in ("missing", "pending", "cut_off", "stale")
+    }
+    return {"judged": judged, "expected": len(videos), "errors": errors, "lacking": lacking}
 
 
 @dataclass(frozen=True)

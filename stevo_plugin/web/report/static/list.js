@@ -4,6 +4,7 @@ const filters = document.getElementById("filters");
 const rows = [...document.querySelectorAll("#list tbody tr")].map((element) => ({
   element,
   id: element.dataset.task,
+  taskId: element.dataset.taskId,
   link: element.querySelector("a"),
   tags: new Set(element.dataset.tags.split(" ")),
   card: document.getElementById(element.dataset.card),
@@ -29,9 +30,13 @@ function setFilters(address) {
   }
 }
 
+function rowOf(id) {
+  return rows.find((row) => row.id === id) ?? rows.find((row) => row.taskId === id);
+}
+
 function showUnknown(address) {
   const isKnown = (name, value) =>
-    name === "task" ? rows.some((row) => row.id === value) : filters.elements.namedItem(name)?.value === value;
+    name === "task" ? rowOf(value) : filters.elements.namedItem(name)?.value === value;
   const unknown = [...address].filter(([name, value]) => value && !isKnown(name, value));
   const notice = document.getElementById("unknown");
   notice.hidden = unknown.length === 0;
@@ -59,10 +64,16 @@ function applyFilters() {
   }
   for (const field of filters.elements) field.classList.toggle("set", field.value !== "");
   markColumns();
-  const shown = shownRows().length;
-  document.getElementById("count").textContent = `${shown} of ${rows.length} shown`;
-  document.getElementById("empty").hidden = shown > 0;
+  document.getElementById("count").textContent = countText(shownRows());
+  document.getElementById("empty").hidden = shownRows().length > 0;
   document.getElementById("clear").hidden = !Object.values(chosen).some(Boolean);
+}
+
+// With several seeds a row is one video, and some links count tasks.
+function countText(shown) {
+  const tasksIn = (some) => new Set(some.map((row) => row.taskId)).size;
+  if (tasksIn(rows) === rows.length) return `${shown.length} of ${rows.length} shown`;
+  return `${shown.length} of ${rows.length} videos shown, from ${tasksIn(shown)} of ${tasksIn(rows)} tasks`;
 }
 
 function markColumns() {

@@ -1,6 +1,6 @@
 // Ties the address, the list and the open task to the reader's clicks and keys.
 
-const TASK_KEYS = { j: () => step(1), k: () => step(-1), p: () => togglePlaying(taskBody) };
+const TASK_KEYS = { j: () => step(1), k: () => step(-1), p: () => togglePlaying(playersAtHand()) };
 
 function on(id, type, listener) {
   document.getElementById(id).addEventListener(type, listener);

@@ -7,7 +7,7 @@ let openRow = null;
 let openedBy = null;
 
 function showTask(id) {
-  const row = rows.find((each) => each.id === id);
+  const row = rowOf(id);
   if (!row) return hideTask();
   openRow = row;
   taskTitle.textContent = row.id;
@@ -26,6 +26,11 @@ function showTask(id) {
   if (!dialog.open) dialog.showModal();
   if (!document.activeElement.matches("#previous, #next")) taskTitle.focus();
   dialog.scrollTop = 0;
+}
+
+// A task with a twin and a baseline has two pairs of videos. The keys steer the one in use, or the first.
+function playersAtHand() {
+  return document.activeElement.closest(".both") ?? taskBody.querySelector(".both") ?? taskBody;
 }
 
 function jumpToVotes({ target }) {
