@@ -96,7 +96,7 @@ def write_run(root, name, reels, flipped):
 
 def timed_build(title, folder, baseline=None):
     wall, cpu = time.perf_counter(), time.process_time()
-    page = build_report(folder, baseline=baseline)
+    page = build_report(folder, baselines=[baseline] if baseline else [])
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     print(
         f"{title}: {page.stat().st_size / 1e6:.1f} MB, built in {wall:.1f} s ({cpu:.1f} s of CPU)", flush=True

@@ -27,7 +27,8 @@ from stevo_plugin.agreement.measures import Answers, agreement_of
 from stevo_plugin.agreement.raters import fields_of, same_videos
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.scoring.answers import Reason, Row
-from stevo_plugin.scoring.comparability import doubtful_verdicts, imported_verdicts, judging_differences
+from stevo_plugin.scoring.cautions import doubtful_verdicts, imported_verdicts
+from stevo_plugin.scoring.differences import judging_differences
 from stevo_plugin.scoring.paired import ALPHA, Paired, holm, task_pairs
 from stevo_plugin.scoring.table import AnswerTable, SeedAnswers
 
@@ -69,9 +70,7 @@ class JudgeComparison:
         self._criteria = _criteria_of_both(*self._runs)
         criteria = self._runs[0].criteria
         self._questions = [name for each in self._criteria for name in criteria[each].verdict_names]
-        self._unchanged = [
-            name for name in self._criteria if not any(judging_differences(*self._judgings(name)))
-        ]
+        self._unchanged = [name for name in self._criteria if not judging_differences(*self._judgings(name))]
         self._one_judge = self._unchanged == self._criteria
         # Two models can share a blank video. That is no reason to set their one judge against itself.
         mostly_same_videos = 2 * len(same) > len(ours & theirs)

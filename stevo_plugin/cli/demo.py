@@ -83,9 +83,8 @@ def run(args: argparse.Namespace) -> int:
     twins = _show_twins(console, forgetful)
 
     _step(console, "5. Watch the videos, with each verdict's reason")
-    console.print(
-        f"   {build_report(forgetful.folder, baseline=faithful.folder, visible=twins.folder).as_uri()}"
-    )
+    page = build_report(forgetful.folder, baselines=[faithful.folder], visible=[twins.folder])
+    console.print(f"   {page.as_uri()}")
 
     _step(
         console, "Now your own videos. First a free screening, then the benchmark's judge (GOOGLE_API_KEY):"

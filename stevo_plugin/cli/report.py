@@ -13,18 +13,24 @@ from stevo_plugin.web.report.build import build_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run_folder", type=Path, metavar="RUN", help="a run folder, such as runs/v1")
+    parser.add_argument(
+        "runs", nargs="+", type=Path, metavar="RUN", help="a run folder, or the seeds of one model"
+    )
     parser.add_argument(
         "--baseline",
+        action="append",
+        default=[],
         type=Path,
         metavar="RUN",
-        help="a second run, to show the tasks that flipped (default: the gate's, if it is beside RUN)",
+        help="a second run, to show the tasks that flipped; repeat it for seeds (default: the gate's)",
     )
     parser.add_argument(
         "--visible",
+        action="append",
+        default=[],
         type=Path,
         metavar="RUN",
-        help="a run of the scenes' visible twins, to show the cost of hiding",
+        help="a run of the scenes' visible twins, to show the cost of hiding; repeat it for seeds",
     )
     parser.add_argument(
         "--copy-videos",
@@ -46,8 +52,8 @@ def run(args: argparse.Namespace) -> int:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         filmstrips = bar.add_task("Making filmstrips", total=None)
         page = build_report(
-            args.run_folder,
-            baseline=args.baseline,
+            *args.runs,
+            baselines=args.baseline,
             visible=args.visible,
             copy_videos=args.copy_videos,
             judge=args.judge,

@@ -20,6 +20,7 @@ from stevo_plugin.agreement.findings import (
     VotesInDoubt,
 )
 from stevo_plugin.reporting.agreement import measure_cells
+from stevo_plugin.reporting.cautions import caution_text
 from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.tables import Block, Table, as_lines, p_text, percent, points_with_interval
 from stevo_plugin.text import counted, printable, some
@@ -133,8 +134,8 @@ def _cost_clause(figures: _Entry) -> str:
 def _notes(figures: _Entry) -> list[str]:
     notes = [_note(finding) for finding in figures["findings"]]
     for found in figures["imported"]:
-        notes.append(f"There are {found}. Their predictions cannot be compared or adopted.")
-    return notes + figures["doubted"]
+        notes.append(f"There are {caution_text(found)}. Their predictions cannot be compared or adopted.")
+    return notes + [caution_text(found) for found in figures["doubted"]]
 
 
 def _note(note: SwitchNote) -> str:

@@ -65,7 +65,10 @@ def changes_from(baseline: AnswerTable, model: AnswerTable, gate: GateResult | N
         counterparts=counterparts,
         flipped_tasks=[task_id for task_id, found in flips.items() if found],
         differences=differences(run, earlier, paired, model.tasks),
-        cautions=[*drift(run, earlier, paired, model.tasks), *imported_verdicts(earlier, paired, model.tasks)],
+        cautions=[
+            *drift(run, earlier, paired, model.tasks),
+            *imported_verdicts(earlier, paired, model.tasks),
+        ],
         pairable=pairable,
     )
 

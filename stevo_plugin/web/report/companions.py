@@ -162,7 +162,9 @@ def _gives(comparison: Comparison, baseline: AnswerTable, model: AnswerTable, ga
         return False
     if model.metrics[comparison.metric].share:
         return True  # its questions have comparisons of their own
-    pairs = task_pairs(model, baseline, comparison.metric, [t for t in model.tasks.values() if t.id not in gaps])
+    pairs = task_pairs(
+        model, baseline, comparison.metric, [t for t in model.tasks.values() if t.id not in gaps]
+    )
     if not pairs:
         return comparison.status in ("incomplete", "not gated")
     paired = Paired(pairs)

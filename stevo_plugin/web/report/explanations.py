@@ -26,7 +26,11 @@ class Explanations:
     count_text = staticmethod(count_text)
 
     def __init__(
-        self, model: AnswerTable, baseline: AnswerTable | None, cost: HidingCost | None, visible: Sequence[Run]
+        self,
+        model: AnswerTable,
+        baseline: AnswerTable | None,
+        cost: HidingCost | None,
+        visible: Sequence[Run],
     ) -> None:
         self.cost = cost
         diagnosis = Diagnosis(model.runs, baseline.runs if baseline else [])

@@ -145,7 +145,9 @@ class Footage:
 class FootageLibrary:
     """Prepares videos for the page in `folder`. It reads the filmstrips of the `others` too."""
 
-    def __init__(self, folder: Path, *, copy_videos: bool, others: Sequence[Path], has_baseline: bool) -> None:
+    def __init__(
+        self, folder: Path, *, copy_videos: bool, others: Sequence[Path], has_baseline: bool
+    ) -> None:
         self._folder = folder
         self._copy_videos = copy_videos
         self._stores = [folder, *others]

@@ -49,4 +49,4 @@ def left_out_notices(runs: ReportRuns) -> Iterator[str]:
             "Name it with --baseline to see the flipped tasks."
         )
     for option, name in runs.gone:
-        yield f"The last page was built with {option} {name}, which can no longer be used. Name its new place."
+        yield f"The last page was built with {option} {name}, which cannot be read now. Name its new place."

@@ -75,16 +75,21 @@ def overview_of(table: AnswerTable) -> dict[str, Any]:
     }
 
 
-def _coverage(table: AnswerTable, videos: Sequence[ShownVideo], questions: Sequence[Question]) -> dict[str, Any]:
+def _coverage(
+    table: AnswerTable, videos: Sequence[ShownVideo], questions: Sequence[Question]
+) -> dict[str, Any]:
     names = {(video.seed.number, video.task.id): video.id for video in videos}
     judged, errors = 0, []
     for seed in table.seeds:
         covered = coverage(seed.run)
         judged += covered["tasks_judged"]
-        errors += [{**error, "video": names.get((seed.number, error["task_id"]))} for error in covered["errors"]]
+        errors += [
+            {**error, "video": names.get((seed.number, error["task_id"]))} for error in covered["errors"]
+        ]
     statuses = [{video.question_status(question.name) for question in questions} for video in videos]
     lacking = {
-        status: sum(status in found for found in statuses) for status in ("missing", "pending", "cut_off", "stale")
+        status: sum(status in found for found in statuses)
+        for status in ("missing", "pending", "cut_off", "stale")
     }
     return {"judged": judged, "expected": len(videos), "errors": errors, "lacking": lacking}
 

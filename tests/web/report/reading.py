@@ -16,7 +16,9 @@ def text_of(page, element_id=None):
 
 def tags_of(page):
     """By task id."""
-    rows = re.findall(r'data-task="([^"]*)" data-tags="([^"]*)"', page.read_text(encoding="utf-8"))
+    rows = re.findall(
+        r'data-task="([^"]*)" data-task-id="[^"]*" data-tags="([^"]*)"', page.read_text(encoding="utf-8")
+    )
     return {html.unescape(task_id): set(tags.split()) for task_id, tags in rows}
 
 

@@ -41,7 +41,7 @@ def flipped(page):
 
 
 def test_a_flip_needs_a_verdict_in_both_runs(candidate, baseline, tmp_path):
-    page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
+    page = build_report(save(candidate, tmp_path), baselines=[save(baseline, tmp_path)])
     assert flipped(page) == {"worse", "better"}
     assert "task_success.worse" in tags_of(page)["worse"]
     assert "State progress 1 worse · 1 better · of 3 +0.0" in text_of(page, "changes")
@@ -50,14 +50,14 @@ def test_a_flip_needs_a_verdict_in_both_runs(candidate, baseline, tmp_path):
 
 def test_runs_that_were_judged_differently_say_how(candidate, tmp_path):
     other = simulated_run("old", IDS, settings=judge_settings(fps=4))
-    text = text_of(build_report(save(candidate, tmp_path), baseline=save(other, tmp_path)), "changes")
+    text = text_of(build_report(save(candidate, tmp_path), baselines=[save(other, tmp_path)]), "changes")
     assert "not judged alike" in text
     assert "fps: 1 against 4" in text
 
 
 def test_a_flip_on_the_same_video_is_put_down_to_the_judging(candidate, baseline, tmp_path):
     baseline.tasks["worse"].video_sha256 = candidate.tasks["worse"].video_sha256
-    page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
+    page = build_report(save(candidate, tmp_path), baselines=[save(baseline, tmp_path)])
     assert text_of(page).count("Both runs judged the same video") == 1
 
 
@@ -66,7 +66,7 @@ def test_a_flip_on_the_same_video_is_put_down_to_the_judging(candidate, baseline
 )
 def test_a_baseline_with_other_tasks_or_another_protocol_opens(candidate, tmp_path, ids, protocol, flips):
     other = save(simulated_run("old", ids, protocol=protocol), tmp_path)
-    assert flipped(build_report(save(candidate, tmp_path), baseline=other)) == flips
+    assert flipped(build_report(save(candidate, tmp_path), baselines=[other])) == flips
 
 
 def test_the_gates_baseline_is_used_when_it_is_beside_the_run(gated, baseline, tmp_path):
@@ -114,7 +114,7 @@ def test_a_users_own_criterion_flips_only_against_a_baseline_that_has_it(
     add_criterion(candidate, "same_object", failing=["same"], question="Is it the same object?")
     if in_baseline:
         add_criterion(baseline, "same_object", question="Is it the same object?")
-    page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
+    page = build_report(save(candidate, tmp_path), baselines=[save(baseline, tmp_path)])
     assert ("same_object.worse" in tags_of(page)["same"]) == in_baseline
     assert ("Same object 1 worse" in text_of(page, "changes")) == in_baseline
 
@@ -147,6 +147,6 @@ def test_a_gate_that_the_release_stored_is_shown(tmp_path):
 def test_a_camera_run_has_no_flips_against_a_text_run(candidate, tmp_path):
     baseline = simulated_run("old", IDS[:2], failing=["better"])
     baseline.camera = True
-    page = build_report(save(candidate, tmp_path), baseline=save(baseline, tmp_path))
+    page = build_report(save(candidate, tmp_path), baselines=[save(baseline, tmp_path)])
     assert flipped(page) == set()
     assert "Their tasks cannot be paired." in text_of(page, "changes")

@@ -195,7 +195,7 @@ def test_a_whole_sample_is_complete_and_lists_only_its_tasks(tmp_path):
     for judging in run.judgings:
         del judging.results["fuse"]
     baseline = save(simulated_run("old", ["ice", "jug", "fuse"], failing=["fuse"]), tmp_path)
-    page = build_report(save(run, tmp_path), baseline=baseline)
+    page = build_report(save(run, tmp_path), baselines=[baseline])
     assert "Tasks judged 2 of 2 Complete sample" in text_of(page)
     assert "A fixed sample of 2 of the 3 tasks. The figures are of the sample alone." in text_of(page)
     assert "Baseline 66.7%" not in text_of(page)
@@ -207,17 +207,16 @@ def test_a_pending_item_is_no_verdict_and_stops_its_task_in_the_funnel(tmp_path)
     state = run.active["state"].results
     state["ice"] = Result(CRITERIA["state"], pending=True).keeping_previous(state["ice"])
     page = build_report(save(run, tmp_path))
-    assert "Incomplete · 1 item pending" in text_of(page)
+    assert "Incomplete · 1 pending" in text_of(page)
     assert "Progress Pending It waits for a batch job." in text_of(page)
     assert {"any.pending", "task_success.pending", "stage.undecided"} <= tags_of(page)["ice"]
     assert "any.passed" not in tags_of(page)["ice"]
 
 
-def test_the_mean_pass_rate_is_a_share_that_no_task_passes_or_fails(tmp_path):
+def test_the_mean_pass_rate_is_a_share_with_no_count_of_passes(tmp_path):
     page = build_report(save(simulated_run("model", ["ice", "jug"], failing=["ice"]), tmp_path))
     assert "and is no score. 90.0% 2 tasks 95% interval" in text_of(page, "scores")
     assert "criterion=mean_pass_rate" not in page.read_text(encoding="utf-8")
-    assert not [tag for tag in tags_of(page)["ice"] if tag.startswith("mean_pass_rate")]
 
 
 def test_notices_and_the_generator_are_shown_without_local_folders(tmp_path):

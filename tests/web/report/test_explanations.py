@@ -26,7 +26,7 @@ def page(tmp_path_factory):
     for task in twins.tasks.values():
         task.derived = True
     baseline = diagnosed_run("old", IDS, {"jug_curtain": "frozen"})
-    return build_report(folder, baseline=save(baseline, root), visible=save(twins, root))
+    return build_report(folder, baselines=[save(baseline, root)], visible=[save(twins, root)])
 
 
 def test_the_modes_are_ranked_and_compared(page):
@@ -53,7 +53,9 @@ def test_the_scenes_are_sorted_by_the_cost_of_hiding(page):
 
 def test_a_baseline_with_no_diagnosis_has_no_counts(tmp_path):
     baseline = save(simulated_run("old", IDS, failing=IDS[:1]), tmp_path)
-    text = text_of(build_report(save(diagnosed_run("new", IDS, MODES), tmp_path), baseline=baseline), "modes")
+    text = text_of(
+        build_report(save(diagnosed_run("new", IDS, MODES), tmp_path), baselines=[baseline]), "modes"
+    )
     assert "The baseline names no mode" in text
     assert "Grew" not in text
 

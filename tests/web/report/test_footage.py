@@ -150,7 +150,7 @@ def test_a_moved_run_keeps_its_baselines_copies_and_says_so(folder, tmp_path, ca
     old = simulated_run("old", ["ice_curtain"], failing=["ice_curtain"])
     show(old, "ice_curtain", write_video(tmp_path / "old.mp4", seed=1))
     baseline = save_with_reports(old, folder.parent)
-    names = {video.name for video in videos_of(build_report(folder, baseline=baseline, copy_videos=True))}
+    names = {video.name for video in videos_of(build_report(folder, baselines=[baseline], copy_videos=True))}
     moved = shutil.move(folder, tmp_path / "published")
     for _ in range(2):
         assert main(["report", str(moved), "--copy-videos"]) == 0

@@ -53,7 +53,7 @@ def root(tmp_path_factory):
         ("ball_curtain", {"state_evol": True}, "split"),
     ]:
         save_label(run, run.tasks[task_id], Label("simulated", answers, queue=queue))
-    build_report(folder, baseline=save_with_reports(baseline, root / "runs"), copy_videos=True)
+    build_report(folder, baselines=[save_with_reports(baseline, root / "runs")], copy_videos=True)
     shutil.move(folder, root / "published")
     return root
 
