@@ -10,6 +10,7 @@ from stevo_plugin.storage import file_name, json_bytes, write_bytes
 
 REPORT_VERSION = 1
 SUMMARY = "summary.json"
+REPORT = "report.html"
 STORE = ".votes"
 """The vote store's default place, beside the run folders."""
 

@@ -25,7 +25,7 @@ from stevo_plugin.judges.prices import Prices
 from stevo_plugin.recording.update import has_voted
 from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.layout import REPORT, SUMMARY
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.trend import Curve, CurveGap, Point
@@ -50,7 +50,7 @@ from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Usage, dollars
-from stevo_plugin.web.report.build import REPORT, build_report
+from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.trend import render_trend
 
 TREND_CSV, TREND_PAGE = "trend.csv", "trend.html"

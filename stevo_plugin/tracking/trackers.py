@@ -192,7 +192,7 @@ class WandbTracker:
     def _failed_tasks(self, point: Point) -> Iterator[Sequence[object]]:
         room = _MOST_VIDEOS
         for run in point.runs:
-            library = FootageLibrary(run.folder, copy_videos=False, baseline_folder=None)
+            library = FootageLibrary(run.folder, copy_videos=False)
             failures = {task.id: _failures(run, task.id) for task in run.tasks.values()}
             # The benchmark is about state, so those failures are the first to get a video.
             for task in sorted(run.tasks.values(), key=lambda task: "state" not in failures[task.id]):

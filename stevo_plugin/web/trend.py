@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from stevo_plugin.runs.layout import REPORT
 from stevo_plugin.scoring.trend import Curve, Point
 from stevo_plugin.tables import p_text
 from stevo_plugin.web.page import render_page
-from stevo_plugin.web.report.build import REPORT, without_folders
+from stevo_plugin.web.report.build import without_folders
 
 # The top of a chart's scale, in percent. Models near the floor would be a flat line under 100.
 _CEILINGS = (20, 40, 60, 80, 100)

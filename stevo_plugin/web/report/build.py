@@ -13,6 +13,7 @@ from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.reporting.agreement import run_json
 from stevo_plugin.runs.labels import read_labels
+from stevo_plugin.runs.layout import REPORT
 from stevo_plugin.runs.result import Result, status_of_answer
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.hiding_cost import cost_of_hiding
@@ -21,7 +22,7 @@ from stevo_plugin.storage import write_bytes
 from stevo_plugin.web.page import digest, render_page
 from stevo_plugin.web.report.baseline import changes_from
 from stevo_plugin.web.report.cards import dispute_counts, make_cards, metric_of
-from stevo_plugin.web.report.companions import REPORT, gather_runs, remember_build
+from stevo_plugin.web.report.companions import gather_runs, remember_build
 from stevo_plugin.web.report.explanations import Explanations
 from stevo_plugin.web.report.footage import FootageLibrary
 from stevo_plugin.web.report.funnel import funnel_of
@@ -81,7 +82,7 @@ def build_report(
         cards=cards,
         pictures={digest(picture): picture for card in cards for picture in card.pictures()},
         agreement=run_json(agreement) if agreement else None,
-        notices=[*page_notices(runs, model, cards), *([] if agreement else unreadable)],
+        notices=[*([] if agreement else unreadable), *page_notices(runs, model, cards)],
         url=library.url,
         without_folders=without_folders,
         status_of_answer=status_of_answer,
@@ -93,7 +94,9 @@ def build_report(
 
     own = [side.footage for card in cards for side in (card.own, card.twin) if side]
     of_baseline = [card.earlier.footage for card in cards if card.earlier]
-    for warning in (*left_out_notices(runs), *unreadable, *library.tidy_copies(own, of_baseline)):
+    # The copies of a run that is gone may be the last there are.
+    tidied = [] if runs.gone else library.tidy_copies(own, of_baseline)
+    for warning in (*left_out_notices(runs), *unreadable, *tidied):
         warn(warning)
     return runs.folder / REPORT
 

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.result import Comparison, GateResult
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.layout import REPORT, SUMMARY
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.paired import Paired, task_pairs
 from stevo_plugin.scoring.parts import with_judges_of
@@ -19,7 +19,6 @@ from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.storage import file_name, write_json
 
-REPORT = "report.html"
 _LAST_BUILD = Path(".filmstrips", "last_build.json")
 
 

@@ -146,7 +146,7 @@ class FootageLibrary:
     """Prepares videos for the page in `folder`. It reads the filmstrips of the `others` too."""
 
     def __init__(
-        self, folder: Path, *, copy_videos: bool, others: Sequence[Path], has_baseline: bool
+        self, folder: Path, *, copy_videos: bool, others: Sequence[Path] = (), has_baseline: bool = False
     ) -> None:
         self._folder = folder
         self._copy_videos = copy_videos
