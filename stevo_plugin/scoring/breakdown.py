@@ -8,6 +8,7 @@ from typing import Any
 from stevo_plugin.benchmark.task import CATEGORY_TITLES, is_visible
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.comparability import (
     doubtful_verdicts,
     generator_text,
@@ -15,7 +16,6 @@ from stevo_plugin.scoring.comparability import (
     seed_warnings,
 )
 from stevo_plugin.scoring.coverage import coverage, is_complete, warnings_of
-from stevo_plugin.scoring.intervals import Rate
 from stevo_plugin.scoring.parts import sample_size, scored_part
 from stevo_plugin.scoring.rates import Rates, Scores
 from stevo_plugin.tables import Block, Table, as_lines, percent, percent_with_interval

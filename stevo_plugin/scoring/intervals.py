@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import NormalDist
 
-from stevo_plugin.scoring.intervals import Rate
+from stevo_plugin.runs.summary_format import Rate
 
 Z95 = NormalDist().inv_cdf(0.975)
 # Student's quantiles where the series in `t95` has not yet converged, from one degree of freedom up.

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from stevo_plugin.runs.run import CATEGORY_ORDER, SCREENING_NOTICE, Judging, Run
+from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.breakdown import HEADLINE, columns, rate_cells
 from stevo_plugin.scoring.comparability import generator_text, imported_verdicts
 from stevo_plugin.scoring.coverage import is_complete
-from stevo_plugin.scoring.intervals import Rate
 from stevo_plugin.scoring.leaderboard import SOURCE, Leaderboard, Published, RunDifference, Standing
 from stevo_plugin.scoring.paired import ALPHA
 from stevo_plugin.scoring.parts import criteria_of
