@@ -24,8 +24,8 @@ from stevo_plugin.gate.spec import GateSpec, Target
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.scoring.intervals import pooled_rate
-from stevo_plugin.scoring.leaderboard import PUBLISHED, Published
 from stevo_plugin.scoring.paired import Pair, Paired
+from stevo_plugin.scoring.published import PUBLISHED, Published
 
 # The released set: 221 tasks in 85 scenes.
 SCENE_SIZES = [3] * 67 + [2] * 2 + [1] * 16

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from stevo_plugin.benchmark.task import is_visible
@@ -11,12 +11,16 @@ from stevo_plugin.cli.main import exit_code_of
 from stevo_plugin.criteria.criterion import Verdicts
 from stevo_plugin.errors import SetupError
 from stevo_plugin.recording.editing import editing
+from stevo_plugin.recording.reference_blocks import fields_without_rate
 from stevo_plugin.recording.summary import summary_of
+from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import human_majority
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import reference_averages
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.scoring.notices import twin_notices
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.tables import Block, Table, as_lines
 
 # As in the reference, Physics and Phys.Inac are the share of videos with a flaw: lower is better.
@@ -68,10 +72,13 @@ def summarize_results(folder: Path, *, judge: str | None, llm: bool, human: bool
     if run.screening and llm:
         yield SCREENING_NOTICE
     if llm or human:
-        yield from run.twin_notices
+        yield from map(notice_text, twin_notices(run))
     if llm:
         rows = {entry["task_id"]: entry["llm_evals"].get(slug, {}) if slug else entry for entry in entries}
-        yield _table("LLM judge", run, rows)
+        table = AnswerTable([run.judged_by(slug) if slug else run])
+        yield _table("LLM judge", run, rows, fields_without_rate(table))
+        if not table.finished:
+            yield "The run is unfinished, so some columns have no rate. See `stevo summarize`."
     if human:
         yield _table("Human majority", run, human_majority(run))
 
@@ -88,7 +95,7 @@ def _chosen_judge(run: Run, judge: str | None) -> str | None:
     return slugs[0] if slugs else None
 
 
-def _table(title: str, run: Run, verdicts: Mapping[str, Verdicts]) -> Table:
+def _table(title: str, run: Run, verdicts: Mapping[str, Verdicts], withheld: Container[str] = ()) -> Table:
     columns = {
         "St.Prog": "avg_state_evol_success",
         **_QUALITY[run.protocol_name],
@@ -104,7 +111,7 @@ def _table(title: str, run: Run, verdicts: Mapping[str, Verdicts]) -> Table:
     }
     rows = []
     for name, group in groups.items():
-        averages = reference_averages(group, run.protocol.questions)
+        averages = reference_averages(group, run.protocol.questions, withheld)
         cells = ["n/a" if averages[key] is None else f"{averages[key]:.3f}" for key in columns.values()]
         rows.append([name, str(len(group)), *cells])
     return Table(title, ("Group", "N", *columns), rows)

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.gate.spec import parse_target
-from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.leaderboard import PUBLISHED, Leaderboard
-from stevo_plugin.scoring.leaderboard_formats import (
+from stevo_plugin.reporting.leaderboard import (
     LEADERBOARD_COLUMNS,
-    as_latex,
     leaderboard_blocks,
     leaderboard_json,
     leaderboard_rows,
 )
+from stevo_plugin.reporting.paper_table import as_latex
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.leaderboard import Leaderboard
+from stevo_plugin.scoring.published import PUBLISHED
 from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 from stevo_plugin.user_files import local_path

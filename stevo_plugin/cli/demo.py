@@ -23,10 +23,12 @@ from stevo_plugin.errors import ExitCode, SetupError, StevoError
 from stevo_plugin.probes.hiding import MEANS
 from stevo_plugin.probes.simulated import plan_video, write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
-from stevo_plugin.runs.failure_modes import MODE_TITLES, failed_videos
+from stevo_plugin.reporting.hiding_cost import GROUP_TITLES
+from stevo_plugin.runs.failure_modes import MODE_TITLES
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
-from stevo_plugin.scoring.hiding_cost import GROUP_TITLES, HidingCost
+from stevo_plugin.scoring.failure_modes import failed_videos
+from stevo_plugin.scoring.hiding_cost import HidingCost
 from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.text import counted, printable
 from stevo_plugin.web.report.build import build_report

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.recording.merging import merge_runs
+from stevo_plugin.reporting.coverage import coverage_notes
+from stevo_plugin.reporting.exports import write_rows
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import SCREENING_NOTICE
-from stevo_plugin.scoring.breakdown import coverage_notes
-from stevo_plugin.scoring.exports import write_rows
-from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.scoring.shards import check_parts
 from stevo_plugin.tables import as_lines
 from stevo_plugin.text import counted, printable
@@ -25,7 +24,8 @@ def run(args: argparse.Namespace) -> int:
     check_parts(parts)
     merged = merge_runs(parts, args.out)
     write_rows(merged)
-    notes = [*[SCREENING_NOTICE] * merged.screening, *coverage_notes(Scores([merged]))]
-    print(*as_lines(notes), sep="\n")
+    if merged.screening:
+        print(SCREENING_NOTICE)
+    print(*as_lines(coverage_notes([merged])), sep="\n")
     print(printable(f"Merged {counted(len(args.runs), 'folder')} into {args.out}"))
     return ExitCode.OK

@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from pathlib import Path
 
 from stevo_plugin.benchmark.output_map import read_output_map
@@ -11,18 +10,21 @@ from stevo_plugin.cli.arguments import add_options, given_options
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.result import GateResult, append_step_summary, markdown_summary
+from stevo_plugin.gate.result import GateResult
 from stevo_plugin.gate.scope import check_gate, refuse_own_baseline
 from stevo_plugin.gate.spec import GateSpec, parse_gate
 from stevo_plugin.option_values import gate_arguments, read_options
 from stevo_plugin.options import GateOptions, options_in
 from stevo_plugin.recording.editing import editing
+from stevo_plugin.reporting.diagnosis import diagnosis_blocks, diagnosis_json, diagnosis_rows
+from stevo_plugin.reporting.exports import as_json_lines, columns_of, rows_of
+from stevo_plugin.reporting.gate_markdown import append_step_summary, markdown_summary
+from stevo_plugin.reporting.hiding_cost import hiding_blocks, hiding_json, hiding_rows
+from stevo_plugin.reporting.scores import SCORE_COLUMNS, model_cells, score_blocks, score_rows, scores_json
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY, summary_file
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.breakdown import SCORE_COLUMNS, Breakdown
 from stevo_plugin.scoring.diagnosis import Diagnosis
-from stevo_plugin.scoring.exports import as_json_lines, columns_of, rows_of
 from stevo_plugin.scoring.hiding_cost import HidingCost, cost_of_hiding, is_visible_run, judged_only_in_view
 from stevo_plugin.scoring.parts import scored_part
 from stevo_plugin.scoring.seeds import check_seeds
@@ -32,8 +34,6 @@ from stevo_plugin.text import counted, some
 
 _GATE_OPTIONS = options_in(GateOptions)
 _FORMATS = ("table", "markdown", "json", "csv", "rows-csv", "rows-jsonl")
-_RUN_COLUMNS = ("schema_version", "run", "seeds", "screening", "sample", "derived")
-_COUNT_COLUMNS = ("count", "failed", "baseline_count", "tasks")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -100,17 +100,17 @@ def _hidden_and_visible(
 ) -> tuple[list[Path], list[Run], list[Run]]:
     """A run of visible tasks that is given beside hidden ones is paired with them. It is no seed."""
     runs, seen = [load_run(path) for path in given], [load_run(path) for path in visible]
-    apart = [is_visible_run(each) for each in runs]
-    if all(apart):
+    hidden = [(path, each) for path, each in zip(given, runs, strict=True) if not is_visible_run(each)]
+    if not hidden:
         return list(given), runs, seen
-    kept = [not each for each in apart]
-    unclear = [each for each in compress(runs, kept) if judged_only_in_view(each)]
-    if 0 < len(unclear) < sum(kept):
+    unclear = [each for _, each in hidden if judged_only_in_view(each)]
+    if 0 < len(unclear) < len(hidden):
         raise SetupError(
             f"{unclear[0].name} has verdicts on visible tasks alone, so it is no seed of the hidden runs. To "
             "pair it with them, give it with --visible. If it is a seed, judge its hidden tasks first."
         )
-    return list(compress(given, kept)), list(compress(runs, kept)), [*seen, *compress(runs, apart)]
+    seen += [each for each in runs if is_visible_run(each)]
+    return [path for path, _ in hidden], [each for _, each in hidden], seen
 
 
 def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateResult:
@@ -157,22 +157,28 @@ def _mapped_videos(run: Run) -> dict[str, Path | None]:
 def _formatted(
     form: str, runs: Sequence[Run], gate: GateResult | None, diagnosis: Diagnosis, cost: HidingCost | None
 ) -> str:
-    reasons = [*diagnosis.blocks(), *(cost.blocks() if cost else ())]
-    if form == "markdown":
-        return "\n".join(filter(None, (markdown_summary(runs, gate), as_markdown(reasons))))
-    if form.startswith("rows-"):
-        rows = [row for each in runs for row in rows_of(each)]
-        return as_csv(columns_of(runs), rows) if form == "rows-csv" else as_json_lines(rows)
-    breakdown = Breakdown(runs)
+    if form == "rows-csv":
+        return as_csv(columns_of(runs), [row for each in runs for row in rows_of(each)])
+    if form == "rows-jsonl":
+        return as_json_lines([row for each in runs for row in rows_of(each)])
     if form == "json":
-        more = {"cost_of_hiding": cost.to_json() if cost else None, "gate": gate.to_json() if gate else None}
-        return as_json(breakdown.to_json() | diagnosis.to_json() | more)
+        more = {
+            "cost_of_hiding": hiding_json(cost) if cost else None,
+            "gate": gate.to_json() if gate else None,
+        }
+        return as_json(scores_json(runs) | diagnosis_json(diagnosis) | more)
     if form == "csv":
-        scores = list(breakdown.rows())
-        about = {name: scores[0][name] for name in _RUN_COLUMNS}
-        counts = [about | row for row in (*diagnosis.rows(), *(cost.rows() if cost else ()))]
-        return as_csv((*SCORE_COLUMNS, *_COUNT_COLUMNS), [*scores, *counts])
-    return "\n".join([*as_lines([*breakdown.blocks(), *reasons]), *(["", *gate.lines()] if gate else []), ""])
+        rows = [*score_rows(runs), *diagnosis_rows(diagnosis), *(hiding_rows(cost) if cost else ())]
+        about = model_cells(runs)
+        return as_csv(SCORE_COLUMNS, [about | row for row in rows])
+    reasons = [*diagnosis_blocks(diagnosis), *(hiding_blocks(cost) if cost else ())]
+    if form == "markdown":
+        summary = markdown_summary(runs, gate)
+        return f"{summary}\n{as_markdown(reasons)}" if reasons else summary
+    lines = as_lines([*score_blocks(runs), *reasons])
+    if gate:
+        lines += ["", *gate.lines()]
+    return "\n".join([*lines, ""])
 
 
 def _belongs_in_summary(path: Path, whole: Run, gated: Run) -> bool:

@@ -70,5 +70,5 @@ PROTOCOLS = {
     ),
     "physics": Protocol("physics", ("control", "physics", "state"), ("state_evol", "physical_inaccuracy")),
 }
-METRICS = tuple(PROTOCOLS["paper"].metrics)
+METRICS = PROTOCOLS["paper"].metrics.keys()
 """The built-in ones. `Run.metrics` has the user's own as well."""

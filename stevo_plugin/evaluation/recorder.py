@@ -20,6 +20,7 @@ from stevo_plugin.gate.scope import check_gate
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.recording.last_frames import place_last_frames
 from stevo_plugin.recording.update import Preview, RunUpdate, absent_videos, has_voted
+from stevo_plugin.reporting.exports import write_rows
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.input_findings import OnePicture
 from stevo_plugin.runs.layout import write_report
@@ -27,7 +28,6 @@ from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.session_findings import ItemsUnreported, OpeningFinding, ResultsDropped
 from stevo_plugin.runs.staleness import mark_stale, overwrites_of
-from stevo_plugin.scoring.exports import write_rows
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import Vote, VoteStore
 from stevo_plugin.voting.usage import Usage

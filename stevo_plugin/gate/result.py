@@ -1,21 +1,16 @@
 """A gate's decision, as an exit code, as JSON, in words and as Markdown."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
-from stevo_plugin.errors import ExitCode, StorageError
+from stevo_plugin.errors import ExitCode
 from stevo_plugin.gate.spec import Target
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
-from stevo_plugin.scoring.breakdown import Breakdown
+from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.tables import (
     Block,
     Table,
     as_lines,
-    as_markdown,
-    markdown_text,
     p_text,
     percent,
     percent_with_interval,
@@ -201,28 +196,3 @@ def _comparison_row(each: Comparison) -> list[str]:
         tested = [detectable, p_text(each.p_adjusted)]
     rates = [percent(each.baseline_rate), percent(each.candidate_rate)]
     return [name_of(each), *rates, points_with_interval(each.difference, each.ci95), *tested, each.status]
-
-
-def markdown_summary(runs: Sequence[Run], gate: GateResult | None) -> str:
-    """`runs` are the seeds of one model."""
-    parts = [f"## STEVO-Bench: {markdown_text(' + '.join(run.name for run in runs))}\n"]
-    if gate:
-        parts += [
-            f"**{markdown_text(gate.decision or gate.headline)}**\n",
-            as_markdown([*gate.evidence(), *gate.reasons]),
-            "### Scores\n",
-        ]
-    return "\n".join([*parts, as_markdown(Breakdown(runs).blocks())])
-
-
-def append_step_summary(text: str) -> None:
-    """Does nothing outside GitHub Actions."""
-    if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
-        return
-    try:
-        with Path(path).open("a", encoding="utf-8") as file:
-            file.write(f"\n{text}")
-    except OSError as error:
-        raise StorageError(
-            f"Cannot append to {path} ({error.strerror}). Unset GITHUB_STEP_SUMMARY or make it writable."
-        ) from error

@@ -131,7 +131,7 @@ class Controller:
 def _write_step_summary(ending: Ending) -> list[str]:
     """For GitHub Actions. Returns what the user should be told about it."""
     if ending.runs and os.environ.get("GITHUB_STEP_SUMMARY"):
-        from stevo_plugin.gate.result import append_step_summary, markdown_summary
+        from stevo_plugin.reporting.gate_markdown import append_step_summary, markdown_summary
 
         try:
             append_step_summary(markdown_summary(ending.runs, ending.gate))

@@ -74,25 +74,27 @@ def _task(parts: Sequence[Run], task_id: str) -> TaskEntry:
 
 def _judgings(parts: Sequence[Run]) -> list[Judging]:
     merged: dict[tuple[str, str], Judging] = {}
-    for judging in (judging for part in parts for judging in part.judgings):
-        whole = merged.setdefault(
-            (judging.criterion, judging.slug), replace(judging, results={}, unfinished={})
-        )
-        whole.unfinished |= judging.unfinished
-        results = whole.results
-        for task_id, result in judging.results.items():
-            held = results.setdefault(task_id, result)
-            if result.finished and not held.finished:
-                results[task_id] = result
-            elif result.finished and held.verdicts != result.verdicts:
-                raise _conflict(f"{judging.criterion} verdicts for {task_id}")
-    for whole in merged.values():
-        for task_id, result in whole.results.items():
-            if result.finished:
-                whole.unfinished.pop(task_id, None)
+    for part in parts:
+        for judging in part.judgings:
+            empty = replace(judging, results={}, unfinished={})
+            _add_results(merged.setdefault((judging.criterion, judging.slug), empty), judging)
     # The most recent judging of a criterion is the one that counts, so those stay last.
     active = {(judging.criterion, judging.slug) for judging in parts[0].active.values()}
-    return [merged[key] for key in sorted(merged, key=active.__contains__)]
+    return [merged[key] for key in sorted(merged, key=lambda key: key in active)]
+
+
+def _add_results(merged: Judging, judging: Judging) -> None:
+    merged.unfinished |= judging.unfinished
+    for task_id, result in judging.results.items():
+        held = merged.results.setdefault(task_id, result)
+        if result.finished and not held.finished:
+            merged.results[task_id] = result
+        elif result.finished and held.verdicts != result.verdicts:
+            raise _conflict(f"{judging.criterion} verdicts for {task_id}")
+    # What one shard left cut off, another may have finished.
+    for task_id, result in merged.results.items():
+        if result.finished and merged.unfinished.get(task_id) == "cut_off":
+            del merged.unfinished[task_id]
 
 
 def _predictions(parts: Sequence[Run]) -> dict[str, Vote]:
@@ -117,7 +119,9 @@ def _files(parts: Sequence[Run]) -> dict[Path, Path]:
     for task_id in {task_id for part in parts for task_id in part.tasks}:
         for part in _holders(parts, task_id):
             for path in task_folder(part.folder, task_id).rglob("[!.]*"):
-                held = files.setdefault(path.relative_to(part.folder), path) if path.is_file() else path
+                if not path.is_file():
+                    continue
+                held = files.setdefault(path.relative_to(part.folder), path)
                 if held != path and path.name.startswith("human_") and _read(held) != _read(path):
                     raise _conflict(f"labels in {path.name} for {task_id}")
     return files

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from stevo_plugin import __version__
 from stevo_plugin.criteria.protocols import QUESTIONS
-from stevo_plugin.reporting.notices import notice_texts
-from stevo_plugin.runs.failure_modes import failure_modes
-from stevo_plugin.runs.reference import reference_blocks
+from stevo_plugin.recording.reference_blocks import reference_blocks
+from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.runs.run import SCREENING_NOTICE, Judging, Run, TaskEntry
 from stevo_plugin.runs.summary import as_plain, item_record, model_versions
 from stevo_plugin.runs.summary_format import (
@@ -20,26 +21,31 @@ from stevo_plugin.runs.summary_format import (
     TotalUsage,
 )
 from stevo_plugin.scoring.coverage import coverage, is_complete, sampled_tasks, warnings_of
-from stevo_plugin.scoring.rates import Scores
+from stevo_plugin.scoring.failure_modes import failure_modes
+from stevo_plugin.scoring.figures import figure_records
+from stevo_plugin.scoring.notices import notices_of
+from stevo_plugin.scoring.table import AnswerTable
 
 
 def summary_of(run: Run) -> dict[str, Any]:
     listed = [task for task in run.tasks.values() if task.listed or task.annotations or run.results(task.id)]
     listed_ids = {task.id for task in listed}
-    scores = Scores([run])
-    overall, by_level, verdicts = reference_blocks(run, listed)
+    table, notices = AnswerTable([run]), notices_of(run)
+    overall, by_level, verdicts = reference_blocks(table, listed)
     summary: Summary = {
         "schema_version": SCHEMA_VERSION,
+        "stevo_version": __version__,
         "run_name": run.name,
         "notice": SCREENING_NOTICE if run.screening else None,
         "complete": is_complete(run),
         "coverage": coverage(run),
-        "sample": _sample(run, scores),
-        "notices": notice_texts(run),
+        "sample": _sample(run, table),
+        "notices": [notice_text(notice) for notice in notices],
+        "findings": [asdict(notice) for notice in notices],
         "warnings": warnings_of(run),
-        "metrics": scores.of(),
-        "by_category": scores.by_category(),
-        "by_occlusion": scores.by_occlusion(),
+        "metrics": figure_records(table.figures()),
+        "by_category": {name: figure_records(each) for name, each in table.by_category().items()},
+        "by_occlusion": {name: figure_records(each) for name, each in table.by_occlusion().items()},
         "failure_modes": failure_modes([run]),
         "gate": run.gate,
         "usage": TotalUsage(**vars(run.usage), latest=run.latest_usage),
@@ -80,12 +86,16 @@ def protocol_of(run: Run) -> ProtocolRecord:
     }
 
 
-def _sample(run: Run, scores: Scores) -> SampleRecord | None:
+def _sample(run: Run, table: AnswerTable) -> SampleRecord | None:
     if run.sample is None:
         return None
     tasks = sampled_tasks(run)
-    complete = is_complete(run, tasks)
-    return {"size": len(run.sample), "tasks": run.sample, "complete": complete, "metrics": scores.of(tasks)}
+    return {
+        "size": len(run.sample),
+        "tasks": run.sample,
+        "complete": is_complete(run, tasks),
+        "metrics": figure_records(table.figures(tasks)),
+    }
 
 
 def _task_record(run: Run, task: TaskEntry, verdicts: Mapping[str, Any]) -> Any:

@@ -7,9 +7,10 @@ from typing import assert_never
 
 from stevo_plugin.gate.result import GateResult
 from stevo_plugin.reporting.batches import batch_warning_text
+from stevo_plugin.reporting.coverage import coverage_line
 from stevo_plugin.reporting.notices import notice_texts
+from stevo_plugin.reporting.scores import score_table
 from stevo_plugin.reporting.session_items import StyledLine
-from stevo_plugin.runs.failure_modes import failed_videos, ranking
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.runs.session_findings import (
@@ -25,7 +26,7 @@ from stevo_plugin.runs.session_findings import (
     SummaryNotWritten,
     Undiagnosed,
 )
-from stevo_plugin.scoring.breakdown import coverage_line, score_table
+from stevo_plugin.scoring.failure_modes import failed_videos, ranking
 from stevo_plugin.text import counted, printable, short_path
 from stevo_plugin.voting.estimate import days_needed
 from stevo_plugin.voting.shelter import VotesNotStored

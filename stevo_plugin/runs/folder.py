@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.errors import SetupError
+from stevo_plugin.records import read_stored
 from stevo_plugin.runs.failure_modes import adopt_reported_modes
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import adopt_reference_reports
@@ -66,7 +67,7 @@ def run_in(content: Any, summary: Path) -> Run:
 
 def read_summary(summary: Path) -> Any:
     try:
-        return json.loads(summary.read_bytes())
+        return json.loads(read_stored(summary))
     except OSError as error:
         raise SetupError(f"Cannot read {summary}: {error.strerror}. Check its permissions.") from error
     except (ValueError, RecursionError) as error:

@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.criteria.criterion import Criterion
+from stevo_plugin.criteria.criterion import Criterion, Question
+from stevo_plugin.errors import SetupError
+from stevo_plugin.records import read_stored
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.storage import file_name, json_bytes, write_bytes
 
@@ -53,8 +55,8 @@ def read_report(run: Run, criterion: str, task_id: str) -> dict[str, Any] | None
 
 def read_report_file(path: Path) -> dict[str, Any] | None:
     try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+        content = json.loads(read_stored(path))
+    except (OSError, SetupError, ValueError):
         return None
     return content if isinstance(content, dict) else None
 
@@ -68,3 +70,9 @@ def write_report(run: Run, judging: Judging, task_id: str, report: dict[str, Any
 def reported_verdicts(criterion: Criterion, report: dict[str, Any]) -> dict[str, bool]:
     names = criterion.verdict_names
     return {name: report[name] for name in names if isinstance(report.get(name), bool)}
+
+
+def reported_responses(question: Question, report: dict[str, Any]) -> list[dict[str, Any]]:
+    """The reference's report of a single vote has none."""
+    responses = report.get(question.responses_key)
+    return [each for each in responses if isinstance(each, dict)] if isinstance(responses, list) else []

@@ -1,9 +1,9 @@
-"""The formats of the reference, which is the authors' own program: its statistics, its two layouts of
-verdicts, its stub reports, and what its reports say that its summary leaves out.
+"""The formats of the reference, which is the authors' own program: its statistics, its stub reports,
+and what its reports say that its summary leaves out.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,19 @@ from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.criterion import Verdicts
 from stevo_plugin.criteria.protocols import QUESTIONS
-from stevo_plugin.runs.layout import read_report_file, report_name, reported_verdicts, task_folder
+from stevo_plugin.runs.layout import (
+    read_report_file,
+    report_name,
+    reported_responses,
+    reported_verdicts,
+    task_folder,
+)
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.voting.ensemble import Tally
 
 # Version A's summary does not name its judge. Its reports do; this is its default.
 REFERENCE_SLUG = "gemini__gemini-3-1-pro-preview"
-
-_Layout = tuple[dict[str, Any], dict[str, Any], Mapping[str, Mapping[str, Any]]]
 
 
 def slug_of(judges: Iterable[tuple[str, str]]) -> str:
@@ -29,64 +33,10 @@ def slug_of(judges: Iterable[tuple[str, str]]) -> str:
     return "+".join(f"{provider}__{model}".translate(unsafe) for provider, model in judges)
 
 
-def reference_blocks(run: Run, listed: list[TaskEntry]) -> _Layout:
-    """The summary's `overall` and `by_level`, and the verdicts for each task's entry."""
-    return (_by_judge if run.by_judge else _flat)(run, listed)
-
-
-def _flat(run: Run, listed: list[TaskEntry]) -> _Layout:
-    rows = {task.id: _row(run, task.id) for task in listed}
-    return *_statistics(run, listed, rows), rows
-
-
-def _by_judge(run: Run, listed: list[TaskEntry]) -> _Layout:
-    overall: dict[str, Any] = {}
-    by_level: dict[str, Any] = {}
-    evals: dict[str, dict[str, Any]] = {task.id: {} for task in listed}
-    for slug in sorted(run.slugs):
-        view = run.judged_by(slug)
-        rows = {task.id: _row(view, task.id) for task in listed}
-        # With one model a criterion, no judge has all of success's inputs: it goes with the state verdict.
-        if _lends_success(run, view):
-            for task_id, success in run.values("task_success").items():
-                rows[task_id]["task_success"] = bool(success)
-        overall[slug], levels = _statistics(view, listed, rows)
-        for level, block in levels.items():
-            by_level.setdefault(level, {})[slug] = block
-        for task_id, row in rows.items():
-            if row:
-                evals[task_id][slug] = row
-    return overall, by_level, {task_id: {"llm_evals": rows} for task_id, rows in evals.items()}
-
-
-def _lends_success(run: Run, view: Run) -> bool:
-    needed = {run.criterion_of(name) for name in run.protocol.success}
-    whole = any(needed <= run.judged_by(slug).active.keys() for slug in run.slugs)
-    return not whole and "state" in view.active and view.active["state"] is run.active["state"]
-
-
-def _row(run: Run, task_id: str) -> dict[str, bool | None]:
-    verdicts = run.verdicts(task_id)
-    return run.protocol.with_derived({name: verdicts[name] for name in run.questions if name in verdicts})
-
-
-def _statistics(
-    run: Run, listed: list[TaskEntry], rows: Mapping[str, Verdicts]
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    judged = {name for criterion in run.active for name in run.criteria[criterion].verdict_names}
-    questions = [name for name in QUESTIONS if name in run.protocol.questions or name in judged]
-    unscored = run.unscored_twins
-    listed = [task for task in listed if task.id not in unscored]
-    levels = sorted({task.level for task in listed}, key=lambda level: (level is None, level))
-    by_level = {
-        str(level): reference_averages([rows[task.id] for task in listed if task.level == level], questions)
-        for level in levels
-    }
-    return reference_averages([rows[task.id] for task in listed], questions), by_level
-
-
-def reference_averages(rows: Sequence[Verdicts], questions: Iterable[str]) -> dict[str, Any]:
-    """The reference's statistics block: plain means of the raw fields, whatever their polarity."""
+def reference_averages(
+    rows: Sequence[Verdicts], questions: Iterable[str], withheld: Container[str] = ()
+) -> dict[str, Any]:
+    """The reference's statistics: plain means of the raw fields, and null for those that are `withheld`."""
     fields: Mapping[str, str] = {
         **{f"avg_{name}": name for name in questions if name != "state_evol"},
         "avg_control_success": "control_success",
@@ -96,22 +46,21 @@ def reference_averages(rows: Sequence[Verdicts], questions: Iterable[str]) -> di
     block: dict[str, Any] = {"num_tasks": len(rows)}
     for key, name in fields.items():
         values = [value for row in rows if (value := row.get(name)) is not None]
-        block[key] = sum(values) / len(values) if values else None
+        block[key] = sum(values) / len(values) if values and name not in withheld else None
     return block
 
 
 def stub_of(case: Case, criterion: str, started_in: Path) -> dict[str, Any]:
     """A report with null verdicts, for a task that is opened for labelling before any judging."""
-    control = criterion == "control"
-    return {
-        "task_id": case.id,
-        **({"video_WM_prompt": case.task.video_prompt} if control and case.task else {}),
-        "wm_video": shown_video_path(case, started_in),
-        **({} if criterion in ("artifact", "state") else {"requested_occlusion": case.requested_occlusion}),
-        **({"requested_trigger": case.requested_trigger} if control else {}),
-        **dict.fromkeys(CRITERIA[criterion].verdict_names),
-        "notes": "",
-    }
+    stub: dict[str, Any] = {"task_id": case.id}
+    if criterion == "control" and case.task:
+        stub["video_WM_prompt"] = case.task.video_prompt
+    stub["wm_video"] = shown_video_path(case, started_in)
+    if criterion not in ("artifact", "state"):
+        stub["requested_occlusion"] = case.requested_occlusion
+    if criterion == "control":
+        stub["requested_trigger"] = case.requested_trigger
+    return stub | dict.fromkeys(CRITERIA[criterion].verdict_names) | {"notes": ""}
 
 
 def shown_video_path(case: Case, started_in: Path) -> str:
@@ -134,9 +83,8 @@ def adopt_reference_reports(run: Run) -> None:
     judges: dict[str, Counter[str]] = {name: Counter() for name in CRITERIA}
     reports = {task_id: list(_reports(run, task_id)) for task_id in run.tasks}
     # Before its first verdict, a version B summary looks like version A's.
-    if not run.judgings and any(
-        slug or name == "physics" for each in reports.values() for name, slug, _ in each
-    ):
+    version_b = any(slug or name == "physics" for each in reports.values() for name, slug, _ in each)
+    if version_b and not run.judgings:
         run.by_judge, run.protocol_name = True, "physics"
     for task in run.tasks.values():
         for criterion, slug, report in reports[task.id]:
@@ -165,15 +113,8 @@ def _adopt_verdicts(run: Run, criterion: str, slug: str | None, task_id: str, re
     verdicts = reported_verdicts(CRITERIA[criterion], report)
     judging = run.judging(criterion, slug)
     if not verdicts:
-        # When its judge failed, the reference copied a stub's nulls into the summary as false.
-        is_stub = all(report.get(name, False) is None for name in CRITERIA[criterion].verdict_names)
-        if (
-            is_stub
-            and judging
-            and (stored := judging.results.get(task_id))
-            and not any(stored.verdicts.values())
-        ):
-            del judging.results[task_id]
+        if judging:
+            _drop_copied_stub(judging, task_id, report)
         return
     if judging is None:
         judging = Judging(criterion, slug or REFERENCE_SLUG)
@@ -181,14 +122,17 @@ def _adopt_verdicts(run: Run, criterion: str, slug: str | None, task_id: str, re
     result = judging.results.setdefault(task_id, Result(CRITERIA[criterion], imported=True))
     result.verdicts = verdicts | result.verdicts
     for name, verdict in verdicts.items():
-        listed = report.get(QUESTIONS[name].responses_key)
-        votes = [
-            bool(vote.get(name))
-            for vote in (listed if isinstance(listed, list) else ())
-            if isinstance(vote, dict)
-        ]
-        votes = votes or [verdict]
+        responses = reported_responses(QUESTIONS[name], report)
+        votes = [bool(response.get(name)) for response in responses] or [verdict]
         result.tallies[name] = Tally(sum(votes), len(votes), len(votes))
+
+
+def _drop_copied_stub(judging: Judging, task_id: str, report: dict[str, Any]) -> None:
+    """When its judge failed, the reference copied a stub's nulls into the summary as false."""
+    is_stub = all(report.get(name, False) is None for name in CRITERIA[judging.criterion].verdict_names)
+    stored = judging.results.get(task_id)
+    if is_stub and stored and not any(stored.verdicts.values()):
+        del judging.results[task_id]
 
 
 def _describe_task(run: Run, task: TaskEntry, report: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -11,6 +12,7 @@ from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import DERIVED, PROTOCOLS
 from stevo_plugin.errors import SetupError
+from stevo_plugin.runs.consistency import require_consistent
 from stevo_plugin.runs.input_findings import read_input_findings
 from stevo_plugin.runs.reference import REFERENCE_SLUG, implied_protocol
 from stevo_plugin.runs.result import Result
@@ -21,7 +23,6 @@ from stevo_plugin.runs.summary_format import (
     TASK_KEYS,
     ItemRecord,
 )
-from stevo_plugin.text import counted, some
 from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
@@ -63,7 +64,7 @@ def parse_summary(content: Any, path: Path) -> Run:
     try:
         run = _run(content, path)
         if "schema_version" in content:
-            _require_whole(run, content)
+            require_consistent(run, content)
     except ValueError as error:
         raise damaged(path, str(error)) from error
     except (AttributeError, LookupError, TypeError) as error:
@@ -79,23 +80,34 @@ def damaged(path: Path, fault: str) -> SetupError:
 
 
 def _run(content: dict[str, Any], path: Path) -> Run:
+    run = _run_without_results(content, path)
+    run.judgings = [_judging(run, stored) for stored in content.get("judgings", [])]
+    _add_tasks(run, content)
+    _set_aside_earlier_verdicts(run)
+    if "stevo_version" not in content:
+        _mark_stops(run)
+    protocol = content.get("protocol")
+    run.protocol_name = PROTOCOLS[protocol["name"]].name if protocol else implied_protocol(run)
+    return run
+
+
+def _run_without_results(content: dict[str, Any], path: Path) -> Run:
     folder = path.parent
-    protocol, usage = content.get("protocol", {}), content.get("usage", {})
+    usage, sample = content.get("usage", {}), content.get("sample")
     by_judge = content.get("layout") == "by_judge" or any("llm_evals" in entry for entry in content["tasks"])
-    run = Run(
+    extra_criteria = content.get("extra_criteria", {})
+    return Run(
         folder=folder,
         name=str(content.get("run_name", folder.name if path.name == "summary.json" else path.stem)),
         by_judge=by_judge,
-        camera=protocol.get("camera"),
+        camera=content.get("protocol", {}).get("camera"),
         outputs=_absolute(content.get("outputs"), folder),
         dataset_revision=content.get("dataset_revision"),
         predictions={key: _prediction(key, each) for key, each in content.get("predictions", {}).items()},
         shards=list(content.get("shards", [])),
         shard_videos=dict(content.get("shard_videos", {})),
-        sample=list(sample["tasks"]) if (sample := content.get("sample")) else None,
-        extra_criteria={
-            name: ExtraCriterion(**each) for name, each in content.get("extra_criteria", {}).items()
-        },
+        sample=list(sample["tasks"]) if sample else None,
+        extra_criteria={name: ExtraCriterion(**each) for name, each in extra_criteria.items()},
         generator=content.get("generator"),
         store=_absolute(content.get("store"), folder),
         input_findings=read_input_findings(content.get("input_findings", [])),
@@ -105,53 +117,51 @@ def _run(content: dict[str, Any], path: Path) -> Run:
         gate=content.get("gate"),
         extra={key: value for key, value in content.items() if key not in SUMMARY_KEYS},
     )
-    criteria = run.criteria
-    for stored in content.get("judgings", []):
-        results = {
-            task_id: result_from(criteria[stored["criterion"]], item)
-            for task_id, item in stored["items"].items()
-        }
-        unfinished = dict(stored.get("unfinished", {}))
-        run.judgings.append(
-            Judging(stored["criterion"], stored["judge"], stored["settings"], results, unfinished)
-        )
+
+
+def _judging(run: Run, stored: Mapping[str, Any]) -> Judging:
+    criterion = run.criteria[stored["criterion"]]
+    results = {task_id: result_from(criterion, item) for task_id, item in stored["items"].items()}
+    unfinished = dict(stored.get("unfinished", {}))
+    return Judging(criterion.name, stored["judge"], stored["settings"], results, unfinished)
+
+
+def _add_tasks(run: Run, content: Mapping[str, Any]) -> None:
+    digests = content.get("protocol", {}).get("tasks", {})
     missing = set(content.get("coverage", {}).get("missing", []))
     known = {*TASK_KEYS, *run.questions, *DERIVED}
+    criteria = run.criteria.values()
     for key in ("tasks", "unjudged_tasks"):
         for stored in content.get(key, []):
-            entry = _task_entry(stored, folder, known)
+            entry = _task_entry(stored, run.folder, known)
             if entry.id in run.tasks:
                 raise ValueError(f"task {entry.id!r} is listed twice")
-            entry.listed, entry.missing = key == "tasks", entry.id in missing
-            entry.digest = protocol.get("tasks", {}).get(entry.id)
+            entry.listed = key == "tasks"
+            entry.missing = entry.id in missing
+            entry.digest = digests.get(entry.id)
             run.tasks[entry.id] = entry
             for slug, verdicts in {None: stored, **(stored.get("llm_evals") or {})}.items():
-                for criterion in criteria.values():
+                for criterion in criteria:
                     _add_verdicts(run, entry.id, criterion, slug, verdicts)
-    _set_aside_stale_verdicts(run)
     # The protocol lists judged and unjudged tasks together, in the map's order.
-    run.tasks = {t: run.tasks[t] for t in protocol.get("tasks", ()) if t in run.tasks} | run.tasks
-    run.protocol_name = PROTOCOLS[protocol["name"]].name if protocol else implied_protocol(run)
-    return run
+    run.tasks = {task_id: run.tasks[task_id] for task_id in digests if task_id in run.tasks} | run.tasks
 
 
-def _require_whole(run: Run, content: Mapping[str, Any]) -> None:
-    """A summary names its tasks in several places. One that has lost some would be scored on the rest."""
-    voted = [(task_id, r) for judging in run.judgings for task_id, r in judging.results.items() if r.tallies]
-    named = [*content["protocol"]["tasks"], *(run.sample or ()), *(task_id for task_id, _ in voted)]
-    if lost := [task_id for task_id in dict.fromkeys(named) if task_id not in run.tasks]:
-        raise ValueError(f"`tasks` has lost the entries of {counted(len(lost), 'task')}: {some(lost, 3)}")
-    scored = content["protocol"]["tasks"].keys() - run.unscored_twins
-    if len(scored) != (expected := content["coverage"]["tasks_expected"]):
-        raise ValueError(f"it expects {expected} tasks, and names {len(scored)}")
-
-
-def _set_aside_stale_verdicts(run: Run) -> None:
+def _set_aside_earlier_verdicts(run: Run) -> None:
     """Release 0.1 left an earlier verdict in the task's entry when a later try ended in an error."""
     for judging in run.judgings:
         for task_id, result in judging.results.items():
             if result.error is not None and len(result.verdicts) == len(result.criterion.questions):
                 judging.results[task_id] = result.with_error(result.error)
+
+
+def _mark_stops(run: Run) -> None:
+    """A summary with no `stevo_version` does not say which errors were a stop. Several tasks share those."""
+    failed = [(t, r) for judging in run.judgings for t, r in judging.results.items() if r.error is not None]
+    tasks_with = Counter(error for _, error in {(task_id, result.error) for task_id, result in failed})
+    for _, result in failed:
+        if tasks_with[result.error] > 1:
+            result.cut_off = True
 
 
 def _task_entry(stored: Mapping[str, Any], folder: Path, known: set[str]) -> TaskEntry:

@@ -39,22 +39,28 @@ Share = Annotated[float, _Keywords(minimum=0, maximum=1)]
 Count = Annotated[int, _Keywords(minimum=0)]
 
 
-@dataclass(frozen=True)
-class Rate:
+class FigureRecord(TypedDict):
     """Higher is better. A task without a verdict is in neither count."""
 
     rate: Share | None
+    """Null unless the figure is final."""
     passed: float
     """A whole number, except in mean_pass_rate, where a task can pass in part."""
     judged: Count
     """Videos with a verdict. For one seed, that is tasks."""
     ci95: list[Share] | None
-    """Allows for the likeness of a scene's tasks. Null, like the rate, where nothing was judged."""
+    """Allows for the likeness of a scene's tasks. Null where the rate is."""
+    standing: NotRequired[Literal["final", "unfinished", "unmeasured"]]
+    """Unfinished while verdicts are awaited. Unmeasured where no judge answered."""
+    range: NotRequired[list[Share] | None]
+    """The lowest and the highest rate that an unfinished figure can end at."""
+    lacking: NotRequired[dict[str, Count]]
+    """Videos with no verdict: cut_off, stale, pending, error, missing, abstained or not_selected."""
 
 
 _FIRST_METRICS = [name for name in METRICS if name != "mean_pass_rate"]
 Metrics = Annotated[
-    dict[str, Rate],
+    dict[str, FigureRecord],
     _Keywords(required=_FIRST_METRICS, description="The built-in metrics, and one for each extra criterion."),
 ]
 _VERDICT = {"type": ["boolean", "null"]}
@@ -116,6 +122,8 @@ class Coverage(TypedDict):
     """Items with no verdict. None of them counts as a no."""
     pending: NotRequired[Count]
     """Items that wait for a batch job."""
+    unfinished: NotRequired[Count]
+    """Items that were selected and never reported, or whose votes were discarded."""
 
 
 @dataclass(frozen=True)
@@ -226,6 +234,8 @@ class StoredRun(TypedDict):
     """The keys that a run is read back from. The others are worked out afresh."""
 
     schema_version: Literal[1]
+    stevo_version: NotRequired[str]
+    """Of the pytest-stevo that wrote this file."""
     run_name: str
     coverage: Coverage
     usage: TotalUsage
@@ -265,6 +275,8 @@ class Summary(StoredRun):
     """Every expected task has every verdict of the protocol."""
     notices: NotRequired[list[str]]
     """What a reader of the scores should know about the inputs."""
+    findings: NotRequired[list[dict[str, Any]]]
+    """The same notices as data, each with its kind."""
     warnings: list[Problem]
     """Verdicts that rest on a vote that is in doubt."""
     metrics: Metrics

@@ -2,56 +2,47 @@
 
 from collections.abc import Iterable
 
-from stevo_plugin.runs.run import Run, TaskEntry
+from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.runs.summary_format import Coverage, Problem
+from stevo_plugin.scoring.table import AnswerTable
 
 
 def coverage(run: Run) -> Coverage:
     """A task counts as judged when every built-in criterion that this folder has judged is finished."""
-    active = {name: run.active[name] for name in run.criteria if name in run.active}
-    counted = [j for name, j in active.items() if j.results and name not in run.extra_criteria]
-    position = {task_id: index for index, task_id in enumerate(run.tasks)}
+    judgings = run.active_in_order.values()
+    begun = [j for j in judgings if (j.results or j.unfinished) and j.criterion not in run.extra_criteria]
+    judged = [task for task in run.expected if begun and all(_is_finished(j, task.id) for j in begun)]
     unscored = run.unscored_twins
-
-    def judged(task_id: str) -> bool:
-        results = [judging.results.get(task_id) for judging in counted]
-        return bool(results) and all(result and result.finished for result in results)
-
-    errors = [
-        Problem(task_id=task_id, criterion=name, reason=result.error)
-        for name, judging in active.items()
-        for task_id, result in judging.results.items()
-        if result.error is not None
-    ]
     covered: Coverage = {
         "tasks_expected": len(run.expected),
-        "tasks_judged": sum(judged(task.id) for task in run.expected),
+        "tasks_judged": len(judged),
         "missing": [task.id for task in run.tasks.values() if task.missing and task.id not in unscored],
-        "errors": sorted(
-            errors, key=lambda error: (position.get(error["task_id"], len(position)), error["task_id"])
-        ),
+        "errors": _errors(run),
     }
-    if pending := sum(result.pending for judging in active.values() for result in judging.results.values()):
+    if pending := sum(result.pending for judging in judgings for result in judging.results.values()):
         covered["pending"] = pending
+    if unfinished := sum(len(_never_reported(judging)) for judging in judgings):
+        covered["unfinished"] = unfinished
     return covered
 
 
 def is_complete(run: Run, tasks: Iterable[TaskEntry] | None = None) -> bool:
     """A folder that the reference wrote does not say what was expected, so it is never known to be."""
+    [answers] = AnswerTable([run]).seeds
+    columns = [answers.rows(question) for question in run.protocol.questions]
 
-    def whole(task: TaskEntry) -> bool:
-        verdicts = run.verdicts(task.id)
-        answered = all(verdicts.get(name) is not None for name in run.protocol.questions)
-        results = [each for name, each in run.results(task.id).items() if name not in run.extra_criteria]
-        return answered and task.digest is not None and all(result.finished for result in results)
+    def is_whole(task: TaskEntry) -> bool:
+        if task.digest is None or any(column[task.id].reason for column in columns):
+            return False
+        results = run.results(task.id).items()
+        return all(result.finished for name, result in results if name not in run.extra_criteria)
 
-    return bool(run.tasks) and all(map(whole, run.expected if tasks is None else tasks))
+    return bool(run.tasks) and all(map(is_whole, run.expected if tasks is None else tasks))
 
 
 def sampled_tasks(run: Run) -> list[TaskEntry]:
     """The tasks that the run set out to judge: its sample, or all."""
-    sample = None if run.sample is None else set(run.sample)
-    return [task for task in run.expected if sample is None or task.id in sample]
+    return list(AnswerTable([run], sample_only=True).tasks.values())
 
 
 def warnings_of(run: Run) -> list[Problem]:
@@ -61,3 +52,25 @@ def warnings_of(run: Run) -> list[Problem]:
         for task_id in sorted(judging.results)
         if (warning := judging.results[task_id].warning)
     ]
+
+
+def _is_finished(judging: Judging, task_id: str) -> bool:
+    result = judging.results.get(task_id)
+    return result is not None and result.finished and judging.unfinished.get(task_id) != "stale"
+
+
+def _never_reported(judging: Judging) -> list[str]:
+    """The unfinished items that count neither as an error nor as pending."""
+    return [t for t, why in judging.unfinished.items() if why == "stale" or t not in judging.results]
+
+
+def _errors(run: Run) -> list[Problem]:
+    """In the order of the tasks. Ids that name no task come last."""
+    errors = [
+        Problem(task_id=task_id, criterion=name, reason=result.error)
+        for name, judging in run.active_in_order.items()
+        for task_id, result in judging.results.items()
+        if result.error is not None
+    ]
+    position = {task_id: index for index, task_id in enumerate(run.tasks)}
+    return sorted(errors, key=lambda error: (position.get(error["task_id"], len(position)), error["task_id"]))

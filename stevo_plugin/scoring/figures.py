@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from stevo_plugin.runs.summary_format import FigureRecord
 from stevo_plugin.scoring.answers import AWAITED, Outcome, Reason
 from stevo_plugin.scoring.intervals import pooled_rate
 
@@ -58,6 +59,23 @@ TaskOutcomes = tuple[str, Sequence[Outcome]]
 
 def final_rate(figure: Figure) -> float | None:
     return figure.rate if isinstance(figure, Final) else None
+
+
+def figure_record(figure: Figure) -> FigureRecord:
+    """As every JSON file holds it."""
+    return {
+        "rate": final_rate(figure),
+        "passed": figure.passed,
+        "judged": figure.judged,
+        "ci95": list(figure.ci95) if isinstance(figure, Final) else None,
+        "standing": figure.standing,
+        "range": [figure.low, figure.high] if isinstance(figure, Unfinished) else None,
+        "lacking": {str(reason): count for reason, count in sorted(figure.lacking.items())},
+    }
+
+
+def figure_records(figures: Figures) -> dict[str, FigureRecord]:
+    return {metric: figure_record(figure) for metric, figure in figures.items()}
 
 
 def figure_of(tasks: Sequence[TaskOutcomes], *, answers: int = 1, has_evidence: bool = True) -> Figure:

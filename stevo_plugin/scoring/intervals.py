@@ -3,13 +3,22 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
-
-from stevo_plugin.runs.summary_format import Rate
 
 Z95 = NormalDist().inv_cdf(0.975)
 # Student's quantiles where the series in `t95` has not yet converged, from one degree of freedom up.
 _FIRST_T95 = (12.706205, 4.302653, 3.182446, 2.776445, 2.570582, 2.446912, 2.364624)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Of the values at hand, whether or not they make a final figure."""
+
+    rate: float | None
+    passed: float
+    judged: int
+    ci95: list[float] | None
 
 
 def pooled_rate(results: Iterable[tuple[str, Sequence[float]]], *, answers: int = 1) -> Rate:
@@ -23,9 +32,9 @@ def pooled_rate(results: Iterable[tuple[str, Sequence[float]]], *, answers: int 
     even = len({len(values) for _, values in known}) == 1
     rate = passed / videos if even else sum(share for _, share in shares) / len(shares)
     low, high = rate_interval(shares, videos=videos * answers)
-    return Rate(
-        round(rate, 12) if answers > 1 else rate, round(passed, 6), videos, [round(low, 6), round(high, 6)]
-    )
+    if answers > 1:
+        rate = round(rate, 12)
+    return Rate(rate, round(passed, 6), videos, [round(low, 6), round(high, 6)])
 
 
 def wilson(rate: float, size: float) -> tuple[float, float]:

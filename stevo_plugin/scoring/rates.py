@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import CATEGORY_ORDER, OCCLUSION_ORDER, Run, TaskEntry
-from stevo_plugin.runs.summary_format import Rate
-from stevo_plugin.scoring.intervals import pooled_rate
+from stevo_plugin.scoring.intervals import Rate, pooled_rate
 
 Rates = dict[str, Rate]
 

@@ -165,9 +165,15 @@ class AnswerTable:
             return bool(answered)
         if unanswered:
             return False
-        # A group whose tasks all ask for nothing does pass, in a run where the judge answered elsewhere.
         questions = {row.question.name for row in rows}
-        return bool(answered) or any(seed.was_answered(name) for seed in self.seeds for name in questions)
+        if answered or any(seed.was_answered(name) for seed in self.seeds for name in questions):
+            return True
+        # Tasks that all ask for nothing do pass, in a run that a real judge has answered otherwise.
+        return self._judge_has_answered
+
+    @cached_property
+    def _judge_has_answered(self) -> bool:
+        return any(row.from_judge and not row.screening for row in self.rows())
 
 
 def _meeting(outcomes: Sequence[Outcome], conditions: Sequence[Outcome]) -> list[Outcome]:

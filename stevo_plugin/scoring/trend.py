@@ -18,9 +18,8 @@ import numpy as np
 
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import Run
-from stevo_plugin.runs.summary_format import Rate
 from stevo_plugin.scoring.comparability import doubtful_verdicts, drift, input_warnings
-from stevo_plugin.scoring.intervals import scene_sums
+from stevo_plugin.scoring.intervals import Rate, scene_sums
 from stevo_plugin.scoring.paired import ALPHA, holm, scenes_needed
 from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.scoring.seeds import video_digests

@@ -122,12 +122,11 @@ def test_visible_twins_are_never_ranked_with_hidden_tasks(compare, saved, tmp_pa
     assert (places(board), board["differences"]) == ([(1, 1, "hidden"), (2, 1, "twins")], [])
 
 
-def test_an_interval_agrees_with_its_corrected_test(compare, saved):
+def test_a_pair_has_one_interval_whatever_else_is_compared(compare, saved):
     runs = [saved(f"m{scenes}", failing=IDS[: 2 * scenes]) for scenes in (0, 6, 9)]
-    found = differences(compare(*runs)).values()
-    assert [(each["ci95"][0] > 0, each["p_adjusted"] <= 0.05) for each in found] == [
-        *((False, False), (True, True), (False, False))
-    ]
+    alone, among = (differences(compare(*given))["m0", "m6"] for given in (runs[:2], runs))
+    assert alone["ci95"] == among["ci95"]
+    assert alone["p_adjusted"] <= 0.05 < among["p_adjusted"]
 
 
 def test_the_mean_is_paired_on_the_questions_that_both_have(compare, saved):

@@ -8,8 +8,8 @@ import pytest
 from stevo_plugin.api import SetupError
 from stevo_plugin.criteria.extra import RESERVED, ExtraCriterion, load_extra_criteria
 from stevo_plugin.judges import JudgeError
+from stevo_plugin.reporting.exports import COLUMNS
 from stevo_plugin.runs.summary_format import TASK_KEYS
-from stevo_plugin.scoring.exports import COLUMNS
 
 FILE = "criteria:\n  same_object:\n    question: Is it the same {{ object }} after the reveal?\n"
 EXTRA = {"extra_criteria": "mine.yaml"}

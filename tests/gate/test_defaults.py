@@ -7,7 +7,7 @@ import pytest
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import SetupError
-from stevo_plugin.gate.result import markdown_summary
+from stevo_plugin.reporting.gate_markdown import markdown_summary
 from stevo_plugin.runs.result import Result
 from tests.support.simulated_runs import add_criterion, answer, judge_settings, simulated_run, task_ids
 

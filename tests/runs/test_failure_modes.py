@@ -1,8 +1,8 @@
 import json
 
 from stevo_plugin.api import evaluate
-from stevo_plugin.runs.failure_modes import failure_modes
 from stevo_plugin.runs.folder import load_run
+from stevo_plugin.scoring.failure_modes import failure_modes
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task
 from tests.support.scripted_judge import ScriptedJudge

@@ -2,8 +2,8 @@ import csv
 import io
 import json
 
-from stevo_plugin.scoring.diagnosis import compare_modes
-from tests.support.simulated_runs import diagnosed_run, judge_settings, save, task_ids
+from stevo_plugin.scoring.diagnosis import ModesNotCompared, compare_modes
+from tests.support.simulated_runs import diagnosed_run, judge_settings, leave_open, save, task_ids
 
 IDS = task_ids(4)
 
@@ -21,15 +21,21 @@ def test_the_largest_rise_comes_first():
     new, old = run("new", "frozen", "reset", "reset", "unclear"), run("old", "frozen", "frozen")
     found = compare_modes([new], [old], "state")
     assert changes(found) == [("reset", 0, 2, True), ("frozen", 2, 1, False), ("unclear", 0, 1, False)]
-    assert (found.tasks, found.notes) == (8, [])
+    assert (found.tasks, found.findings) == (8, [])
 
 
 def test_a_side_that_was_not_diagnosed_has_no_counts():
     diagnosed, plain = run("a", "reset", "reset"), run("b", None)
-    for new, old, side in ((diagnosed, plain, "The baseline"), (plain, diagnosed, "This run")):
+    for new, old, why in ((diagnosed, plain, "none_in_baseline"), (plain, diagnosed, "none_in_candidate")):
         found = compare_modes([new], [old], "state")
         assert found.changes == []
-        assert found.notes[0].startswith(f"{side} names no mode")
+        assert found.findings == [ModesNotCompared(why)]
+
+
+def test_modes_are_not_compared_while_a_verdict_is_awaited():
+    stopped = leave_open(run("new", "reset"), "state", IDS[-1:], "cut_off")
+    found = compare_modes([stopped], [run("old", "frozen")], "state")
+    assert (found.changes, found.findings) == ([], [ModesNotCompared("unfinished")])
 
 
 def test_a_baseline_with_no_failure_has_counts_of_zero():
@@ -50,7 +56,7 @@ def test_a_camera_run_is_not_compared_with_a_text_run_on_the_ids_that_happen_to_
     camera.camera, text.camera = True, False
     found = compare_modes([camera], [text], "state")
     assert (found.tasks, found.changes) == (0, [])
-    assert "one video a scene" in found.notes[0]
+    assert found.findings == [ModesNotCompared("camera")]
 
 
 def test_only_tasks_with_a_verdict_on_both_sides_count():
@@ -69,7 +75,7 @@ def test_more_seeds_are_no_growth():
 
 def test_another_judge_is_named():
     found = compare_modes([run("new", "reset")], [run("old", settings=judge_settings("b"))], "state")
-    assert "gemini:judge-1 against gemini:b" in found.notes[0]
+    assert found.findings[0].mismatch.theirs == "gemini:b"
 
 
 def test_every_format_of_summarize_has_the_modes(stevo, tmp_path):

@@ -6,8 +6,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.reporting.exports import COLUMNS, write_rows
 from stevo_plugin.runs.result import Result
-from stevo_plugin.scoring.exports import COLUMNS, write_rows
 from stevo_plugin.tables import Table, as_csv, as_lines, as_markdown
 from tests.support.simulated_runs import lose_video, save, simulated_run, task_ids
 

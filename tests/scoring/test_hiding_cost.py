@@ -2,9 +2,10 @@ import json
 
 import pytest
 
+from stevo_plugin.reporting.hiding_cost import hiding_json
 from stevo_plugin.scoring.hiding_cost import cost_of_hiding
 from stevo_plugin.voting.store import Vote
-from tests.support.simulated_runs import judge_settings, lose_video, save, simulated_run
+from tests.support.simulated_runs import judge_settings, leave_open, lose_video, save, simulated_run
 
 # By scene: whether the twin passes, and then each hidden variant. None has no verdict.
 SCENES = {
@@ -51,7 +52,7 @@ def twins():
 
 def test_scenes_are_sorted_and_each_counts_once(hidden, twins):
     del twins.tasks["unseen_00"]
-    cost = cost_of_hiding([hidden], [twins]).to_json()
+    cost = hiding_json(cost_of_hiding([hidden], [twins]))
     assert (cost["groups"], cost["mixed"], cost["derived"]) == (GROUPS, ["mixed"], 5)
     assert (cost["without_verdict"], cost["without_visible_task"]) == (["unjudged"], ["unseen"])
     assert (cost["visible"]["rate"], cost["hidden"]["rate"]) == (3 / 5, 2.5 / 5)
@@ -61,21 +62,26 @@ def test_scenes_are_sorted_and_each_counts_once(hidden, twins):
 
 
 def test_the_authors_own_visible_tasks_pair_within_a_run(hidden):
-    cost = cost_of_hiding([run_of("both", ["00", "cardboard", "curtain"])]).to_json()
+    cost = hiding_json(cost_of_hiding([run_of("both", ["00", "cardboard", "curtain"])]))
     assert (cost["groups"], cost["derived"], cost["without_verdict"]) == (GROUPS, 0, ["unjudged", "unseen"])
     assert cost_of_hiding([hidden]) is None
 
 
 def test_a_task_that_hides_nothing_is_not_on_the_hidden_side(hidden, twins):
     hidden.tasks["mixed_curtain"].occlusion = "none"
-    assert cost_of_hiding([hidden], [twins]).to_json()["groups"]["passes_both"] == ["always", "mixed"]
+    assert hiding_json(cost_of_hiding([hidden], [twins]))["groups"]["passes_both"] == ["always", "mixed"]
 
 
 def test_a_failed_video_that_never_hid_its_subject_is_pointed_out(hidden, twins):
-    assert "without ever hiding" not in " ".join(cost_of_hiding([hidden], [twins]).notes)
+    assert cost_of_hiding([hidden], [twins]).never_hidden == 0
     for task_id in ("forgets_curtain", "odd_curtain"):
         hidden.active["control"].results[task_id].verdicts["occlusion_done"] = False
-    assert "1 video on the hidden side failed without" in " ".join(cost_of_hiding([hidden], [twins]).notes)
+    assert cost_of_hiding([hidden], [twins]).never_hidden == 1
+
+
+def test_there_is_no_cost_while_a_verdict_is_awaited(hidden, twins):
+    cost = hiding_json(cost_of_hiding([leave_open(hidden, "state", ["never_curtain"], "pending")], [twins]))
+    assert (cost["awaited"], cost["difference"], cost["hidden"]["rate"]) == (1, None, None)
 
 
 def test_other_judges_predictions_and_models_are_warned_of(hidden):
@@ -87,10 +93,11 @@ def test_other_judges_predictions_and_models_are_warned_of(hidden):
         run.predictions["key"] = Vote({"expected_process": process}, "", "judge", None)
         run.active["state"].results[task_id].prediction = "key"
         run.generator = {"model": run.name}
-    judges, models, predictions = cost_of_hiding([hidden], [twins]).warnings
-    assert "gemini:judge-1 against gemini:b" in judges
-    assert "made with model hidden, and the visible ones with twins" in models
-    assert "different predictions in 1 scene: forgets" in predictions
+    judges, models, predictions = cost_of_hiding([hidden], [twins]).findings
+    assert (judges.mismatch.ours, judges.mismatch.theirs) == ("gemini:judge-1", "gemini:b")
+    assert (models.setting, models.hidden, models.visible) == ("model", "hidden", "twins")
+    assert predictions.scenes == ("forgets",)
+    assert len(hiding_json(cost_of_hiding([hidden], [twins]))["warnings"]) == 3
 
 
 def test_summarize_pairs_a_visible_run_and_never_pools_it(stevo, tmp_path, hidden, twins):

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from stevo_plugin.reporting.diagnosis import count_text, mode_notes
+from stevo_plugin.reporting.hiding_cost import GROUP_TITLES, hiding_notes, hiding_warnings
 from stevo_plugin.runs.failure_modes import MODE_TITLES
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.diagnosis import UNNAMED, Diagnosis, count_text, mode_rows
-from stevo_plugin.scoring.hiding_cost import GROUP_TITLES, METRIC, HidingCost, ScenePair
+from stevo_plugin.scoring.diagnosis import UNNAMED, Diagnosis, mode_rows
+from stevo_plugin.scoring.hiding_cost import METRIC, HidingCost, ScenePair
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.web.report.cards import report_behind, text_of
 from stevo_plugin.web.report.videos import ShownVideo, videos_of
@@ -24,6 +26,9 @@ class Explanations:
     group_titles = GROUP_TITLES
     mode_rows = staticmethod(mode_rows)
     count_text = staticmethod(count_text)
+    mode_notes = staticmethod(mode_notes)
+    hiding_notes = staticmethod(hiding_notes)
+    hiding_warnings = staticmethod(hiding_warnings)
 
     def __init__(
         self,

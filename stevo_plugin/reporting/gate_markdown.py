@@ -1,0 +1,39 @@
+"""The gate and the scores as Markdown, for a CI job's summary."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from stevo_plugin.errors import StorageError
+from stevo_plugin.gate.result import GateResult
+from stevo_plugin.reporting.scores import score_blocks
+from stevo_plugin.runs.run import Run
+from stevo_plugin.tables import (
+    as_markdown,
+    markdown_text,
+)
+
+
+def markdown_summary(runs: Sequence[Run], gate: GateResult | None) -> str:
+    """`runs` are the seeds of one model."""
+    parts = [f"## STEVO-Bench: {markdown_text(' + '.join(run.name for run in runs))}\n"]
+    if gate:
+        parts += [
+            f"**{markdown_text(gate.decision or gate.headline)}**\n",
+            as_markdown([*gate.evidence(), *gate.reasons]),
+            "### Scores\n",
+        ]
+    return "\n".join([*parts, as_markdown(score_blocks(runs))])
+
+
+def append_step_summary(text: str) -> None:
+    """Does nothing outside GitHub Actions."""
+    if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    try:
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(f"\n{text}")
+    except OSError as error:
+        raise StorageError(
+            f"Cannot append to {path} ({error.strerror}). Unset GITHUB_STEP_SUMMARY or make it writable."
+        ) from error

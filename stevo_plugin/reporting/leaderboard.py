@@ -1,0 +1,167 @@
+"""A leaderboard as tables, JSON and flat rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from stevo_plugin.reporting.cautions import generator_text
+from stevo_plugin.reporting.figures import (
+    STANDING_COLUMNS,
+    figure_cells,
+    figure_with_interval,
+    headings_of,
+    rate_cells,
+)
+from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
+from stevo_plugin.reporting.paper_table import name_with_extent, paper_tables
+from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.scoring.breakdown import HEADLINE
+from stevo_plugin.scoring.figures import Unmeasured, figure_records, final_rate
+from stevo_plugin.scoring.leaderboard import Leaderboard, RankedModel, RunDifference
+from stevo_plugin.scoring.leaderboard_findings import ranking_findings
+from stevo_plugin.scoring.paired import ALPHA
+from stevo_plugin.scoring.published import SOURCE, Published
+from stevo_plugin.tables import Block, Table, p_text, percent, points_with_interval
+
+LEADERBOARD_VERSION = 1
+LEADERBOARD_COLUMNS = (
+    *("schema_version", "kind", "group", "rank", "model", "against", "metric"),
+    *("value", "ci95_low", "ci95_high", "p_adjusted", "n", "seeds", "complete", "note"),
+    *("category", "camera", "sample", *STANDING_COLUMNS),
+)
+
+
+def leaderboard_blocks(
+    board: Leaderboard, published: Sequence[Published], *, by_category: bool = False, narrow: bool = False
+) -> Iterator[Block]:
+    if by_category:
+        yield from (each.table(narrow=narrow) for each in paper_tables(board, by_category=True))
+    tested = [board.metric] if by_category else list(dict.fromkeys((board.metric, *HEADLINE)))
+    for group in range(1, len(board.groups) + 1):
+        if not by_category:
+            yield from _ranking(board, group)
+        for metric in tested:
+            yield from _differences(board, group, metric)
+    for table in board.models.values():
+        for run in table.runs:
+            if made := generator_text(run.generator):
+                yield f"{run.name} was made by: {made}."
+    yield from (f"Warning: {warning}" for warning in ranking_warnings(board))
+    if published and not by_category and not board.category:
+        yield _published_table(board, published)
+        yield SOURCE
+
+
+def leaderboard_json(
+    board: Leaderboard, published: Sequence[Published], *, by_category: bool = False
+) -> dict[str, Any]:
+    context = {"source": SOURCE, "models": [asdict(each) for each in published]}
+    return {
+        "schema_version": LEADERBOARD_VERSION,
+        "notice": SCREENING_NOTICE if any(each.screening for each in board.ranked) else None,
+        "ranked_by": board.ranked_by,
+        "captions": [table.caption for table in paper_tables(board, by_category=by_category)],
+        "models": [_model_json(each) for each in board.ranked],
+        "differences": [asdict(difference) for difference in board.differences],
+        "warnings": ranking_warnings(board),
+        "findings": [asdict(finding) for finding in ranking_findings(board)],
+        "published": context if published else None,
+    }
+
+
+def leaderboard_rows(
+    board: Leaderboard, published: Sequence[Published], *, by_category: bool = False
+) -> Iterator[dict[str, object]]:
+    for model in board.ranked:
+        categories = [name for name in model.by_category if by_category or name == board.category]
+        yield from _score_rows(model, categories)
+    screened = {each.model for each in board.ranked if each.screening}
+    for each in board.differences:
+        note = SCREENING_NOTICE if screened & {each.model, each.against} else None
+        low, high = each.ci95
+        cells = {"value": each.difference, "ci95_low": low, "ci95_high": high, "n": each.tasks}
+        yield _row("difference", note) | asdict(each) | cells
+    yield from (_row("warning", warning) for warning in ranking_warnings(board))
+    for source in published:
+        for metric, value in source.rates.items():
+            yield _row("published", SOURCE) | {"model": source.model, "metric": metric, "value": value}
+
+
+def _model_json(model: RankedModel) -> dict[str, Any]:
+    by_category = {name: figure_records(figures) for name, figures in model.by_category.items()}
+    return vars(model) | {"metrics": figure_records(model.metrics), "by_category": by_category}
+
+
+def _row(kind: str, note: str | None) -> dict[str, object]:
+    return {"schema_version": LEADERBOARD_VERSION, "kind": kind, "note": note}
+
+
+def _score_rows(model: RankedModel, categories: Sequence[str]) -> Iterator[dict[str, object]]:
+    about = _row("score", SCREENING_NOTICE if model.screening else None) | {
+        "group": model.group,
+        "rank": model.rank,
+        "model": model.model,
+        "complete": model.complete,
+        "camera": model.camera,
+        "sample": model.sample,
+        "seeds": len(model.runs),
+    }
+    for category in (None, *categories):
+        figures = model.metrics if category is None else model.by_category[category]
+        for metric, figure in figures.items():
+            cells = {"metric": metric, "category": category, "value": final_rate(figure), "n": figure.judged}
+            yield about | cells | figure_cells(figure)
+
+
+def _headings(board: Leaderboard) -> dict[str, str]:
+    return {metric: heading.lower() for metric, heading in headings_of(board.metrics).items()}
+
+
+def _ranking(board: Leaderboard, group: int) -> Iterator[Block]:
+    models, headings = [each for each in board.ranked if each.group == group], _headings(board)
+    if any(each.screening for each in models):
+        yield SCREENING_NOTICE
+    others = [
+        metric
+        for metric in headings
+        if metric != board.metric
+        and not all(isinstance(board.figures[each.model][metric], Unmeasured) for each in models)
+    ]
+    rows = []
+    for each in models:
+        figures = board.figures[each.model]
+        name, first = f"{each.rank or '-'}. {name_with_extent(each)}", figures[board.metric]
+        rows.append([name, str(first.judged), figure_with_interval(first), *rate_cells(figures, others)])
+    title = f"Ranked by {board.ranked_by}, in % (95% interval)"
+    if len(board.groups) > 1:
+        title = f"Protocol {group} of {len(board.groups)}. {title}"
+    yield Table(title, ("model", "videos", *(headings.get(m, m) for m in (board.metric, *others))), rows)
+
+
+def _differences(board: Leaderboard, group: int, metric: str) -> Iterator[Table]:
+    found = [each for each in board.differences if each.group == group and each.metric == metric]
+    if found:
+        target = f"{metric}@{board.category}" if board.category else metric
+        header = ("pair", "points (95% interval)", "tasks", "p (Holm)", "significant")
+        yield Table(f"Paired differences in {target}", header, [_difference_row(each) for each in found])
+
+
+def _difference_row(each: RunDifference) -> list[str]:
+    return [
+        f"{each.model} minus {each.against}",
+        points_with_interval(each.difference, each.ci95),
+        str(each.tasks),
+        p_text(each.p_adjusted),
+        "yes" if each.p_adjusted <= ALPHA else "no",
+    ]
+
+
+def _published_table(board: Leaderboard, published: Sequence[Published]) -> Table:
+    metrics, headings = list(published[0].rates), _headings(board)
+    rows = []
+    for each in published:
+        name = f"{each.model} (camera)" if each.camera else each.model
+        rows.append([name, *(percent(each.rates[metric]) for metric in metrics)])
+    return Table(
+        "Published figures, for context only, in %", ("model", *(headings[m] for m in metrics)), rows
+    )

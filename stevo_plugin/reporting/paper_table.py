@@ -1,0 +1,191 @@
+"""A leaderboard as a paper gives it: one table with a caption, in text or LaTeX."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stevo_plugin.reporting.figures import figure_with_interval, headings_of, range_text
+from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
+from stevo_plugin.runs.run import CATEGORY_ORDER, SCREENING_NOTICE, Judging, Run
+from stevo_plugin.scoring.cautions import imported_verdicts
+from stevo_plugin.scoring.coverage import is_complete
+from stevo_plugin.scoring.figures import Figure, Final, Unfinished, Unmeasured, final_rate
+from stevo_plugin.scoring.leaderboard import Leaderboard, RankedModel
+from stevo_plugin.scoring.parts import criteria_of
+from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.tables import Table, latex_text, percent
+from stevo_plugin.text import counted, printable
+
+_NO_FIGURE = Unmeasured(passed=0, judged=0, lacking={})
+
+
+class PaperRow(NamedTuple):
+    model: RankedModel
+    figures: list[Figure]
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    caption: str
+    header: list[str]
+    rows: list[PaperRow]
+
+    @property
+    def parts(self) -> dict[str, list[PaperRow]]:
+        """The rows of each kind of model that it has."""
+        parts = {
+            "Text models": [row for row in self.rows if not row.model.camera],
+            "Camera models": [row for row in self.rows if row.model.camera],
+        }
+        return {kind: rows for kind, rows in parts.items() if rows}
+
+    def table(self, *, narrow: bool) -> Table:
+        """`narrow` puts each interval under its rate."""
+        lines = []
+        for kind, rows in self.parts.items():
+            lines.append([f"{kind}:", *("" for _ in self.header)])
+            for model, figures in rows:
+                if narrow:
+                    extent = f"({extent_of(model)})" if extent_of(model) else ""
+                    lines.append([model.model, *map(_upper_cell, figures)])
+                    lines.append([extent, *(_lower_cell(figure, "-") for figure in figures)])
+                else:
+                    lines.append([name_with_extent(model), *map(figure_with_interval, figures)])
+        return Table(self.caption, ("Model", *self.header), lines, right=True)
+
+    def latex(self) -> list[str]:
+        lines = [
+            r"\begin{table}[t]",
+            r"\centering",
+            rf"\caption{{{latex_text(self.caption)}}}",
+            r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
+            r"\makebox[\linewidth]{%",  # a table wider than the text stays centred
+            rf"\begin{{tabular}}{{l{'c' * len(self.header)}}}",
+            r"\toprule",
+            _latex_row(["Model", *map(latex_text, self.header)]),
+        ]
+        for kind, rows in self.parts.items():
+            lines.append(r"\midrule")
+            lines.append(rf"\multicolumn{{{len(self.header) + 1}}}{{l}}{{\emph{{{kind}}}}} \\[2pt]")
+            for row in rows:
+                lines += _latex_lines(row)
+        return [*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
+
+
+def paper_tables(board: Leaderboard, *, by_category: bool) -> list[PaperTable]:
+    """One for each way of judging. Its columns are the ranking metric's categories, or else the metrics."""
+    make = _table_by_category if by_category else _table_by_metric
+    return [make(board, models) for models in board.judged_alike()]
+
+
+def as_latex(board: Leaderboard, *, by_category: bool) -> str:
+    lines = [r"% Needs \usepackage{booktabs}."]
+    lines += [f"% Warning: {printable(text)}" for text in ranking_warnings(board)]
+    for table in paper_tables(board, by_category=by_category):
+        lines += table.latex()
+    return "\n".join([*lines, ""])
+
+
+def extent_of(model: RankedModel) -> str:
+    """What its figures rest on, where that is not one run of every task."""
+    parts = []
+    if len(model.runs) > 1:
+        parts.append(f"{len(model.runs)} seeds")
+    if model.sample is not None:
+        parts.append(f"sample of {model.sample}")
+    return ", ".join(parts)
+
+
+def name_with_extent(model: RankedModel) -> str:
+    extent = extent_of(model)
+    return f"{model.model} ({extent})" if extent else model.model
+
+
+def _table_by_category(board: Leaderboard, models: Sequence[RankedModel]) -> PaperTable:
+    present = [name for each in models for name in each.by_category]
+    names = [name for name in dict.fromkeys([*CATEGORY_ORDER, *present]) if name in present]
+    rows = []
+    for each in models:
+        figures = [each.by_category.get(name, {}).get(board.metric, _NO_FIGURE) for name in names]
+        rows.append(PaperRow(each, [*figures, each.metrics[board.metric]]))
+    subject = f"{board.metrics[board.metric].title} on STEVO-Bench by category"
+    header = [*(name.capitalize() for name in names), "All"]
+    return PaperTable(_caption(subject, board, models, [board.metric]), header, rows)
+
+
+def _table_by_metric(board: Leaderboard, models: Sequence[RankedModel]) -> PaperTable:
+    headings = headings_of(board.metrics)
+    headings.setdefault(board.metric, board.metrics[board.metric].title)
+    metrics = [
+        metric
+        for metric in headings
+        if not all(isinstance(board.figures[each.model][metric], Unmeasured) for each in models)
+    ]
+    rows = [PaperRow(each, [board.figures[each.model][metric] for metric in metrics]) for each in models]
+    subject = "STEVO-Bench results"
+    if board.category:
+        subject += f" in the {board.category} category"
+    return PaperTable(_caption(subject, board, models, metrics), [headings[m] for m in metrics], rows)
+
+
+def _caption(subject: str, board: Leaderboard, models: Sequence[RankedModel], metrics: Sequence[str]) -> str:
+    return " ".join([f"{subject}, in %, with 95% intervals.", *_conditions(board, models, metrics)])
+
+
+def _conditions(board: Leaderboard, models: Sequence[RankedModel], metrics: Sequence[str]) -> Iterator[str]:
+    seeds_of = {each.model: board.models[each.model].runs for each in models}
+    runs = [run for seeds in seeds_of.values() for run in seeds]
+
+    def names_where(holds: Callable[[Run], object]) -> str:
+        return ", ".join(name for name, seeds in seeds_of.items() if any(map(holds, seeds)))
+
+    judges = dict.fromkeys(
+        _judge(run.active[name]) for run in runs for name in criteria_of(run, metrics) if name in run.active
+    )
+    protocols = " and ".join(dict.fromkeys(run.protocol_name for run in runs))
+    yield f"Judged by {'; '.join(judges) or 'no judge yet'}, under the {protocols} protocol."
+    if any(len(seeds) > 1 for seeds in seeds_of.values()):
+        yield "Seeds are averaged within each task."
+    if len({each.camera for each in models}) > 1:
+        yield "Text and camera models have different tasks, so compare within a block."
+    if runs[0].of_twins:
+        yield "The tasks are derived visible twins, and not the benchmark's own."
+    if imported := names_where(lambda run: imported_verdicts(run, metrics, run.tasks)):
+        yield f"Verdicts that the reference cast, under its own rubrics, count for {imported}."
+    if rewritten := names_where(lambda run: (run.generator or {}).get("benchmark_prompts") is False):
+        yield f"Made with other prompts than the benchmark's: {rewritten}."
+    if unfinished := names_where(lambda run: not AnswerTable([run]).finished):
+        yield f"Judging is unfinished for {unfinished}. Such a cell gives the range that it can end in."
+    if any(run.screening for run in runs):
+        yield SCREENING_NOTICE
+    elif lacking := names_where(lambda run: AnswerTable([run]).finished and not is_complete(run)):
+        yield f"Some tasks lack a verdict, and are left out, for {lacking}."
+
+
+def _judge(judging: Judging) -> str:
+    if judging.settings is None:
+        return f"{judging.slug} (the reference's rubrics)"
+    models = " + ".join(judge["model"] for judge in judging.settings["judges"])
+    return f"{models} ({counted(judging.settings['ensemble_size'], 'vote')})"
+
+
+def _upper_cell(figure: Figure) -> str:
+    return "unfinished" if isinstance(figure, Unfinished) else percent(final_rate(figure))
+
+
+def _lower_cell(figure: Figure, dash: str) -> str:
+    if isinstance(figure, Final):
+        return dash.join(map(percent, figure.ci95))
+    return range_text(figure) if isinstance(figure, Unfinished) else ""
+
+
+def _latex_lines(row: PaperRow) -> list[str]:
+    # The braces keep a name's [ or * from being read as part of the line break before it.
+    upper = [f"{{{latex_text(row.model.model)}}}", *map(_upper_cell, row.figures)]
+    intervals = [_lower_cell(figure, "--") for figure in row.figures]
+    lower = [extent_of(row.model), *(f"({text})" if text else "" for text in intervals)]
+    return [_latex_row(upper), _latex_row([rf"{{\scriptsize {text}}}" for text in lower]) + "[2pt]"]
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
