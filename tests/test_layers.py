@@ -22,6 +22,7 @@ LAYERS = [
     {"gate"},
     {"scoring"},
     {"runs"},
+    {"options", "option_values", "spelling"},
     {"voting"},
     {"criteria"},
     {"judges"},

@@ -13,11 +13,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from stevo_plugin.benchmark.findings import GenerationFinding, GeneratorRunning, VideosUnmade
 from stevo_plugin.errors import SetupError
 from stevo_plugin.liveness import process_lives
+from stevo_plugin.records import read_stored, refuse_newer
 from stevo_plugin.redaction import redact, redact_settings
 from stevo_plugin.storage import json_bytes, write_bytes
-from stevo_plugin.text import one_line, some
+from stevo_plugin.text import one_line
+from stevo_plugin.user_files import MAX_TEXT_BYTES
 
 GenerationState = Literal["finished", "running", "failed"]
 
@@ -45,16 +48,15 @@ def read_manifest_header(outputs_folder: Path) -> dict[str, Any] | None:
     path = outputs_folder / MANIFEST_NAME
     fix = "Restore it, or delete it and give the camera mode with --stevo-camera=on or off."
     try:
-        with path.open("rb") as file:
-            header = json.loads(file.readline())
+        first_line, _, _ = read_stored(path, limit=MAX_TEXT_BYTES).partition(b"\n")
+        header = json.loads(first_line)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, RecursionError) as error:
         raise SetupError(f"Cannot read {path} ({error}). {fix}") from error
-    version = header.get("schema_version") if isinstance(header, dict) else None
-    if isinstance(version, int) and version > _VERSION:
-        raise SetupError(f"{path} has format version {version}, newer than {_VERSION}. Upgrade pytest-stevo.")
-    if version != _VERSION or not isinstance(header.get("camera"), bool):
+    refuse_newer(path, header, _VERSION)
+    is_ours = isinstance(header, dict) and header.get("schema_version") == _VERSION
+    if not is_ours or not isinstance(header.get("camera"), bool):
         raise SetupError(f"{path} is not a manifest that the generator wrote. {fix}")
     return dict(header)
 
@@ -68,7 +70,7 @@ def manifest_camera_mode(outputs_folder: Path) -> bool | None:
 def read_manifest_lines(outputs_folder: Path) -> dict[str, dict[str, Any]]:
     """Each video's line, by id. A line that cannot be read is left out."""
     try:
-        texts = (outputs_folder / MANIFEST_NAME).read_bytes().splitlines()[1:]
+        texts = read_stored(outputs_folder / MANIFEST_NAME, limit=MAX_TEXT_BYTES).splitlines()[1:]
     except OSError:
         return {}
     lines = {}
@@ -120,18 +122,18 @@ def generation_state(folder: Path) -> GenerationState | None:
     made = {key: line["file"] for key, line in lines.items() if line.get("file")}
     # Release 0.1 recorded no state, but gave each failed video a line.
     ended_well = header["state"] == "finished" if "state" in header else 0 < len(made) == len(lines)
+    if not ended_well or header.get("not_yet_replaced"):
+        return "failed"
     abandoned = any(key not in made for claim in claims for key in claim.ids)
-    whole = all(os.access(folder / str(name), os.F_OK) for name in made.values())
-    return (
-        "finished" if ended_well and whole and not (abandoned or header.get("not_yet_replaced")) else "failed"
-    )
+    all_present = all(os.access(folder / str(name), os.F_OK) for name in made.values())
+    return "finished" if all_present and not abandoned else "failed"
 
 
-def generation_notice(folder: Path) -> str | None:
+def generation_finding(folder: Path) -> GenerationFinding | None:
     """Why the folder lacks videos, where the cause lies with its generator and not with its map."""
     state = generation_state(folder)
     if state == "running":
-        return f"A generator is still writing {folder}. Wait for it to finish."
+        return GeneratorRunning(str(folder))
     if state != "failed":
         return None
     reasons = {}
@@ -139,9 +141,7 @@ def generation_notice(folder: Path) -> str | None:
         with suppress(LookupError, TypeError):
             if not line["file"]:
                 reasons[key] = one_line(redact(str(line["failures"][-1]["reason"])), 300)
-    first = next(iter(reasons.values()), "")
-    failed = f" It failed on {some(reasons, 3)}: {first}" if reasons else ""
-    return f"The generator of {folder} left videos unmade. Run it again to make them.{failed}"
+    return VideosUnmade(str(folder), tuple(reasons), first_reason=next(iter(reasons.values()), ""))
 
 
 def read_claims(folder: Path, *, now: float) -> list[ClaimStatus]:
@@ -149,7 +149,7 @@ def read_claims(folder: Path, *, now: float) -> list[ClaimStatus]:
     for path in (folder / CLAIMS).glob("[!.]*.json"):
         with suppress(OSError, ValueError, LookupError, TypeError):
             # Reading first makes NFS refresh the file's time, which it would otherwise take from its cache.
-            claim = json.loads(path.read_bytes())
+            claim = json.loads(read_stored(path))
             lapsed = now - path.stat().st_mtime >= CLAIM_SECONDS
             dead = claim["machine"] == this_machine() and not process_lives(claim["pid"])
             claims.append(ClaimStatus(path, list(map(str, claim["ids"])), lapsed, dead))

@@ -7,6 +7,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from stevo_plugin.benchmark.findings import MapFinding, MatchedByName, UnreadableJson, VideosOfNoTask
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
 from stevo_plugin.user_files import entries_of, is_folder, read_json, read_text, repeated_key, tidy
@@ -15,7 +16,6 @@ from stevo_plugin.video.info import STILL_IMAGE, is_animation, is_plain_png
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".webm", ".mkv", ".gif", ".avi")
 ANIMATION_SUFFIXES = (".webp", ".apng", ".png")
 
-MATCHED_BY_NAME = "The folder has no map, so videos were matched to tasks by name"
 _EXAMPLE = '{"task_id": "video.mp4"}'
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
 _MAP_NAME = re.compile(r"output.?map|(?<![a-z])map(?![a-z])", re.IGNORECASE)
@@ -35,7 +35,7 @@ class Entry:
 class OutputMap:
     name: str
     entries: Mapping[str, Entry]
-    notices: tuple[str, ...]
+    findings: tuple[MapFinding, ...]
 
 
 def read_output_map(folder: Path, ids: Container[str]) -> OutputMap:
@@ -49,10 +49,8 @@ def read_output_map(folder: Path, ids: Container[str]) -> OutputMap:
             raise error
     if file is None:
         return _match_by_name(folder, files, ids, list(documents))
-    notices = tuple(
-        f"{other.name} is not valid JSON. {file.name} is taken as the map." for other in unreadable
-    )
-    return OutputMap(file.stem, _without_stills(_entries(file, documents[file])), notices)
+    findings = tuple(UnreadableJson(other.name, file.name) for other in unreadable)
+    return OutputMap(file.stem, _without_stills(_entries(file, documents[file])), findings)
 
 
 def _read_all(files: Sequence[Path]) -> tuple[dict[Path, object], dict[Path, SetupError]]:
@@ -131,11 +129,8 @@ def _without_stills(entries: dict[str, Entry]) -> dict[str, Entry]:
 
     It is a video where the model's other videos are animated PNGs, or where it shows nothing.
     """
-    pngs = {
-        key: video
-        for key, each in entries.items()
-        if (video := each.video) and video.suffix.lower() == ".png"
-    }
+    videos = {key: entry.video for key, entry in entries.items() if entry.video}
+    pngs = {key: video for key, video in videos.items() if video.suffix.lower() == ".png"}
     if not pngs or any(map(is_animation, pngs.values())):
         return entries
     from stevo_plugin.video.frames import is_one_colour  # the decoder is slow to import
@@ -177,7 +172,10 @@ def _locate(folder: Path, text: str) -> Path:
         unicodedata.normalize("NFC", portable),
         unicodedata.normalize("NFD", portable),
     )
-    return next(filter(_exists, (folder / spelling for spelling in spellings)), folder / portable)
+    for spelling in spellings:
+        if _exists(folder / spelling):
+            return folder / spelling
+    return folder / portable
 
 
 def _exists(path: Path) -> bool:
@@ -187,6 +185,17 @@ def _exists(path: Path) -> bool:
 def _match_by_name(
     folder: Path, files: Sequence[Path], ids: Container[str], others: Sequence[Path]
 ) -> OutputMap:
+    videos = _videos_by_stem(files, ids)
+    entries = {key: _only_one(found) for key, found in videos.items() if key in ids}
+    if not entries:
+        raise _no_videos(folder, ids, others)
+    findings: list[MapFinding] = [MatchedByName(len(entries))]
+    if strays := tuple(file.name for key, found in videos.items() if key not in ids for file in found):
+        findings.append(VideosOfNoTask(strays))
+    return OutputMap(folder.name, entries, tuple(findings))
+
+
+def _videos_by_stem(files: Sequence[Path], ids: Container[str]) -> dict[str, list[Path]]:
     videos: dict[str, list[Path]] = {}
     for file in files:
         if file.suffix.lower() in VIDEO_SUFFIXES:
@@ -196,25 +205,25 @@ def _match_by_name(
         pictures = [file for file in files if file.suffix.lower() == suffix and tidy(file.stem) not in videos]
         if suffix == ".apng" or any(is_animation(file) for file in pictures if tidy(file.stem) in ids):
             videos |= {tidy(file.stem): [file] for file in pictures}
-    entries = {key: _only_one(found) for key, found in videos.items() if key in ids}
-    if not entries:
-        aside = f" ({some([file.name for file in others], 3)}: not from ids to videos)" if others else ""
-        if inner := [
-            entry.name for entry in entries_of(folder) if is_folder(entry) and tidy(entry.name) in ids
-        ]:
-            raise SetupError(
-                f"{folder} holds no map{aside}, and a folder for each task ({some(inner, 3)}). If they hold "
-                "frames, join each folder's into TASK_ID.mp4. If they hold videos, add output_map.json, "
-                f"as in {_EXAMPLE}."
-            )
-        raise SetupError(
-            f"{folder} holds no map{aside} and no video named after a task. "
-            f"Add output_map.json, as in {_EXAMPLE}, or name each video TASK_ID.mp4."
+    return videos
+
+
+def _no_videos(folder: Path, ids: Container[str], json_files: Sequence[Path]) -> SetupError:
+    no_map = f"{folder} holds no map"
+    if json_files:
+        no_map += f" ({some([file.name for file in json_files], 3)}: not from ids to videos)"
+    task_folders = [
+        entry.name for entry in entries_of(folder) if is_folder(entry) and tidy(entry.name) in ids
+    ]
+    if task_folders:
+        return SetupError(
+            f"{no_map}, and a folder for each task ({some(task_folders, 3)}). If they hold frames, join each "
+            f"folder's into TASK_ID.mp4. If they hold videos, add output_map.json, as in {_EXAMPLE}."
         )
-    notices = [f"{MATCHED_BY_NAME}: {len(entries)} found."]
-    if strays := [file.name for key, found in videos.items() if key not in ids for file in found]:
-        notices.append(f"Left out, because no task has that name: {some(strays, 3)}.")
-    return OutputMap(folder.name, entries, tuple(notices))
+    return SetupError(
+        f"{no_map} and no video named after a task. "
+        f"Add output_map.json, as in {_EXAMPLE}, or name each video TASK_ID.mp4."
+    )
 
 
 def _only_one(videos: Sequence[Path]) -> Entry:

@@ -18,6 +18,7 @@ from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_set
 from stevo_plugin.judges import Judge, Video, make_judge
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.reporting.inputs import input_text
+from stevo_plugin.reporting.submission import submission_finding_text
 from stevo_plugin.runs.input_findings import OnePicture
 from stevo_plugin.runs.run import by_rule_notice, same_video_notice
 from stevo_plugin.text import printable, some
@@ -83,7 +84,7 @@ def _check_outputs(
     videos = {case.id: v for case in entries if case.video and isinstance(v := checked[case.video], Video)}
     stills = tuple(task_id for task_id, video in videos.items() if video.info.one_picture)
     notices = (
-        *submission.notices,
+        *map(submission_finding_text, submission.findings),
         *same_video_notice({task_id: video.sha256 for task_id, video in videos.items()}),
         *([input_text(OnePicture(stills))] if stills else []),
         *by_rule_notice(case.id for case in entries if case.task and case.requested_occlusion == "none"),

@@ -9,6 +9,7 @@ from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.job import Job
 from stevo_plugin.recording.summary import summary_of
 from stevo_plugin.reporting.session_items import error_lines
+from stevo_plugin.reporting.submission import submission_finding_text
 from stevo_plugin.runs.session_findings import EndingFinding
 from stevo_plugin.scoring.figures import Final
 from stevo_plugin.scoring.table import AnswerTable
@@ -62,5 +63,6 @@ def evaluation_of(job: Job, ending: Ending) -> Evaluation:
 
 
 def estimate_lines(job: Job, estimate: Iterable[str]) -> list[str]:
-    notices = [f"Notice: {notice}" for target in job.targets for notice in target.submission.notices]
+    findings = [finding for target in job.targets for finding in target.submission.findings]
+    notices = [f"Notice: {submission_finding_text(finding)}" for finding in findings]
     return [printable(line) for line in (*notices, *estimate)]

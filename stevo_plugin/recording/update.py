@@ -95,8 +95,10 @@ class RunUpdate:
         run.store = self.store
         if self.generator or not absent:  # the manifest may have gone with the videos
             run.generator = self.generator
-        run.input_notices = [*self.submission.notices]
-        run.input_findings = [VideosAbsent(tuple(absent))] if absent else []
+        run.input_notices = []
+        run.input_findings = list(self.submission.findings)
+        if absent:
+            run.input_findings.append(VideosAbsent(tuple(absent)))
 
     def _adopt_predictions(self, changes: RunChanges) -> None:
         held = changes.run.predictions

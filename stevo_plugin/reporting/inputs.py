@@ -1,7 +1,6 @@
 """What a command noticed about its inputs, in sentences."""
 
-from typing import assert_never
-
+from stevo_plugin.reporting.submission import submission_finding_text
 from stevo_plugin.runs.input_findings import InputFinding, OnePicture, OverwriteResumed, VideosAbsent
 from stevo_plugin.text import counted, some
 
@@ -24,4 +23,4 @@ def input_text(finding: InputFinding) -> str:
                 f"{finding.items} still to judge afresh. The others keep their new votes."
             )
         case _:
-            assert_never(finding)
+            return submission_finding_text(finding)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from stevo_plugin.benchmark.findings import SubmissionFinding
+
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
@@ -35,7 +37,7 @@ class OverwriteResumed:
     kind: Literal["overwrite_resumed"] = "overwrite_resumed"
 
 
-InputFinding = OnePicture | VideosAbsent | OverwriteResumed
+InputFinding = SubmissionFinding | OnePicture | VideosAbsent | OverwriteResumed
 
 
 def read_input_findings(stored: Sequence[Any]) -> list[InputFinding]:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from stevo_plugin.benchmark.output_map import MATCHED_BY_NAME
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.runs.summary import model_versions
 from stevo_plugin.scoring.parts import criteria_of
@@ -77,8 +76,8 @@ def imported_verdicts(run: Run, metrics: Iterable[str], task_ids: Collection[str
 
 
 def input_warnings(run: Run) -> list[str]:
-    """The notices that bear on its scores. That its videos were matched by name does not."""
-    return [notice for notice in run.notices if not notice.startswith(MATCHED_BY_NAME)]
+    """The notices that bear on its scores."""
+    return list(run.notices)
 
 
 def doubtful_verdicts(run: Run, metrics: Iterable[str], task_ids: Collection[str]) -> list[str]:

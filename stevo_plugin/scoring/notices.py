@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from stevo_plugin.benchmark.findings import MatchedByName
 from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.runs.input_findings import InputFinding
 from stevo_plugin.runs.run import Run
@@ -60,7 +61,7 @@ def notices_of(run: Run) -> list[Notice]:
 
 def input_warnings(run: Run) -> list[Notice]:
     """The notices that bear on its scores."""
-    return notices_of(run)
+    return [notice for notice in notices_of(run) if not isinstance(notice, MatchedByName)]
 
 
 def twin_notices(run: Run) -> list[Notice]:

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from stevo_plugin.benchmark.manifest import (
     CLAIMS,
     MANIFEST_NAME,
-    generation_notice,
+    generation_finding,
     generation_state,
     read_generator,
     read_manifest_header,
@@ -35,6 +35,7 @@ from stevo_plugin.digests import file_stamp, json_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.settings import Settings
+from stevo_plugin.reporting.submission import submission_finding_text
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.trend import CurveGap
@@ -355,7 +356,8 @@ class CheckpointFinder:
                 return Videos(gap=running)
             if state is None and not self.holds_outputs(folder):
                 return Videos(gap=CurveGap("waiting", f"It has no videos. {error}"), absent=True)
-            return Videos(gap=CurveGap("failed", (state and generation_notice(folder)) or str(error)))
+            finding = generation_finding(folder) if state else None
+            return Videos(gap=CurveGap("failed", submission_finding_text(finding) if finding else str(error)))
         wanted = select(
             submission,
             pattern=settings.pattern,
@@ -382,7 +384,8 @@ class CheckpointFinder:
         if not all(is_visible(case.id) for case in cases):  # twins beside hidden tasks are in no score
             cases = [case for case in cases if not (case.task and case.task.derived)]
         lacking = [case.id for case in cases if case.task and not stamps[case.id]]
-        if lacking and (notice := generation_notice(folder)):
+        if lacking and (finding := generation_finding(folder)):
+            notice = submission_finding_text(finding)
             return CurveGap("failed", notice)
         if faulty := [case for case in cases if case.problem and not (case.url and downloading)]:
             return CurveGap("failed", f"{faulty[0].id}: {faulty[0].problem}")

@@ -7,10 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from stevo_plugin.benchmark.manifest import write_manifest
+from stevo_plugin.benchmark.findings import MatchedByName, UnreadableJson, VideosOfNoTask
+from stevo_plugin.benchmark.manifest import MANIFEST_NAME, write_manifest
 from stevo_plugin.benchmark.submission import load_submission
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
+from stevo_plugin.reporting.submission import submission_finding_text
 from tests.support.samples import BLOCKER_PROMPT, write_outputs, write_task
 
 IDS = ["ice_lightoff", "ice_cardboard", "fuse_curtain", "switch"]
@@ -45,7 +47,7 @@ def test_the_maps_entries_come_first_and_then_what_it_lacks(tmp_path, monkeypatc
         "fuse_curtain",
     ]
     assert missing(submission) == ["ice_lightoff", "fuse_curtain"]
-    assert (submission.name, submission.notices) == ("output_map", ())
+    assert (submission.name, submission.findings) == ("output_map", ())
     first, second, *_ = submission.cases
     assert (first.video, first.requested_occlusion) == (tmp_path / "switch.mp4", "A board covers the cup")
     assert (first.requested_trigger, second.requested_trigger) == ("Flip it.", "none")
@@ -60,19 +62,32 @@ def test_a_scene_id_stands_for_its_first_variant(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("folder", "keys", "camera", "mixed"),
+    ("folder", "keys", "camera", "found"),
     [
-        ("veo", ["switch"], False, False),
-        ("veo", ["ice", "switch"], True, False),
-        ("veo", ["ice", "fuse_curtain"], False, True),
-        ("veo", ["ice", "fuse", "ice_lightoff"], True, True),
-        ("HY-WorldPlay_run", ["ice_cardboard"], True, False),
+        ("veo", ["switch"], False, []),
+        ("veo", ["ice", "switch"], True, []),
+        ("veo", ["ice", "fuse_curtain"], False, ["mixed_ids"]),
+        ("veo", ["ice", "fuse", "ice_lightoff"], True, ["mixed_ids"]),
+        ("eugenie_v2", ["ice_cardboard"], False, []),
+        ("eugenie_v2", ["switch"], False, []),
+        ("genies", ["switch"], False, []),
+        ("genie3", ["switch"], True, []),
+        ("HY-WorldPlay_run", ["switch"], True, []),
+        ("HY-WorldPlay_run", ["ice_cardboard", "switch"], False, ["camera_name_overruled"]),
     ],
 )
-def test_camera_mode_follows_the_ids_and_then_the_folder(tmp_path, folder, keys, camera, mixed):
+def test_camera_mode_follows_the_ids_and_then_the_folder(tmp_path, folder, keys, camera, found):
     submission = load_keys(tmp_path / folder, keys)
     assert submission.camera is camera
-    assert any("--stevo-camera" in notice for notice in submission.notices) is mixed
+    assert [finding.kind for finding in submission.findings] == found
+    assert all("--stevo-camera" in submission_finding_text(finding) for finding in submission.findings)
+
+
+def test_a_huge_manifest_is_refused_unread(tmp_path):
+    with (tmp_path / MANIFEST_NAME).open("wb") as file:
+        file.truncate(4 * 2**30)
+    with pytest.raises(SetupError, match="limit of 64 MiB"):
+        load_keys(tmp_path, ["ice"])
 
 
 def test_the_manifest_outranks_the_ids_and_the_option_outranks_it(tmp_path):
@@ -116,7 +131,7 @@ def test_the_map_is_told_from_other_json_files(tmp_path):
     }
     submission = load(tmp_path, {"run.json": MAP, **others})
     assert submission.name == "run"
-    assert [notice.split()[0] for notice in submission.notices] == ["log.json"]
+    assert submission.findings == (UnreadableJson("log.json", "run.json"),)
 
 
 def test_with_no_map_videos_are_matched_by_name(tmp_path):
@@ -125,14 +140,12 @@ def test_with_no_map_videos_are_matched_by_name(tmp_path):
     twice, once, *_ = submission.cases
     assert (submission.name, once.video.name) == ("veo", "switch.MOV")
     assert "Several videos" in twice.problem
-    assert "by name" in submission.notices[0]
-    assert "teaser.mp4" in submission.notices[1]
+    assert submission.findings == (MatchedByName(2), VideosOfNoTask(("teaser.mp4",)))
 
 
 def test_a_video_or_a_task_that_is_named_twice_gets_a_notice(tmp_path):
-    notices = load(tmp_path, {"run.json": {"ice": "a.mp4", "ice_cardboard": "a.mp4"}}, camera="off").notices
-    assert "same task" in notices[0]
-    assert "same video" in notices[1]
+    submission = load(tmp_path, {"run.json": {"ice": "a.mp4", "ice_cardboard": "a.mp4"}}, camera="off")
+    assert [finding.kind for finding in submission.findings] == ["ids_of_one_task", "ids_of_one_video"]
 
 
 @pytest.mark.parametrize(

@@ -161,8 +161,8 @@ def test_a_camera_run_of_twins_is_warned_that_its_default_pose_may_hide(add, tmp
     assert twins() == 0
     (tmp_path / "map.json").write_text('{"cup_00": "cup.mp4"}')
     tasks = load_tasks(tmp_path / "twins")
-    assert load_submission(tmp_path, tasks, camera="off").notices == ()
-    assert "default pose" in load_submission(tmp_path, tasks, camera="on").notices[0]
+    assert load_submission(tmp_path, tasks, camera="off").findings == ()
+    assert load_submission(tmp_path, tasks, camera="on").findings[0].kind == "twins_without_pose"
 
 
 def test_a_frame_is_copied_whatever_its_name_says_of_its_format(add, tmp_path):

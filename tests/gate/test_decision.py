@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from stevo_plugin.benchmark.output_map import MATCHED_BY_NAME
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
@@ -277,7 +276,7 @@ def test_videos_that_are_the_baselines_are_counted_under_any_id(gate):
 
 def test_both_sides_notices_are_warnings(gate):
     candidate, baseline = run(), run("old")
-    candidate.input_notices = ["The map is odd.", f"{MATCHED_BY_NAME}: 40 found."]
+    candidate.input_notices = ["The map is odd."]
     baseline.tasks[IDS[0]].video_sha256 = baseline.tasks[IDS[1]].video_sha256
     first, second = gate(candidate, baselines=[baseline]).warnings
     assert (first, second[:42]) == ("The map is odd.", "In the baseline old: 2 tasks share 1 video")

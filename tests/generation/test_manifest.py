@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from stevo_plugin.benchmark.manifest import generation_notice, generation_state, read_generator
+from stevo_plugin.benchmark.findings import VideosUnmade
+from stevo_plugin.benchmark.manifest import generation_finding, generation_state, read_generator
 from stevo_plugin.benchmark.submission import load_submission
 from stevo_plugin.errors import SetupError
 from tests.support.samples import write_video
@@ -30,7 +31,7 @@ def write_released_manifest(folder, *lines):
 
 def test_a_folder_with_no_manifest_has_no_generator_and_no_state(tmp_path):
     for folder in (tmp_path, tmp_path / "absent"):
-        assert {read_generator(folder), generation_state(folder), generation_notice(folder)} == {None}
+        assert {read_generator(folder), generation_state(folder), generation_finding(folder)} == {None}
 
 
 @pytest.mark.parametrize(("added_words", "own"), [("", None), ("One shot.", False)])
@@ -48,7 +49,7 @@ def test_a_released_manifest_gives_what_it_knows_but_no_key(tmp_path, added_word
     assert generation_state(tmp_path) == "finished"
     write_released_manifest(tmp_path, made, {"id": "ice", "file": None, "failures": [{"reason": "No luck."}]})
     assert generation_state(tmp_path) == "failed"
-    assert "It failed on ice: No luck." in generation_notice(tmp_path)
+    assert generation_finding(tmp_path) == VideosUnmade(str(tmp_path), ("ice",), "No luck.")
     (tmp_path / "output_map.json").write_text("{}")
     with pytest.raises(SetupError, match=r"^The generator of .* No luck"):
         load_submission(tmp_path, {})
@@ -59,7 +60,7 @@ def test_another_machines_run_is_running_until_its_claim_lapses_and_then_has_fai
     assert (project.run("--pattern", "cup"), generation_state(project.folder)) == (0, "finished")
     claim = write_claim(project.folder, "ice")
     assert generation_state(project.folder) == "running"
-    assert "still writing" in generation_notice(project.folder)
+    assert generation_finding(project.folder).kind == "generator_running"
     os.utime(claim, (0, 0))
     assert generation_state(project.folder) == "failed"
     assert (project.run(), generation_state(project.folder)) == (0, "finished")
