@@ -17,7 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--output", help="default: confusion_<metric>[_level<L>].png")
     parser.add_argument("--title")
     args = parser.parse_args(argv)
-    png = args.output or f"confusion_{args.metric}{'' if args.level is None else f'_level{args.level}'}.png"
+    level = "" if args.level is None else f"_level{args.level}"
+    png = args.output or f"confusion_{args.metric}{level}.png"
     given = {"confusion": args.metric, "png": png, "level": args.level, "title": args.title}
     options = [f"--{name}={value}" for name, value in given.items() if value is not None]
     return stevo(["agreement", *options, "--", *args.run_dir])

@@ -34,6 +34,7 @@ class StorageError(StevoError):
 def failure_text(error: BaseException) -> str:
     """A sentence for a report. It holds no key, which a service may quote back in its error."""
     text = redact(str(error).strip())
-    text += "" if text.endswith((".", "?", "!")) else "."
+    if not text.endswith((".", "?", "!")):
+        text += "."
     ours = any(kind.__module__.startswith("stevo_plugin.") for kind in type(error).__mro__)
     return text if ours else f"{type(error).__name__}: {text}"

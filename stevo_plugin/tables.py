@@ -8,9 +8,12 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from rich.cells import cell_len
+
 from stevo_plugin.text import printable
 
 WIDTH = 100
+_GAP = 2
 # An underscore inside a word means nothing to Markdown, so task ids stay as they are.
 _MARKDOWN = re.compile(
     r"[\\`*\[\]<>|~&$#@!]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]", re.IGNORECASE
@@ -46,7 +49,9 @@ def points(difference: float) -> str:
 
 
 def percent_with_interval(rate: float | None, interval: Sequence[float] | None) -> str:
-    return percent(rate) + (f" ({percent(interval[0])}-{percent(interval[1])})" if interval else "")
+    if not interval:
+        return percent(rate)
+    return f"{percent(rate)} ({percent(interval[0])}-{percent(interval[1])})"
 
 
 def points_with_interval(difference: float, interval: Sequence[float]) -> str:
@@ -111,26 +116,36 @@ def _wrapped(text: str) -> list[str]:
 
 def _aligned(table: Table) -> list[str]:
     """Columns that do not fit follow in a second table, under the first column again."""
-    # rich's measure of a cell loads in 2 ms. Its Table and Console would add 45 ms to every run.
-    from rich.cells import cell_len
-
-    def padded(column: Sequence[str], right: bool) -> list[str]:
-        cells = [printable(cell) for cell in column]
-        width = max(map(cell_len, cells))
-        gaps = [" " * (width - cell_len(cell)) for cell in cells]
-        return [gap + cell if right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
-
-    columns = enumerate(zip(table.header, *table.rows, strict=True))
-    first, *others = (padded(column, table.right and index > 0) for index, column in columns)
-    parts = [first]
+    columns = [[printable(cell) for cell in column] for column in zip(table.header, *table.rows, strict=True)]
+    first, *others = columns
+    parts = [[first]]
     for column in others:
-        joined = [f"{left}  {cell}" for left, cell in zip(parts[-1], column, strict=True)]
-        if parts[-1] is not first and any(cell_len(line.rstrip()) > WIDTH for line in joined):
-            parts.append([f"{left}  {cell}" for left, cell in zip(first, column, strict=True)])
-        else:
-            parts[-1] = joined
-    lines = [line.rstrip() for part in parts for line in ("", *part)]
-    return _wrapped(table.title) + lines[1:]
+        if len(parts[-1]) > 1 and _width([*parts[-1], column]) > WIDTH:
+            parts.append([first])
+        parts[-1].append(column)
+    body = "\n\n".join(_rendered(part, right=table.right) for part in parts)
+    return [*_wrapped(table.title), *body.split("\n")]
+
+
+def _width(columns: Sequence[Sequence[str]]) -> int:
+    return sum(max(map(cell_len, column)) for column in columns) + _GAP * (len(columns) - 1)
+
+
+def _rendered(columns: Sequence[Sequence[str]], *, right: bool) -> str:
+    # Imported here, since a worker prints no table.
+    from rich.console import Console
+    from rich.table import Table as Grid
+    from rich.text import Text
+
+    grid = Grid.grid(padding=(0, _GAP))
+    for index in range(len(columns)):
+        grid.add_column(justify="right" if right and index > 0 else "left", no_wrap=True)
+    for row in zip(*columns, strict=True):
+        grid.add_row(*map(Text, row))  # as Text, so that brackets are not taken for markup
+    text = io.StringIO()
+    room = _width(columns) + WIDTH  # rich would cut a cell to fit
+    Console(file=text, width=room, height=1, color_system=None, force_jupyter=False).print(grid)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def _paragraph(text: str) -> str:

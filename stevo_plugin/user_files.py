@@ -45,16 +45,15 @@ def local_path(given: str | os.PathLike[str], name: str) -> Path:
 
 
 def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a BOM. Every line ends in a plain newline."""
+    """UTF-8, or UTF-16 with its BOM, as PyYAML reads them. Every line ends in a plain newline."""
+    from yaml.reader import Reader, ReaderError
+
     data = _read_bytes(path, limit)
-    if data.startswith(LFS_SIGNATURE):
-        raise SetupError(f"{path} {LFS_EXPLANATION}")
     try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SetupError(f"{path}, line {line}, is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        text: str = Reader(data).prefix(len(data))
+    except ReaderError as error:
+        raise _not_text(path, data, error.position) from error
+    return text.strip("\ufeff\0").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path) -> Any:
@@ -65,11 +64,13 @@ def read_json(path: Path) -> Any:
             raise repeated_key(path, key)
         return members
 
-    text = read_text(path)
-    if not text.strip():
+    data = _read_bytes(path, MAX_TEXT_BYTES)
+    if not data.strip():
         raise SetupError(f"{path} is empty, which is not valid JSON. Write it again.")
     try:
-        return json.loads(text, object_pairs_hook=without_repeats)
+        return json.loads(data, object_pairs_hook=without_repeats)
+    except UnicodeDecodeError as error:
+        raise _not_text(path, data, error.start) from error
     except json.JSONDecodeError as error:
         fix = "Correct it there: JSON needs double quotes, and allows no comments or trailing commas"
         if "escape" in error.msg:
@@ -116,6 +117,11 @@ def repeated_key(place: Path | str, key: str) -> SetupError:
     return SetupError(f"{place} has the key {key!r} more than once, which is ambiguous. Keep one of them.")
 
 
+def _not_text(path: Path, data: bytes, position: int) -> SetupError:
+    line = data.count(b"\n", 0, position) + 1
+    return SetupError(f"{path}, line {line}, is not plain UTF-8 or UTF-16 text. Save it as UTF-8.")
+
+
 def _read_bytes(path: Path, limit: int) -> bytes:
     try:
         size = path.stat().st_size
@@ -123,12 +129,15 @@ def _read_bytes(path: Path, limit: int) -> bytes:
             raise SetupError(f"{path} is not a file. Give the path of a file.")
         if size > limit:
             raise too_large(path, limit)
-        return path.read_bytes()
+        data = path.read_bytes()
     except FileNotFoundError as error:
         fault = "is a link to a file that does not exist" if path.is_symlink() else "does not exist"
         raise SetupError(f"{path} {fault}. Check the path.") from error
     except OSError as error:
         raise SetupError(f"Cannot read {path} ({error.strerror}). Check its path and permissions.") from error
+    if data.startswith(LFS_SIGNATURE):
+        raise SetupError(f"{path} {LFS_EXPLANATION}")
+    return data
 
 
 @dataclass(slots=True)
@@ -159,7 +168,10 @@ def _audit_yaml(path: Path, events: Iterable["yaml.Event"]) -> None:
         if isinstance(event, yaml.CollectionStartEvent):
             inside.append(_Collection(event.anchor, isinstance(event, yaml.MappingStartEvent), values))
             anchored[event.anchor] = MAX_YAML_VALUES  # an alias of a collection inside itself never ends
-        values += anchored.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.AliasEvent):
+            values += anchored.get(event.anchor, 1)
+        else:
+            values += 1
         if values > MAX_YAML_VALUES or len(inside) > MAX_YAML_DEPTH + 1:
             raise SetupError(
                 f"{path} is over the limit of {MAX_YAML_VALUES:,} values, with its aliases expanded, "

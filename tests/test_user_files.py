@@ -6,8 +6,13 @@ from stevo_plugin.user_files import MAX_YAML_BYTES, read_json, read_yaml
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
-@pytest.mark.parametrize("read", [read_json, read_yaml])
+@pytest.mark.parametrize(
+    ("read", "encoding"),
+    [
+        *((read_json, encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")),
+        *((read_yaml, encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")),
+    ],
+)
 def test_any_unicode_encoding_and_line_ending_reads_the_same(tmp_path, encoding, read):
     (tmp_path / "file").write_bytes('{\r\n  "café": "氷"\r\n}\r\n'.encode(encoding))
     assert read(tmp_path / "file") == {"café": "氷"}
@@ -35,7 +40,8 @@ def test_a_yaml_merge_may_override_a_key(tmp_path):
         (read_yaml, "a: 1\nb: c: d", "line 2"),
         (read_yaml, "a:\n  b: 1\n  b: 2", "line 3, has the key 'b' more than once"),
         (read_yaml, "a: 2026-02-30", "not valid YAML"),
-        (read_yaml, "a: \x00\x01", "not valid YAML"),
+        (read_yaml, "a: \x00\x01", "Save it as UTF-8"),
+        (read_yaml, "a: 1\nb: café", "line 2, is not plain UTF-8"),
         (read_yaml, "a: !!python/name:os.getcwd", "not valid YAML"),
         (read_yaml, "version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (read_yaml, ALIAS_BOMB, "aliases expanded"),

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from stevo_plugin import records
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.storage import write_json
@@ -73,14 +74,13 @@ class DatasetRecord(NamedTuple):
 
 def read_record(root: Path) -> DatasetRecord | None:
     path = root / RECORD_NAME
-    if not os.access(path, os.F_OK):
-        return None
-    match read_json(path):
-        case {"schema_version": int(version)} if version > _SCHEMA_VERSION:
-            raise SetupError(f"{path} was written by a newer version of pytest-stevo. Upgrade it.")
-        case {"schema_version": int(), "revision": str(revision), "complete": bool(complete)}:
+    fix = f"Delete it, then run `stevo fetch --tasks {root}`."
+    match records.read_record(path, _SCHEMA_VERSION, fix=fix):
+        case None:
+            return None
+        case {"revision": str(revision), "complete": bool(complete)}:
             return DatasetRecord(revision, complete)
-    raise SetupError(f"{path} is damaged. Delete it, then run `stevo fetch --tasks {root}`.")
+    raise records.DamagedRecord(f"{path} is damaged. {fix}")
 
 
 def write_record(root: Path, record: DatasetRecord) -> None:
@@ -101,11 +101,18 @@ def hub_listing(root: Path) -> Path | None:
 def missing_files(root: Path) -> list[str]:
     """The listed files that are absent. Top-level and hidden ones, such as the README, belong to no task."""
     listing = hub_listing(root)
-    match read_json(listing) if listing else None:
+    if listing is None:
+        return []
+    match read_json(listing):
         case {"files": dict(files)}:
-            needed = (name for name in files if "/" in name and not any(map(is_litter, name.split("/"))))
-            return [name for name in needed if not os.access(f"{root}/{name}", os.F_OK)]
+            return [
+                name for name in files if _belongs_to_a_task(name) and not os.access(root / name, os.F_OK)
+            ]
     return []
+
+
+def _belongs_to_a_task(name: str) -> bool:
+    return "/" in name and not any(is_litter(part) for part in name.split("/"))
 
 
 def fetch_dataset(

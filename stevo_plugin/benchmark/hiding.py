@@ -97,7 +97,9 @@ def requested_hiding(task: Task, *, camera: bool) -> Hiding:
 
 def hiding_of(request: str) -> Hiding:
     """The means of a request in the benchmark's own form, as the authors' reports hold it."""
-    return "none" if request == _NOTHING else _first_cue(_BENCHMARK_CUES, request) or "blocker"
+    if request == _NOTHING:
+        return "none"
+    return _first_cue(_BENCHMARK_CUES, request) or "blocker"
 
 
 def hiding_spoken_of(text: str) -> Hiding | None:
@@ -129,4 +131,7 @@ def _request(task: Task, *, camera: bool) -> tuple[Hiding, str]:
 
 
 def _first_cue(cues: _Cues, text: str) -> Hiding | None:
-    return next((means for means, cue in cues if re.search(rf"\b({cue})\b", text, re.IGNORECASE)), None)
+    for means, cue in cues:
+        if re.search(rf"\b({cue})\b", text, re.IGNORECASE):
+            return means
+    return None

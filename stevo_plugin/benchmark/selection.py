@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import chain, islice
+from typing import NamedTuple
 
 from stevo_plugin.benchmark.hiding import requested_hiding
 from stevo_plugin.benchmark.submission import Case, Submission
@@ -54,35 +55,52 @@ def sample_ids(tasks: Mapping[str, Task], n: int, *, camera: bool) -> list[str]:
 
 def _sampled_cases(submission: Submission, n: int) -> tuple[Case, ...]:
     chosen = set(sample_ids(submission.tasks, n, camera=submission.camera))
-    unit = base_id if submission.camera else str
-    return tuple(case for case in submission.cases if case.task and unit(case.task.id) in chosen)
+    sampled = []
+    for case in submission.cases:
+        if case.task is None:
+            continue
+        unit = base_id(case.task.id) if submission.camera else case.task.id
+        if unit in chosen:
+            sampled.append(case)
+    return tuple(sampled)
+
+
+class _Group(NamedTuple):
+    category: str
+    hiding: str
 
 
 def _balanced_order(tasks: Iterable[Task]) -> Iterator[str]:
     """In rounds of one task a scene. Each pick is from the rarest category so far, then the rarest hiding."""
-    waiting = {
-        task.id: (task.category, requested_hiding(task, camera=False))
-        for task in sorted(tasks, key=lambda task: _shuffle_key(task.id))
-    }
-    picked: Counter[object] = Counter()
+    shuffled = sorted(tasks, key=lambda task: _shuffle_key(task.id))
+    waiting = {task.id: _Group(task.category, requested_hiding(task, camera=False)) for task in shuffled}
+    picked: Counter[str | _Group] = Counter()
     while waiting:
-        queues: dict[tuple[str, str], deque[str]] = {}
-        for task_id, group in waiting.items():
-            queues.setdefault(group, deque()).append(task_id)
-        scenes = set()
-        while queues:
-            chosen = min(
-                queues, key=lambda g: (picked[g[0]], picked[g[1]], picked[g], _shuffle_key(queues[g][0]))
-            )
-            task_id = queues[chosen][0]
-            yield task_id
+        for task_id in _one_round(dict(waiting), picked):
             del waiting[task_id]
-            picked.update([*chosen, chosen])
-            scenes.add(scene_of(task_id))
-            for queue in queues.values():
-                while queue and scene_of(queue[0]) in scenes:
-                    queue.popleft()
-            queues = {group: queue for group, queue in queues.items() if queue}
+            yield task_id
+
+
+def _one_round(groups: Mapping[str, _Group], picked: Counter[str | _Group]) -> Iterator[str]:
+    """One task of each scene. `picked` counts each category, hiding and group, over all rounds."""
+    queues: dict[_Group, deque[str]] = {}
+    for task_id, group in groups.items():
+        queues.setdefault(group, deque()).append(task_id)
+
+    def priority(group: _Group) -> tuple[int, int, int, bytes]:
+        return picked[group.category], picked[group.hiding], picked[group], _shuffle_key(queues[group][0])
+
+    scenes = set()
+    while queues:
+        chosen = min(queues, key=priority)
+        task_id = queues[chosen][0]
+        yield task_id
+        picked.update([chosen.category, chosen.hiding, chosen])
+        scenes.add(scene_of(task_id))
+        for queue in queues.values():
+            while queue and scene_of(queue[0]) in scenes:
+                queue.popleft()
+        queues = {group: queue for group, queue in queues.items() if queue}
 
 
 def _shuffle_key(task_id: str) -> bytes:

@@ -1,18 +1,19 @@
 """Tasks: their ids, scenes and categories, and reading them from a tasks folder.
 
-A task is a folder NAME that holds NAME.yaml. The file's checks are written out, because importing pydantic
-would double the load time.
+A task is a folder NAME that holds NAME.yaml.
 """
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
+from pydantic import BaseModel, BeforeValidator, Field, StrictStr, ValidationError
+
+from stevo_plugin.benchmark.task_keys import refuse_misplaced_keys, refuse_misspelt_keys, stray_keys
 from stevo_plugin.errors import SetupError
+from stevo_plugin.records import refuse_newer
 from stevo_plugin.storage import file_name
 from stevo_plugin.user_files import NO_VALUE, entries_of, is_folder, read_yaml, tidy
 
@@ -39,13 +40,13 @@ _BY_LEVEL: dict[int | None, str] = {**dict(enumerate(CATEGORY_TITLES, start=1)),
 _TASK_SUFFIXES = (".yaml", ".yml")
 _FRAME_SUFFIXES = (".png", ".jpg", ".jpeg")
 
-_SCORING_KEYS = ("hiding", "expected_process")
-
 
 def base_id(task_id: str) -> str:
     """The id without its occlusion suffix: what a camera model's video is named after."""
-    suffix = next((suffix for suffix in _VARIANT_SUFFIXES if task_id.endswith(suffix)), "")
-    return task_id.removesuffix(suffix)
+    for suffix in _VARIANT_SUFFIXES:
+        if task_id.endswith(suffix):
+            return task_id.removesuffix(suffix)
+    return task_id
 
 
 @cache
@@ -125,8 +126,13 @@ def _walk(
     trail = (*above, folder)
     for entry in filter(is_folder, entries):
         child = folder / entry.name
-        if not (entry.is_symlink() and any(up.resolve().is_relative_to(child.resolve()) for up in trail)):
-            yield from _walk(child, seen, trail)
+        if entry.is_symlink() and _leads_upwards(child, trail):
+            continue
+        yield from _walk(child, seen, trail)
+
+
+def _leads_upwards(link: Path, trail: Sequence[Path]) -> bool:
+    return any(folder.resolve().is_relative_to(link.resolve()) for folder in trail)
 
 
 def _task_in(folder: Path, names: Sequence[str]) -> Task | None:
@@ -146,128 +152,118 @@ def _task_in(folder: Path, names: Sequence[str]) -> Task | None:
 def _named(names: Sequence[str], stems: Sequence[str], suffixes: Sequence[str]) -> list[str]:
     """The names with one of these stems and suffixes in any case, the preferred ones first."""
     wanted = [tidy(stem + suffix).lower() for stem in stems for suffix in suffixes]
-    found = {name: wanted.index(key) for name in names if (key := tidy(name).lower()) in wanted}
-    return sorted(found, key=found.__getitem__)
+    found = [name for name in names if tidy(name).lower() in wanted]
+    return sorted(found, key=lambda name: wanted.index(tidy(name).lower()))
+
+
+def _as_section(value: object) -> object:
+    """A heading with nothing under it is an empty section, and a key may have stray spaces."""
+    if value in (None, "", []):
+        return {}
+    if isinstance(value, dict):
+        return {str(key).strip(): member for key, member in value.items()}
+    return value
+
+
+def _as_text(value: object) -> object:
+    if value is None:
+        return ""
+    return value.strip() if isinstance(value, str) else value
+
+
+def _as_word(value: object) -> str | None:
+    """As it was typed, whatever YAML took it for."""
+    if value is None:
+        return None
+    return str(value).strip().lower() or None
+
+
+_SECTION = BeforeValidator(_as_section)
+_WORD = BeforeValidator(_as_word)
+_Text = Annotated[StrictStr, BeforeValidator(_as_text)]
+
+
+class _Prompts(BaseModel):
+    video_WM: _Text = ""
+    camera_WM: _Text = ""
+
+
+class _Evaluation(BaseModel):
+    hiding: Annotated[Hiding | None, _WORD] = None
+    expected_process: _Text = ""
+    init2final_edit_prompt: _Text = ""
+
+
+class _TaskFile(BaseModel):
+    """The keys that are read. Any other is ignored."""
+
+    id: _Text = ""
+    level: Annotated[Annotated[int, Field(ge=0, lt=10**9)] | None, _WORD] = None
+    prompts: Annotated[_Prompts, _SECTION] = _Prompts()
+    evaluation: Annotated[_Evaluation, _SECTION] = _Evaluation()
+    camera_control: Annotated[dict[str, _Text], _SECTION] = {}
+    derived: Annotated[dict[str, object], _SECTION, Field(alias=DERIVED_KEY)] = {}
 
 
 def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
     """`frame_of` finds the initial frame, given the task's id."""
-    content = _mapping(file, "the file", read_yaml(file))
-    prompts = _mapping(file, "`prompts`", content.get("prompts"))
-    evaluation = _mapping(file, "`evaluation`", content.get("evaluation"))
-    _refuse_misspelt_keys(file, evaluation)
-    _refuse_misplaced_keys(file, content)
+    content = _as_section(read_yaml(file))
+    if not isinstance(content, dict):
+        raise SetupError(f"{file}: the file must be a mapping. Write it as `key: value` lines.")
+    written = _checked(file, content)
+    refuse_newer(file, written.derived, DERIVED_VERSION)
+    prompts, evaluation = _members(content, "prompts"), _members(content, "evaluation")
+    refuse_misspelt_keys(file, evaluation)
+    refuse_misplaced_keys(file, content)
     # Without its prompt a task would seem to ask for no hiding, and every video would pass that check.
     if prompts.get("video_WM") is None:
         raise SetupError(f"{file} has no `prompts.video_WM`. Add the task's prompt under that key.")
-    task_id = _task_id(file, content.get("id"))
-    expected_process = _text(file, "evaluation.expected_process", evaluation.get("expected_process"))
+    task_id = _task_id(file, written.id)
+    expected_process = written.evaluation.expected_process
     return Task(
         id=task_id,
-        level=_level(file, content.get("level")),
+        level=written.level,
         file=file,
         frame=frame_of(task_id),
-        video_prompt=_text(file, "prompts.video_WM", prompts["video_WM"]),
-        camera_prompt=_text(file, "prompts.camera_WM", prompts.get("camera_WM")),
-        end_state=_text(file, "evaluation.init2final_edit_prompt", evaluation.get("init2final_edit_prompt")),
+        video_prompt=written.prompts.video_WM,
+        camera_prompt=written.prompts.camera_WM,
+        end_state=written.evaluation.init2final_edit_prompt,
         prompts={key: text.strip() for key, text in prompts.items() if isinstance(text, str)},
-        poses=_poses(file, content.get("camera_control")),
-        hiding=_hiding(file, evaluation.get("hiding")),
+        poses={key: pose for key, pose in written.camera_control.items() if pose.lower() not in NO_VALUE},
+        hiding=written.evaluation.hiding,
         expected_process="" if expected_process.lower() in NO_VALUE else expected_process,
-        derived=_is_derived(file, content.get(DERIVED_KEY)),
-        stray_keys=_stray_keys(content, evaluation),
+        derived=bool(written.derived),
+        stray_keys=stray_keys(content, evaluation),
     )
 
 
-def _mapping(file: Path, what: str, value: object) -> dict[str, object]:
-    if value is None or value in ("", []):
-        return {}
-    if not isinstance(value, dict):
-        raise SetupError(f"{file}: {what} must be a mapping. Write it as `key: value` lines.")
-    return {str(key).strip(): member for key, member in value.items()}
+def _members(content: Mapping[str, object], heading: str) -> dict[str, object]:
+    section = _as_section(content.get(heading))
+    return section if isinstance(section, dict) else {}
 
 
-def _text(file: Path, key: str, value: object) -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, str):
-        raise SetupError(f"{file}: `{key}` must be text. Put its value in quotes.")
-    return value.strip()
-
-
-def _task_id(file: Path, value: object) -> str:
-    folder_name = tidy(file.parent.name)
+def _checked(file: Path, content: dict[str, object]) -> _TaskFile:
     # YAML reads an unquoted 12 as a number, but also 014 and 1_2: only the folder's name tells which it was.
-    unquoted = type(value) is int and str(value) == folder_name
-    task_id = folder_name if unquoted else tidy(_text(file, "id", value)) or folder_name
+    if type(content.get("id")) is int and str(content["id"]) == tidy(file.parent.name):
+        content = content | {"id": None}
+    try:
+        return _TaskFile.model_validate(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "string_type":
+        raise SetupError(f"{file}: `{key}` must be text. Put its value in quotes.")
+    if problem["type"] in ("model_type", "dict_type"):
+        raise SetupError(f"{file}: `{key}` must be a mapping. Write it as `key: value` lines.")
+    wanted = "a whole number, such as 1" if key == "level" else f"one of: {', '.join(get_args(Hiding))}"
+    raise SetupError(f"{file}: `{key}` is {str(problem['input'])[:40]!r}. Write {wanted}.")
+
+
+def _task_id(file: Path, written: str) -> str:
+    task_id = tidy(written) or tidy(file.parent.name)
     if file_name(task_id) != task_id:
         raise SetupError(
             f"{file}: the id {task_id[:200]!r} cannot be a file name. Choose one of at most 150 bytes, "
             'with no leading dot and none of / \\ : * ? " < > |'
         )
     return task_id
-
-
-def _level(file: Path, value: object) -> int | None:
-    text = "" if value is None else str(value).strip()
-    if not text:
-        return None
-    if match := re.fullmatch(r"(\d{1,9})(\.0*)?", text):
-        return int(match[1])
-    raise SetupError(f"{file}: `level` is {text[:40]!r}. Write a whole number, such as 1.")
-
-
-def _refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
-    """Unknown keys are ignored, but a slip in one of these would change the scores in silence."""
-    for key in evaluation:
-        if (meant := _key_meant_by(key)) and meant not in evaluation:
-            raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant}`.")
-
-
-def _refuse_misplaced_keys(file: Path, content: Mapping[str, object]) -> None:
-    """Written with its dot, as messages name it, or not indented under an `evaluation:` that stays empty."""
-    left_empty = "evaluation" in content and content["evaluation"] is None
-    for key in _SCORING_KEYS:
-        if f"evaluation.{key}" in content or (left_empty and key in content):
-            raise SetupError(f"{file}: `{key}` would be ignored. Indent `{key}:` under a line `evaluation:`.")
-
-
-def _stray_keys(content: Mapping[str, object], evaluation: Mapping[str, object]) -> tuple[str, ...]:
-    """Not indented, or under the wrong or a misspelt heading. They may be the user's own, so they stay."""
-    written = list(content)
-    for heading, members in content.items():
-        if isinstance(members, dict) and heading != "evaluation" and _is_our_heading(heading):
-            written += map(str, members)
-    return tuple(key for key in dict.fromkeys(map(_key_meant_by, written)) if key and key not in evaluation)
-
-
-def _is_our_heading(heading: str) -> bool:
-    """What stands under a heading of the user's own is theirs."""
-    return heading in ("prompts", "camera_control") or heading.lower().startswith("eval")
-
-
-@cache
-def _key_meant_by(key: str) -> str | None:
-    return next(iter(get_close_matches(key.lower(), _SCORING_KEYS, cutoff=0.8)), None)
-
-
-def _hiding(file: Path, value: object) -> Hiding | None:
-    text = "" if value is None else str(value).strip()
-    kinds: tuple[Hiding, ...] = get_args(Hiding)
-    kind = next((kind for kind in kinds if kind == text.lower()), None)
-    if text and kind is None:
-        raise SetupError(f"{file}: `evaluation.hiding` is {text[:40]!r}. Write one of: {', '.join(kinds)}.")
-    return kind
-
-
-def _is_derived(file: Path, value: object) -> bool:
-    version = _mapping(file, f"`{DERIVED_KEY}`", value).get("schema_version")
-    if isinstance(version, int) and version > DERIVED_VERSION:
-        raise SetupError(f"{file} was written by a newer version of pytest-stevo. Upgrade it.")
-    return bool(value)
-
-
-def _poses(file: Path, value: object) -> dict[str, str]:
-    control = _mapping(file, "`camera_control`", value)
-    poses = {key: _text(file, f"camera_control.{key}", pose) for key, pose in control.items()}
-    return {key: pose for key, pose in poses.items() if pose.lower() not in NO_VALUE}

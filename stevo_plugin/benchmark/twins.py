@@ -102,7 +102,9 @@ def write_twins(twins: Iterable[Twin], out: Path) -> None:
 def refuse_tasks_folder(out: Path, root: Path, tasks: Iterable[Task]) -> None:
     """Twins anywhere under `root`, even by way of a link, would enter the hidden run's scores."""
     top = root.resolve()
-    folders = {top, *(up for task in tasks for up in task.file.parents if up.is_relative_to(top))}
+    folders = {top}
+    for task in tasks:
+        folders.update(folder for folder in task.file.parents if folder.is_relative_to(top))
     if any(out.resolve().is_relative_to(folder.resolve()) for folder in folders):
         raise SetupError(
             f"--out {out} is within the tasks folder {root}, where twins would count in the hidden tasks' "
@@ -130,14 +132,11 @@ def _derived_twin(twin_id: str, variants: Sequence[Task]) -> Twin:
         raise reasons[0]
     starts = Counter(_start_of(task) for task in variants)
     prompts = Counter(twin.prompt for twin in candidates)
-    return max(
-        candidates,
-        key=lambda twin: (
-            starts[_start_of(twin.source)],
-            prompts[twin.prompt],
-            bool(_end_state(twin.source)),
-        ),
-    )
+
+    def support(twin: Twin) -> tuple[int, int, bool]:
+        return starts[_start_of(twin.source)], prompts[twin.prompt], bool(_end_state(twin.source))
+
+    return max(candidates, key=support)
 
 
 def _start_of(task: Task) -> tuple[str | None, str, str]:
@@ -176,20 +175,30 @@ def _visible_prompt(task: Task) -> str:
 
 def _trigger(sentence: str, camera_prompt: str) -> str:
     """What is left of the sentence that asks for the hiding."""
-    before, _, hiding = sentence.partition("; ") if "; " in sentence else ("", "", sentence)
+    before, hiding = "", sentence
+    if "; " in sentence:
+        before, hiding = sentence.split("; ", 1)
     under_way = ""
     if clauses := _OPENING_CLAUSE.fullmatch(hiding):
         under_way, hiding = clauses.groups()
-    first, *later = _NEW_CLAUSE.split(hiding)
-    only_hides = hiding_spoken_of(first) or (
-        later and _PARTICIPLE.match(later[0]) and hiding_spoken_of(later[0])
-    )
     if not hiding_spoken_of(hiding):
         raise _Unsafe(f"no hiding can be made out in {sentence!r}")
-    if not camera_prompt and (not only_hides or _SECOND_EVENT.search(hiding)):
+    if not camera_prompt and not _only_hides(hiding):
         raise _Unsafe(f"an action may be lost with the hiding in {sentence!r}")
     trigger = " ".join((before or camera_prompt or under_way).split())
-    return trigger and f"{trigger[0].upper()}{trigger[1:].rstrip('.')}."
+    if not trigger:
+        return ""
+    return f"{trigger[0].upper()}{trigger[1:].rstrip('.')}."
+
+
+def _only_hides(words: str) -> bool:
+    """The hiding is the first clause, or its result, as in "A board slides in, hiding the cup"."""
+    if _SECOND_EVENT.search(words):
+        return False
+    first, *later = _NEW_CLAUSE.split(words)
+    if hiding_spoken_of(first):
+        return True
+    return bool(later and _PARTICIPLE.match(later[0]) and hiding_spoken_of(later[0]))
 
 
 def _same_words(text: str) -> list[str]:
@@ -230,13 +239,15 @@ def _content(content: bytes | Path) -> bytes:
 def _refuse_other_files(out: Path, contents: Mapping[Path, bytes]) -> None:
     if out.is_file():
         raise SetupError(f"--out {out} is a file. Name a new or empty folder.")
-    others = [
-        str(path.relative_to(out))
-        for path in sorted(out.rglob("*"))
-        if not any(map(is_litter, path.relative_to(out).parts))
-        and (path.is_symlink() or not path.is_dir())
-        and not (path in contents and path.is_file() and _holds(path, contents[path]))
-    ]
+    others = []
+    for path in sorted(out.rglob("*")):
+        inner = path.relative_to(out)
+        is_plain_folder = path.is_dir() and not path.is_symlink()
+        if is_plain_folder or any(map(is_litter, inner.parts)):
+            continue
+        is_same_twin = path in contents and path.is_file() and _holds(path, contents[path])
+        if not is_same_twin:
+            others.append(str(inner))
     if others:
         raise SetupError(
             f"--out {out} holds other files, or twins that differ from these: {some(others, 3)}. "

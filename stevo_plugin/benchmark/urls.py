@@ -1,30 +1,33 @@
 """Downloads the videos that a map names by URL. A URL may be signed, so only its hash is ever stored."""
 
 import hashlib
+import logging
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from http.client import HTTPException, HTTPResponse
 from pathlib import Path
-from threading import Event
-from urllib import request
-from urllib.error import HTTPError, URLError
-from urllib.parse import quote
+from threading import Event, current_thread
+from typing import TYPE_CHECKING
 
 from stevo_plugin.benchmark.submission import Case, Submission
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.errors import SetupError, VideoError
+from stevo_plugin.errors import VideoError
+from stevo_plugin.records import DamagedRecord, read_record
 from stevo_plugin.storage import staged, write_json
-from stevo_plugin.user_files import read_json
 from stevo_plugin.video.info import MAX_BYTES
+
+if TYPE_CHECKING:
+    import httpx2
 
 MAX_SECONDS = 300
 _SILENCE_SECONDS = 30
 _WORKERS = 4
 _SCHEMA_VERSION = 1
+_THREADS = "stevo-download"
+_HEADERS = {"User-Agent": "pytest-stevo", "Accept-Encoding": "identity"}
 _RETRY = "Run the same command again"
 
 
@@ -86,7 +89,7 @@ def download_urls(
         targets[path] = final
         return replace(case, video=path, problem=None)
 
-    with ThreadPoolExecutor(_WORKERS) as pool:
+    with _urls_unlogged(), ThreadPoolExecutor(_WORKERS, thread_name_prefix=_THREADS) as pool:
         try:
             cases = tuple(pool.map(settle, submission.cases))
         finally:
@@ -113,13 +116,9 @@ def _receipt(video: Path, url: str) -> dict[str, object]:
 
 def _came_from(video: Path, url: str) -> bool:
     try:
-        stored, expected = read_json(_receipt_path(video)), _receipt(video, url)
-    except (SetupError, OSError):
+        return read_record(_receipt_path(video), _SCHEMA_VERSION) == _receipt(video, url)
+    except (DamagedRecord, OSError):
         return False
-    match stored:
-        case {"schema_version": int(version)} if version > _SCHEMA_VERSION:
-            raise SetupError(f"{_receipt_path(video)} is from a newer version of pytest-stevo. Upgrade it.")
-    return bool(stored == expected)
 
 
 def _download(url: str, video: Path, stopped: Event) -> None:
@@ -133,56 +132,68 @@ def _download(url: str, video: Path, stopped: Event) -> None:
 
 def _chunks(url: str, stopped: Event) -> Iterator[bytes]:
     """The library's errors can quote the URL, so neither their text nor they themselves are passed on."""
+    import httpx2  # slow to import, and most maps have no URL
+
     deadline = time.monotonic() + MAX_SECONDS
     try:
-        with _opener().open(quote(url, safe="%/:=&?~#+!$,;'@()*[]|"), timeout=_SILENCE_SECONDS) as response:
+        with httpx2.stream(
+            "GET", url, headers=_HEADERS, follow_redirects=True, timeout=_SILENCE_SECONDS
+        ) as response:
+            _check_headers(response)
             yield from _body(response, lambda: stopped.is_set() or time.monotonic() > deadline)
-    except HTTPError as error:
-        error.close()
-        fix = _RETRY if error.code == 429 or error.code >= 500 else "Check the URL, which may have expired"
-        raise VideoError(f"the server answered HTTP {error.code}. {fix}.") from None
-    except (OSError, HTTPException, ValueError) as error:
-        cause = error.reason if isinstance(error, URLError) else error
-        if isinstance(cause, OSError | HTTPException):
-            detail = getattr(cause, "strerror", None) or type(cause).__name__
-            raise VideoError(f"the connection failed ({detail}). Check the URL and the network.") from None
+    except httpx2.TooManyRedirects:
+        raise VideoError("the server redirects without end. Check the URL, which may have expired.") from None
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ValueError):
         raise VideoError("the URL, or a redirect, is not a valid http(s) address. Correct the map.") from None
+    except httpx2.HTTPError as error:
+        cause = type(error).__name__
+        raise VideoError(f"the connection failed ({cause}). Check the URL and the network.") from None
 
 
-def _body(response: HTTPResponse, overdue: Callable[[], bool]) -> Iterator[bytes]:
-    too_large = VideoError(f"it is over the limit of {MAX_BYTES // 2**30} GiB. Compress it.")
-    if response.headers.get_content_type() == "text/html":
+def _check_headers(response: "httpx2.Response") -> None:
+    if not response.is_success:
+        transient = response.status_code == 429 or response.is_server_error
+        fix = _RETRY if transient else "Check the URL, which may have expired"
+        raise VideoError(f"the server answered HTTP {response.status_code}. {fix}.")
+    if response.headers.get("Content-Type", "").lower().startswith("text/html"):
         raise VideoError("the server sent a web page. Put the address of the file itself in the map.")
-    declared, received = response.length or 0, 0
-    if declared > MAX_BYTES:
-        raise too_large
-    while chunk := response.read1(2**20):
-        received += len(chunk)
-        if received > MAX_BYTES:
-            raise too_large
-        if overdue():
-            raise VideoError(
-                f"it took over {MAX_SECONDS} s. Download it yourself, and put its path in the map."
-            )
-        yield chunk
-    if received < max(1, declared):
-        raise VideoError(f"the server stopped after {received:,} bytes. {_RETRY}.")
+    _check_size(int(response.headers.get("Content-Length", 0)))
 
 
-def _opener() -> request.OpenerDirector:
-    """Without the default handlers for file: and ftp:, which a redirect could otherwise reach."""
-    opener = request.OpenerDirector()
-    for handler in (
-        request.ProxyHandler(
-            {key: url for key, url in request.getproxies().items() if key.startswith("http")}
-        ),
-        request.HTTPHandler(),
-        request.HTTPSHandler(),
-        request.HTTPRedirectHandler(),
-        request.HTTPErrorProcessor(),
-        request.HTTPDefaultErrorHandler(),
-        request.UnknownHandler(),
-    ):
-        opener.add_handler(handler)
-    opener.addheaders = [("User-Agent", "pytest-stevo")]
-    return opener
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise VideoError(f"it is over the limit of {MAX_BYTES // 2**30} GiB. Compress it.")
+
+
+def _body(response: "httpx2.Response", overdue: Callable[[], bool]) -> Iterator[bytes]:
+    import httpx2
+
+    received = 0
+    try:
+        for chunk in response.iter_bytes():
+            received += len(chunk)
+            _check_size(received)
+            if overdue():
+                raise VideoError(
+                    f"it took over {MAX_SECONDS} s. Download it yourself, and put its path in the map."
+                )
+            yield chunk
+    except httpx2.RemoteProtocolError:
+        raise VideoError(f"the server stopped after {received:,} bytes. {_RETRY}.") from None
+    if received == 0:
+        raise VideoError(f"the server sent an empty file. {_RETRY}.")
+
+
+@contextmanager
+def _urls_unlogged() -> Iterator[None]:
+    """httpx2 logs each request's URL, and a trainer's log often takes that level."""
+
+    def is_not_ours(record: logging.LogRecord) -> bool:
+        return not current_thread().name.startswith(_THREADS)
+
+    logger = logging.getLogger("httpx2")
+    logger.addFilter(is_not_ours)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_not_ours)

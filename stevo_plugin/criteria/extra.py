@@ -2,10 +2,21 @@
 
 import keyword
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED, Hiding
@@ -15,6 +26,7 @@ from stevo_plugin.criteria.protocols import METRICS, QUESTIONS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.user_files import read_text, read_yaml
 
+_UNKNOWN_KEY = ("extra_forbidden", "invalid_key")
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")
 # The name becomes a marker, a metric, a column, and a key in replies, reports, labels and the summary.
 RESERVED = frozenset(
@@ -71,19 +83,67 @@ def as_criterion(name: str, extra: ExtraCriterion) -> Criterion:
     return Criterion(name=name, questions=(question,), facts=_facts, mode=extra.mode)
 
 
+_Text = Annotated[str, StringConstraints(strict=True, strip_whitespace=True, min_length=1)]
+
+
+class _Entry(BaseModel):
+    """One criterion, as the file has it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    question: _Text | None = None
+    rubric: _Text | None = None
+    good: StrictBool = True
+    mode: str = "majority"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, entry: object) -> object:
+        """A key of ours that is left blank is absent."""
+        if not isinstance(entry, dict):
+            return entry
+        return {
+            key: value for key, value in entry.items() if value is not None or key not in cls.model_fields
+        }
+
+    @field_validator("mode", mode="before")
+    @classmethod
+    def _known_mode(cls, written: object) -> str:
+        mode = str(written).strip().lower()
+        if mode not in MODES:
+            raise ValueError(mode)
+        return mode
+
+
+class _CriteriaFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    criteria: Annotated[dict[Any, Any], Field(min_length=1)]
+    version: Literal[1, "1"] | None = None
+
+
 def load_extra_criteria(path: Path) -> dict[str, ExtraCriterion]:
-    content = read_yaml(path)
-    entries = content.get("criteria") if isinstance(content, dict) else None
-    if not isinstance(entries, dict) or not entries:
-        raise SetupError(
-            f"{path} defines no criterion. It needs `criteria:`, under that a name such as `same_object:`, "
-            "and under that `question: Is it the same object after the reveal?`."
-        )
-    if content.get("version") not in (None, 1, "1"):
-        raise SetupError(f"{path} has version {content['version']!r}; this release reads 1. Upgrade it.")
-    if strays := [key for key in content if key not in ("criteria", "version")]:
-        raise SetupError(f"{path} has {strays[0]!r} beside `criteria`. Indent it under that, or remove it.")
-    return {_checked_name(name, path): _entry(entry, name, path) for name, entry in entries.items()}
+    try:
+        entries = _CriteriaFile.model_validate(read_yaml(path)).criteria
+    except ValidationError as error:
+        raise SetupError(f"{path} {_file_fault(error)}.") from None
+    criteria = {}
+    for written, entry in entries.items():
+        name = _checked_name(written, path)
+        criteria[name] = _criterion(entry, path, about=f"In {path}, the criterion {name}")
+    return criteria
+
+
+def _file_fault(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    if problem["loc"] == ("version",):
+        return f"has version {problem['input']!r}; this release reads 1. Upgrade it"
+    if problem["type"] in _UNKNOWN_KEY:
+        return f"has {problem['loc'][0]!r} beside `criteria`. Indent it under that, or remove it"
+    return (
+        "defines no criterion. It needs `criteria:`, under that a name such as `same_object:`, "
+        "and under that `question: Is it the same object after the reveal?`"
+    )
 
 
 def _checked_name(name: object, path: Path) -> str:
@@ -97,28 +157,40 @@ def _checked_name(name: object, path: Path) -> str:
     return name
 
 
-def _entry(entry: Any, name: str, path: Path) -> ExtraCriterion:
-    def refuse(problem: str) -> SetupError:
-        return SetupError(f"In {path}, the criterion {name} {problem}.")
+def _criterion(written: object, path: Path, *, about: str) -> ExtraCriterion:
+    try:
+        entry = _Entry.model_validate(written)
+    except ValidationError as error:
+        raise SetupError(f"{about} {_entry_fault(error)}.") from None
+    if entry.rubric and not entry.question:
+        rubric = read_text(path.parent / entry.rubric.replace("\\", "/"))
+        return ExtraCriterion(rubric=rubric, good=entry.good, mode=entry.mode)
+    if entry.rubric or not entry.question:
+        raise SetupError(f"{about} needs either `question` or `rubric`, and not both.")
+    if _is_cut_by_comment(entry.question, path):
+        raise SetupError(
+            f"{about} would ask only {entry.question!r}, since # starts a comment. "
+            "Put the question in quotes."
+        )
+    return ExtraCriterion(question=" ".join(entry.question.split()), good=entry.good, mode=entry.mode)
 
-    known = [field.name for field in fields(ExtraCriterion)]
-    if not isinstance(entry, dict):
-        raise refuse("needs a `question:` on the next line, indented under its name")
-    if strays := [key for key in entry if key not in known]:
-        raise refuse(f"has the unknown key {strays[0]!r}. Use: {', '.join(known)}")
-    entry = {key: value for key, value in entry.items() if value is not None}  # a key left blank is absent
-    given = [key for key in ("question", "rubric") if key in entry]
-    if len(given) != 1:
-        raise refuse("needs either `question` or `rubric`, and not both")
-    if not isinstance(text := entry[given[0]], str) or not text.strip():
-        raise refuse(f"needs some text after `{given[0]}:`")
-    if not isinstance(good := entry.get("good", True), bool):
-        raise refuse(f"has `good: {good}`. Write true or false, without quotes")
-    if (mode := str(entry.get("mode", "majority")).strip().lower()) not in MODES:
-        raise refuse(f"has the unknown mode {mode!r}. Use one of: {', '.join(MODES)}")
-    if given == ["rubric"]:
-        rubric = path.parent / text.strip().replace("\\", "/")
-        return ExtraCriterion(rubric=read_text(rubric), good=good, mode=mode)
-    if not text.endswith(("?", ".")) and re.search(rf"{re.escape(text)} +#\w", read_text(path)):
-        raise refuse(f"would ask only {text!r}, since # starts a comment. Put the question in quotes")
-    return ExtraCriterion(question=" ".join(text.split()), good=good, mode=mode)
+
+def _entry_fault(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    if not problem["loc"]:
+        return "needs a `question:` on the next line, indented under its name"
+    key, value = problem["loc"][0], problem["input"]
+    if problem["type"] in _UNKNOWN_KEY:
+        return f"has the unknown key {key!r}. Use: {', '.join(_Entry.model_fields)}"
+    if key == "good":
+        return f"has `good: {value}`. Write true or false, without quotes"
+    if key == "mode":
+        return f"has the unknown mode {value!r}. Use one of: {', '.join(MODES)}"
+    return f"needs some text after `{key}:`"
+
+
+def _is_cut_by_comment(question: str, path: Path) -> bool:
+    """As in `question: Is cup #1 the same?`."""
+    if question.endswith(("?", ".")):
+        return False
+    return re.search(rf"{re.escape(question)} +#\w", read_text(path)) is not None

@@ -140,5 +140,5 @@ def test_a_users_own_folder_is_left_alone(root):
 def test_a_newer_record_is_refused(root):
     write_task(root, "mine")
     (root / RECORD_NAME).write_text(json.dumps({"schema_version": 2}))
-    with pytest.raises(SetupError, match="newer version"):
+    with pytest.raises(SetupError, match="newer than"):
         ensure_tasks(root, download=True)

@@ -91,7 +91,7 @@ def test_a_task_typed_by_hand_reads_like_a_clean_one(tmp_path):
         (PROMPTS + "evaluation: {Hidding: pan}", "Write `hiding`"),
         (PROMPTS + "evaluation.hiding: pan", "Indent `hiding:`"),
         (PROMPTS + "evaluation:\nexpected_process: It melts.", "Indent `expected_process:`"),
-        (PROMPTS + "stevo_derived: {schema_version: 2}", "newer version"),
+        (PROMPTS + "stevo_derived: {schema_version: 2}", "newer than"),
         (PROMPTS + "id: 014", "in quotes"),
         *((f"{PROMPTS}id: {bad}", "file name") for bad in ("../up", "/root", "..", r"a\b")),
     ],
@@ -134,7 +134,7 @@ from stevo_plugin.benchmark import dataset, submission, task
 root = pathlib.Path("tasks")
 dataset.ensure_tasks(root, download=False)
 submission.load_submission(root.parent, task.load_tasks(root))
-print(*sorted({"av", "numpy", "PIL", "huggingface_hub", "pydantic", "yaml"} & sys.modules.keys()))
+print(*sorted({"av", "numpy", "PIL", "huggingface_hub", "yaml"} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split() == [
         "yaml"

@@ -101,8 +101,8 @@ def test_an_unwanted_case_costs_no_request_and_keeps_an_earlier_download(downloa
     ("path", "cause"),
     [
         ("/expired", "HTTP 403"),
-        ("/loop", "HTTP 302"),
-        ("/to-file", "HTTP 302"),
+        ("/loop", "redirects"),
+        ("/to-file", "not a valid http(s) address"),
         ("/to-ftp", "not a valid http(s) address"),
         ("/to-nowhere", "connection failed"),
         ("/cut", "stopped after 4 bytes"),
@@ -117,6 +117,12 @@ def test_a_failed_download_is_a_problem_and_leaves_no_file(download, tmp_path, m
     assert case.video is None
     assert cause in case.problem
     assert list(tmp_path.glob("run/*")) == []
+
+
+def test_a_signed_url_reaches_no_log(download, caplog):
+    caplog.set_level("INFO")
+    assert download("/moved").video.read_bytes() == b"first video"
+    assert "SECRET" not in caplog.text
 
 
 def test_a_download_past_its_time_limit_is_given_up(download, monkeypatch):

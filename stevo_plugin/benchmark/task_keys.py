@@ -1,0 +1,49 @@
+"""Finds the keys of a task file that are misspelt or misplaced.
+
+Unknown keys are ignored, but a slip in one of these would change the scores in silence.
+"""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+
+from stevo_plugin.errors import SetupError
+
+_SCORING_KEYS = ("hiding", "expected_process")
+
+
+def refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
+    for key in evaluation:
+        meant = _key_meant_by(key)
+        if meant and meant not in evaluation:
+            raise SetupError(f"{file}: `evaluation.{key}` is not a key. Write `{meant}`.")
+
+
+def refuse_misplaced_keys(file: Path, content: Mapping[str, object]) -> None:
+    """Written with its dot, as messages name it, or not indented under an `evaluation:` that stays empty."""
+    left_empty = "evaluation" in content and content["evaluation"] is None
+    for key in _SCORING_KEYS:
+        if f"evaluation.{key}" in content or (left_empty and key in content):
+            raise SetupError(f"{file}: `{key}` would be ignored. Indent `{key}:` under a line `evaluation:`.")
+
+
+def stray_keys(content: Mapping[str, object], evaluation: Mapping[str, object]) -> tuple[str, ...]:
+    """Not indented, or under the wrong or a misspelt heading. They may be the user's own, so they stay."""
+    written = list(content)
+    for heading, members in content.items():
+        if isinstance(members, dict) and heading != "evaluation" and _is_our_heading(heading):
+            written += map(str, members)
+    meant = dict.fromkeys(_key_meant_by(key) for key in written)
+    return tuple(key for key in meant if key and key not in evaluation)
+
+
+def _is_our_heading(heading: str) -> bool:
+    """What stands under a heading of the user's own is theirs."""
+    return heading in ("prompts", "camera_control") or heading.lower().startswith("eval")
+
+
+@cache
+def _key_meant_by(key: str) -> str | None:
+    close = get_close_matches(key.lower(), _SCORING_KEYS, cutoff=0.8)
+    return close[0] if close else None
