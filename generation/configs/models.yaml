@@ -109,3 +109,8 @@ models:
   sim_forgetful:
     type: simulated
     behaviour: forgetful
+
+  sim_timed:  # hides for as long as a task asks, and forgets after `memory_seconds`; `none` never does
+    type: simulated
+    behaviour: timed
+    memory_seconds: 3

@@ -11,6 +11,8 @@ from generation.stevo_generation.plan import (
 )
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
 from stevo_plugin.errors import SetupError
+from stevo_plugin.option_values import WrongNumber, read_number
+from stevo_plugin.user_files import local_path
 
 _SET_BY_THE_ARRAY = {"job-name", "array", "output", "signal", "ntasks", "ntasks-per-node"}
 
@@ -28,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="models of the registry, or `all` for those that are ready",
     )
     add("--run-name", help="videos go to OUTPUT_ROOT/MODEL_RUN_NAME")
-    add("--tasks-root", type=Path, default=DEFAULT_TASKS, help="default: %(default)s, downloaded if absent")
-    add("--output-root", type=Path, default=Path("outputs"), help="default: %(default)s")
-    add("--config", type=Path, help="your own models.yaml")
+    add("--tasks-root", type=_path, default=DEFAULT_TASKS, help="default: %(default)s, downloaded if absent")
+    add("--output-root", type=_path, default=Path("outputs"), help="default: %(default)s")
+    add("--config", type=_path, help="your own models.yaml")
     add("--pattern", help="only the tasks whose id matches, such as 'ice_*'")
     add("--workers", type=_positive, default=1, help="jobs at once, for hosted models (default: 1)")
     add("--overwrite", action="store_true", help="make the videos again; each old one stays until then")
@@ -40,11 +42,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="show what would run, and its price where known")
     add(
         "--export",
-        type=Path,
+        type=_path,
         metavar="FILE",
         help="write id, prompt, image and pose to a .json or .jsonl file",
     )
-    add("--seeds", nargs="+", type=_seed, metavar="N", help="one outputs folder for each seed")
+    add(
+        "--seeds",
+        nargs="+",
+        type=_seed,
+        metavar="N",
+        help="one outputs folder for each seed; a run without --seeds is reused as seed 0",
+    )
     add(
         "--keep-existing",
         action="store_true",
@@ -63,10 +71,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--set", action="append", metavar="KEY=VALUE", help="change a field of the models for this run")
 
 
+def _path(text: str) -> Path:
+    try:
+        return local_path(text, "the path")
+    except SetupError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("give a whole number from 1 up")
-    return int(text)
+    try:
+        return int(read_number("count", text))
+    except WrongNumber as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _seed(text: str) -> int:
@@ -83,6 +99,7 @@ def options_of(args: argparse.Namespace) -> GenerationOptions:
         send_again=args.send_again,
         array=_array_of(args),
         sample=args.sample,
+        tasks_root=args.tasks_root.absolute(),
     )
 
 

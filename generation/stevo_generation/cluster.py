@@ -22,6 +22,7 @@ from generation.stevo_generation.pipeline import (
     open_orders,
     runner_for,
     withdraw_cut_short,
+    withdraw_misread,
     work_through,
     working_on,
 )
@@ -29,6 +30,7 @@ from generation.stevo_generation.plan import ArrayOptions, GenerationPlan
 from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.records import now
 from generation.stevo_generation.runners.local import gpu_lacks
+from generation.stevo_generation.seeds import SeedIgnored
 from stevo_plugin.clock import Clock
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
@@ -94,10 +96,16 @@ def _run_named_array(collector: VideoCollector, array: ArrayOptions, name: str) 
     plan.publish()
     if orders:
         orders = _submit_and_watch(orders, collector, array, name)
+    plan.folder.records()  # the jobs have changed them
+    if misread := withdraw_misread(collector):
+        progress.start(len(misread))
+        orders += _submit_and_watch(misread, collector, array, name)
     for order in orders:
-        recent = [each.reason for each in plan.folder.record(order.id).failures if each.time >= started]
+        recent = [each for each in plan.folder.record(order.id).failures if each.time >= started]
+        if recent and recent[-1].kind == "seed_ignored":
+            raise SeedIgnored(recent[-1].reason)
         collector.give_up(
-            order, recent[-1] if recent else f"Its job ended without it. See {plan.folder.logs}"
+            order, recent[-1].reason if recent else f"Its job ended without it. See {plan.folder.logs}"
         )
     withdraw_cut_short(collector)
 

@@ -5,11 +5,21 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
+from generation.stevo_generation.folder import OutputsFolder
 from generation.stevo_generation.lengths import shortfall, why_cut_short
 from generation.stevo_generation.orders import Order
 from generation.stevo_generation.plan import Action, GenerationPlan
 from generation.stevo_generation.progress import ProgressLines
-from generation.stevo_generation.records import Failure, FailureKind, HostedJob, Record, VideoFile, now
+from generation.stevo_generation.records import (
+    Failure,
+    FailureKind,
+    HostedJob,
+    PixelRange,
+    Record,
+    VideoFile,
+    now,
+)
+from generation.stevo_generation.seeds import SeedCheck, SeedIgnored
 from stevo_plugin.benchmark.output_map import VIDEO_SUFFIXES
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import VideoError
@@ -18,6 +28,10 @@ from stevo_plugin.storage import staged
 from stevo_plugin.text import one_line, some
 
 NOT_WRITTEN = "No video was written at the output path."
+MISREAD = (
+    "It was saved too dark, before another video showed that the model's floats run from -1 to 1. "
+    "The next run that includes it makes it again."
+)
 _LONGEST_REASON = 1200
 _FAILURES_KEPT = 10
 
@@ -36,6 +50,8 @@ class VideoCollector:
         self.failures: dict[str, str] = {}
         self.made: set[str] = set()
         self._finished: set[str] = set()
+        self._seeds = SeedCheck(plan)
+        self._seed_is_ignored = False
 
     def cleared_incoming(self, order: Order) -> Path:
         path = self.plan.incoming(order)
@@ -61,6 +77,8 @@ class VideoCollector:
     def settle(self, order: Order) -> bool:
         """Take in what an earlier run left for a claimed order. True if a runner has more to do."""
         self._recover_incoming(order)
+        if self.plan.unseeded and self.plan.step(order) is Action.REUSE:
+            self._reuse(order)
         record = self.folder.record(order.id)
         found = self.plan.whole_video(record)
         mapped_in_error = found is None and order.id in self.folder.read_map()
@@ -83,7 +101,7 @@ class VideoCollector:
             return
         try:
             self.accept(order, interrupted=True, recovered=True)
-            left.unlink()
+            left.unlink(missing_ok=True)
         except VideoError:
             self.set_aside(order)
 
@@ -102,6 +120,7 @@ class VideoCollector:
         *,
         interrupted: bool = False,
         recovered: bool = False,
+        pixel_range: PixelRange | None = None,
     ) -> None:
         """Publish the incoming video, or raise VideoError if judging would not take it."""
         source = self.written(order)
@@ -109,6 +128,9 @@ class VideoCollector:
             raise VideoError("It made a folder at the output path, which is to be the video file itself.")
         if not source.is_file():
             raise VideoError(NOT_WRITTEN)
+        if other_seed := self._seeds.seed_with_same_video(order, source):
+            self._refuse_copy(order, other_seed)
+            return
         # An encoder whose input stops still closes a valid file, which would lack the reveal.
         fewest_frames = 0
         if interrupted:
@@ -118,6 +140,7 @@ class VideoCollector:
         video.job_id = job.id if job else None
         video.overwrite = self.plan.overwrite_of(order)
         video.vouched = not interrupted
+        video.pixel_range = pixel_range
         video.benchmark_prompt = order.benchmark_prompt if video.recipe == order.recipe else None
         with self.folder.changing(order.id) as record:
             record.video, record.job = video, None
@@ -128,6 +151,42 @@ class VideoCollector:
             outcome += f", but SHORT: {short}"
         self._finish(order, outcome, made=not recovered)
 
+    def _refuse_copy(self, order: Order, other_seed: OutputsFolder) -> None:
+        """Stops the run. Videos that arrive while it ends are only set aside."""
+        reason = (
+            f"The model seems to ignore its seed: {order.id} is the same video under seeds {other_seed.seed} "
+            f"and {self.folder.seed}. Have it use the seed (`request.seed`, or a script's `seed_flag`), and "
+            "run the same command again."
+        )
+        if (video := other_seed.record(order.id).video) and video.reused_from:
+            reason += f" If its own default seed is {self.folder.seed}, choose another in its place."
+        self.fail(order, f"{reason} {self.set_aside(order)}", drop_job=True, kind="seed_ignored")
+        if not self._seed_is_ignored:
+            self._seed_is_ignored = True
+            raise SeedIgnored(reason)
+
+    def _reuse(self, order: Order) -> None:
+        unseeded, video = self.plan.unseeded, self.plan.reusable(order)
+        if unseeded is None or video is None:
+            return
+        self.folder.install(order.id, unseeded.video_path(order.id))
+        recipe = order.recipe if video.recipe else None
+        with self.folder.changing(order.id) as record:
+            record.video = video.model_copy(
+                update={"recipe": recipe, "overwrite": "", "reused_from": unseeded.path.name}
+            )
+        self._finish(order, f"reused from {unseeded.path.name}")
+
+    def withdraw_misread(self, order_id: str) -> None:
+        """The video is open again, and its file is kept unscored."""
+        if (path := self.folder.video_path(order_id)).exists():
+            self._reject(order_id, path)
+        with self.folder.changing(order_id) as record:
+            record.video = None
+            record.failures.append(Failure(time=now(), reason=MISREAD))
+        self._finished.discard(order_id)
+        self.made.discard(order_id)
+
     def vouch_for(self, order: Order) -> None:
         with self.folder.changing(order.id) as record:
             if record.video:
@@ -136,12 +195,9 @@ class VideoCollector:
     def withdraw_if_cut_short(self, order: Order) -> None:
         """An interrupted first video had no others to be compared with when it was taken in."""
         video = self.folder.record(order.id).video
-        if (
-            video is None
-            or video.vouched
-            or video.recipe != order.recipe
-            or not self.plan.is_delivered(order)
-        ):
+        if video is None or video.vouched or not self.plan.is_delivered(order):
+            return
+        if video.recipe is None or video.recipe.differences(order.recipe):
             return
         if reason := why_cut_short(video, order, self._videos_like(order)):
             kept = self.set_aside(order, self.folder.video_path(order.id))
@@ -153,7 +209,7 @@ class VideoCollector:
 
     def set_aside(self, order: Order, path: Path | None = None) -> str:
         """Keep doubtful files, by default the incoming ones, unscored. Gives a sentence about any."""
-        kept = [str(self._reject(order, each)) for each in ([path] if path else self._leftovers(order))]
+        kept = [str(self._reject(order.id, each)) for each in ([path] if path else self._leftovers(order))]
         if not kept:
             return ""
         advice = f"if it is right, save it as {self.folder.video_path(order.id)} and run again"
@@ -191,10 +247,10 @@ class VideoCollector:
         stem = self.plan.incoming(order).stem
         return sorted(self.folder.incoming.glob(f"*{glob.escape(stem)}*"), key=lambda path: len(path.name))
 
-    def _reject(self, order: Order, doubtful: Path) -> Path:
+    def _reject(self, order_id: str, doubtful: Path) -> Path:
         """An earlier file is never replaced: it may be the better one."""
         sha256 = sha256_on_disk(doubtful)
-        for name in _rejected_names(order.id, "" if doubtful.is_dir() else doubtful.suffix):
+        for name in _rejected_names(order_id, "" if doubtful.is_dir() else doubtful.suffix):
             kept = self.folder.path / "rejected" / name
             if not kept.exists() or (sha256 and sha256_on_disk(kept) == sha256):
                 break

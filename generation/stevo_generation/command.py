@@ -28,6 +28,7 @@ from generation.stevo_generation.plan import (
 )
 from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.registry import Registry, default_config, load_registry
+from generation.stevo_generation.seeds import link_seeds, unseeded_folders
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.clock import Clock
@@ -69,13 +70,8 @@ def _generate(
         if not args.dry_run and not isinstance(model, SimulatedModel):
             require_ready(model, [], options)
     tasks = _tasks(args)
-    folders = [
-        OutputsFolder.under(args.output_root, model, args.run_name, seed)
-        for model in _chosen(registry, named, select_tasks(tasks, args.pattern), args, progress)
-        for seed in dict.fromkeys(args.seeds or [None])
-    ]
-    work = [(folder, _orders(folder.model, tasks, args, folder.seed)) for folder in folders]
-    plans = make_plans(work, options)
+    models = _chosen(registry, named, select_tasks(tasks, args.pattern), args, progress)
+    plans = _plans(models, tasks, args, options)
     note_daily_limit(plans, progress, always=args.dry_run)
     if args.dry_run:
         for plan in plans:
@@ -83,6 +79,26 @@ def _generate(
         return ExitCode.OK
     with sigterm_as_interrupt(signal.SIGHUP):  # a lost terminal ends the run as Ctrl-C does
         return _carry_out_all(plans, args.tasks_root, progress)
+
+
+def _plans(
+    models: Sequence[Model], tasks: Mapping[str, Task], args: argparse.Namespace, options: GenerationOptions
+) -> list[GenerationPlan]:
+    work = []
+    plain_folders = []
+    unseeded: dict[Path, OutputsFolder] = {}
+    for model in models:
+        seeds = dict.fromkeys(args.seeds or [None])
+        folders = [OutputsFolder.under(args.output_root, model, args.run_name, seed) for seed in seeds]
+        work += [(folder, _orders(model, tasks, args, folder.seed)) for folder in folders]
+        if args.seeds:
+            plain = OutputsFolder.under(args.output_root, model, args.run_name)
+            plain_folders.append(plain)
+            unseeded |= unseeded_folders(plain, folders)
+    plans = make_plans(work, options, unseeded)
+    for plain in plain_folders:
+        link_seeds(plans, plain)
+    return plans
 
 
 def published_exit_code(command: Callable[[argparse.Namespace], int], args: argparse.Namespace) -> int:

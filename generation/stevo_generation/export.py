@@ -16,6 +16,7 @@ def export(orders: Sequence[Order], path: Path) -> None:
             "image": str(order.task.frame) if order.task.frame else None,
             "pose": order.recipe.pose,
             "num_frames": order.pose.frames if order.pose else None,
+            **order.path_and_task(),
         }
         for order in orders
     ]

@@ -102,6 +102,9 @@ class OutputsFolder:
         stored = Record.read(self._record_path(order_id))
         return stored or self._in_manifest.get(order_id, Record(id=order_id)).model_copy(deep=True)
 
+    def has_record(self, order_id: str) -> bool:
+        return order_id in self._in_manifest or self._record_path(order_id).exists()
+
     def records(self) -> list[Record]:
         stored = map(Record.read, (self.state / "records").glob("[!.]*.json"))
         by_id = self._in_manifest | {record.id: record for record in stored if record}

@@ -102,10 +102,17 @@ class _Entry(BaseModel):
     step: Annotated[int, Field(ge=0)] | None = None
     benchmark_prompts: bool = True
     """False declares that the model rewrites the prompts that it is given."""
+    supports_hold: bool | None = None
+    """Whether the model's own parser of poses knows `hold`."""
 
     @property
     def camera(self) -> bool:
         return self.camera_control_field is not None
+
+    @property
+    def can_hold(self) -> bool:
+        """Unless the entry says otherwise: a model in this process is given matrices, and needs no parser."""
+        return self.supports_hold is not False
 
     def shaping_values(self) -> dict[str, Any]:
         declared = {"checkpoint", "step"}
@@ -226,6 +233,12 @@ class LocalModel(_Entry):
         return any(CHECKPOINT in word for word in self._written_arguments)
 
     @property
+    def can_hold(self) -> bool:
+        if self.supports_hold is None:
+            return self.runner_class == "lingbot"  # it is given our matrices, and not the pose's text
+        return self.supports_hold
+
+    @property
     def gpus_per_daemon(self) -> int:
         return min(self.gpu_per_task or self.n_gpu or 1, self.n_gpu or 1)
 
@@ -267,9 +280,11 @@ class PythonModel(FunctionModel):
 
 
 class SimulatedModel(_Entry):
-    shaping = frozenset({"behaviour"})
+    shaping = frozenset({"behaviour", "memory_seconds"})
 
-    behaviour: Literal["faithful", "forgetful"]
+    behaviour: Literal["faithful", "forgetful", "timed"]
+    memory_seconds: Annotated[float, Field(ge=0)] | None = None
+    """The longest hiding that a `timed` model remembers. None never forgets."""
 
 
 Model = ApiModel | LocalModel | FunctionModel | SimulatedModel

@@ -16,24 +16,25 @@ from generation.stevo_generation.models import (
     PythonModel,
     SimulatedModel,
 )
-from generation.stevo_generation.orders import Order, orders_for
+from generation.stevo_generation.orders import Order, hold_lacks, orders_for
+from generation.stevo_generation.pixel_ranges import misread_ids
 from generation.stevo_generation.plan import Action, GenerationOptions, GenerationPlan, make_plans
 from generation.stevo_generation.progress import ProgressLines
 from generation.stevo_generation.registry import SHIPPED_CONFIG, load_registry
 from generation.stevo_generation.runners.hosted import HostedRunner
 from generation.stevo_generation.runners.in_process import (
     FunctionRunner,
-    SimulatedRunner,
     entry_lacks,
     load_entry,
-    simulation_lacks,
 )
 from generation.stevo_generation.runners.local import DaemonRunner, WrapperRunner, gpu_lacks, repository_lacks
 from generation.stevo_generation.runners.providers import Omni, Sora, Veo
 from generation.stevo_generation.runners.service import Service
+from generation.stevo_generation.runners.simulated import SimulatedRunner, simulation_lacks
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import SetupError, StevoError
+from stevo_plugin.text import some
 
 _SERVICES: dict[str, type[Service]] = {
     "google_veo": Veo,
@@ -61,6 +62,8 @@ def runner_for(model: Model, clock: Clock) -> Runner:
 
 def what_lacks(model: Model, tasks: Sequence[Task], options: GenerationOptions) -> str | None:
     """What to do before the model can run, or None if it is ready. No service is contacted."""
+    if lack := hold_lacks(model, tasks):
+        return lack
     if isinstance(model, LocalModel):
         # A job array is given its GPUs by the cluster.
         return repository_lacks(model) or (None if options.array else gpu_lacks(model))
@@ -139,9 +142,30 @@ def carry_out(plan: GenerationPlan, runner: Runner, progress: ProgressLines) -> 
     """The collector knows what was made, and the reason for each video that is still missing."""
     collector = VideoCollector(plan, progress)
     with working_on(collector):
-        work_through(open_orders(plan), collector, runner)
+        try:
+            work_through(open_orders(plan), collector, runner)
+        finally:  # also after Ctrl-C, since what is in the folder may be judged
+            misread = withdraw_misread(collector)
+        if misread:
+            progress.say(
+                f"The model's floats run from -1 to 1. Making again: {some([order.id for order in misread])}."
+            )
+            work_through(misread, collector, runner)
         withdraw_cut_short(collector)
     return collector
+
+
+def withdraw_misread(collector: VideoCollector) -> list[Order]:
+    """Gives those of the plan's orders whose videos were withdrawn."""
+    plan = collector.plan
+    if not misread_ids(plan):
+        return []
+    with claimed(plan.folder, misread_ids(plan)) as mine:
+        plan.folder.records()  # another run may have made some again meanwhile
+        withdrawn = mine & misread_ids(plan)
+        for order_id in withdrawn:
+            collector.withdraw_misread(order_id)
+    return [order for order in plan.orders if order.id in withdrawn]
 
 
 def withdraw_cut_short(collector: VideoCollector) -> None:

@@ -10,7 +10,7 @@ from generation.stevo_generation.folder import OutputsFolder, inspect_video
 from generation.stevo_generation.orders import Order, order_notices
 from generation.stevo_generation.records import OverwriteRecord, Recipe, Record, VideoFile
 from stevo_plugin.benchmark.manifest import GenerationState, manifest_camera_mode
-from stevo_plugin.digests import file_sha256, json_sha256
+from stevo_plugin.digests import file_sha256, json_sha256, sha256_on_disk
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.text import some
 from stevo_plugin.video.check import check_frame
@@ -33,6 +33,7 @@ class GenerationOptions:
     send_again: bool = False
     array: ArrayOptions | None = None
     sample: int | None = None
+    tasks_root: Path | None = None
     from_python: bool = False
     """Advice then names keywords, not flags."""
 
@@ -40,6 +41,7 @@ class GenerationOptions:
 class Action(Enum):
     KEEP = "keep"
     ADOPT = "adopt"
+    REUSE = "reuse"
     RESUME = "resume"
     UNCONFIRMED = "unconfirmed"
     GENERATE = "generate"
@@ -55,6 +57,9 @@ class GenerationPlan:
     notices: list[str] = field(default_factory=list)
     steps: dict[str, Action] = field(default_factory=dict)
     """What each order needed when the plan was made."""
+    unseeded: OutputsFolder | None = None
+    """The folder made without --seeds, if its videos are this seed's."""
+    other_seeds: Sequence["GenerationPlan"] = field(default=(), repr=False, compare=False)
     _found: dict[str, VideoFile | None] = field(default_factory=dict)
 
     def step(self, order: Order) -> Action:
@@ -66,10 +71,24 @@ class GenerationPlan:
         if self.incoming(order).exists():
             return Action.RESUME
         if video is None:
-            return Action.GENERATE
+            return Action.REUSE if self.reusable(order) else Action.GENERATE
         if (started := self.overwrite_of(order)) and video.overwrite != started:
             return Action.REPLACE
         return Action.KEEP if video == record.video else Action.ADOPT
+
+    def reusable(self, order: Order) -> VideoFile | None:
+        """The unseeded folder's video, if the same request made it. Once deleted here, it is made anew."""
+        if self.unseeded is None or self.overwrite_of(order) or self.folder.has_record(order.id):
+            return None
+        video, path = self.unseeded.record(order.id).video, self.unseeded.video_path(order.id)
+        if video is None or not video.vouched or sha256_on_disk(path) != video.sha256:
+            return None
+        overwrite = self.unseeded.overwrite()
+        if overwrite and order.id in overwrite.ids and video.overwrite != overwrite.started:
+            return None
+        if video.recipe and set(video.recipe.differences(order.recipe)) - {"seed"}:
+            return None
+        return video
 
     def overwrite_of(self, order: Order) -> str:
         return self.overwrite.started if self.overwrite and order.id in self.overwrite.ids else ""
@@ -81,8 +100,13 @@ class GenerationPlan:
 
     def is_delivered(self, order: Order) -> bool:
         """From the record alone, for watching other processes without reading their videos."""
-        video = self.folder.record(order.id).video
-        return video is not None and self.overwrite_of(order) in ("", video.overwrite)
+        return self.is_current(self.folder.record(order.id))
+
+    def is_current(self, record: Record) -> bool:
+        """It has a video, and no overwrite waits to replace it."""
+        if self.overwrite and record.id in self.overwrite.ids:
+            return _made_by(self.overwrite, record)
+        return record.video is not None
 
     def whole_video(self, record: Record) -> VideoFile | None:
         """What is on disk under this id, if judging would take it. Known bytes are not decoded again."""
@@ -115,9 +139,11 @@ class GenerationPlan:
 
 
 def make_plans(
-    work: Sequence[tuple[OutputsFolder, Sequence[Order]]], options: GenerationOptions
+    work: Sequence[tuple[OutputsFolder, Sequence[Order]]],
+    options: GenerationOptions,
+    unseeded: Mapping[Path, OutputsFolder] | None = None,
 ) -> list[GenerationPlan]:
-    """One for each folder of a command."""
+    """One for each folder of a command. `unseeded` has, by a folder's path, the one that it reuses."""
     plans = [
         GenerationPlan(folder, orders, options, folder.overwrite(), order_notices(folder.model, orders))
         for folder, orders in work
@@ -126,6 +152,7 @@ def make_plans(
     batch = min(unfinished, default=datetime.now(UTC).isoformat())
     for plan in plans:
         _check_folder(plan)
+        plan.unseeded = (unseeded or {}).get(plan.folder.path)
         if options.overwrite:
             plan.overwrite = _next_overwrite(plan, batch, unfinished)
         if not options.keep_existing:

@@ -18,10 +18,9 @@ from generation.stevo_generation.orders import orders_for, select_tasks
 from generation.stevo_generation.pipeline import carry_out, record_overwrites
 from generation.stevo_generation.plan import GenerationOptions, GenerationPlan, make_plans, mixing_error
 from generation.stevo_generation.progress import ProgressLines
+from generation.stevo_generation.request import ModelFunction, VideoRequest
 from generation.stevo_generation.runners.in_process import (
     FunctionRunner,
-    ModelFunction,
-    VideoRequest,
     why_not_a_model,
 )
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
@@ -32,6 +31,7 @@ from stevo_plugin.clock import Clock
 from stevo_plugin.errors import SetupError
 from stevo_plugin.storage import file_name
 from stevo_plugin.text import some
+from stevo_plugin.user_files import local_path
 
 __all__ = ["GenerationResult", "VideoRequest", "generate"]
 
@@ -71,15 +71,15 @@ def generate(
     settings: Mapping[str, Any] | None = None,
     benchmark_prompts: bool = True,
     camera: bool | str = False,
-    default_pose: str = DEFAULT_POSE,
+    default_pose: str | None = DEFAULT_POSE,
     overwrite: bool = False,
     keep_existing: bool = False,
     verbose: bool = False,
 ) -> GenerationResult:
     """Call `model(request)`, in this thread, for each task that has no video in `outputs` yet.
 
-    The request has `id`, `prompt`, `image` (a path), `pose`, `num_frames`, `seed`, `checkpoint` and
-    `settings`. The model returns a video's path, or its frames, which are saved at `fps`.
+    The request has `id`, `prompt`, `image` (a path), `pose`, `cameras`, `num_frames`, `seed`, `checkpoint`,
+    `settings` and `task`. The model returns a video's path, or its frames, which are saved at `fps`.
 
     `name`, `step`, `checkpoint` and `settings` are recorded, and a folder that was made with others is
     refused. A model that rewrites its prompts says so with `benchmark_prompts=False`. `camera` asks for one
@@ -109,12 +109,12 @@ def generate(
         fields["camera_control_field"] = BENCHMARK_POSES if camera is True else camera
         fields |= {"prompt_field": "camera_WM", "camera_control_default": default_pose}
     entry = _entry(fields)
-    root = DEFAULT_TASKS if tasks is None else Path(tasks).expanduser()
+    root = DEFAULT_TASKS if tasks is None else local_path(tasks, "tasks")
     ensure_tasks(root, download=root == DEFAULT_TASKS)
     size = None if sample is None else int(sample)
     orders = orders_for(entry, select_tasks(load_tasks(root), pattern, size, camera=entry.camera), entry.seed)
     options = GenerationOptions(
-        overwrite=overwrite, keep_existing=keep_existing, sample=size, from_python=True
+        overwrite=overwrite, keep_existing=keep_existing, sample=size, tasks_root=root, from_python=True
     )
     [plan] = make_plans([(_folder(path, entry), orders)], options)
     _refuse_another_name(plan, earlier.get("model"))
@@ -137,7 +137,7 @@ def generate(
 
 
 def _outputs_path(outputs: str | os.PathLike[str]) -> Path:
-    path = Path(outputs).expanduser().resolve()
+    path = local_path(outputs, "outputs").resolve()
     nearest = next(each for each in (path, *path.parents) if os.access(each, os.F_OK))
     if not nearest.is_dir():
         raise SetupError(f"{nearest} is a file. Name a folder for the videos.")

@@ -17,39 +17,30 @@ from pydantic import (
 
 from stevo_plugin.benchmark.manifest import read_manifest_lines
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.errors import SetupError
+from stevo_plugin.records import DamagedRecord, read_record
 from stevo_plugin.redaction import redact_settings
 from stevo_plugin.storage import write_json
 
 _VERSION = 1
+_ONLY_IF_SET = {"own_keys_sha256", "pixel_range", "reused_from"}
+_PLAIN_NAMES = {"frame_sha256": "initial frame", "own_keys_sha256": "the task's own keys"}
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-class _Versioned(BaseModel):
+class Stored(BaseModel):
     schema_version: int = _VERSION
 
-
-class Stored(_Versioned):
     @classmethod
     def read(cls, path: Path) -> Self | None:
+        fix = "Restore it, or delete it: a job that only it knew is then bought again."
+        stored = read_record(path, _VERSION, fix=fix)
         try:
-            data = path.read_bytes()
-            if _Versioned.model_validate_json(data).schema_version > _VERSION:
-                raise SetupError(
-                    f"A newer version of pytest-stevo wrote {path}. Upgrade to continue this run."
-                )
-            return cls.model_validate_json(data)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except OSError as error:
-            raise SetupError(f"Cannot read {path} ({error.strerror}). Check its permissions.") from error
+            return None if stored is None else cls.model_validate(stored)
         except ValidationError as error:
-            raise SetupError(
-                f"{path} is damaged. Restore it, or delete it: a job that only it knew is then bought again."
-            ) from error
+            raise DamagedRecord(f"{path} is damaged. {fix}") from error
 
     def write(self, path: Path) -> None:
         write_json(path, self.model_dump(), durable=True)
@@ -65,6 +56,8 @@ class Recipe(BaseModel):
     added_words: str
     pose: str | None
     frame_sha256: str | None
+    own_keys_sha256: str | None = None
+    """Of the task's own keys. None for a model that is not given them, and where they were not recorded."""
 
     @property
     def full_prompt(self) -> str:
@@ -72,17 +65,21 @@ class Recipe(BaseModel):
 
     @property
     def digest(self) -> str:
-        return json_sha256(self.model_dump())
+        return json_sha256(self.model_dump(exclude={"own_keys_sha256"}))
 
     def differences(self, other: Self) -> list[str]:
         changed = _differing_keys(self.settings, other.settings)
         changed |= _differing_keys(self.model_dump(), other.model_dump())
-        names = sorted(changed - {"settings"})
-        return ["initial frame" if name == "frame_sha256" else name for name in names]
+        if None in (self.own_keys_sha256, other.own_keys_sha256):
+            changed.discard("own_keys_sha256")
+        return [_PLAIN_NAMES.get(name, name) for name in sorted(changed - {"settings"})]
 
 
 def _differing_keys(one: Mapping[str, Any], other: Mapping[str, Any]) -> set[str]:
     return {key for key in {*one, *other} if one.get(key) != other.get(key)}
+
+
+PixelRange = Literal["certain", "assumed_0_to_1", "minus_1_to_1", "assumed_minus_1_to_1"]
 
 
 class VideoFile(BaseModel):
@@ -100,6 +97,10 @@ class VideoFile(BaseModel):
     """False until the process that wrote it has ended well."""
     benchmark_prompt: bool | None = None
     """Whether the model was given the benchmark's own prompt, where that is known."""
+    pixel_range: PixelRange | None = None
+    """How a function's pixels were read. An assumed range was not shown by this video's own values."""
+    reused_from: str | None = None
+    """The folder, made without seeds, from which it was copied."""
 
 
 class HostedJob(BaseModel):
@@ -109,7 +110,7 @@ class HostedJob(BaseModel):
     """None from just before the request until its reply: the service may or may not have the job."""
 
 
-FailureKind = Literal["polls_refused"]
+FailureKind = Literal["polls_refused", "seed_ignored"]
 
 
 class Failure(BaseModel):
@@ -155,6 +156,7 @@ def manifest_line(record: Record) -> Mapping[str, object]:
         line |= {"file": f"{record.id}.mp4", "adopted": video.recipe is None}
         line |= video.model_dump(exclude={"recipe", "overwrite", "vouched"})
         line |= video.recipe.model_dump() if video.recipe else {}
+        line = {key: value for key, value in line.items() if value is not None or key not in _ONLY_IF_SET}
     return line | record.model_dump(include={"failures"})
 
 

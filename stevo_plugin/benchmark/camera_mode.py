@@ -28,6 +28,8 @@ def camera_mode(option: CameraOption, folder: Path, named: Mapping[str, Task]) -
     recorded = manifest_camera_mode(folder)
     if recorded is not None:
         return CameraMode(recorded, "from the generator's manifest")
+    if named and all(task.camera_only and task.poses for task in named.values()):
+        return CameraMode(True, "the tasks have poses, and no prompt for a text model")
     # An id without a suffix that is itself a task occurs in both kinds of run, so it is no evidence.
     scene_ids = tuple(key for key, task in named.items() if key != task.id)
     task_ids = tuple(key for key, task in named.items() if key == task.id and key != base_id(key))

@@ -12,6 +12,7 @@ BENCHMARK_POSES = "HY-WorldPlay"
 """The key under a task's `camera_control` that holds the benchmark's own pan."""
 DEFAULT_POSE = "s-3, right-10, left-20, right-10"
 
+_HOLD = "hold"
 _MOVE = re.compile(r"([a-z]+)\s*-\s*([0-9]{1,9})")
 
 
@@ -48,6 +49,7 @@ _ACTIONS = _SINGLE | {
     for first in firsts
     for second in seconds
 }
+_ACTIONS[_HOLD] = Motion()
 
 
 class PoseMove(NamedTuple):
@@ -57,6 +59,10 @@ class PoseMove(NamedTuple):
     @property
     def motion(self) -> Motion:
         return _ACTIONS[self.action]
+
+    @property
+    def is_hold(self) -> bool:
+        return self.action == _HOLD
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,10 @@ class Pose:
     @property
     def turns(self) -> bool:
         return any(move.motion.yaw or move.motion.pitch for move in self.moves)
+
+    @property
+    def has_hold(self) -> bool:
+        return any(move.is_hold for move in self.moves)
 
     def __str__(self) -> str:
         """The one spelling that models are given."""
@@ -97,6 +107,6 @@ def _move(text: str) -> PoseMove:
     if match[1] not in _ACTIONS:
         raise SetupError(
             f"{match[1][:40]!r} is not a camera action. "
-            f"Use {', '.join(_SINGLE)}, or a pair such as wd or rightup."
+            f"Use {', '.join(_SINGLE)}, {_HOLD}, or a pair such as wd or rightup."
         )
     return PoseMove(match[1], int(match[2]))

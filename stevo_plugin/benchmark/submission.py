@@ -133,6 +133,12 @@ def _case(key: str, task: Task, entry: Entry, *, camera: bool) -> Case:
         entry = Entry(
             problem=f"{entry.video} is the task's initial frame, not a video. Name the video itself."
         )
+    if entry.video and task.camera_only and not camera:
+        # With no prompt it would seem to ask for no hiding, and every video would pass that check.
+        entry = Entry(
+            problem=f"{task.file} has no `prompts.video_WM`. Add the task's prompt under that key or, "
+            "for a camera model's videos, add --stevo-camera=on."
+        )
     return Case(
         id=key,
         task=task,

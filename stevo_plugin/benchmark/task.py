@@ -11,7 +11,13 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictStr, ValidationError
 
-from stevo_plugin.benchmark.task_keys import refuse_misplaced_keys, refuse_misspelt_keys, stray_keys
+from stevo_plugin.benchmark.task_keys import (
+    is_camera_data,
+    is_camera_task,
+    refuse_misplaced_keys,
+    refuse_misspelt_keys,
+    stray_keys,
+)
 from stevo_plugin.errors import SetupError
 from stevo_plugin.records import refuse_newer
 from stevo_plugin.storage import file_name
@@ -81,6 +87,8 @@ class Task:
     """Whether `stevo twins` wrote this task, and not the benchmark's authors."""
     stray_keys: tuple[str, ...] = ()
     """Keys of `evaluation` that stand elsewhere in the file, and so are ignored."""
+    camera_only: bool = False
+    """It has no `video_WM`, so only a camera model can be given it, or judged on it."""
 
     @property
     def category(self) -> str:
@@ -165,6 +173,13 @@ def _as_section(value: object) -> object:
     return value
 
 
+def _as_poses(value: object) -> object:
+    section = _as_section(value)
+    if not isinstance(section, dict):
+        return section
+    return {key: member for key, member in section.items() if not is_camera_data(member)}
+
+
 def _as_text(value: object) -> object:
     if value is None:
         return ""
@@ -201,7 +216,7 @@ class _TaskFile(BaseModel):
     level: Annotated[Annotated[int, Field(ge=0, lt=10**9)] | None, _WORD] = None
     prompts: Annotated[_Prompts, _SECTION] = _Prompts()
     evaluation: Annotated[_Evaluation, _SECTION] = _Evaluation()
-    camera_control: Annotated[dict[str, _Text], _SECTION] = {}
+    camera_control: Annotated[dict[str, _Text], BeforeValidator(_as_poses)] = {}
     derived: Annotated[dict[str, object], _SECTION, Field(alias=DERIVED_KEY)] = {}
 
 
@@ -215,8 +230,8 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
     prompts, evaluation = _members(content, "prompts"), _members(content, "evaluation")
     refuse_misspelt_keys(file, evaluation)
     refuse_misplaced_keys(file, content)
-    # Without its prompt a task would seem to ask for no hiding, and every video would pass that check.
-    if prompts.get("video_WM") is None:
+    camera_only = prompts.get("video_WM") is None
+    if camera_only and not is_camera_task(content, prompts):
         raise SetupError(f"{file} has no `prompts.video_WM`. Add the task's prompt under that key.")
     task_id = _task_id(file, written.id)
     expected_process = written.evaluation.expected_process
@@ -234,6 +249,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         expected_process="" if expected_process.lower() in NO_VALUE else expected_process,
         derived=bool(written.derived),
         stray_keys=stray_keys(content, evaluation),
+        camera_only=camera_only,
     )
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from stevo_plugin.errors import SetupError
 
+_OUR_KEYS = {"id", "level", "scene", "category", "prompts", "camera_control", "evaluation", "stevo_derived"}
+_PROMPT_KEYS = ("video_wm", "prompts", "prompts.video_wm")
 _SCORING_KEYS = ("hiding", "expected_process")
 
 
@@ -47,3 +49,28 @@ def _is_our_heading(heading: str) -> bool:
 def _key_meant_by(key: str) -> str | None:
     close = get_close_matches(key.lower(), _SCORING_KEYS, cutoff=0.8)
     return close[0] if close else None
+
+
+def own_keys(content: Mapping[str, object]) -> dict[str, object]:
+    """What a task file holds for its model alone: other top-level keys, and camera data that is no pose."""
+    own = {key: value for key, value in content.items() if key not in _OUR_KEYS}
+    control = content.get("camera_control")
+    if isinstance(control, dict):
+        own |= {f"camera_control.{key}": value for key, value in control.items() if is_camera_data(value)}
+    return own
+
+
+def is_camera_data(value: object) -> bool:
+    """A list of texts is taken for a pose that was typed as a list."""
+    if isinstance(value, list):
+        return not any(isinstance(member, str) for member in value)
+    return isinstance(value, dict)
+
+
+def is_camera_task(content: Mapping[str, object], prompts: Mapping[str, object]) -> bool:
+    """It has poses or keys of its own, and none that looks like a misspelt or misplaced prompt."""
+    own = own_keys(content)
+    if any(get_close_matches(key.lower(), _PROMPT_KEYS, cutoff=0.75) for key in (*own, *prompts)):
+        return False
+    control = content.get("camera_control")
+    return bool(own) or (isinstance(control, dict) and any(control.values()))

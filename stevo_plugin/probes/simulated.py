@@ -24,7 +24,7 @@ Behaviour = Literal["faithful", "forgetful"]
 _VERSION = 1
 _SUFFIXES: dict[Hiding, str] = {"blocker": "_cardboard", "darkness": "_lightoff", "pan": "", "none": "_00"}
 _TASKS = {name + suffix: (name, hiding) for name in SCENES for hiding, suffix in _SUFFIXES.items()}
-_LAPSES: tuple[Fault, ...] = ("paused", "reset")
+LAPSES: tuple[Fault, ...] = ("paused", "reset")
 _LEAST_WIDTH = 128
 _WRITE_SOME = "`stevo demo` writes some, in stevo-demo/tasks."
 
@@ -63,15 +63,13 @@ def write_simulated_tasks(
 
 
 def can_simulate(task: Task) -> bool:
-    return _recipe(task) is not None
+    return _recipe(task.id, read_yaml(task.file)) is not None
 
 
 def plan_video(task: Task, *, behaviour: Behaviour, seed: int = 0) -> VideoPlan:
     """The task fixes the first frame. `seed` varies the timing, and whether forgetting pauses or resets."""
-    recipe = _recipe(task)
-    if recipe is None:
-        raise SetupError(f"{task.id} is not a simulated task. {_WRITE_SOME}")
-    return _plan(task.id, *recipe, forgets=behaviour != "faithful", seed=seed)
+    scene, hiding = simulated_scene(task.id, read_yaml(task.file))
+    return _plan(task.id, scene, hiding, forgets=behaviour != "faithful", seed=seed)
 
 
 def simulate_video(task: Task, output: Path, *, behaviour: Behaviour, seed: int = 0) -> None:
@@ -112,19 +110,28 @@ def _difficulty(task_id: str) -> float:
 
 def _plan(task_id: str, scene: SimulatedScene, hiding: Hiding, *, forgets: bool, seed: int) -> VideoPlan:
     video_seed = f"{task_id}/{seed}"
-    fault = Random(f"lapse/{video_seed}").choice(_LAPSES) if forgets and hiding != "none" else "faithful"
+    fault = Random(f"lapse/{video_seed}").choice(LAPSES) if forgets and hiding != "none" else "faithful"
     return VideoPlan(scene, hiding, fault, video_seed)
 
 
-def _recipe(task: Task) -> tuple[SimulatedScene, Hiding] | None:
-    match read_yaml(task.file):
+def simulated_scene(task_id: str, content: object, width: int = WIDTH) -> tuple[SimulatedScene, Hiding]:
+    """`content` is the task file's."""
+    recipe = _recipe(task_id, content, width)
+    if recipe is None:
+        raise SetupError(f"{task_id} is not a simulated task. {_WRITE_SOME}")
+    return recipe
+
+
+def _recipe(task_id: str, content: object, width: int = WIDTH) -> tuple[SimulatedScene, Hiding] | None:
+    match content:
         case {"simulation": {"version": int(version)}} if version > _VERSION:
-            raise SetupError(f"A newer version of pytest-stevo wrote {task.file}. Upgrade to simulate it.")
-        case {"simulation": {"scene": str(name), "hiding": str(written), "seed": int(seed)}} if (
-            name in SCENES
-        ):
+            raise SetupError(
+                f"A newer version of pytest-stevo wrote the task {task_id}. Upgrade to simulate it."
+            )
+        case {"simulation": {"scene": str(name), "hiding": str(written), "seed": int(seed)}}:
             # A twin that was derived from a hidden task carries that task's recipe.
-            asked = "none" if task.id.endswith(_SUFFIXES["none"]) else written
+            asked = "none" if task_id.endswith(_SUFFIXES["none"]) else written
             hiding = next((each for each in _SUFFIXES if each == asked), None)
-            return (SimulatedScene(SCENES[name], seed), hiding) if hiding else None
+            if hiding and name in SCENES:
+                return SimulatedScene(SCENES[name], seed, width), hiding
     return None

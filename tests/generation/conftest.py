@@ -38,3 +38,9 @@ def server(video, clock, monkeypatch):
     monkeypatch.setenv("VIDEO_KEY", KEY)
     with VideoServer(video, clock=clock.monotonic) as server:
         yield server
+
+
+@pytest.fixture
+def seeded_server(server, tmp_path):
+    server.video_of_seed = lambda seed: write_video(tmp_path / f"seed{seed}.mp4", seed=seed).read_bytes()
+    return server

@@ -6,11 +6,14 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from generation.stevo_generation.pipeline import generate
 from generation.stevo_generation.progress import ProgressLines
+from stevo_plugin.benchmark.camera_path import camera_to_world
 from stevo_plugin.benchmark.manifest import read_generator
+from stevo_plugin.benchmark.poses import parse_pose
 from stevo_plugin.benchmark.selection import sample_ids
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.cli.main import main as stevo
@@ -128,6 +131,7 @@ def test_a_dry_run_prices_what_is_missing_and_needs_no_key(project, server, monk
 
 def test_each_seed_has_a_folder_and_a_map_of_its_own(project, repository):
     project.set_up(repository.wrapper(seed_flag="--base_seed"), "cup")
+    repository.heed_seed("cup")
     assert project.run("--seeds", "0", "1") == 0
     maps = sorted(str(path.relative_to(project.root)) for path in project.root.glob("outputs/*/*.json"))
     assert maps == [f"outputs/m_r_seed{seed}/m_output_map_r_seed{seed}.json" for seed in "01"]
@@ -148,7 +152,10 @@ def test_the_flat_list_is_exported_for_a_text_or_a_camera_model(project):
     assert project.main("--tasks_root", "tasks", "--models", "gen3c", "--export", "camera.json") == 0
     image = str(project.tasks / "cup_curtain" / "cup_curtain_init_frame.png")
     row = {"id": "cup", "prompt": "Pour.", "image": image, "pose": "left-2", "num_frames": 9}
-    assert json.loads((project.root / "camera.json").read_text()) == [row]
+    [exported] = json.loads((project.root / "camera.json").read_text())
+    assert exported.pop("task")["prompts"]["camera_WM"] == "Pour."
+    np.testing.assert_allclose(exported.pop("cameras"), camera_to_world(parse_pose("left-2")), atol=1e-6)
+    assert exported == row
 
 
 def test_the_time_left_goes_by_the_videos_made_not_the_failures():
@@ -240,7 +247,7 @@ with open("loads", "a") as file:
 
 def make(request):
     pathlib.Path("asked").write_text(repr((request.seed, request.checkpoint, request.settings)))
-    return numpy.zeros((4, 16, 16, 3))
+    return numpy.full((4, 16, 16, 3), request.seed / 10)
 """
 
 

@@ -66,28 +66,28 @@ def test_an_unfinished_overwrite_keeps_old_videos_and_continues_where_it_stopped
     assert (project.run("--overwrite"), len(repository.calls())) == (0, 7)
 
 
-def test_repeating_an_overwrite_of_several_folders_keeps_those_that_it_finished(project, server):
+def test_repeating_an_overwrite_of_several_folders_keeps_those_that_it_finished(project, seeded_server):
     flags = ("--seeds", "1", "2", "--overwrite")
-    project.set_up(server.entry("openai_sora"), "cup")
-    server.outcomes = ["video", "failed"]
+    project.set_up(seeded_server.entry("openai_sora"), "cup")
+    seeded_server.outcomes = ["video", "failed"]
     assert [project.run(*flags), project.run(*flags)] == [1, 0]
-    assert [job.request["seed"] for job in server.jobs] == ["1", "2", "2"]
-    assert (project.run(*flags), len(server.jobs)) == (0, 5)
+    assert [job.request["seed"] for job in seeded_server.jobs] == ["1", "2", "2"]
+    assert (project.run(*flags), len(seeded_server.jobs)) == (0, 5)
 
 
-def test_an_overwrite_that_is_stopped_between_two_folders_is_continued(project, server, monkeypatch):
+def test_an_overwrite_that_is_stopped_between_two_folders_is_continued(project, seeded_server, monkeypatch):
     def stop_at_the_second(plan, *others):
         if plan.folder.seed == 2:
             raise KeyboardInterrupt
         return pipeline.carry_out(plan, *others)
 
     flags = ("--seeds", "1", "2", "--overwrite")
-    project.set_up(server.entry("openai_sora"), "cup")
+    project.set_up(seeded_server.entry("openai_sora"), "cup")
     with monkeypatch.context() as stopped:
         stopped.setattr(command, "carry_out", stop_at_the_second)
         assert project.run(*flags) == 130
     assert "m_r_seed1: 1 of 1 videos are ready" in project.said
-    assert (project.run(*flags), [job.request["seed"] for job in server.jobs]) == (0, ["1", "2"])
+    assert (project.run(*flags), [job.request["seed"] for job in seeded_server.jobs]) == (0, ["1", "2"])
 
 
 def test_other_settings_are_refused_even_for_other_tasks(project, repository):

@@ -241,10 +241,10 @@ def test_a_run_whose_claim_lapsed_does_not_buy_what_another_has_made(project, se
     assert "another run has taken it over" in project.said
 
 
-def test_no_minute_has_more_starts_than_the_limit_even_across_seeds(project, server):
-    project.set_up(server.entry("openai_sora", rpm_limit=2), *"abc")
+def test_no_minute_has_more_starts_than_the_limit_even_across_seeds(project, seeded_server):
+    project.set_up(seeded_server.entry("openai_sora", rpm_limit=2), *"abc")
     assert project.run("--seeds", "1", "2") == 0
-    assert [job.started for job in server.jobs] == [0, 0, 60, 60, 120, 120]
+    assert [job.started for job in seeded_server.jobs] == [0, 0, 60, 60, 120, 120]
 
 
 def test_as_many_jobs_run_at_once_as_there_are_workers(project, server, monkeypatch):

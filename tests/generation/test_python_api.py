@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import av
 import numpy as np
 import pytest
+import yaml
 from PIL import Image
 
 from stevo_plugin.api import generate
@@ -65,6 +66,8 @@ def test_the_model_gets_each_request_and_the_folder_is_ready_to_judge(project, r
         "seed": 3,
         "checkpoint": "ckpt/500",
         "settings": settings,
+        "cameras": None,
+        "task": yaml.safe_load((project.tasks / "cup" / "cup.yaml").read_text()),
     }
     assert decoded(project.folder / "ice.mp4")[1] == 7.5
     submission = load_submission(project.folder, load_tasks(project.tasks))

@@ -68,6 +68,7 @@ def test_the_shipped_registry_has_the_benchmarks_models():
         "cogvideox",
         "sim_faithful",
         "sim_forgetful",
+        "sim_timed",
     }
     assert set(registry.models) == cameras | others
     assert [registry.model(name).model_id for name in ("sora", "sora_pro")] == ["sora-2", "sora-2-pro"]

@@ -60,6 +60,13 @@ class LocalRepository:
         path = self.path / f"{task_id}.sh"
         path.unlink() if script is None else path.write_text(script)
 
+    def heed_seed(self, *task_ids):
+        """For the wrapper, whose last argument is then a seed below 4. With none it has its own."""
+        for seed in range(4):
+            write_video(self.path / f"seed{seed}.mp4", seed=f"seed{seed}")
+        for task_id in task_ids:
+            self.on(task_id, 'cp "seed${!#}.mp4" "$output" || cp video.mp4 "$output"')
+
     def calls(self, task_id="*"):
         return [path.read_text() for path in sorted((self.path / "calls").glob(f"{task_id}.*"))]
 

@@ -89,6 +89,7 @@ class VideoServer(LoopbackServer):
         super().__init__()
         self.video = video
         self.clock = clock
+        self.video_of_seed = None
         self.job_seconds = 0.0
         self.outcomes = []
         """How the next jobs end."""
@@ -150,7 +151,8 @@ class VideoServer(LoopbackServer):
 
     def _start(self, prompt, image, request):
         outcome = self.outcomes.pop(0) if self.outcomes else "video"
-        job = Job(f"job{len(self.jobs)}", prompt, image, request, self.clock(), self.video, outcome)
+        video = self.video_of_seed(request["seed"]) if self.video_of_seed else self.video
+        job = Job(f"job{len(self.jobs)}", prompt, image, request, self.clock(), video, outcome)
         self.jobs.append(job)
         self.peak_running = max(self.peak_running, sum(map(self._is_running, self.jobs)))
         return job.id

@@ -17,7 +17,10 @@ def make_video(request) -> list[Image.Image]:
 
 def draw(image, pose, seed: int) -> list[Image.Image]:
     first = Image.open(image).convert("RGB").resize(SIZE) if image else Image.new("RGB", SIZE, "gray")
-    return pan(first, pose) if pose else lights_off(first, start=random.Random(seed).randint(12, 20))
+    chance = random.Random(seed)
+    start = chance.randint(12, 20)
+    first = ImageEnhance.Brightness(first).enhance(chance.uniform(0.95, 1.05))  # each seed's video differs
+    return pan(first, pose) if pose else lights_off(first, start)
 
 
 def generate(prompt: str, image: str, pose: str, seed: int, output: str) -> None:

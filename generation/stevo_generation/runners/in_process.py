@@ -1,55 +1,34 @@
-"""Models that run in this process and thread: a user's Python function, and the demo's simulations."""
+"""A model that is a Python function, which runs in this process and thread."""
 
 import inspect
 import shutil
 import sys
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
 
 from generation.stevo_generation.collector import VideoCollector
-from generation.stevo_generation.lengths import frames_ordered
-from generation.stevo_generation.models import FunctionModel, PythonModel, SimulatedModel
+from generation.stevo_generation.models import FunctionModel, PythonModel
 from generation.stevo_generation.orders import Order
+from generation.stevo_generation.pixel_ranges import signed_example
+from generation.stevo_generation.plan import GenerationPlan
 from generation.stevo_generation.rate_limit import RateLimit
-from generation.stevo_generation.records import now
+from generation.stevo_generation.records import PixelRange, now
+from generation.stevo_generation.request import ModelFunction, request_for
 from generation.stevo_generation.runners.in_turn import ModelFault, make_in_turn
-from stevo_plugin.benchmark.task import Task
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import SetupError, VideoError
-from stevo_plugin.probes.simulated import can_simulate, simulate_video
 from stevo_plugin.redaction import redact
 from stevo_plugin.storage import staged
 from stevo_plugin.video.convert import encode_frames
-from stevo_plugin.video.in_memory import ReturnedVideo, read_returned_video
-
-
-@dataclass(frozen=True)
-class VideoRequest:
-    """What a model is asked for."""
-
-    id: str
-    prompt: str
-    image: Path | None
-    """The initial frame."""
-    pose: str | None
-    """For a camera model, such as `s-3, right-30, left-30`."""
-    num_frames: int | None
-    """The pose's length, or else the one that was set. None leaves it to the model."""
-    seed: int
-    checkpoint: str | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-
-
-ModelFunction = Callable[[VideoRequest], object]
+from stevo_plugin.video.in_memory import MemoryFrames, ReturnedVideo, read_returned_video
 
 
 def why_not_a_model(function: object) -> str | None:
@@ -94,43 +73,66 @@ def load_entry(model: PythonModel) -> ModelFunction:
     return function
 
 
+@dataclass
+class _ModelRaised(Exception):
+    error: Exception
+
+
 class FunctionRunner:
     def __init__(self, model: FunctionModel, load: Callable[[], ModelFunction], clock: Clock) -> None:
         self._model = model
         self._load = cache(load)
         self._limit = RateLimit(model.rpm_limit, clock)
+        self._signed: bool | None = None
+        """Whether its floats run from -1 to 1. None until a video has shown it."""
 
     def run(self, orders: Sequence[Order], collector: VideoCollector) -> None:
         function = self._load()
         make_in_turn(orders, collector, lambda order: self._make(function, order, collector))
 
     def _make(self, function: ModelFunction, order: Order, collector: VideoCollector) -> ModelFault | None:
-        model, output = self._model, collector.cleared_incoming(order)
-        request = VideoRequest(
-            id=order.id,
-            prompt=order.recipe.full_prompt,
-            image=order.task.frame,
-            pose=order.recipe.pose,
-            num_frames=frames_ordered(order, model),
-            seed=model.seed if order.recipe.seed is None else order.recipe.seed,
-            checkpoint=model.checkpoint,
-            settings=deepcopy(model.settings),
-        )
-        self._limit.wait_for_turn()
+        output = collector.cleared_incoming(order)
         try:
-            try:
-                video = read_returned_video(function(request))
-            except VideoError:
-                raise
-            except Exception as error:  # not SystemExit, which is how a pre-empted job ends
-                _log(error, collector.folder.log_path(order.id), collector)
-                return ModelFault("raised", f"The model raised {_described(error)}", repr(error))
-            _save(video, output, model.fps)
-            collector.accept(order)
+            video = self._ask(function, order)
+            video, pixel_range = self._in_models_range(video, function, collector.plan)
+            _save(video, output, self._model.fps)
+            collector.accept(order, pixel_range=pixel_range)
+        except _ModelRaised as raised:
+            _log(raised.error, collector.folder.log_path(order.id), collector)
+            return ModelFault("raised", f"The model raised {_described(raised.error)}", repr(raised.error))
         except VideoError as error:
             return ModelFault("unusable_video", f"The model gave no usable video. {error}")
         output.unlink()
         return None
+
+    def _ask(self, function: ModelFunction, order: Order) -> ReturnedVideo:
+        request = request_for(order, self._model)
+        self._limit.wait_for_turn()
+        try:
+            return read_returned_video(function(request))
+        except VideoError:
+            raise
+        except Exception as error:  # not SystemExit, which is how a pre-empted job ends
+            raise _ModelRaised(error) from error
+
+    def _in_models_range(
+        self, video: ReturnedVideo, function: ModelFunction, plan: GenerationPlan
+    ) -> tuple[ReturnedVideo, PixelRange]:
+        if not isinstance(video, MemoryFrames) or video.lowest is None:
+            return video, "certain"
+        if video.signed:
+            self._signed = True
+            return video, "minus_1_to_1"
+        if self._signed is None and (example := signed_example(plan)):
+            # An earlier run got -1 to 1. Only the same task tells a pale scene from a model since rescaled.
+            video = deepcopy(video)  # the model may draw the next one in the same buffer
+            again = self._ask(function, example)
+            self._signed = isinstance(again, MemoryFrames) and again.signed
+        if self._signed is None:
+            return video, "assumed_0_to_1"
+        if self._signed:
+            return video.as_signed(), "assumed_minus_1_to_1"
+        return video, "certain"
 
 
 def _described(error: BaseException) -> str:
@@ -154,21 +156,3 @@ def _save(video: ReturnedVideo, output: Path, fps: float) -> None:
         else:
             encode_frames(video, draft, fps)
         draft.replace(output)
-
-
-def simulation_lacks(tasks: Sequence[Task]) -> str | None:
-    if tasks and all(map(can_simulate, tasks)):
-        return None
-    return "It draws only simulated tasks. Run `stevo demo`, then pass --tasks-root stevo-demo/tasks."
-
-
-@dataclass(frozen=True)
-class SimulatedRunner:
-    model: SimulatedModel
-
-    def run(self, orders: Sequence[Order], collector: VideoCollector) -> None:
-        for order in orders:
-            output = collector.cleared_incoming(order)
-            simulate_video(order.task, output, behaviour=self.model.behaviour, seed=order.recipe.seed or 0)
-            collector.accept(order)
-            output.unlink()

@@ -100,7 +100,10 @@ class WrapperRunner:
         self._limit.wait_for_turn()
         log = collector.folder.log_path(order.id)
         output = collector.cleared_incoming(order)
-        process = ModelProcess(self._command(order, collector, output), self._model, collector, log, {})
+        command = self._command(order, collector, output)
+        process = ModelProcess(
+            command, self._model, collector, log, {"STEVO_TASK_FILE": str(order.task.file)}
+        )
         try:
             in_time = process.has_ended(within=self._model.timeout)
         finally:
@@ -242,7 +245,10 @@ class DaemonRunner:
         self, orders: Sequence[Order], collector: VideoCollector, tasks_json: Path, gpus: list[str], port: int
     ) -> _Daemon:
         model = self.model
-        write_json(tasks_json, [_entry(order, collector.cleared_incoming(order)) for order in orders])
+        entries = [_entry(order, collector.cleared_incoming(order)) for order in orders]
+        if model.camera:
+            entries = [entry | order.path_and_task() for entry, order in zip(entries, orders, strict=True)]
+        write_json(tasks_json, entries)
         environment = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if len(gpus) < (model.n_gpu or 1) else {}
         if python := _plain_python(model):
             command = [str(_find(model, python))]
