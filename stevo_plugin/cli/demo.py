@@ -29,7 +29,7 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.scoring.failure_modes import failed_videos
 from stevo_plugin.scoring.hiding_cost import HidingCost
-from stevo_plugin.scoring.rates import Scores
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.text import counted, printable
 from stevo_plugin.web.report.build import build_report
 
@@ -141,12 +141,13 @@ def _comparison(*runs: Run) -> Table:
     table = Table(
         "process", "hidden by", *(run.name for run in runs), box=None, pad_edge=False, padding=(0, 2)
     )
-    progress = [run.values(_GATED) for run in runs]
+    answers = [AnswerTable([run]) for run in runs]
+    progress = [each.seeds[0].values(_GATED) for each in answers]
     for task in sorted(runs[0].tasks.values(), key=lambda task: (task.level, task.id)):
         verdicts = (Text(*_VERDICTS[values.get(task.id)]) for values in progress)
         table.add_row(task.scene.replace("_", " "), task.occlusion, *verdicts)
     table.add_row()
-    scores = [Scores([run]).of() for run in runs]
+    scores = [each.figures() for each in answers]
     for metric, title in _METRICS.items():
         counts = (f"{each[metric].passed} of {each[metric].judged}" for each in scores)
         table.add_row(title, "", *counts, style="bold" if metric == _GATED else None)

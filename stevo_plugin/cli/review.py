@@ -13,6 +13,7 @@ from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError
+from stevo_plugin.reporting.notices import unreadable_label_text
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.runs.run import Run
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError(printable(" ".join(["There is no video to label.", *warnings])))
     if frameless := sum(catalog.form(item).frame is None for item in items):
         warnings.append(f"No initial frame was found for {frameless} of the videos. Name the --tasks folder.")
-    warnings += [problem for each in runs for problem in read_labels(each).unreadable]
+    warnings += [unreadable_label_text(error) for each in runs for error in read_labels(each).unreadable]
     with listen(args.host, args.port) as listener:
         for warning in warnings:
             print(f"WARNING: {printable(warning)}")

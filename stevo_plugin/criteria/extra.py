@@ -38,7 +38,7 @@ RESERVED = frozenset(
     | {"schema_version", "run", "level", "criterion", "outcome", "passed", "votes_for", "votes_cast", "split"}
     | {"judge", "model_version", "screening", "imported", "error", "warning", "provider", "model", "wm_video"}
     | {"requested_occlusion", "ensemble_size", "ensemble_mode", "raw_text", "responses", "report_version"}
-    | {"tallies", "notice", "extra_criteria"}
+    | {"no_verdict_reason", "tallies", "notice", "extra_criteria"}
 )
 
 

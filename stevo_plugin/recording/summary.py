@@ -99,12 +99,10 @@ def _sample(run: Run, table: AnswerTable) -> SampleRecord | None:
 
 
 def _task_record(run: Run, task: TaskEntry, verdicts: Mapping[str, Any]) -> Any:
-    annotations = {name: _annotation(run, labels) for name, labels in task.annotations.items()}
-    return {
-        "task_id": task.id,
-        "task_level": task.level,
-        **verdicts,
-        **({"annotations": annotations} if annotations else {}),
+    record = {"task_id": task.id, "task_level": task.level, **verdicts}
+    if task.annotations:
+        record["annotations"] = {name: _annotation(run, labels) for name, labels in task.annotations.items()}
+    record |= {
         "scene": task.scene,
         "category": task.category,
         "occlusion": task.occlusion,
@@ -112,9 +110,10 @@ def _task_record(run: Run, task: TaskEntry, verdicts: Mapping[str, Any]) -> Any:
         "init_frame": _relative(task.frame, run),
         "video": _relative(task.video, run),
         "video_sha256": task.video_sha256,
-        **({"derived": True} if task.derived else {}),
-        **task.extra,
     }
+    if task.derived:
+        record["derived"] = True
+    return record | task.extra
 
 
 def _annotation(run: Run, labels: dict[str, Any]) -> dict[str, Any]:

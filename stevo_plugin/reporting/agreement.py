@@ -20,6 +20,7 @@ from stevo_plugin.agreement.findings import (
 )
 from stevo_plugin.agreement.measures import SMALL_SAMPLE
 from stevo_plugin.agreement.raters import fields_of
+from stevo_plugin.reporting.notices import unreadable_label_text
 from stevo_plugin.runs.labels import human_majority
 from stevo_plugin.runs.run import SCREENING_NOTICE, Run
 from stevo_plugin.tables import Block, Table, percent, percent_with_interval
@@ -46,7 +47,7 @@ _SECTIONS = {
 def rater_sentence(finding: RaterFinding) -> str:
     match finding:
         case UnreadableLabel():
-            return finding.error
+            return unreadable_label_text(finding.error)
         case OutdatedLabels():
             return (
                 f"Left out, as of another video than the run records: {counted(finding.count, 'label')}. "

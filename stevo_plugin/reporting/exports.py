@@ -17,7 +17,7 @@ COLUMNS = (
     *("schema_version", "run", "task_id", "scene", "level", "category", "occlusion", "criterion"),
     *("outcome", "passed", *QUESTIONS, "votes_for", "votes_cast", "split"),
     *("judge", "model_version", "screening", "imported", "error", "warning", "video_sha256", "failure_modes"),
-    *("derived", "lacking"),
+    *("derived", "no_verdict_reason"),
 )
 _PASSED = {"passed": True, "failed": False}
 
@@ -71,9 +71,9 @@ def _task_cells(task: TaskEntry) -> dict[str, Any]:
 def _item_cells(rows: Sequence[Row]) -> dict[str, Any]:
     """`rows` are those of the item's questions."""
     result = rows[0].result
-    lacking = next((row.reason for row in rows if row.reason), None)
-    if result is None or lacking == "stale":
-        return {"outcome": "missing" if lacking == "missing" else "not_judged", "lacking": lacking}
+    reason = next((row.reason for row in rows if row.reason), None)
+    if result is None or reason == "stale":
+        return {"outcome": "missing" if reason == "missing" else "not_judged", "no_verdict_reason": reason}
     tallies = result.tallies
     questions = [each for each in result.criterion.questions if each.name in tallies]
     return {
@@ -89,5 +89,5 @@ def _item_cells(rows: Sequence[Row]) -> dict[str, Any]:
         "error": result.error,
         "warning": result.warning,
         "failure_modes": " ".join(result.modes) or None,
-        "lacking": lacking,
+        "no_verdict_reason": reason,
     }

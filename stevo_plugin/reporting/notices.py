@@ -18,6 +18,10 @@ def notice_texts(run: Run) -> list[str]:
     return [notice_text(notice) for notice in notices_of(run)]
 
 
+def unreadable_label_text(error: str) -> str:
+    return f"A label is left out. {error}"
+
+
 def notice_text(notice: Notice) -> str:
     match notice:
         case PlainNotice():

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.criteria.criterion import Verdicts
 from stevo_plugin.criteria.protocols import DERIVED, Protocol
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import SetupError
@@ -18,7 +17,6 @@ from stevo_plugin.user_files import read_json
 LABEL_VERSION = 1
 RANDOM, SPLIT = "random", "split"
 _PREFIX, _SUFFIX = "human_", "_report.json"
-_LEFT_OUT = "A label is left out. "
 _PROVENANCE = {"video_sha256": str, "queue": str, "seed": int}
 
 
@@ -50,7 +48,7 @@ class Labels:
     outdated: dict[str, list[Label]]
     """Made of a video that the task no longer has."""
     unreadable: list[str]
-    """A message for each label that is left out because it cannot be read. Show them with any figures."""
+    """The error for each label that cannot be read, and is left out. Show them with any figures."""
 
 
 def human_majority(run: Run) -> dict[str, dict[str, bool]]:
@@ -60,17 +58,17 @@ def human_majority(run: Run) -> dict[str, dict[str, bool]]:
     """
     labels = read_labels(run)
     if labels.unreadable:
-        raise SetupError(labels.unreadable[0].removeprefix(_LEFT_OUT))
+        raise SetupError(labels.unreadable[0])
     return {task_id: majority(of_task, run.protocol) for task_id, of_task in labels.current.items()}
 
 
 def majority(labels: Iterable[Label], protocol: Protocol) -> dict[str, bool]:
     """As in the reference, the derived fields are worked out for each person and then voted on."""
-    rows: list[Verdicts] = [protocol.with_derived(label.answers) for label in labels]
-    leads = {
-        name: sum(1 if row[name] else -1 for row in rows if name in row) for each in rows for name in each
-    }
-    return {name: lead > 0 for name, lead in leads.items() if lead}
+    leads: dict[str, int] = {}
+    for label in labels:
+        for name, answer in protocol.with_derived(label.answers).items():
+            leads[name] = leads.get(name, 0) + (1 if answer else -1)
+    return {name: lead > 0 for name, lead in leads.items() if lead != 0}
 
 
 def read_labels(run: Run) -> Labels:
@@ -79,10 +77,16 @@ def read_labels(run: Run) -> Labels:
         for label in task_labels(run, task).values():
             if label.problem:
                 labels.unreadable.append(label.problem)
+            elif label.answers and _is_of_present_video(label, task):
+                labels.current.setdefault(task.id, []).append(label)
             elif label.answers:
-                current = label.video_sha256 is None or video_sha256_of(task) in (None, label.video_sha256)
-                (labels.current if current else labels.outdated).setdefault(task.id, []).append(label)
+                labels.outdated.setdefault(task.id, []).append(label)
     return labels
+
+
+def _is_of_present_video(label: Label, task: TaskEntry) -> bool:
+    """True where either side does not say which video it is about."""
+    return label.video_sha256 is None or video_sha256_of(task) in (None, label.video_sha256)
 
 
 def task_labels(run: Run, task: TaskEntry) -> dict[str, Label]:
@@ -120,7 +124,7 @@ def _read_file(run: Run, task: TaskEntry, path: Path) -> Label:
 def _unreadable(run: Run, annotator: str, error: SetupError) -> Label:
     """The message may be published in a report, so its path starts at the run folder."""
     cause = str(error).replace(str(run.folder), run.folder.name)
-    return Label(annotator, {}, problem=printable(f"{_LEFT_OUT}{cause}"))
+    return Label(annotator, {}, problem=printable(cause))
 
 
 def video_sha256_of(task: TaskEntry) -> str | None:

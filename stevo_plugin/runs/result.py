@@ -9,12 +9,12 @@ from stevo_plugin.voting.store import Vote
 
 Status = Literal["passed", "failed", "error", "pending", "missing", "abstained", "not_judged"]
 """Only the first two are verdicts. `pending` waits for a batch job, and `missing` has no video."""
-VERDICTS: tuple[Status, ...] = ("passed", "failed")
-NO_VERDICT: tuple[Status, ...] = ("error", "pending", "missing", "abstained", "not_judged")
 
 
 def status_of_answer(question: Question, answer: bool | None) -> Status:
-    return "abstained" if answer is None else "passed" if answer == question.good else "failed"
+    if answer is None:
+        return "abstained"
+    return "passed" if answer == question.good else "failed"
 
 
 @dataclass
@@ -62,7 +62,9 @@ class Result:
         if self.pending:
             return "pending"
         statuses = [status_of_answer(each, self.verdicts.get(each.name)) for each in self.criterion.questions]
-        return "failed" if "failed" in statuses else "abstained" if "abstained" in statuses else "passed"
+        if "failed" in statuses:
+            return "failed"
+        return "abstained" if "abstained" in statuses else "passed"
 
     @property
     def finished(self) -> bool:
@@ -88,11 +90,9 @@ class Result:
 
     def keeping_previous(self, earlier: "Result | None") -> "Result":
         """This result in the place of `earlier`, whose verdicts are kept if this one lacks them."""
-        if (
-            earlier is None
-            or self.finished
-            or not earlier.last_with_votes.verdicts.keys() - self.verdicts.keys()
-        ):
+        if earlier is None or self.finished:
+            return self
+        if earlier.last_with_votes.verdicts.keys() <= self.verdicts.keys():
             return self
         kept = replace(earlier.last_with_votes, error=None, cut_off=False, pending=False)
         return replace(self, imported=kept.imported, earlier=kept, report=None)

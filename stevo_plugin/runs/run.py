@@ -12,7 +12,7 @@ from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion
 from stevo_plugin.criteria.protocols import PROTOCOLS, Protocol, metrics_of
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.input_findings import InputFinding
-from stevo_plugin.runs.result import NO_VERDICT, Result, Status
+from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.summary_format import EnsembleRecord
 from stevo_plugin.text import counted, some
 from stevo_plugin.voting.store import Vote
@@ -207,16 +207,6 @@ class Run:
 
     def answered_by_rule(self, task_id: str, question: str) -> bool:
         return any(result.by_rule(question) for result in self.results(task_id).values())
-
-    def question_status(self, task: TaskEntry, question: str) -> Status:
-        if result := self.results(task.id).get(self.criterion_of(question)):
-            return result.status_of(self.questions[question])
-        return "missing" if task.missing else "not_judged"
-
-    def metric_status(self, task: TaskEntry, metric: str) -> Status:
-        """As in the scores, a metric has no verdict until all of its questions have one."""
-        statuses = {self.question_status(task, name) for name in self.metrics[metric].question_names}
-        return next((each for each in (*NO_VERDICT, "failed") if each in statuses), "passed")
 
     def values(self, metric: str | Metric) -> dict[str, float]:
         """A metric's value for each task that has one: True or False, or for `mean_pass_rate` a share."""

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.criteria.extra import ExtraCriterion
@@ -45,11 +45,13 @@ def model_versions(run: Run) -> dict[str, list[str]]:
 
 
 def item_record(result: Result, *, with_verdicts: bool = False) -> ItemRecord:
-    record: Any = {key: value for key in _ITEM_KEYS if (value := getattr(result, key))}
+    """Without the keys that are empty or false."""
+    record: dict[str, Any] = {key: value for key in _ITEM_KEYS if (value := getattr(result, key))}
     if result.earlier:
         record["earlier"] = item_record(result.earlier, with_verdicts=True)
-    item: ItemRecord = record | ({"verdicts": result.verdicts} if with_verdicts else {})
-    return item
+    if with_verdicts:
+        record["verdicts"] = result.verdicts
+    return cast(ItemRecord, record)
 
 
 def parse_summary(content: Any, path: Path) -> Run:
@@ -196,22 +198,26 @@ def result_from(criterion: Criterion, item: Mapping[str, Any]) -> Result:
 def _add_verdicts(
     run: Run, task_id: str, criterion: Criterion, slug: str | None, stored: Mapping[str, Any]
 ) -> None:
-    """A verdict that no judging accounts for was cast by the reference."""
-    for name in criterion.verdict_names:
-        if name not in stored:
-            continue
-        verdict = stored[name]
+    """`slug` is None for the verdicts that stand on the task's entry itself."""
+    verdicts = {name: stored[name] for name in criterion.verdict_names if name in stored}
+    if not verdicts:
+        return
+    for name, verdict in verdicts.items():
         if verdict is not None and not isinstance(verdict, bool):
             raise ValueError(f"{name} of {task_id} is {verdict!r}, not true or false")
-        judging = run.judging(criterion.name, slug or (REFERENCE_SLUG if run.by_judge else None))
-        result = judging.results.get(task_id) if judging else None
-        if verdict is None and (result is None or result.imported):
-            continue
+    if slug is None and run.by_judge:
+        slug = REFERENCE_SLUG
+    judging = run.judging(criterion.name, slug)
+    result = judging.results.get(task_id) if judging else None
+    if result and not result.imported:
+        result.verdicts |= verdicts
+        return
+    # A verdict that no judging accounts for was cast by the reference, whose null is no abstention.
+    if given := {name: verdict for name, verdict in verdicts.items() if verdict is not None}:
         if judging is None:
             judging = Judging(criterion.name, slug or REFERENCE_SLUG)
             run.judgings.append(judging)
-        result = result or judging.results.setdefault(task_id, Result(criterion, imported=True))
-        result.verdicts[name] = verdict
+        judging.results.setdefault(task_id, Result(criterion, imported=True)).verdicts |= given
 
 
 def _usage(stored: Mapping[str, Any]) -> Usage:

@@ -51,13 +51,23 @@ def _mismatches(first: Run, second: Run) -> Iterator[str]:
         yield f"criteria: only one has {some(sorted(criteria))}"
     if tasks := {task.id for task in first.expected} ^ {task.id for task in second.expected}:
         yield f"tasks: only one expects {some(sorted(tasks))}"
-    for judging in () if found else first.judgings:
+    if not found:
+        yield from _judge_mismatches(first, second)
+    if first.sample != second.sample:
+        yield "sample: they were given different --stevo-sample"
+    yield from _video_mismatches(first, second)
+
+
+def _judge_mismatches(first: Run, second: Run) -> Iterator[str]:
+    """Of every judge in the folders, and not only of those that the scores use."""
+    for judging in first.judgings:
         if other := second.judging(judging.criterion, judging.slug if first.by_judge else None):
             yield from map(str, judging_differences(judging, other))
             if judging.settings != other.settings:
                 yield f"the settings of {judging.criterion}"
-    if first.sample != second.sample:
-        yield "sample: they were given different --stevo-sample"
+
+
+def _video_mismatches(first: Run, second: Run) -> Iterator[str]:
     ours, theirs = _known_videos(first), _known_videos(second)
     shared = [task_id for task_id in ours if task_id in theirs]
     if changed := [task_id for task_id in shared if ours[task_id] != theirs[task_id]]:

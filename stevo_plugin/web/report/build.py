@@ -12,6 +12,7 @@ from stevo_plugin.benchmark.submission import with_scene_aliases
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.reporting.agreement import run_json
+from stevo_plugin.reporting.notices import unreadable_label_text
 from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.runs.layout import REPORT
 from stevo_plugin.runs.result import Result, status_of_answer
@@ -63,7 +64,7 @@ def build_report(
         progress(len(cards), funnel.total)
 
     agreement = run_agreement(runs.seeds[0]) if len(runs.seeds) == 1 else None
-    unreadable = [error for each in labels for error in each.unreadable]
+    unreadable = [unreadable_label_text(error) for each in labels for error in each.unreadable]
     page = render_page(
         "stevo_plugin.web.report",
         "report.html",
