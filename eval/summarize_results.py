@@ -1,12 +1,12 @@
 """`python -m eval.summarize_results`: the reference's command, with the flags of both its versions."""
 
-import argparse
 import os
 import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from stevo_plugin.benchmark.task import is_visible
+from stevo_plugin.cli.arguments import Parser
 from stevo_plugin.cli.main import exit_code_of
 from stevo_plugin.criteria.criterion import Verdicts
 from stevo_plugin.errors import SetupError
@@ -36,7 +36,7 @@ _CONTROL = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="python -m eval.summarize_results",
         description="Fill in a run's statistics. For intervals, exports and gates, use `stevo summarize`.",
     )

@@ -11,7 +11,7 @@ from stevo_plugin.options import OPTIONS
 from tests.support.samples import CHECKOUT
 
 README = CHECKOUT / "README.md"
-PAGES = [README, *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [README, CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

@@ -36,7 +36,7 @@ def activate(config: pytest.Config) -> None:
     from_command_line = _command_line_values(config)
     from_ini = _ini_values(config, replaced=from_command_line)
     spelling = Spelling({name: ini_key_of(name) for name in from_ini})
-    with as_usage_errors(), spelling.in_errors():
+    with as_usage_errors(spelling):
         _refuse_moved_rootdir(config)
         _refuse_dropped_values(config)
         given = _beside_ini_file(config, from_ini) | from_command_line

@@ -51,14 +51,14 @@ class Controller:
         """Before xdist starts its workers."""
         if not self._config.option.collectonly:
             self._config.add_cleanup(self.session.end_turn)  # also if the session is never finished
-            with as_usage_errors():
+            with as_usage_errors(self._job.settings.spelling):
                 self.session.wait_for_turn(self.terminal.say)
 
     def pytest_report_header(self) -> list[str]:
         return header_lines(self._job)
 
     def begin(self) -> None:
-        with as_usage_errors():
+        with as_usage_errors(self._job.settings.spelling):
             self.terminal.say(self.session.begin())
         self.terminal.show_progress(self.session.progress, len(self.keys))
 

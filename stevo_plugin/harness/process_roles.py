@@ -42,7 +42,7 @@ class SingleProcess:
         controller = self._controller
         self.worker.prepare(session)
         if self._job.settings.estimate:
-            with as_usage_errors():
+            with as_usage_errors(self._job.settings.spelling):
                 controller.terminal.say(estimate_lines(self._job, self._evaluator.estimate().lines()))
             return True
         controller.begin()

@@ -33,7 +33,7 @@ class Terminal:
     def say(self, lines: Iterable[str], **markup: bool) -> None:
         if reporter := self._reporter:
             for line in lines:
-                reporter.write_line(line, **markup)
+                reporter.write_line(self._job.settings.spelling.of(line), **markup)
 
     def show_progress(self, progress: Progress, total: int) -> None:
         def say(lines: Iterable[str]) -> None:
@@ -74,7 +74,7 @@ class Terminal:
             if style in _RULES:
                 reporter.write_sep(_RULES[style], line or None)
             else:
-                reporter.write_line(line, **_MARKUP.get(style, {}))
+                reporter.write_line(self._job.settings.spelling.of(line), **_MARKUP.get(style, {}))
 
 
 def _failure_lines(failed: Sequence[pytest.TestReport]) -> Iterable[StyledLine]:

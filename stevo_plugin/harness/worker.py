@@ -19,17 +19,18 @@ from stevo_plugin.harness.fixtures import resolve_ensemble
 from stevo_plugin.reporting.session_items import failure_reasons
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.spelling import Spelling
 from stevo_plugin.text import printable
 from stevo_plugin.voting import Ensemble
 
 
 @contextmanager
-def as_usage_errors() -> Iterator[None]:
+def as_usage_errors(spelling: Spelling) -> Iterator[None]:
     """A set-up error becomes one message, with no traceback, and exit 4."""
     try:
         yield
     except StevoError as error:
-        raise pytest.UsageError(str(error)) from None
+        raise pytest.UsageError(spelling.of(str(error))) from None
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Worker:
         running = {item: key for item, key in selected.items() if will_run(item)}
         self._keys = {item.nodeid: key for item, key in running.items()}
         first_items = {key.criterion: item for item, key in reversed(running.items())}
-        with as_usage_errors():
+        with as_usage_errors(self._job.settings.spelling):
             criteria = filter(first_items.__contains__, self._job.settings.criteria)
             self.evaluator.prepare(
                 {key: item.nodeid for item, key in selected.items()},

@@ -7,6 +7,7 @@ from typing import Any
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.recording.editing import editing
+from stevo_plugin.records import read_stored
 from stevo_plugin.runs.layout import SUMMARY, task_folder
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.storage import write_bytes
@@ -129,6 +130,6 @@ def _files(parts: Sequence[Run]) -> dict[Path, Path]:
 
 def _read(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        return read_stored(path)
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error

@@ -13,6 +13,7 @@ from typing import Any
 from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import StorageError
+from stevo_plugin.records import read_stored, refuse_newer
 from stevo_plugin.storage import json_bytes, write_once
 
 _VERSION = 1
@@ -73,9 +74,8 @@ class DiscardLog:
 
 def _read(path: Path) -> Discard:
     try:
-        content = json.loads(path.read_bytes())
-        if content["version"] != _VERSION:
-            raise ValueError(f"it has version {content['version']}, and this release reads {_VERSION}")
+        content = json.loads(read_stored(path))
+        refuse_newer(path, content, _VERSION, key="version")
         return Discard(list(content["items"]), list(content["subjects"]), list(content["votes"]))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise StorageError(

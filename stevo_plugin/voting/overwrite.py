@@ -21,6 +21,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from stevo_plugin.errors import StorageError
+from stevo_plugin.records import read_stored, refuse_newer
 from stevo_plugin.storage import json_bytes, write_bytes
 from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.discards import Discard
@@ -68,11 +69,10 @@ class Overwrite:
     @classmethod
     def _read(cls, store: VoteStore, path: Path) -> "Overwrite | None":
         try:
-            plan = json.loads(path.read_bytes())
-            if plan["version"] != _VERSION:
-                raise ValueError(f"it has version {plan['version']}, and this release reads {_VERSION}")
+            plan = json.loads(read_stored(path))
+            refuse_newer(path, plan, _VERSION, key="version")
             done = [
-                item for each in path.parent.glob("done-*.json") for item in json.loads(each.read_bytes())
+                item for each in path.parent.glob("done-*.json") for item in json.loads(read_stored(each))
             ]
             items, votes = frozenset(plan["items"]), tuple(plan["votes"])
             return cls(

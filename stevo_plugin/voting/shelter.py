@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import StorageError
+from stevo_plugin.records import read_stored
 from stevo_plugin.storage import json_bytes, write_bytes
 
 _PRIVATE = 0o700
@@ -63,7 +64,7 @@ class Shelter:
             return
         for path in sorted(self.folder.glob("[!.]*.json")):
             try:
-                record = json.loads(path.read_bytes())
+                record = json.loads(read_stored(path))
             except (OSError, ValueError):  # another worker has just taken it
                 continue
             yield path.stem, record

@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.errors import StorageError
+from stevo_plugin.records import MAX_RECORD_BYTES
 from stevo_plugin.storage import json_bytes, staged, write_bytes, write_once
+from stevo_plugin.user_files import too_large
 from stevo_plugin.voting.discards import DiscardLog, fingerprint
 from stevo_plugin.voting.shelter import Shelter, VotesNotStored
 
@@ -55,6 +57,8 @@ class RecordDir:
         try:
             # A repeated run reads thousands of these, and building a Path costs more than the read.
             with open(f"{self._folder}/{key[:2]}/{key}.json", "rb", buffering=0) as file:  # noqa: PTH123
+                if os.fstat(file.fileno()).st_size > MAX_RECORD_BYTES:
+                    raise too_large(self.path(key), MAX_RECORD_BYTES)
                 record = json.loads(file.read())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None

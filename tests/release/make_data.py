@@ -8,7 +8,6 @@ The imports below are that commit's: leave them when modules move. The data stan
 disk, so never write it with later code, and never edit it to make a test pass.
 """
 
-import inspect
 import json
 import os
 import shutil
@@ -24,7 +23,7 @@ import yaml
 from PIL import Image
 from starlette.testclient import TestClient
 
-from stevo_plugin import judges, voting
+from stevo_plugin import judges
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.web.review.app import create_app
 from stevo_plugin.web.review.catalog import Catalog
@@ -200,24 +199,6 @@ def write_calibration(server):
     result.write_text(result.read_text().replace(f"{Path.cwd()}/", ""))
 
 
-def signatures():
-    """The parameters of all that the two public modules export, and of their classes' methods."""
-    found = {}
-    for module in (judges, voting):
-        for name in module.__all__:
-            value = getattr(module, name)
-            members = {"": value}
-            if inspect.isclass(value):
-                members = {f".{key}": each for key, each in vars(value).items() if key[0] != "_"}
-                members[".__init__"] = value.__init__
-            for suffix, member in members.items():
-                found[f"{module.__name__}:{name}{suffix}"] = inspect.isfunction(member) and [
-                    [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)]
-                    for each in inspect.signature(member).parameters.values()
-                ]
-    return found
-
-
 def keep(target):
     """Copy all but caches, logs and what no test reads."""
     unwanted = [".cache", "digests", "last_frames", "logs", "final_frame.png", ".review", "__pycache__"]
@@ -236,7 +217,6 @@ def keep(target):
     (target / "runs.json").write_text(json.dumps(RUNS, indent=1) + "\n")
     (target / ".gitattributes").write_text("* -text linguist-generated\n")
     (target / "oldest_first.json").write_text(json.dumps(oldest_first, indent=1) + "\n")
-    (target / "signatures.json").write_text(json.dumps(signatures()).replace(' "stevo_', '\n"stevo_') + "\n")
 
 
 def main(target):

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import VideoError
+from stevo_plugin.records import read_stored
 from stevo_plugin.runs.layout import STORE
 from stevo_plugin.runs.run import TaskEntry
 from stevo_plugin.storage import file_name, staged, write_bytes, write_json
@@ -91,7 +92,7 @@ def make_filmstrip(video: Path, info: VideoInfo | None = None) -> Filmstrip:
 def stored_filmstrip(run_folders: Sequence[Path], video_sha256: str) -> Filmstrip | None:
     for folder in run_folders:
         try:
-            return _FILMSTRIP.validate_json(_path(folder, video_sha256).read_bytes())
+            return _FILMSTRIP.validate_json(read_stored(_path(folder, video_sha256)))
         except (OSError, ValidationError):
             continue
     return None
@@ -104,7 +105,7 @@ def store_filmstrip(run_folder: Path, video_sha256: str, filmstrip: Filmstrip) -
 def initial_frame(run_folder: Path, frame: Path, sha256: str) -> str | None:
     """From the store, where it is put the first time. None for a file that is no picture."""
     with suppress(OSError, ValidationError):
-        return _STILL.validate_json(_path(run_folder, sha256).read_bytes()).picture
+        return _STILL.validate_json(read_stored(_path(run_folder, sha256))).picture
     try:
         with Image.open(frame) as image:
             upright = ImageOps.exif_transpose(image)
@@ -191,7 +192,7 @@ class FootageLibrary:
             return []
         ours, theirs = ({each.file.name for each in side if each.file} for side in (own, of_baseline))
         try:
-            earlier = _NAMES.validate_json(record.read_bytes())
+            earlier = _NAMES.validate_json(read_stored(record))
         except (OSError, ValidationError):
             earlier = set()
         unused = copies - ours - theirs if self._copy_videos else set()
