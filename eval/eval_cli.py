@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from stevo_plugin.cli.arguments import Parser
+from stevo_plugin.argument_parser import Parser
 from stevo_plugin.cli.main import exit_code_of
 from stevo_plugin.cli.pytest_process import run_pytest
 from stevo_plugin.criteria.criterion import MODES

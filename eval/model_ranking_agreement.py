@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from stevo_plugin.cli.arguments import Parser
+from stevo_plugin.argument_parser import Parser
 from stevo_plugin.cli.main import main as stevo
 
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from stevo_plugin.argument_parser import Parser
 from stevo_plugin.benchmark.task import is_visible
-from stevo_plugin.cli.arguments import Parser
 from stevo_plugin.cli.main import exit_code_of
 from stevo_plugin.criteria.criterion import Verdicts
 from stevo_plugin.errors import SetupError

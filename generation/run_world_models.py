@@ -1,11 +1,11 @@
 """`python -m generation.run_world_models`: the published name of `stevo generate`, with its exit codes."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 
 from generation.stevo_generation import command
 from generation.stevo_generation.arguments import add_arguments
+from stevo_plugin.argument_parser import Parser
 
 _PUBLISHED_FLAGS = (
     "--models",
@@ -29,7 +29,7 @@ def _spelt_out(argument: str) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="python -m generation.run_world_models", description="Run a world model on the tasks."
     )
     add_arguments(parser)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from stevo_plugin.api import SetupError, evaluate
-from stevo_plugin.cli.arguments import Parser
+from stevo_plugin.argument_parser import Parser
 from stevo_plugin.cli.main import main
 from stevo_plugin.criteria.criterion import MODES
 from stevo_plugin.criteria.protocols import PROTOCOLS

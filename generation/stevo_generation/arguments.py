@@ -9,9 +9,9 @@ from generation.stevo_generation.plan import (
     ArrayOptions,
     GenerationOptions,
 )
+from stevo_plugin.argument_parser import number
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
 from stevo_plugin.errors import SetupError
-from stevo_plugin.option_values import WrongNumber, read_number
 from stevo_plugin.user_files import local_path
 
 _SET_BY_THE_ARRAY = {"job-name", "array", "output", "signal", "ntasks", "ntasks-per-node"}
@@ -34,9 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output-root", type=_path, default=Path("outputs"), help="default: %(default)s")
     add("--config", type=_path, help="your own models.yaml")
     add("--pattern", help="only the tasks whose id matches, such as 'ice_*'")
-    add("--workers", type=_positive, default=1, help="jobs at once, for hosted models (default: 1)")
+    add("--workers", type=number("count"), default=1, help="jobs at once, for hosted models (default: 1)")
     add("--overwrite", action="store_true", help="make the videos again; each old one stays until then")
-    add("--n-gpu", type=_positive, help="replaces `n_gpu` of local models")
+    add("--n-gpu", type=number("count"), help="replaces `n_gpu` of local models")
     add("--verbose", action="store_true", help="show the output of local models")
     add("--list", action="store_true", help="show which models are ready, and what the others lack")
     add("--dry-run", action="store_true", help="show what would run, and its price where known")
@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="keep videos that were made with other prompts or settings",
     )
     add("--send-again", action="store_true", help="buy again the jobs that cannot be confirmed or collected")
-    add("--slurm", type=_positive, metavar="N", help="split a model's tasks over a job array of N")
+    add("--slurm", type=number("count"), metavar="N", help="split a model's tasks over a job array of N")
     add(
         "--sbatch",
         action="append",
@@ -67,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="an option of the array, such as partition=gpu",
     )
     add("--executor", choices=("slurm", "local"), help="`local` rehearses the array on this machine")
-    add("--sample", type=_positive, metavar="N", help="only the N tasks that --stevo-sample=N judges")
+    add("--sample", type=number("count"), metavar="N", help="only the N tasks that --stevo-sample=N judges")
     add("--set", action="append", metavar="KEY=VALUE", help="change a field of the models for this run")
 
 
@@ -78,17 +78,11 @@ def _path(text: str) -> Path:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _positive(text: str) -> int:
-    try:
-        return int(read_number("count", text))
-    except WrongNumber as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
 def _seed(text: str) -> int:
-    if not text.isdecimal() or int(text) >= 2**31:
+    seed: int = number("whole")(text)
+    if seed >= 2**31:
         raise argparse.ArgumentTypeError(f"give a whole number from 0 to {2**31 - 1}")
-    return int(text)
+    return seed
 
 
 def options_of(args: argparse.Namespace) -> GenerationOptions:

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from stevo_plugin.argument_parser import number
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, DEFAULT_WORKERS, dataset_revision, fetch_dataset
 from stevo_plugin.benchmark.task import load_tasks
-from stevo_plugin.cli.arguments import number
 from stevo_plugin.errors import ExitCode
 
 

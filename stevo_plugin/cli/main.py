@@ -10,7 +10,8 @@ from importlib import import_module
 from typing import NoReturn
 
 from stevo_plugin import __version__
-from stevo_plugin.cli.arguments import Parser, as_written, spelling_of
+from stevo_plugin.argument_parser import Parser
+from stevo_plugin.cli.arguments import as_written, spelling_of
 from stevo_plugin.errors import ExitCode, StevoError, StorageError
 
 _COMMANDS = {

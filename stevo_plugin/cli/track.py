@@ -9,7 +9,8 @@ from itertools import count
 
 from filelock import Timeout
 
-from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options, number
+from stevo_plugin.argument_parser import number
+from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import ExitCode, SetupError, StorageError, failure_text
 from stevo_plugin.evaluation.settings import read_settings

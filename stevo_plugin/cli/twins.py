@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
+from stevo_plugin.argument_parser import number
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.selection import sample_ids
 from stevo_plugin.benchmark.task import load_tasks, scene_of
 from stevo_plugin.benchmark.twins import plan_twins, refuse_tasks_folder, write_twins
-from stevo_plugin.cli.arguments import number
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.text import printable, some
 
