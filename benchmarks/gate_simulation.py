@@ -1,252 +1,237 @@
-"""How often the gate blocks, and its intervals cover, on simulated verdicts with a known truth.
+"""How often the gate decides rightly, on simulated verdicts from every published model's rates.
 
-Run: python -m benchmarks.gate_simulation [--trials N] [--seed N] [--only WORD]. It exits 1 if a target is
-missed.
+Run: python -m benchmarks.gate_simulation [--trials N] [--seed N] [--only WORD] [--rows]. It exits 1 if a
+target is missed.
 """
 
 import argparse
-import gc
 import math
-import random
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
-from statistics import NormalDist
 
 import numpy as np
 
-from stevo_plugin.criteria.builtin import CRITERIA
-from stevo_plugin.criteria.protocols import PROTOCOLS
-from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.spec import GateSpec, Target
-from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import Judging, Run, TaskEntry
+from benchmarks.simulated_models import (
+    PAPER,
+    QUESTIONS,
+    Tasks,
+    decision,
+    default_check,
+    follow_advice,
+    two_models,
+)
+from stevo_plugin.gate.plan import (
+    CAMERA_SCENE_SIZES,
+    TEXT_SCENE_SIZES,
+    SeedPlanner,
+    like_published,
+    sampled_sizes,
+)
+from stevo_plugin.gate.spec import Target
 from stevo_plugin.scoring.intervals import pooled_rate
-from stevo_plugin.scoring.paired import Pair, Paired
-from stevo_plugin.scoring.published import PUBLISHED, Published
+from stevo_plugin.scoring.published import LATER_PUBLISHED, PUBLISHED, Published
 
-# The released set: 221 tasks in 85 scenes.
-SCENE_SIZES = [3] * 67 + [2] * 2 + [1] * 16
-TASKS = [
-    TaskEntry(f"scene{scene}x_{variant}", digest="same")
-    for scene, size in enumerate(SCENE_SIZES)
-    for variant in ("cardboard", "curtain", "lightoff")[:size]
-]
-CAMERA_TASKS = [TaskEntry(f"scene{scene}x", digest="same") for scene in range(len(SCENE_SIZES))]
-CORRELATION = 0.5
-PAPER = PROTOCOLS["paper"]
-QUESTION_OF = {
-    name: metric.question_names[0]
-    for name, metric in PAPER.metrics.items()
-    if len(metric.questions) == 1 and metric.question_names[0] in PAPER.questions
-}
-# An answer is good when a standard normal score is under its rate's quantile. The score's variance is made of
-# the difficulty of the scene and of the task, which both runs share, and of three kinds of luck: that of one
-# run in one scene, that of a video on all its questions, and that of one answer.
-SCENE, TASK, RUN_IN_SCENE, VIDEO, ANSWER = 0.25, 0.10, 0.10, 0.20, 0.35
-NORMAL = NormalDist()
-
-Good = Mapping[str, Sequence[bool]]
-"""By metric, whether each task's answer is good."""
+MODELS = (*PUBLISHED, *LATER_PUBLISHED)
+Trial = Callable[[Published, np.random.Generator], str | None]
+"""Gives the outcome, or None where the case does not apply to the model."""
 
 
-def quantile(rate: float) -> float:
-    return NORMAL.inv_cdf(rate) if rate > 0 else -math.inf
+@dataclass(frozen=True)
+class Goal:
+    outcome: str
+    least: float = 0
+    most: float = 1
 
-
-def two_runs(rng: random.Random, tasks: Sequence[TaskEntry], *sides: Mapping[str, float]) -> list[Good]:
-    """Each side has the quantile of each metric's rate."""
-    numbers = np.random.default_rng(rng.getrandbits(64))
-    scene = np.unique([task.scene for task in tasks], return_inverse=True)[1]
-
-    def part(variance: float, questions: int = len(QUESTION_OF)) -> np.ndarray:
-        return numbers.normal(0, math.sqrt(variance), (questions, len(tasks)))
-
-    difficulty = part(SCENE)[:, scene] + part(TASK)
-    runs: list[Good] = []
-    for limits in sides:
-        scores = difficulty + part(RUN_IN_SCENE)[:, scene] + part(VIDEO, 1) + part(ANSWER)
-        runs.append({m: (row < limits[m]).tolist() for m, row in zip(QUESTION_OF, scores, strict=True)})
-    return runs
-
-
-def draws(rng: random.Random) -> list[float]:
-    """A uniform number for each task. Any event made of it has the given correlation within a scene."""
-    # Two tasks share the scene's number with chance sqrt(c) * sqrt(c), and are independent otherwise.
-    shared = [(rng.random(), size) for size in SCENE_SIZES]
-    follows = math.sqrt(CORRELATION)
-    return [own if rng.random() < follows else rng.random() for own, size in shared for _ in range(size)]
-
-
-def passes(rng: random.Random, rate: float) -> list[bool]:
-    return [draw < rate for draw in draws(rng)]
-
-
-def flips(rng: random.Random, down: float, up: float) -> tuple[list[bool], list[bool]]:
-    """A baseline and a candidate. A tenth of the tasks pass in both."""
-    numbers = draws(rng)
-    return [n < down or n > 0.9 for n in numbers], [down <= n < down + up or n > 0.9 for n in numbers]
-
-
-@cache
-def result_of(criterion: str, good: tuple[bool, ...]) -> Result:
-    questions = CRITERIA[criterion].questions
-    return Result(CRITERIA[criterion], {q.name: q.good == g for q, g in zip(questions, good, strict=True)})
-
-
-def run_of(good: Good, tasks: Sequence[TaskEntry] = TASKS) -> Run:
-    answers = {QUESTION_OF[metric]: values for metric, values in good.items()}
-    judgings = []
-    for name in PAPER.criteria:
-        rows = zip(tasks, *(answers[question] for question in CRITERIA[name].verdict_names), strict=True)
-        results = {task.id: result_of(name, tuple(row)) for task, *row in rows}
-        judgings.append(Judging(name, "simulated", None, results))
-    return Run(Path(), "simulated", tasks={task.id: task for task in tasks}, judgings=judgings)
-
-
-def default_gate(old: Sequence[Run], new: Sequence[Run], margin: float | None = None) -> str:
-    margins = {Target("state_progress"): margin} if margin else {}
-    return evaluate_gate(GateSpec({}, tuple(old), (), None, margins, 0, False), new, None).status
-
-
-def blocked_from(rng: random.Random, model: Published, changed: Mapping[str, float]) -> bool:
-    """`changed` has the candidate's quantiles where they are not the published model's."""
-    tasks = CAMERA_TASKS if model.camera else TASKS
-    before = {metric: quantile(model.rates[metric]) for metric in QUESTION_OF}
-    old, new = two_runs(rng, tasks, before, {**before, **changed})
-    return default_gate([run_of(old, tasks)], [run_of(new, tasks)]) != "passed"
-
-
-def gate_status(
-    rng: random.Random,
-    baselines: Sequence[Sequence[bool]],
-    candidates: Sequence[Sequence[bool]],
-    margin: float | None = None,
-) -> str:
-    """From the progress of each seed. Half the videos pass each other question, in either model."""
-    old, new = (
-        [run_of({m: passes(rng, 0.5) for m in QUESTION_OF} | {"state_progress": state}) for state in side]
-        for side in (baselines, candidates)
-    )
-    return default_gate(old, new, margin)
-
-
-def blocked(rng: random.Random, down: float, up: float) -> bool:
-    baseline, candidate = flips(rng, down, up)
-    return gate_status(rng, [baseline], [candidate]) != "passed"
-
-
-def blocked_with_seeds(rng: random.Random, rates: tuple[float, float], seeds: tuple[int, int]) -> bool:
-    old, new = ([passes(rng, rate) for _ in range(count)] for rate, count in zip(rates, seeds, strict=True))
-    return gate_status(rng, old, new) != "passed"
-
-
-def passed_at_the_margin(rng: random.Random) -> bool:
-    baseline, candidate = flips(rng, 0.075, 0.025)
-    return gate_status(rng, [baseline], [candidate], margin=0.05) == "passed"
-
-
-def rate_covered(rng: random.Random, rate: float) -> bool:
-    measured = pooled_rate(
-        (task.scene, [passed]) for task, passed in zip(TASKS, passes(rng, rate), strict=True)
-    )
-    assert measured.ci95
-    return measured.ci95[0] <= rate <= measured.ci95[1]
-
-
-def difference_covered(rng: random.Random, down: float, up: float) -> bool:
-    results = zip(TASKS, *flips(rng, down, up), strict=True)
-    low, high = Paired([Pair(task.id, task.scene, [new], [old]) for task, old, new in results]).interval
-    return low <= up - down <= high
+    def __str__(self) -> str:
+        if self.least:
+            return f"at least {self.least:.0%}"
+        return f"at most {self.most:.0%}" if self.most < 1 else ""
 
 
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    trial: Callable[[random.Random], bool]
-    least: float = 0.0
-    most: float = 1.0
+    trial: Trial
+    goals: tuple[Goal, ...]
     effort: float = 1
-    """Its share of the trials. A level needs more than a power, and an interval needs no gate."""
+    """Its share of the trials."""
 
 
-def scenarios_of(model: Published) -> Iterator[Scenario]:
-    def case(name: str, changed: Mapping[str, float], **targets: float) -> Scenario:
-        return Scenario(
-            f"{model.model}: {name}", partial(blocked_from, model=model, changed=changed), **targets
+@cache
+def tasks_of(size: int) -> Tasks:
+    """The released set, or a sample of it. A sample of 85 is what a camera model has."""
+    return Tasks(sampled_sizes(TEXT_SCENE_SIZES, size))
+
+
+def own_tasks(model: Published) -> Tasks:
+    return tasks_of(sum(CAMERA_SCENE_SIZES if model.camera else TEXT_SCENE_SIZES))
+
+
+def can_drop(model: Published, drop: float) -> list[str]:
+    return [name for name in QUESTIONS if model.rates[name] >= drop]
+
+
+def lowered(model: Published, question: str, drop: float) -> Mapping[str, float]:
+    return model.rates | {question: model.rates[question] - drop}
+
+
+def one_look(model: Published, rng: np.random.Generator, size: int, seeds: int, drop: float | None) -> str:
+    """With no `drop` the model is unchanged. Otherwise another model has it, in a question drawn by lot."""
+    tasks = tasks_of(size)
+    new_rates = None if drop is None else lowered(model, rng.choice(can_drop(model, drop)), drop)
+    baseline, candidate = two_models(tasks, model.rates, new_rates, rng)
+    return decision(tasks, baseline.answers(seeds), candidate.answers(seeds))
+
+
+def advised(
+    model: Published, rng: np.random.Generator, size: int, drops: bool, own_margin: float | None = None
+) -> str:
+    """A drop is as large as the margin: the user's own on coherence, or else the default on any question."""
+    tasks = tasks_of(size)
+    question = "coherence" if own_margin else rng.choice(can_drop(model, 0.2))
+    new_rates = lowered(model, question, own_margin or 0.2) if drops else None
+    margins = {Target(question): own_margin} if own_margin else None
+    return follow_advice(tasks, *two_models(tasks, model.rates, new_rates, rng), margins)[0]
+
+
+@cache
+def planned_seeds(name: str, drop: float) -> dict[str, int]:
+    """By question, for those where some number will do."""
+    model = next(each for each in MODELS if each.model == name)
+    planner = SeedPlanner(like_published(model, PAPER), None, power=0.9)
+    seeds = {question: planner.seeds_to_catch(Target(question), drop) for question in QUESTIONS}
+    return {question: count for question, count in seeds.items() if count}
+
+
+def planned(model: Published, rng: np.random.Generator, drop: float, halved: bool) -> str | None:
+    plans = planned_seeds(model.model, drop)
+    if halved:
+        plans = {question: seeds // 2 for question, seeds in plans.items() if seeds > 1}
+    if not plans:
+        return None
+    tasks, question = own_tasks(model), rng.choice(list(plans))
+    baseline, candidate = two_models(tasks, model.rates, lowered(model, question, drop), rng)
+    return decision(tasks, baseline.answers(plans[question]), candidate.answers(plans[question]))
+
+
+def beyond_any_plan(model: Published, rng: np.random.Generator, drop: float) -> str | None:
+    """Where the plan says that no number of seeds will do, with 20 a side."""
+    questions = [name for name in can_drop(model, drop) if name not in planned_seeds(model.model, drop)]
+    if not questions:
+        return None
+    tasks = own_tasks(model)
+    baseline, candidate = two_models(tasks, model.rates, lowered(model, rng.choice(questions), drop), rng)
+    return decision(tasks, baseline.answers(20), candidate.answers(20))
+
+
+def unequal_seeds(model: Published, rng: np.random.Generator) -> str:
+    tasks = own_tasks(model)
+    baseline, candidate = two_models(tasks, model.rates, None, rng)
+    return decision(tasks, baseline.answers(3), candidate.answers(1))
+
+
+def rate_covered(model: Published, rng: np.random.Generator) -> str:
+    tasks, row = own_tasks(model), rng.integers(len(QUESTIONS))
+    answers = two_models(tasks, model.rates, None, rng)[0].answers(1)[row]
+    interval = pooled_rate(zip(tasks.scenes, answers.tolist(), strict=True)).ci95
+    assert interval is not None
+    return "covered" if interval[0] <= model.rates[QUESTIONS[row]] <= interval[1] else "missed"
+
+
+def change_covered(model: Published, rng: np.random.Generator, metric: str, seeds: int) -> str:
+    """Coherence falls by 10 points, and so the mean by 2."""
+    tasks = own_tasks(model)
+    baseline, candidate = two_models(tasks, model.rates, lowered(model, "coherence", 0.1), rng)
+    check = default_check(tasks, baseline.answers(seeds), candidate.answers(seeds))
+    low, high = check.measures[Target(metric)].gaps_against_candidate().interval
+    change = -0.1 if metric == "coherence" else -0.1 / len(QUESTIONS)
+    return "covered" if low <= change <= high else "missed"
+
+
+def scenarios() -> Iterator[Scenario]:
+    rarely_fails, undecided = Goal("failed", most=0.05), Goal("inconclusive")
+    for size in (10, 40, 85, 221):
+        trial = partial(one_look, size=size, seeds=1, drop=0.2)
+        goals = (Goal("passed", most=0.05), Goal("failed"))
+        yield Scenario(f"20 points down, {size} tasks", trial, goals, effort=0.5 if size == 10 else 1)
+    trial = partial(one_look, size=221, seeds=1, drop=None)
+    yield Scenario("Unchanged, 221 tasks, one seed", trial, (Goal("passed", least=0.93), rarely_fails), 3)
+    trial = partial(one_look, size=85, seeds=1, drop=None)
+    yield Scenario("Unchanged, 85 tasks, one seed", trial, (Goal("passed"), rarely_fails))
+    trial = partial(one_look, size=85, seeds=2, drop=None)
+    yield Scenario("Unchanged, 85 tasks, two seeds", trial, (Goal("passed", least=0.9), rarely_fails), 2)
+    trial = partial(one_look, size=221, seeds=1, drop=0)
+    yield Scenario("Another model as good, 221 tasks", trial, (Goal("passed"), rarely_fails))
+    yield Scenario("Unchanged, one seed against three", unequal_seeds, (rarely_fails,), 0.2)
+    for size, margin, effort in ((40, None, 1), (85, None, 1), (221, 0.1, 0.7), (221, 0.05, 0.3)):
+        name = f"Advice, {size} tasks" + (f", margin {100 * margin:g}" if margin else "")
+        trial = partial(advised, size=size, own_margin=margin)
+        goals = (Goal("failed", most=0.07), undecided)
+        yield Scenario(f"{name}, unchanged", partial(trial, drops=False), goals, 1.5 * effort)
+        goals = (Goal("passed", most=0.07), undecided)
+        yield Scenario(f"{name}, drop at the margin", partial(trial, drops=True), goals, effort)
+    for drop in (0.05, 0.1, 0.2):
+        name, trial = f"Plan for {100 * drop:g} points", partial(planned, drop=drop)
+        yield Scenario(name, partial(trial, halved=False), (Goal("failed", least=0.85),), 0.7)
+        yield Scenario(
+            f"{name}, half the seeds", partial(trial, halved=True), (Goal("failed", most=0.9),), 0.5
         )
-
-    rates, text = {metric: model.rates[metric] for metric in QUESTION_OF}, not model.camera
-    yield case("no change", {}, most=0.05, effort=2)
-    yield case("everything fails", dict.fromkeys(rates, -math.inf), least=1, effort=0.2)
-    yield case(
-        "every question 0.25 sd worse", {m: quantile(r) - 0.25 for m, r in rates.items()}, least=0.85 * text
-    )
-    for metric, rate in rates.items():
-        if rate >= 0.2:
-            lower = {metric: quantile(rate - 0.2)}
-            yield case(f"{metric} 20 points down", lower, least=0.9 * text, effort=1 if text else 0.4)
-    if model.model == "Veo 3":
-        lower = {"state_progress": quantile(rates["state_progress"]) - 0.6}
-        yield case("progress alone 0.6 sd worse", lower, least=0.85, effort=2)
+        trial = partial(beyond_any_plan, drop=drop)
+        yield Scenario(f"{name}, none will do, 20 seeds", trial, (Goal("failed", most=0.9),), 0.1)
+    covers = (Goal("covered", least=0.93),)
+    yield Scenario("Interval of a rate", rate_covered, covers, 3)
+    for metric, seeds in (("coherence", 1), ("mean_pass_rate", 1), ("mean_pass_rate", 4)):
+        trial = partial(change_covered, metric=metric, seeds=seeds)
+        yield Scenario(f"Interval of a change in {metric}, seeds {seeds}", trial, covers)
 
 
-SCENARIOS = [
-    *(scenario for model in PUBLISHED for scenario in scenarios_of(model)),
-    Scenario("Blocked: equal models, 10% flip each way", partial(blocked, down=0.1, up=0.1), most=0.05),
-    Scenario("Blocked: equal models, 2.5% flip each way", partial(blocked, down=0.025, up=0.025), most=0.05),
-    Scenario(
-        "Blocked: equal models at 3%, one seed against three",
-        partial(blocked_with_seeds, rates=(0.03, 0.03), seeds=(3, 1)),
-        most=0.05,
-    ),
-    Scenario("Caught: 17.5% flip down and 2.5% up", partial(blocked, down=0.175, up=0.025), least=0.9),
-    Scenario(
-        "Caught: 17% falls to 10%, one seed", partial(blocked_with_seeds, rates=(0.17, 0.1), seeds=(1, 1))
-    ),
-    Scenario(
-        "Caught: 17% falls to 10%, three seeds", partial(blocked_with_seeds, rates=(0.17, 0.1), seeds=(3, 3))
-    ),
-    Scenario("Passed: a drop as large as its 5-point margin", passed_at_the_margin, most=0.05),
-    *(
-        Scenario(f"Covered: a rate of {rate:.0%}", partial(rate_covered, rate=rate), least=0.93, effort=10)
-        for rate in (0.02, 0.1, 0.5)
-    ),
-    *(
-        Scenario(
-            f"Covered: a drop of {100 * (down - up):.0f} points",
-            partial(difference_covered, down=down, up=up),
-            least=0.93,
-            effort=10,
-        )
-        for down, up in ((0.02, 0.0), (0.175, 0.025))
-    ),
-]
+def run_scenario(scenario: Scenario, trials: int, seed: int) -> dict[str, Counter[str | None]]:
+    """The outcomes, by model."""
+    found = {}
+    for model in MODELS:
+        rng = np.random.default_rng([seed, zlib.crc32(f"{scenario.name} {model.model}".encode())])
+        outcomes = Counter(scenario.trial(model, rng) for _ in range(math.ceil(trials * scenario.effort)))
+        if None not in outcomes:
+            found[model.model] = outcomes
+    return found
+
+
+def report(name: str, goal: Goal, outcomes: Mapping[str, Counter[str | None]], *, rows: bool) -> bool:
+    """Whether the goal is met over all models, and by each within 2.5 standard errors."""
+    shares = {model: each[goal.outcome] / each.total() for model, each in outcomes.items()}
+    trials = next(iter(outcomes.values())).total()
+    overall = sum(shares.values()) / len(shares)
+    limit = goal.least or goal.most
+    slack = 2.5 * math.sqrt(limit * (1 - limit) / trials)
+    met = goal.least <= overall <= goal.most
+    met = met and all(goal.least - slack <= share <= goal.most + slack for share in shares.values())
+    span = f"{min(shares.values()):.1%} to {max(shares.values()):.1%}"
+    figures = f"{goal.outcome:13}{overall:6.1%}  {span:17}{len(shares):2} x {trials:<5}"
+    print(f"{name:52}{figures}{goal}{'' if met else '  MISSED'}", flush=True)
+    if rows:
+        print("    " + "; ".join(f"{model} {share:.1%}" for model, share in shares.items()))
+    return met
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=250)
+    parser.add_argument("--trials", type=int, default=150, help="for each model, in a usual case")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", metavar="WORD", help="run the cases whose name has this")
+    parser.add_argument("--rows", action="store_true", help="show each model's figure too")
     args = parser.parse_args()
-    gc.freeze()  # or a fifth of the time goes to scanning the imported modules
-    missed = False
-    for scenario in (each for each in SCENARIOS if args.only in each.name):
-        rng = random.Random(f"{args.seed} {scenario.name}")
-        trials = math.ceil(args.trials * scenario.effort)
-        share = sum(scenario.trial(rng) for _ in range(trials)) / trials
-        error = math.sqrt(share * (1 - share) / trials)
-        target = f"at least {scenario.least:.0%}" if scenario.least else ""
-        target += f"at most {scenario.most:.0%}" if scenario.most < 1 else ""
-        met = scenario.least <= share <= scenario.most
-        missed |= not met
-        print(
-            f"{scenario.name:58}{share:6.1%} +-{error:.1%}  {target}{'' if met else '  MISSED'}", flush=True
-        )
-    return int(missed)
+    print(f"{'case':52}{'outcome':13}{'all':>6}  {'by model':17}{'trials':10}target")
+    met = []
+    for scenario in scenarios():
+        if args.only in scenario.name and (outcomes := run_scenario(scenario, args.trials, args.seed)):
+            met += [report(scenario.name, goal, outcomes, rows=args.rows) for goal in scenario.goals]
+    print(f"{time.process_time():.0f} s of CPU time")
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

@@ -10,14 +10,14 @@ from stevo_plugin.cli.arguments import add_options, given_options
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.result import GateResult
-from stevo_plugin.gate.scope import check_gate, refuse_own_baseline
+from stevo_plugin.gate.refusals import check_gate, refuse_own_baseline
 from stevo_plugin.gate.spec import GateSpec, parse_gate
 from stevo_plugin.option_values import gate_arguments, read_options
 from stevo_plugin.options import GateOptions, options_in
 from stevo_plugin.recording.editing import editing
 from stevo_plugin.reporting.diagnosis import diagnosis_blocks, diagnosis_json, diagnosis_rows
 from stevo_plugin.reporting.exports import as_json_lines, columns_of, rows_of
+from stevo_plugin.reporting.gate import GateReport, gate_report
 from stevo_plugin.reporting.gate_markdown import append_step_summary, markdown_summary
 from stevo_plugin.reporting.hiding_cost import hiding_blocks, hiding_json, hiding_rows
 from stevo_plugin.reporting.scores import SCORE_COLUMNS, model_cells, score_blocks, score_rows, scores_json
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     if args.schema:
         from stevo_plugin.runs.summary_format import summary_schema
 
-        print(as_json(summary_schema(GateResult)), end="")
+        print(as_json(summary_schema(GateReport)), end="")
         return ExitCode.OK
     if not args.runs:
         raise SetupError("Give a run folder: stevo summarize runs/NAME")
@@ -113,7 +113,7 @@ def _hidden_and_visible(
     return [path for path, _ in hidden], [each for _, each in hidden], seen
 
 
-def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateResult:
+def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateReport:
     refuse_own_baseline(spec, paths)
     for each in runs:
         if missing := missing_shards(each.shards):
@@ -122,7 +122,8 @@ def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateR
                 "with `stevo merge`, then gate the merged folder."
             )
     check_gate(spec, runs, None)
-    return evaluate_gate(spec, runs, None, unfinished=" ".join(_replaced_videos(runs)) or None)
+    unfinished = " ".join(_replaced_videos(runs)) or None
+    return gate_report(evaluate_gate(spec, runs, None, unfinished=unfinished))
 
 
 def _replaced_videos(runs: Sequence[Run]) -> Iterator[str]:
@@ -155,7 +156,7 @@ def _mapped_videos(run: Run) -> dict[str, Path | None]:
 
 
 def _formatted(
-    form: str, runs: Sequence[Run], gate: GateResult | None, diagnosis: Diagnosis, cost: HidingCost | None
+    form: str, runs: Sequence[Run], gate: GateReport | None, diagnosis: Diagnosis, cost: HidingCost | None
 ) -> str:
     if form == "rows-csv":
         return as_csv(columns_of(runs), [row for each in runs for row in rows_of(each)])
@@ -186,7 +187,7 @@ def _belongs_in_summary(path: Path, whole: Run, gated: Run) -> bool:
     return gated.active == whole.active and summary_file(path) == summary_file(whole.folder / SUMMARY)
 
 
-def _store(gate: GateResult, gated: Run) -> None:
+def _store(gate: GateReport, gated: Run) -> None:
     """A folder that cannot be written, such as a CI artifact, does not change the decision."""
     changed = False
     try:

@@ -57,6 +57,15 @@ class Protocol:
         own = metrics_of(CRITERIA[name] for name in self.criteria)
         return metrics_of(CRITERIA.values()) | own | {metric.name: metric for metric in combined}
 
+    @cached_property
+    def question_metrics(self) -> dict[str, str]:
+        """The metric of each of its questions, with that question."""
+        return {
+            name: metric.question_names[0]
+            for name, metric in self.metrics.items()
+            if len(metric.questions) == 1 and metric.question_names[0] in self.questions
+        }
+
     def with_derived(self, verdicts: Verdicts) -> dict[str, bool | None]:
         """The verdicts, and `control_success` and `task_success` where they are known."""
         own = {name: verdict for name, verdict in verdicts.items() if name not in DERIVED}

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.evaluation.settings import Settings
-from stevo_plugin.gate.result import GateResult
 from stevo_plugin.reporting import session_ending
+from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.reporting.session_items import StyledLine
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run
@@ -36,7 +36,7 @@ class Ending:
     results: dict[str, Result] = field(default_factory=dict)
     """By item id, for this session's items."""
     findings: list[EndingFinding] = field(default_factory=list)
-    gate: GateResult | None = None
+    gate: GateReport | None = None
     usage: Usage = field(default_factory=Usage)
     estimate: list[str] = field(default_factory=list)
 

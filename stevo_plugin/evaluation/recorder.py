@@ -15,12 +15,12 @@ from stevo_plugin.evaluation.overwrite_plan import OverwritePlan, finished_overw
 from stevo_plugin.evaluation.predictions import copy_predictions, predictions_for, predictions_lent_by
 from stevo_plugin.evaluation.vote_lookup import VoteFinder
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.result import GateResult
-from stevo_plugin.gate.scope import check_gate
+from stevo_plugin.gate.refusals import check_gate
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.recording.last_frames import place_last_frames
 from stevo_plugin.recording.update import Preview, RunUpdate, absent_videos, has_voted
 from stevo_plugin.reporting.exports import write_rows
+from stevo_plugin.reporting.gate import GateReport, gate_report
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.input_findings import OnePicture
 from stevo_plugin.runs.layout import write_report
@@ -238,13 +238,13 @@ class RunRecorder:
         run.shards = sorted({*earlier_shards, f"{shard[0]}/{shard[1]}"})
         run.shard_videos = videos
 
-    def _decide(self, plan: Plan, ending: Ending) -> GateResult | None:
+    def _decide(self, plan: Plan, ending: Ending) -> GateReport | None:
         if self._gate is None:
             return None
         for baseline in self._gate.baselines:
             mark_stale(baseline, self.job.settings.store)
         runs = [_without_absent_videos(run) for run in ending.runs]
-        return evaluate_gate(self._gate, runs, _selection(plan), unfinished=ending.unfinished)
+        return gate_report(evaluate_gate(self._gate, runs, _selection(plan), unfinished=ending.unfinished))
 
     def _demote_silent_judges(self, run: Run, criteria: Collection[str]) -> None:
         """A second judge that never answered does not take the scores from one that did.

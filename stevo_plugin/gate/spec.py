@@ -51,6 +51,18 @@ class GateSpec:
     allow_missing: int
     allow_protocol_change: bool
 
+    def options(self) -> list[str]:
+        """All but the baselines, as `stevo summarize` takes them."""
+        options = [f"--min={target}={rate}" for target, rate in self.floors.items()]
+        options += [f"--margin={target}={rate}" for target, rate in self.margins.items()]
+        if self.metrics is not None:
+            options.append(f"--gate-metrics={','.join(map(str, self.metrics))}")
+        if self.allow_missing:
+            options.append(f"--allow-missing={self.allow_missing}")
+        if self.allow_protocol_change:
+            options.append("--allow-protocol-change")
+        return options
+
 
 def parse_gate(
     *,
@@ -127,10 +139,9 @@ def _require_known(option: str, kind: str, name: str, known: Collection[str]) ->
     if name in known:
         return
     word = name.lower()
-    close = [
-        *([_SYNONYMS[word]] if _SYNONYMS.get(word) in known else []),
-        *difflib.get_close_matches(word, known, 1),
-        *(each for each in known if word and word in each),
-    ]
+    if _SYNONYMS.get(word) in known:
+        close = [_SYNONYMS[word]]
+    else:
+        close = difflib.get_close_matches(word, known, 1) or [each for each in known if word and word in each]
     hint = f" Did you mean {close[0]}?" if close else ""
     raise SetupError(f"{option}: unknown {kind} {name!r}.{hint} Choose from: {', '.join(known)}.")

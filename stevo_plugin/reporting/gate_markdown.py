@@ -1,28 +1,27 @@
-"""The gate and the scores as Markdown, for a CI job's summary."""
+"""A model's scores and its gate in Markdown, and their place on a GitHub Actions page."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from stevo_plugin.errors import StorageError
-from stevo_plugin.gate.result import GateResult
+from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.reporting.scores import score_blocks
 from stevo_plugin.runs.run import Run
-from stevo_plugin.tables import (
-    as_markdown,
-    markdown_text,
-)
+from stevo_plugin.tables import as_markdown, markdown_text
+from stevo_plugin.text import printable
 
 
-def markdown_summary(runs: Sequence[Run], gate: GateResult | None) -> str:
+def markdown_summary(runs: Sequence[Run], gate: GateReport | None) -> str:
     """`runs` are the seeds of one model."""
     parts = [f"## STEVO-Bench: {markdown_text(' + '.join(run.name for run in runs))}\n"]
     if gate:
-        parts += [
-            f"**{markdown_text(gate.decision or gate.headline)}**\n",
-            as_markdown([*gate.evidence(), *gate.reasons]),
-            "### Scores\n",
-        ]
+        parts.append(f"**{markdown_text(gate.decision or gate.headline)}**\n")
+        parts.append(as_markdown([*gate.evidence(), *gate.next_steps()]))
+        if gate.commands:
+            # An indented block, which no text inside it can close.
+            parts.append("".join(f"    {printable(command)}\n" for command in gate.commands))
+        parts.append("### Scores\n")
     return "\n".join([*parts, as_markdown(score_blocks(runs))])
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import assert_never
 
-from stevo_plugin.gate.result import GateResult
 from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.reporting.coverage import coverage_line
+from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.reporting.notices import notice_texts
 from stevo_plugin.reporting.scores import score_table
 from stevo_plugin.reporting.session_items import StyledLine
@@ -46,7 +46,7 @@ def score_lines(runs: Sequence[Run], *, diagnosed: bool) -> Iterator[StyledLine]
         yield from (("plain", line) for line in _diagnosis_lines([run], diagnosed=diagnosed))
 
 
-def gate_or_notice_lines(runs: Sequence[Run], gate: GateResult | None) -> Iterator[StyledLine]:
+def gate_or_notice_lines(runs: Sequence[Run], gate: GateReport | None) -> Iterator[StyledLine]:
     """A gate has the notices among its warnings."""
     if gate:
         yield "part", "gate"

@@ -4,14 +4,16 @@ The tests count every arrangement and sample none, so the same verdicts always g
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, compress
 from statistics import NormalDist
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import TaskEntry
@@ -28,6 +30,8 @@ POWER = 0.8
 _Z = NormalDist().inv_cdf
 
 Interval = tuple[float, float]
+Grid = NDArray[np.float64]
+"""A row for each task and a column for each seed."""
 
 
 class Pair(NamedTuple):
@@ -37,6 +41,24 @@ class Pair(NamedTuple):
     scene: str
     candidate: Sequence[float]
     baseline: Sequence[float]
+    answers: int = 1
+    """How many answers a value is a share of."""
+
+
+class PairGrid(NamedTuple):
+    """Pairs as arrays."""
+
+    task_ids: Sequence[str]
+    scenes: NDArray[np.intp]
+    """Each task's scene, numbered from 0 up."""
+    candidate: Grid
+    baseline: Grid
+    answers: int = 1
+    """The most that any pair has."""
+
+
+def scene_numbers(scenes: Sequence[str]) -> NDArray[np.intp]:
+    return np.unique(scenes, return_inverse=True)[1]
 
 
 def shared_pairs(candidate: Scores, baseline: Scores, metric: str, tasks: Iterable[TaskEntry]) -> list[Pair]:
@@ -77,52 +99,54 @@ def task_pairs(
         values = [outcome.value for outcome in outcomes if outcome.value is not None]
         if len(values) < len(outcomes):
             continue
+        answers = 1
         if candidate.metrics[metric].share:
-            values = _shares_of_common_questions(outcomes)
+            values, answers = _shares_of_common_questions(outcomes)
         if values:
-            pairs.append(Pair(task.id, task.scene, values[:seeds], values[seeds:]))
+            pairs.append(Pair(task.id, task.scene, values[:seeds], values[seeds:], answers))
     return pairs
 
 
-def _shares_of_common_questions(outcomes: Sequence[Outcome]) -> list[float]:
-    """Each video's share of good answers to the questions that a judge answered for all of them."""
+def _shares_of_common_questions(outcomes: Sequence[Outcome]) -> tuple[list[float], int]:
+    """Each video's share of good answers to the questions that all have, and the number of those."""
     answers = [{row.question.name: row.passed for row in outcome.rows} for outcome in outcomes]
     common = set(answers[0]).intersection(*answers)
     if not common:
-        return []
-    return [sum(1 for name in common if each[name]) / len(common) for each in answers]
+        return [], 0
+    return [sum(1 for name in common if each[name]) / len(common) for each in answers], len(common)
 
 
 class Paired:
     """Takes at least one pair, all with the same numbers of seeds."""
 
-    def __init__(self, pairs: Sequence[Pair]) -> None:
-        self._pairs = pairs
-        self._task_ids, self._scene_of, ours, theirs = zip(*pairs, strict=True)
-        self._seeds = own, other = len(ours[0]), len(theirs[0])
-        values: set[float] = set(chain(*ours, *theirs))
-        self._unit = unit = math.lcm(
-            *(Fraction(v).limit_denominator(64).denominator for v in values if v % 1)
-        )
-        self._one_answer = min(values - {0}, default=1)
+    def __init__(self, pairs: Sequence[Pair] | PairGrid) -> None:
+        self.grid = grid = pairs if isinstance(pairs, PairGrid) else _as_grid(pairs)
+        self._seeds = own, other = grid.candidate.shape[1], grid.baseline.shape[1]
+        self._values = np.hstack([grid.candidate, grid.baseline])
+        unit = _common_denominator(self._values)
+        self._passes = np.rint(self._values * unit).astype(int)
+        new, old = self._passes[:, :own].sum(axis=1), self._passes[:, own:].sum(axis=1)
         # Seeds are averaged within a task. In steps of 1/_scale, every difference is a whole number.
         self._scale = own * other * unit
-        new: list[float] = list(map(sum, ours))
-        old: list[float] = list(map(sum, theirs))
-        self._steps = [round((a * other - b * own) * unit) for a, b in zip(new, old, strict=True)]
-        self._scene_steps: dict[str, int] = dict.fromkeys(self._scene_of, 0)
-        for scene, steps in compress(zip(self._scene_of, self._steps, strict=True), self._steps):
-            self._scene_steps[scene] += steps
-        self.tasks, self.scenes = len(pairs), len(self._scene_steps)
-        self.candidate = math.fsum(new) / (self.tasks * own)
-        self.baseline = math.fsum(old) / (self.tasks * other)
-        self.difference = sum(self._steps) / (self.tasks * self._scale)
+        self._steps = new * other - old * own
+        self._scene_steps = np.bincount(grid.scenes, self._steps).astype(int)
+        self.tasks, self.scenes = len(grid.task_ids), len(self._scene_steps)
+        self.candidate = int(new.sum()) / (self.tasks * own * unit)
+        self.baseline = int(old.sum()) / (self.tasks * other * unit)
+        self.difference = int(self._steps.sum()) / (self.tasks * self._scale)
 
     def flipped(self, direction: int) -> list[str]:
         """The tasks that went down (-1) or up (1)."""
-        return [
-            task for task, steps in zip(self._task_ids, self._steps, strict=True) if steps * direction > 0
-        ]
+        return [self.grid.task_ids[row] for row in np.flatnonzero(self._steps * direction > 0).tolist()]
+
+    @property
+    def scenes_with_a_pass(self) -> int:
+        """On either side."""
+        return int(np.count_nonzero(np.bincount(self.grid.scenes, self._passes.sum(axis=1))))
+
+    @property
+    def scenes_with_a_drop(self) -> int:
+        return int(np.count_nonzero(self._scene_steps < 0))
 
     @cached_property
     def p_drop(self) -> float:
@@ -134,63 +158,53 @@ class Paired:
         return min(1.0, 2 * min(self.p_drop, self._p_value(-1)))
 
     @cached_property
-    def bonett_price(self) -> Interval:
-        """Bonett and Price's 95% interval, which adds one flip each way. Here a whole scene flips."""
-        size = self.tasks / self.scenes
-        total = self.tasks + 2 * size
-        centre = self.difference * self.tasks / total
-        sizes = Counter(self._scene_of)
-        squares = max(
-            sum((steps / self._scale - sizes[s] * centre) ** 2 for s, steps in self._scene_steps.items()),
-            sum(n * (steps / self._scale - centre) ** 2 for steps, n in Counter(self._steps).items()),
-        )
-        added = 2 * size**2 * (1 + centre**2)
-        spread = Z95 * few_scenes_widening(self.tasks, self.scenes) * math.sqrt(squares + added) / total
-        return max(-1.0, centre - spread), min(1.0, centre + spread)
+    def variance(self) -> float:
+        """Of the difference, with the scene as the cluster, and never less than if tasks were independent."""
+        residuals = self._steps / self._scale - self._centre
+        by_scene = np.bincount(self.grid.scenes, residuals)
+        return float(max(by_scene @ by_scene, residuals @ residuals)) / self.tasks**2
 
     @property
+    def _centre(self) -> float:
+        return self.difference * self.scenes / (self.scenes + 2)
+
+    @cached_property
     def interval(self) -> Interval:
         """The one 95% interval of a pair. A correction for several tests belongs to p alone."""
-        return self.bonett_price
-
-    def interval_for(self, p_adjusted: float, *, drop_only: bool = False) -> Interval:
-        """The interval that goes with a corrected p-value: two-sided, or with `drop_only` that of a drop.
-
-        Where Bonett and Price's disagrees with the test about zero, its nearer end gives way to Miettinen's
-        test-based limit, since the test is exact and the interval is not.
-        """
-        low, high = self.bonett_price
-        size, falls = abs(self.difference), self.difference < 0
-        significant = p_adjusted <= ALPHA
-        if (drop_only and not falls) or significant == (high < 0 if falls else low > 0):
-            return low, high
-        p_value, sides = (self.p_drop, 1) if drop_only else (self.p_two_sided, 2)
-        observed, needed = -_Z(min(0.5, p_value / sides)), -_Z(ALPHA * p_value / p_adjusted / sides)
-        distance = size * (1 - needed / max(observed, needed / 2))
-        distance = max(distance, 1e-6) if significant else min(distance, -1e-6)
-        return (low, -distance) if falls else (distance, high)
+        centre = self._centre
+        spread = half_width(self.variance, self.tasks, self.scenes, self.grid.answers, centre)
+        return max(-1.0, centre - spread), min(1.0, centre + spread)
 
     def detectable_drop(self, level: float) -> float:
         """The smallest drop that a test at this level finds with 80% power, given how much flipped."""
-        noise = math.sqrt(sum(steps**2 for steps in self._scene_steps.values())) / self._scale
+        noise = float(np.linalg.norm(self._scene_steps)) / self._scale
+        one_answer = float(self._values.min(where=self._values > 0, initial=1))
         z = _Z(1 - level) + _Z(POWER)
         # With no other flip, a drop of d answers is its own noise, sqrt(d), so d must still reach z squared.
-        return min(1.0, max(z * noise, z**2 * self._one_answer / min(self._seeds)) / self.tasks)
+        return min(1.0, max(z * noise, z**2 * one_answer / min(self._seeds)) / self.tasks)
 
     def _p_value(self, sign: int) -> float:
-        p_value = sign_flip_p(sign * steps for steps in self._scene_steps.values())
+        p_value = sign_flip_p((sign * self._scene_steps).tolist())
         # Against another number of seeds, equal models' differences are skewed, and sign flips alone
         # would block too often. Permuting each scene's seeds is exact there.
         return p_value if self._seeds[0] == self._seeds[1] else max(p_value, self._p_permuted(sign))
 
     def _p_permuted(self, sign: int) -> float:
-        own, other = self._seeds
-        passes: dict[str, list[int]] = defaultdict(lambda: [0] * (own + other))
-        for pair in self._pairs:
-            for seed, passed in enumerate((*pair.candidate, *pair.baseline)):
-                passes[pair.scene][seed] += sign * round(passed * self._unit)
-        observed = sum(sum(counts[:own]) for counts in passes.values())
-        return chance_at_most(observed, [_subset_sums(counts, own) for counts in passes.values()])
+        own = self._seeds[0]
+        by_scene = np.zeros((self.scenes, sum(self._seeds)), dtype=int)
+        np.add.at(by_scene, self.grid.scenes, sign * self._passes)
+        observed = int(by_scene[:, :own].sum())
+        return chance_at_most(observed, [_subset_sums(passes, own) for passes in by_scene.tolist()])
+
+
+def half_width(variance: float, tasks: int, scenes: int, answers: int, centre: float = 0) -> float:
+    """Of Bonett and Price's 95% interval, which adds one flip each way. Here a whole scene flips.
+
+    In a share of several answers each question gets flips of its own, which move it that much less.
+    """
+    added = 2 * (1 / answers + centre**2)
+    spread = math.sqrt(variance * scenes**2 + added) / (scenes + 2)
+    return Z95 * few_scenes_widening(tasks, scenes) * spread
 
 
 def scenes_needed(level: float) -> int:
@@ -209,6 +223,17 @@ def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> l
         highest = max(highest, p_values[index] * left / shares[index])
         adjusted[index], left = min(1.0, highest), left - shares[index]
     return adjusted
+
+
+def _as_grid(pairs: Sequence[Pair]) -> PairGrid:
+    task_ids, scenes, ours, theirs, answers = zip(*pairs, strict=True)
+    candidate, baseline = np.array(ours, dtype=float), np.array(theirs, dtype=float)
+    return PairGrid(task_ids, scene_numbers(scenes), candidate, baseline, max(answers))
+
+
+def _common_denominator(values: Grid) -> int:
+    shares = np.unique(values[(values > 0) & (values < 1)]).tolist()
+    return math.lcm(*(Fraction(share).limit_denominator(64).denominator for share in shares))
 
 
 def _subset_sums(values: Sequence[int], size: int) -> Counter[int]:

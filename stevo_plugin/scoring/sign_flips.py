@@ -1,6 +1,7 @@
 """Exact tests that count every arrangement, by convolving each scene's chances."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -38,4 +39,7 @@ def sign_flip_p(values: Iterable[int]) -> float:
     moved = [value for value in values if value]
     unit = math.gcd(*moved) or 1
     gained = sum(value for value in moved if value > 0) // unit
-    return chance_at_most(gained, [{0: 1, abs(value) // unit: 1} for value in moved])
+    # Values of one size make one binomial term.
+    sizes = Counter(abs(value) // unit for value in moved)
+    terms = [{size * up: math.comb(count, up) for up in range(count + 1)} for size, count in sizes.items()]
+    return chance_at_most(gained, terms)

@@ -1,8 +1,9 @@
 import pytest
 
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.scope import check_gate
+from stevo_plugin.gate.refusals import check_gate
 from stevo_plugin.gate.spec import parse_gate
+from stevo_plugin.reporting.gate import gate_report
 from tests.support.simulated_runs import save
 
 
@@ -25,6 +26,6 @@ def gate(spec_of):
     def decide(*runs, selection=None, unfinished=None, **options):
         spec = spec_of(**options)
         check_gate(spec, runs, selection)
-        return evaluate_gate(spec, runs, selection, unfinished=unfinished)
+        return gate_report(evaluate_gate(spec, runs, selection, unfinished=unfinished))
 
     return decide

@@ -1,14 +1,26 @@
 import json
 
 import pytest
+from pydantic import TypeAdapter
 
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.gate.findings import BelowFloor, CommandUnfinished, TooFewScenes
+from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.scoring.paired import Paired, task_pairs
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.voting.store import Vote
-from tests.support.simulated_runs import judge_settings, lose_video, simulated_run, take_sample, task_ids
+from tests.support.simulated_runs import (
+    judge_settings,
+    leave_open,
+    lose_video,
+    simulated_run,
+    take_sample,
+    task_ids,
+)
 
 IDS = task_ids(20)
 ALL = frozenset({"control", "artifact", "coherence", "state"})
@@ -16,6 +28,10 @@ ALL = frozenset({"control", "artifact", "coherence", "state"})
 
 def run(name="new", ids=IDS, **options):
     return simulated_run(name, ids, **options)
+
+
+def kinds(findings):
+    return {each.kind for each in findings}
 
 
 def text_of(result):
@@ -31,11 +47,11 @@ def test_a_categorys_floor_sees_only_that_category(gate):
     floors = ["state_progress@continuous=0.95", "state_progress@kinematics=0.95"]
     result = gate(run(failing=IDS[:2]), minimums=floors)
     assert [(floor.rate, floor.status) for floor in result.floors] == [(0.9, "failed"), (1, "passed")]
-    assert result.reasons == ["state_progress@continuous is 90%, below its floor of 95%."]
+    assert result.causes == [BelowFloor("state_progress@continuous", 0.9, 0.95, gaps_decide=False)]
 
 
 @pytest.mark.parametrize(
-    ("scenes", "metrics", "code"), [(6, None, 1), (5, None, 0), (5, "state_progress", 1)]
+    ("scenes", "metrics", "code"), [(6, None, 1), (5, None, 11), (5, "state_progress", 1)]
 )
 def test_a_drop_fails_once_it_is_significant_after_correction(gate, scenes, metrics, code):
     assert gate(run(failing=IDS[: 2 * scenes]), baselines=[run("old")], metrics=metrics).exit_code == code
@@ -54,8 +70,7 @@ def test_the_terminal_and_the_json_give_the_evidence(gate):
     assert (state["flipped_down"], state["flipped_up"]) == (IDS[2:26], IDS[:2])
     assert state["p_adjusted"] == 3 * state["p_value"] == 3 * 14 / 2**13
     low, high = (f"{100 * bound:.1f}" for bound in state["ci95"])
-    detectable = f"{100 * state['detectable_drop']:.1f}"
-    assert f"state_progress 95.0 40.0 -55.0 ({low} to {high}) {detectable} 0.005 failed" in text_of(result)
+    assert f"state_progress 95.0 40.0 -55.0 ({low} to {high}) 20 0.005 failed" in text_of(result)
     assert f"{IDS[9]} and 16 more" in text_of(result)
     assert max(map(len, result.lines())) <= 100
 
@@ -73,7 +88,7 @@ def test_a_margin_needs_proof_that_the_drop_is_smaller(gate, scenes, margin, cod
     options = {"metrics": "state_progress", "margins": [f"state_progress={margin}"]}
     result = gate(run(failing=IDS[: 2 * scenes]), baselines=[run("old")], **options)
     assert result.exit_code == code
-    assert ("within its margin" in text_of(result)) == (margin == 0.7)
+    assert ("drop_within_margin" in kinds(result.cautions)) == (margin == 0.7)
 
 
 def test_a_margin_gates_its_metric_even_if_it_is_not_listed(gate):
@@ -130,6 +145,41 @@ def test_an_abstention_outside_the_gated_metrics_does_not_matter(gate):
     assert gate(candidate, minimums=["coherence=1"]).exit_code == 0
 
 
+@pytest.mark.parametrize("reason", ["cut_off", "stopped", "stale", "pending"])
+@pytest.mark.parametrize("unfinished", [IDS, IDS[:20]])
+def test_control_that_was_selected_and_not_finished_is_a_gap_and_is_not_left_out(gate, reason, unfinished):
+    result = gate(leave_open(run(), "control", unfinished, reason), baselines=[run("old")])
+    assert (result.exit_code, result.left_out, len(result.without_verdict)) == (10, {}, len(unfinished))
+    assert {gap.cause for gap in result.without_verdict} == {"cut_off" if reason == "stopped" else reason}
+    with pytest.raises(SetupError, match="Finish judging it"):
+        gate(run(), baselines=[leave_open(run("old"), "control", unfinished, reason)])
+
+
+def test_an_unfinished_item_is_a_gap_even_where_no_gated_metric_needs_it(gate):
+    candidate = leave_open(run(), "control", IDS[:1], "cut_off")
+    assert gate(candidate, minimums=["coherence=1"]).exit_code == 10
+    assert (
+        gate(leave_open(run(), "control", IDS[:1], "not_selected"), minimums=["coherence=1"]).exit_code == 0
+    )
+
+
+@pytest.mark.parametrize("metric", ["state_progress", "mean_pass_rate"])
+def test_the_interval_is_the_pairs_own_whatever_else_is_gated(gate, metric):
+    candidate, baseline = run(failing=IDS[:10]), run("old")
+    plain = Paired(task_pairs(AnswerTable([candidate]), AnswerTable([baseline]), metric)).interval
+    for metrics in (None, metric, "coherence"):
+        comparisons = gate(candidate, baselines=[baseline], metrics=metrics).comparisons
+        assert {each.metric: each.ci95 for each in comparisons}[metric] == pytest.approx(plain, abs=1e-6)
+
+
+def test_a_stored_gate_opens_with_its_findings(gate):
+    candidate = leave_open(run(failing=IDS[:6]), "control", IDS[-1:], "error")
+    candidate.input_notices = ["The map is odd."]
+    result = gate(candidate, baselines=[run("old")], minimums=["coherence=0"], allow_missing=1)
+    assert all([result.causes, result.cautions, result.without_verdict, result.more_seeds])
+    assert TypeAdapter(GateReport).validate_python(result.to_json()) == result
+
+
 def test_a_baselines_gaps_cannot_hide_a_drop(gate):
     baseline = run("old")
     for task_id in IDS[:12]:
@@ -140,7 +190,7 @@ def test_a_baselines_gaps_cannot_hide_a_drop(gate):
 def test_a_lost_worker_wins_over_any_allowance_and_any_verdict(gate):
     for floor in ("state_progress=0", "state_progress=1"):
         result = gate(run(failing=IDS[:1]), minimums=[floor], allow_missing=99, unfinished="a worker died")
-        assert (result.exit_code, result.reasons) == (10, ["a worker died"])
+        assert (result.exit_code, result.causes) == (10, [CommandUnfinished("a worker died")])
 
 
 def test_no_allowance_passes_a_gate_with_no_verdict_at_all(gate, spec_of):
@@ -150,10 +200,10 @@ def test_no_allowance_passes_a_gate_with_no_verdict_at_all(gate, spec_of):
 
 
 def test_a_subset_is_gated_on_that_subset_and_marked_partial(gate):
-    candidate = run(failing=IDS[12:])
+    candidate = run(failing=IDS[28:])
     lose_video(candidate, IDS[-1])
-    result = gate(candidate, baselines=[run("old")], selection=dict.fromkeys(IDS[:12], ALL))
-    assert (result.exit_code, result.partial, result.comparisons[0].tasks) == (0, True, 12)
+    result = gate(candidate, baselines=[run("old")], selection=dict.fromkeys(IDS[:28], ALL))
+    assert (result.exit_code, result.partial, result.comparisons[0].tasks) == (0, True, 28)
     assert "Gate PASSED (partial)" in text_of(result)
     assert not gate(run(), baselines=[run("old")], selection=dict.fromkeys(IDS, ALL)).partial
 
@@ -162,14 +212,14 @@ def test_a_subset_is_gated_on_that_subset_and_marked_partial(gate):
 def test_too_few_scenes_are_inconclusive_whatever_happened(gate, failing):
     result = gate(run(failing=failing), baselines=[run("old")], selection=dict.fromkeys(IDS[:10], ALL))
     assert result.exit_code == 11
-    assert "covers 5 scenes" in result.reasons[0]
+    assert (result.causes[0], result.seeds_needed) == (TooFewScenes("task_success", 5, 6), None)
 
 
 def test_a_subset_that_no_result_could_fail_is_inconclusive_even_beside_a_floor(gate):
-    selection = dict.fromkeys(IDS, frozenset({"control"})) | dict.fromkeys(IDS[:20], ALL)
-    options = {"baselines": [run("old", failing=IDS[6:20])], "metrics": "task_success,state_progress"}
+    selection = dict.fromkeys(IDS, frozenset({"control"})) | dict.fromkeys(IDS[:28], ALL)
+    options = {"baselines": [run("old", failing=IDS[:28])], "metrics": "task_success,state_progress"}
     result = gate(run(failing=IDS), selection=selection, minimums=["coherence=0.5"], **options)
-    assert (result.exit_code, result.comparisons[0].scenes) == (11, 10)
+    assert (result.exit_code, kinds(result.causes)) == (11, {"too_few_passes"})
     assert gate(run(failing=IDS), **options).exit_code == 1
 
 
@@ -192,25 +242,23 @@ def test_a_finished_folder_that_lacks_a_criterion_is_partial_and_drops_no_defaul
 
 
 def test_a_smaller_tasks_folder_than_the_baselines_is_refused_or_else_partial(gate):
-    with pytest.raises(SetupError, match="this run lacks 20 tasks of the baseline's"):
-        gate(run(ids=IDS[:20]), baselines=[run("old")])
-    result = gate(run(ids=IDS[:20]), baselines=[run("old")], allow_protocol_change=True)
+    with pytest.raises(SetupError, match="this run lacks 10 tasks of the baseline's"):
+        gate(run(ids=IDS[:30]), baselines=[run("old")])
+    result = gate(run(ids=IDS[:30]), baselines=[run("old")], allow_protocol_change=True)
     assert (result.exit_code, result.partial) == (0, True)
-    assert "this run lacks 20 tasks" in text_of(result)
+    assert "this run lacks 10 tasks" in text_of(result)
 
 
 def test_a_floor_on_the_references_verdicts_says_so(gate):
     candidate = run()
     candidate.active["state"].results[IDS[0]].imported = True
-    assert "A floor rests on imported verdicts on 1 task" in text_of(
-        gate(candidate, minimums=["state_progress=1"])
-    )
+    assert kinds(gate(candidate, minimums=["state_progress=1"]).cautions) == {"imported_verdicts"}
 
 
 def test_seeds_find_a_drop_that_no_single_one_shows(gate):
     seeds = [run(f"seed{n}", failing=IDS[6 * n : 6 * n + 6]) for n in range(3)]
     baselines = [run(f"old{n}") for n in range(3)]
-    assert [gate(seed, baselines=baselines[:1]).exit_code for seed in seeds] == [0, 0, 0]
+    assert [gate(seed, baselines=baselines[:1]).exit_code for seed in seeds] == [11, 11, 11]
     result = gate(*seeds, baselines=baselines)
     assert (result.exit_code, result.comparisons[0].tasks, result.comparisons[0].candidate_rate) == (
         1,
@@ -246,12 +294,14 @@ def test_a_doubtful_vote_is_a_gap_on_either_side(gate, side):
     assert result.warnings == [f"On 1 task of {runs[side].name} ({IDS[0]}): Too few tokens."]
 
 
-def test_an_error_on_one_question_voids_the_others_of_its_item(gate):
+def test_an_error_on_one_question_is_a_gap_and_leaves_the_others_answers(gate):
     candidate = run()
     result = candidate.active["control"].results[IDS[0]]
     result.error = "quota"
     del result.verdicts["trigger_applied"]
-    assert gate(candidate, minimums=["observation_control=1"], allow_missing=1).exit_code == 1
+    assert gate(candidate, minimums=["observation_control=1"]).exit_code == 10
+    assert gate(candidate, minimums=["observation_control=1"], allow_missing=1).exit_code == 0
+    assert gate(candidate, minimums=["action_control=1"], allow_missing=1).exit_code == 1
 
 
 def test_a_check_that_only_gaps_failed_is_incomplete_and_one_that_fails_anyway_says_so(gate):
@@ -278,8 +328,8 @@ def test_both_sides_notices_are_warnings(gate):
     candidate, baseline = run(), run("old")
     candidate.input_notices = ["The map is odd."]
     baseline.tasks[IDS[0]].video_sha256 = baseline.tasks[IDS[1]].video_sha256
-    first, second = gate(candidate, baselines=[baseline]).warnings
-    assert (first, second[:42]) == ("The map is odd.", "In the baseline old: 2 tasks share 1 video")
+    found = [(each.side, each.notice.kind) for each in gate(candidate, baselines=[baseline]).cautions]
+    assert found == [("candidate", "plain"), ("baseline", "tasks_share_videos")]
 
 
 def test_seeds_are_named_with_their_rates_and_checkpoints_are_noticed(gate):
@@ -302,20 +352,20 @@ def test_other_prompts_on_one_side_are_a_warning(gate, ours, theirs, warned):
     assert ("benchmark's own prompts" in text_of(gate(candidate, baselines=[baseline]))) == warned
 
 
-@pytest.mark.parametrize("selection", [None, dict.fromkeys(IDS[:16], ALL)])
-@pytest.mark.parametrize("known", [IDS, IDS[:16], IDS[:20]])
+@pytest.mark.parametrize("selection", [None, dict.fromkeys(IDS[:28], ALL)])
+@pytest.mark.parametrize("known", [IDS, IDS[:28], IDS[:32]])
 def test_a_sample_is_gated_whole_against_any_baseline_that_holds_it(gate, selection, known):
     options = {"baselines": [take_sample(run("old"), known) if known != IDS else run("old")]}
-    result = gate(take_sample(run(), IDS[:16]), selection=selection, **options)
-    assert (result.exit_code, result.sample, result.partial) == (0, 16, True)
-    assert result.decision.startswith("Gate PASSED (sample of 16 tasks): ")
-    assert gate(take_sample(run(failing=IDS), IDS[:16]), selection=selection, **options).exit_code == 1
+    result = gate(take_sample(run(), IDS[:28]), selection=selection, **options)
+    assert (result.exit_code, result.sample, result.partial) == (0, 28, True)
+    assert result.decision.startswith("Gate PASSED (sample of 28 tasks): ")
+    assert gate(take_sample(run(failing=IDS), IDS[:28]), selection=selection, **options).exit_code == 1
 
 
 def test_a_sample_with_a_gap_or_cut_down_is_not_whole(gate):
-    candidate = take_sample(run(), IDS[:16])
+    candidate = take_sample(run(), IDS[:28])
     result = gate(candidate, minimums=["coherence=1"], selection=dict.fromkeys(IDS[:4], ALL))
-    assert result.headline == "Gate PASSED (sample of 16 tasks, partial)"
+    assert result.headline == "Gate PASSED (sample of 28 tasks, partial)"
     lose_video(candidate, IDS[0])
     assert gate(candidate, minimums=["coherence=0.5"]).exit_code == 10
 

@@ -1,12 +1,14 @@
 """What the default gate watches, what it leaves out, and when it is blind."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import SetupError
+from stevo_plugin.gate.findings import SignificantDrop, TooFewPasses
 from stevo_plugin.reporting.gate_markdown import markdown_summary
 from stevo_plugin.runs.result import Result
 from tests.support.simulated_runs import add_criterion, answer, judge_settings, simulated_run, task_ids
@@ -47,10 +49,8 @@ def test_plausible_physics_falling_from_12_of_38_scenes_to_none_is_blocked(gate)
     assert (result.exit_code, gated(result).keys()) == (1, DEFAULTS)
     assert gated(result)["physical_plausibility"].p_value == 2**-12
     assert having(result, "blind") == {"task_success", "state_progress"}
-    assert result.decision.startswith(
-        "Gate FAILED: do not release, because physical_plausibility dropped from 31.6% to 0.0%"
-    )
-    assert "the smallest drop that it could reliably see is" in result.decision
+    assert result.causes[0] == SignificantDrop("physical_plausibility", 12 / 38, 0, gaps_decide=False)
+    assert result.decision.startswith("Gate FAILED: physical_plausibility dropped")
     assert " ".join(" ".join(result.lines()).split()).startswith(result.decision)
     assert markdown_summary([student], result).splitlines()[2] == f"**{result.decision}**"
     assert next(iter(result.to_json())) == "decision"
@@ -85,7 +85,7 @@ def test_named_metrics_share_the_error_rate_equally(gate):
 def test_a_blind_metric_among_others_is_shown_as_blind(gate):
     result = gate(run(failing=IDS), baselines=[run("old", failing=IDS[3:])])
     assert (result.exit_code, having(result, "blind")) == (0, {"task_success", "state_progress"})
-    assert result.decision.endswith("it is blind on task_success and state_progress.")
+    assert result.cautions == [TooFewPasses("task_success", 3), TooFewPasses("state_progress", 3)]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_a_gate_that_could_not_have_failed_is_inconclusive(gate, options, code):
     baseline = run("old", failing=IDS[3:])
     result = gate(run(failing=IDS), baselines=[baseline], metrics="state_progress", **options)
     assert (result.exit_code, result.comparisons[0].status) == (code, "blind")
-    assert ("for a gate that can fail, drop --stevo-gate-metrics" in result.decision) == (code == 11)
+    assert [cause.remedies[0] for cause in result.causes] == (["watch_every_question"] if code == 11 else [])
 
 
 @pytest.mark.parametrize(("floor", "code"), [(0, 11), (0.5, 11), (0.51, 0)])
@@ -111,20 +111,17 @@ def test_a_floor_that_the_answers_by_rule_already_meet_is_blind(gate, floor, cod
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_blind_means_that_it_alone_cannot_fail_the_worst_candidate_and_intervals_agree_with_tests(gate, seed):
+def test_a_blind_check_would_not_stop_a_candidate_that_failed_everything(gate, seed):
     rng = random.Random(seed)
-    baseline, candidate, worst = run("old"), run(), run()
+    baseline, worst = run("old"), run()
     for question in QUESTIONS:
-        passing = rng.sample(IDS, rng.randrange(3, 12))
+        passing = rng.sample(IDS, rng.randrange(1, 12))
         answer(answer(baseline, question, IDS, False), question, passing, True)
-        answer(answer(candidate, question, IDS, False), question, passing[: rng.randrange(4)], True)
         answer(worst, question, IDS, False)
-    result, at_worst = (gate(each, baselines=[baseline]) for each in (candidate, worst))
-    assert having(result, "blind") >= DEFAULTS - having(at_worst, "failed")
-    never_first = {name for name, each in gated(at_worst).items() if not each.detectable_drop}
-    assert having(result, "blind") == never_first - having(result, "failed")
-    assert (having(result, "blind") == DEFAULTS) == (at_worst.exit_code != 1)
-    assert having(result, "failed") == {name for name, each in gated(result).items() if each.ci95[1] < 0}
+    unchanged = replace(baseline, name="new", folder=worst.folder)
+    result, at_worst = (gate(each, baselines=[baseline]) for each in (unchanged, worst))
+    assert having(result, "blind") == having(at_worst, "blind") != set()
+    assert having(at_worst, "passed") == set()
 
 
 def test_what_the_judge_cannot_answer_is_left_out(gate):
@@ -216,10 +213,45 @@ def test_a_users_criterion_is_watched_where_both_sides_have_the_same(gate):
     assert gate(candidate, minimums=["same_object=0.1"], extra_metrics=["same_object"]).exit_code == 1
 
 
-def test_a_metric_that_could_fail_only_after_another_is_blind(gate):
-    baseline = answer(run("old"), "trigger_applied", IDS[5:], False)
-    result = gate(run(), baselines=[baseline])
-    assert (result.exit_code, having(result, "blind")) == (0, {"action_control"})
+@pytest.mark.parametrize(("scenes", "code"), [(10, 11), (12, 0)])
+def test_equal_results_on_too_few_tasks_rule_out_nothing(gate, scenes, code):
+    candidate, baseline = (simulated_run(name, IDS[:scenes]) for name in ("new", "old"))
+    result = gate(candidate, baselines=[baseline])
+    assert (result.exit_code, result.seeds_needed, result.commands) == (code, None, [])
+    assert gate(candidate, minimums=["coherence=0.9"]).exit_code == 0
+
+
+def test_a_fall_that_is_neither_significant_nor_ruled_out_is_inconclusive(gate):
+    candidate = answer(run(), "coherence", IDS[:4], False)
+    result = gate(candidate, baselines=[run("old")], metrics="coherence")
+    assert (result.exit_code, [cause.kind for cause in result.causes]) == (11, ["drop_not_ruled_out"])
+    assert (
+        gate(candidate, baselines=[run("old")], metrics="coherence", margins=["coherence=0.3"]).exit_code == 0
+    )
+
+
+def test_a_users_margin_replaces_the_default_of_its_metric_alone(gate):
+    margins = {name: each.margin for name, each in gated(gate(run(), baselines=[run("old")])).items()}
+    assert margins == dict.fromkeys(DEFAULTS, 0.2) | {"mean_pass_rate": 0.1}
+    result = gate(run(), baselines=[run("old")], margins=["coherence=0.3"])
+    assert {name: each.margin for name, each in gated(result).items()} == margins | {"coherence": 0.3}
+
+
+def test_a_significant_drop_fails_within_the_default_margin_and_passes_within_the_users(gate):
+    ids = task_ids(100, ("cardboard",))
+    candidate = simulated_run("new", ids, failing=ids[:7])
+    options = {"baselines": [simulated_run("old", ids)], "metrics": "state_progress"}
+    result = gate(candidate, **options)
+    assert (result.exit_code, result.comparisons[0].ci95[0] > -0.2) == (1, True)
+    assert gate(candidate, margins=["state_progress=0.2"], **options).exit_code == 0
+
+
+@pytest.mark.parametrize("failing", [0, 4, 38])
+def test_the_first_sentence_takes_two_lines_at_most(gate, failing):
+    candidate = run()
+    for question in QUESTIONS:
+        answer(candidate, question, IDS[:failing], False)
+    assert len(gate(candidate, baselines=[run("old")]).decision) < 190
 
 
 def test_a_baseline_that_an_earlier_method_screened_is_not_refused_but_warned_of(gate):

@@ -6,7 +6,7 @@ import pytest
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.scope import check_gate
+from stevo_plugin.gate.refusals import check_gate
 from stevo_plugin.runs.folder import load_run
 from tests.support.simulated_runs import (
     judge_settings,
@@ -17,7 +17,7 @@ from tests.support.simulated_runs import (
     task_ids,
 )
 
-IDS = task_ids(8)
+IDS = task_ids(16)
 
 
 def run(name="new", **options):
@@ -102,7 +102,7 @@ def test_an_override_is_recorded_and_without_it_there_is_no_pass(gate, spec_of):
 def test_an_imported_verdict_on_either_side_is_a_difference(gate, side):
     runs = {"new": run("new"), "old": run("old")}
     runs[side].active["state"].results[IDS[0]].imported = True
-    with pytest.raises(SetupError, match=f"imported verdicts on 1 task of {side}"):
+    with pytest.raises(SetupError, match=f"imported verdicts of {side}"):
         gate(runs["new"], baselines=[runs["old"]])
 
 
@@ -165,5 +165,5 @@ def test_no_option_pairs_tasks_of_different_kinds(gate):
         task.derived = True
     with pytest.raises(SetupError, match="one is of visible twins"):
         gate(twins, baselines=[run("old")], **anything)
-    with pytest.raises(SetupError, match="only one is of visible twins"):
+    with pytest.raises(SetupError, match="visible twins against hidden tasks"):
         gate(twins, run(), minimums=["coherence=1"])

@@ -12,6 +12,8 @@ from tests.support.samples import write_outputs
 
 SCENES = {f"scene{number}": {} for number in range(6)}
 STATE_GATE = ("--stevo-criteria=state", "--stevo-baseline=baseline.json")
+# Eight scenes cannot rule out the default margin.
+WIDE_MARGIN = "--stevo-margin=state_progress=0.4"
 
 
 @pytest.fixture
@@ -65,11 +67,11 @@ def test_a_significant_drop_fails_and_the_baselines_predictions_are_adopted(rele
 
 def test_an_equal_model_passes_and_too_few_scenes_are_inconclusive(released):
     released.server.model_version = "rerouted"
-    result = released.judge(*STATE_GATE)
+    result = released.judge(*STATE_GATE, WIDE_MARGIN)
     assert result.ret == 0
     assert "rerouted" in result.text
-    assert released.judge(*STATE_GATE, "-k", "ice").ret == 11
-    assert released.judge(*STATE_GATE, "--stevo-margin=state_progress=0.01").ret == 11
+    assert released.judge(*STATE_GATE, WIDE_MARGIN, "-k", "ice").ret == 11
+    assert released.judge(*STATE_GATE).ret == 11
 
 
 def test_an_unsound_gate_is_refused_before_any_call(released):
@@ -92,7 +94,7 @@ def test_a_run_cannot_be_its_own_baseline(project):
 
 
 def test_an_allowed_protocol_change_is_recorded(released):
-    assert released.judge(*STATE_GATE, "--stevo-fps=4", "--stevo-allow-protocol-change").ret == 0
+    assert released.judge(*STATE_GATE, WIDE_MARGIN, "--stevo-fps=4", "--stevo-allow-protocol-change").ret == 0
     assert "fps" in released.summary()["gate"]["protocol_changes"][0]
 
 

@@ -120,7 +120,7 @@ def test_the_stored_gate_is_decided_as_it_was():
     new, old = (read(root / "runs/flat/summary.json")["gate"] for root in (Path(), STORED))
     assert_holds(new, old, but=("comparisons",))
     (gated,) = (each for each in new["comparisons"] if each["metric"] == "state_progress")
-    assert_holds(gated, old["comparisons"][0], but=("ci95", "detectable_drop"))
+    assert_holds(gated, old["comparisons"][0], but=("ci95", "detectable_drop", "margin", "reason"))
 
 
 def test_gates_give_the_same_exit_codes():
@@ -129,7 +129,8 @@ def test_gates_give_the_same_exit_codes():
         "runs/flat --min=state_progress=0.25": 0,
         "runs/flat --stevo-min=state_progress=30%": 1,
         "runs/flat --min=task_success@continuous=0.6": 1,
-        f"runs/flat {BASELINE} --gate-metrics=coherence": 0,
+        f"runs/flat {BASELINE} --gate-metrics=coherence": 11,  # too few tasks for the default margin
+        f"runs/flat {BASELINE} --gate-metrics=coherence --margin=coherence=0.6": 0,
         f"runs/flat {BASELINE} --gate-metrics=task_success": 1,
         f"runs/flat {BASELINE} --gate-metrics=coherence --margin=coherence=0.05": 11,
         f"runs/camera {BASELINE} --gate-metrics=coherence": 4,

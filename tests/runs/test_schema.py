@@ -7,8 +7,8 @@ from jsonschema import Draft202012Validator
 
 from eval.summarize_results import main as summarize_results
 from stevo_plugin.api import evaluate
-from stevo_plugin.gate.result import GateResult
 from stevo_plugin.recording.labels import save_label
+from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import RANDOM, Label
 from stevo_plugin.runs.summary_format import summary_schema
@@ -33,7 +33,7 @@ def closed(schema):
 
 @pytest.fixture(scope="module")
 def problems():
-    validator = Draft202012Validator(closed(summary_schema(GateResult)))
+    validator = Draft202012Validator(closed(summary_schema(GateReport)))
     return lambda summary: [f"{error.json_path}: {error.message}" for error in validator.iter_errors(summary)]
 
 

@@ -7,7 +7,6 @@ from pkgutil import resolve_name
 import numpy as np
 import pytest
 
-from benchmarks import gate_simulation
 from stevo_plugin.scoring.intervals import pooled_rate, rate_interval, t95, wilson
 from stevo_plugin.scoring.paired import Pair, Paired, holm, scenes_needed
 
@@ -135,23 +134,13 @@ def test_with_one_task_a_scene_the_interval_is_bonett_and_prices(stats, down, up
     size = down + up + same + 2
     gain, loss = (up + 1) / size, (down + 1) / size
     low, high = stats.norm.interval(0.95, gain - loss, np.sqrt((gain + loss - (gain - loss) ** 2) / size))
-    assert independent(down=down, up=up, same=same).bonett_price == pytest.approx((max(-1, low), high))
+    assert independent(down=down, up=up, same=same).interval == pytest.approx((max(-1, low), high))
 
 
 @pytest.mark.parametrize("down", [0, 18])
 def test_scenes_widen_the_interval_of_a_difference(down):
     alone, together = (independent(down=down, up=0, same=90, scene_size=size).interval for size in (1, 3))
     assert together[1] - together[0] > 1.5 * (alone[1] - alone[0])
-
-
-def test_an_interval_excludes_zero_exactly_when_its_test_is_significant():
-    for down, up, size, tests in product(range(13), range(0, 13, 3), (1, 3), (1, 7)):
-        paired = independent(down=down, up=up, same=15, scene_size=size)
-        two_sided, one_sided = min(1, tests * paired.p_two_sided), min(1, tests * paired.p_drop)
-        low, high = paired.interval_for(two_sided)
-        assert (low > 0 or high < 0) == (two_sided <= 0.05)
-        assert -1 <= low <= paired.difference <= high <= 1
-        assert (paired.interval_for(one_sided, drop_only=True)[1] < 0) == (one_sided <= 0.05)
 
 
 def test_shares_are_tested_exactly(stats):
@@ -165,20 +154,6 @@ def test_shares_are_tested_exactly(stats):
 
 def test_weights_share_the_level_and_pass_it_on():
     assert holm([0.01, 0.012, 0.001, 0.04], [1, 3, 0, 1]) == pytest.approx([0.02, 0.02, 1, 0.04])
-
-
-def test_the_simulated_models_have_their_published_rates():
-    rng, rates = random.Random(0), gate_simulation.PUBLISHED[0].rates
-    limits = {metric: gate_simulation.quantile(rates[metric]) for metric in gate_simulation.QUESTION_OF}
-    runs = [gate_simulation.two_runs(rng, gate_simulation.TASKS, limits)[0] for _ in range(60)]
-    for metric in limits:
-        assert np.mean([run[metric] for run in runs]) == pytest.approx(rates[metric], abs=0.02)
-
-
-@pytest.mark.parametrize("model", gate_simulation.PUBLISHED, ids=lambda model: model.model)
-def test_a_candidate_that_fails_everything_is_blocked_from_every_published_model(model):
-    nothing = dict.fromkeys(gate_simulation.QUESTION_OF, -np.inf)
-    assert gate_simulation.blocked_from(random.Random(0), model, nothing)
 
 
 def test_holm_matches_statsmodels():
@@ -196,13 +171,3 @@ def test_the_detectable_drop_is_the_normal_approximations(stats, flips):
 
 def test_a_run_without_flips_does_not_claim_to_detect_everything():
     assert independent(down=0, up=0, same=225).detectable_drop(0.025) * 225 > scenes_needed(0.025) == 6
-
-
-def test_the_simulation_has_the_released_shape_and_the_stated_correlation():
-    assert (len(gate_simulation.TASKS), len({task.scene for task in gate_simulation.TASKS})) == (221, 85)
-    rng = random.Random(0)
-    triples = np.array([gate_simulation.passes(rng, 0.2)[:201] for _ in range(200)]).reshape(-1, 3)
-    assert np.corrcoef(triples.T)[0, 1] == pytest.approx(0.5, abs=0.03)
-    assert triples.mean() == pytest.approx(0.2, abs=0.01)
-    assert gate_simulation.blocked(rng, down=0.4, up=0)
-    assert not gate_simulation.blocked(rng, down=0, up=0.4)

@@ -87,6 +87,16 @@ def answer(run, question, ids, good):
     return run
 
 
+def runs_with(name, ids, questions, answers):
+    """A run for each seed. `answers` is an array of whether each is good, by question, task and seed."""
+    runs = [simulated_run(f"{name}{seed}", ids) for seed in range(answers.shape[2])]
+    for seed, run in enumerate(runs):
+        for question, good in zip(questions, answers[:, :, seed], strict=True):
+            bad = [task_id for task_id, passed in zip(ids, good, strict=True) if not passed]
+            answer(run, question, bad, False)
+    return runs
+
+
 def take_sample(run, ids):
     """As if only these tasks had been generated and judged."""
     run.sample = list(ids)

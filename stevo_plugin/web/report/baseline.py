@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from stevo_plugin.gate.result import GateResult
+from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.scoring.cautions import Caution, drift, imported_verdicts
 from stevo_plugin.scoring.differences import Mismatch, differences, unpairable
 from stevo_plugin.scoring.figures import Unfinished
@@ -34,7 +34,7 @@ class Changes:
     """False where one id stands for different tasks, as in a camera run and a text run."""
 
 
-def changes_from(baseline: AnswerTable, model: AnswerTable, gate: GateResult | None) -> Changes:
+def changes_from(baseline: AnswerTable, model: AnswerTable, gate: GateReport | None) -> Changes:
     """`gate` is the one that was decided against this baseline, if any was."""
     paired = {name: Paired(pairs) for name in model.metrics if (pairs := task_pairs(model, baseline, name))}
     flips: dict[str, dict[str, Change]] = {task_id: {} for task_id in model.tasks}
@@ -96,7 +96,7 @@ def _counterparts(baseline: AnswerTable, model: AnswerTable) -> dict[str, ShownV
     return found
 
 
-def _decided(paired: dict[str, Paired], gate: GateResult | None) -> dict[str, Change]:
+def _decided(paired: dict[str, Paired], gate: GateReport | None) -> dict[str, Change]:
     decided: dict[str, Change] = {}
     adjusted = holm([pairing.p_two_sided for pairing in paired.values()])
     for (metric, pairing), p_adjusted in zip(paired.items(), adjusted, strict=True):

@@ -9,7 +9,8 @@ from typing import Literal
 from pydantic import TypeAdapter, ValidationError
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.gate.result import Comparison, GateResult
+from stevo_plugin.gate.result import Comparison
+from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import REPORT, SUMMARY
 from stevo_plugin.runs.run import Run
@@ -38,7 +39,7 @@ class ReportRuns:
     seeds: list[Run]
     slugs: list[str]
     """The judges that the folder keeps side by side."""
-    gate: GateResult | None
+    gate: GateReport | None
     last_build: LastBuild
     baselines: list[Run] = field(default_factory=list)
     gated_against: bool = False
@@ -108,11 +109,11 @@ def remember_build(folder: Path, build: LastBuild) -> None:
         write_json(folder / _LAST_BUILD, asdict(build))
 
 
-def stored_gate(run: Run) -> GateResult | None:
+def stored_gate(run: Run) -> GateReport | None:
     if run.gate is None:
         return None
     try:
-        return TypeAdapter(GateResult).validate_python(run.gate)
+        return TypeAdapter(GateReport).validate_python(run.gate)
     except ValidationError as error:
         raise SetupError(
             f"The gate in {run.folder / SUMMARY} is damaged. Run the judging command again: "
@@ -120,7 +121,7 @@ def stored_gate(run: Run) -> GateResult | None:
         ) from error
 
 
-def _gate_seeds(run: Run, gate: GateResult) -> list[Run] | None:
+def _gate_seeds(run: Run, gate: GateReport) -> list[Run] | None:
     """The seeds that the gate pooled, if they lie beside the run and still carry that gate."""
     if run.name not in gate.candidates:
         return None
@@ -130,7 +131,7 @@ def _gate_seeds(run: Run, gate: GateResult) -> list[Run] | None:
     return sorted([run, *others], key=lambda seed: gate.candidates.index(seed.name))
 
 
-def _gate_baselines(seeds: Sequence[Run], gate: GateResult) -> list[Run]:
+def _gate_baselines(seeds: Sequence[Run], gate: GateReport) -> list[Run]:
     """The gate records names, so its baselines are looked for beside the run."""
     if not set(gate.baselines).isdisjoint(seed.name for seed in seeds):
         return []
@@ -138,7 +139,7 @@ def _gate_baselines(seeds: Sequence[Run], gate: GateResult) -> list[Run]:
     return found if found and _saw(gate, seeds, found) else []
 
 
-def _saw(gate: GateResult, seeds: Sequence[Run], baselines: Sequence[Run]) -> bool:
+def _saw(gate: GateReport, seeds: Sequence[Run], baselines: Sequence[Run]) -> bool:
     """Whether these folders have the flips that the gate saw. Other runs may have taken their names since."""
     if not baselines or len(baselines) != len(gate.baselines):
         return False

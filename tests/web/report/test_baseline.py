@@ -6,6 +6,7 @@ from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.spec import GateSpec, Target
+from stevo_plugin.reporting.gate import gate_report
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging
@@ -32,7 +33,7 @@ def candidate():
 @pytest.fixture
 def gated(candidate, baseline):
     spec = GateSpec({}, (baseline,), (), None, {}, allow_missing=1, allow_protocol_change=False)
-    candidate.gate = evaluate_gate(spec, [candidate], None).to_json()
+    candidate.gate = gate_report(evaluate_gate(spec, [candidate], None)).to_json()
     return candidate
 
 
@@ -119,18 +120,20 @@ def test_a_users_own_criterion_flips_only_against_a_baseline_that_has_it(
     assert ("Same object 1 worse" in text_of(page, "changes")) == in_baseline
 
 
-def test_the_gate_opens_with_its_sentence_and_explains_blind_checks(gated, tmp_path):
-    page = build_report(save(gated, tmp_path))
+def test_the_gate_opens_with_its_sentence_and_explains_blind_checks(candidate, baseline, tmp_path):
+    spec = GateSpec({Target("coherence"): 0}, (baseline,), (), None, {}, 1, allow_protocol_change=False)
+    candidate.gate = gate_report(evaluate_gate(spec, [candidate], None)).to_json()
+    page = build_report(save(candidate, tmp_path))
     text = text_of(page, "gate")
-    assert text.replace(" :", ":", 1).startswith(gated.gate["decision"])
-    assert "Coherence Blind" in text
+    assert text.replace(" :", ":", 1).startswith(candidate.gate["decision"])
+    assert "Coherence (floor) Blind" in text
     assert "Blind: no result could have failed that check" in text
 
 
 def test_a_check_that_waits_for_verdicts_is_incomplete_and_not_failed(candidate, tmp_path):
     floors = {Target("state_progress"): 0.7}
     spec = GateSpec(floors, (), (), None, {}, allow_missing=0, allow_protocol_change=False)
-    candidate.gate = evaluate_gate(spec, [candidate], None).to_json()
+    candidate.gate = gate_report(evaluate_gate(spec, [candidate], None)).to_json()
     assert "State progress (floor) Incomplete" in text_of(build_report(save(candidate, tmp_path)), "gate")
 
 

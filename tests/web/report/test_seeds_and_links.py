@@ -11,6 +11,7 @@ from stevo_plugin.cli.main import main
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.spec import GateSpec, Target
 from stevo_plugin.recording.labels import save_label
+from stevo_plugin.reporting.gate import gate_report
 from stevo_plugin.runs.failure_modes import MODE_TITLES
 from stevo_plugin.runs.labels import Label
 from stevo_plugin.web.report.build import build_report
@@ -35,7 +36,7 @@ ROWS = "#list tbody tr:visible a"
 def gated(root, seeds, baselines, metrics=None):
     """Gated as pytest would, so that each seed's summary holds the decision."""
     spec = GateSpec({}, tuple(baselines), (), metrics, {}, allow_missing=0, allow_protocol_change=False)
-    gate = evaluate_gate(spec, seeds, None).to_json()
+    gate = gate_report(evaluate_gate(spec, seeds, None)).to_json()
     for run in baselines:
         save(run, root)
     for run in seeds:
