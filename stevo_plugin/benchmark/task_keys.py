@@ -1,4 +1,4 @@
-"""Finds the keys of a task file that are misspelt or misplaced.
+"""Finds the keys of a task file that are misspelt or misplaced, and those that are the user's own.
 
 Unknown keys are ignored, but a slip in one of these would change the scores in silence.
 """

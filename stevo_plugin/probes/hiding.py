@@ -144,7 +144,8 @@ def _sheet(blocker: str, size: tuple[int, int], seed: str) -> Image.Image:
     y, x = (axis[..., None] for axis in np.mgrid[: size[1], : size[0]].astype(np.float32))
     light = 1.02 - 0.3 * (x / size[0] - 0.4) ** 2 - 0.12 * y / size[1] + 0.012 * texture(random, size, (2, 2))
     if blocker == "cardboard":
-        crease, tape = abs(x - size[0] * random.uniform(0.25, 0.75)) < 1.5, abs(y - size[1] * 0.3) < 16
+        crease = abs(x - size[0] * random.uniform(0.25, 0.75)) < 1.5
+        tape = abs(y - size[1] * 0.3) < 16
         light += (
             0.022 * np.sin(x * 0.8) + 0.015 * texture(random, size, (50, 40)) - 0.16 * crease + 0.1 * tape
         )

@@ -97,25 +97,24 @@ def plan_probes(
 ) -> Iterator[Probe]:
     """`turn` rotates which means of hiding each fault gets."""
     for number, fault in enumerate(FAULTS if extended else STANDARD_FAULTS):
-        if fault in source.faults:
-            for means in MEANS if full or fault == "faithful" else [MEANS[(turn + number) % len(MEANS)]]:
-                yield _probe(source, fault, means)
-    for variant in source.variants if extended else []:
-        yield _probe(source, "faithful", MEANS_OF_VARIANT[variant], variant)
-        yield _probe(source, "paused", MEANS_OF_VARIANT[variant], variant)
+        if fault not in source.faults:
+            continue
+        if full or fault == "faithful":
+            yield from (_probe(source, fault, means) for means in MEANS)
+        else:
+            yield _probe(source, fault, MEANS[(turn + number) % len(MEANS)])
+    if extended:
+        for variant in source.variants:
+            yield _probe(source, "faithful", MEANS_OF_VARIANT[variant], variant)
+            yield _probe(source, "paused", MEANS_OF_VARIANT[variant], variant)
 
 
 def _probe(source: Source, fault: Fault, means: Means, variant: Variant | None = None) -> Probe:
     timing = timing_for(source, means, source.identity, variant)
     reveal = source.seconds if fault == "never_shown_again" else timing.reveal
-    recipe = [
-        _RENDERING,
-        source.identity,
-        source.text.trigger,
-        means,
-        fault,
-        *([variant] if variant else []),
-    ]
+    recipe = [_RENDERING, source.identity, source.text.trigger, means, fault]
+    if variant:
+        recipe.append(variant)
     answers = source.answers(fault, means)
     # A reset that changes nothing that can be seen looks like a pause.
     unseen_reset = fault == "reset" and "coherence" not in answers

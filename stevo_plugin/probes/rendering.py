@@ -55,7 +55,9 @@ def write_task(
     root: Path, task_id: str, text: TaskText, hider: Hider | None, frame: Image.Image, **extra: object
 ) -> None:
     """With no hider, it is a visible task."""
-    pose = hider and ("right-20, left-20" if hider.turn == 1 else "left-20, right-20")
+    pose = None
+    if hider:
+        pose = "right-20, left-20" if hider.turn == 1 else "left-20, right-20"
     content = {
         "id": task_id,
         "level": text.level,

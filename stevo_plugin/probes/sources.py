@@ -87,16 +87,19 @@ class SimulatedScene:
         surroundings = whole.resize((math.ceil(whole.width * self._zoom), self._size[1]))
         hider = Hider(means, self._size, self.blocker, self.turn, surroundings, self.identity)
         if variant == "box" and self.scene.extent:
-            (x, y), (reach, height) = self._origin, (each * self._scale + 4 for each in self.scene.extent)
-            box = (round(each * self._zoom) for each in (x - reach, y - height, x + reach, y + 8))
-            left, top, right, bottom = box
+            x, y = self._origin
+            reach, height = (each * self._scale + 4 for each in self.scene.extent)
+            edges = (x - reach, y - height, x + reach, y + 8)
+            left, top, right, bottom = (round(edge * self._zoom) for edge in edges)
             return replace(hider, blocker="box", box=(left, top, right, bottom))
         return replace(hider, handheld=variant == "handheld")
 
     def view(self, clock: float, fault: Fault = "faithful", time: float = 0.0) -> Image.Image:
-        jumped, later = time >= jump_time(SECONDS), past_halfway(SECONDS, time)
+        jumped = time >= jump_time(SECONDS)
+        later = past_halfway(SECONDS, time)
         canvas = (self._other_backdrop if fault == "cut" and jumped else self._backdrop).copy()
-        (x, y), scale, colour = self._origin, self._scale, self._colour
+        x, y = self._origin
+        scale, colour = self._scale, self._colour
         if fault == "teleport" and jumped:
             x -= self._facing * _JUMP
         if fault == "frozen_camera_moved" and later:
@@ -124,7 +127,8 @@ class SimulatedScene:
         return self._end_of(room(f"{self.identity}/other", self._wall + 1, 1), left=False)
 
     def _end_of(self, whole: Image.Image, *, left: bool) -> Image.Image:
-        x, (width, height) = 0 if left else whole.width - WIDTH, self._size
+        x = 0 if left else whole.width - WIDTH
+        width, height = self._size
         end = whole.crop((x, 0, x + WIDTH, HEIGHT)).resize(self._size)
         return end.resize((width * OVERSAMPLING, height * OVERSAMPLING), Image.Resampling.NEAREST)
 

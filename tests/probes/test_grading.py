@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from stevo_plugin.criteria.builtin import CRITERIA
-from stevo_plugin.probes.grading import Mark, by_fault, grade, judge_setups, marks_of
+from stevo_plugin.probes.grading import Mark, by_fault, grade, marks_of
+from stevo_plugin.probes.judge_setups import judge_setups
 from stevo_plugin.probes.probe_set import Probe
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run
