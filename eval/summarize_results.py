@@ -13,12 +13,12 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.recording.editing import editing
 from stevo_plugin.recording.reference_blocks import fields_without_rate
 from stevo_plugin.recording.summary import summary_of
-from stevo_plugin.reporting.notices import notice_text
+from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_text
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import human_majority
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import reference_averages
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.notices import twin_notices
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.tables import Block, Table, as_lines

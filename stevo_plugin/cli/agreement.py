@@ -24,10 +24,11 @@ from stevo_plugin.agreement.switching import DEFAULT_MARGIN, judge_comparisons
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.reporting import agreement as display
 from stevo_plugin.reporting.confusion_picture import confusion_png
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.switching import other_predictions_note, switch_json, switch_lines
 from stevo_plugin.runs.folder import find_runs, load_run
 from stevo_plugin.runs.layout import summary_file
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.run import Run
 from stevo_plugin.storage import write_bytes, write_json
 from stevo_plugin.tables import Block, as_lines
 from stevo_plugin.text import printable

@@ -24,9 +24,10 @@ from stevo_plugin.probes.hiding import MEANS
 from stevo_plugin.probes.simulated import plan_video, write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.reporting.hiding_cost import GROUP_TITLES
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.failure_modes import MODE_TITLES
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.failure_modes import failed_videos
 from stevo_plugin.scoring.hiding_cost import HidingCost
 from stevo_plugin.scoring.table import AnswerTable

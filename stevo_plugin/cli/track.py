@@ -15,7 +15,7 @@ from stevo_plugin.clock import Clock
 from stevo_plugin.errors import ExitCode, SetupError, StorageError, failure_text
 from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.interrupts import sigterm_as_interrupt
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.scoring.trend import Curve, Point
 from stevo_plugin.storage import file_name, leased
 from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_interval

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Criterion, answer_keys
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.failure_modes import modes_of_votes
 from stevo_plugin.runs.layout import REPORT_VERSION
 from stevo_plugin.runs.reference import shown_video_path
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.runs.summary import item_record, result_from
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Deliberation, Pending, Poll

@@ -18,7 +18,7 @@ from stevo_plugin.harness._compat import add_junit_properties
 from stevo_plugin.harness.terminal import Terminal, failure_message
 from stevo_plugin.harness.worker import as_usage_errors
 from stevo_plugin.recording.summary import summary_of
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.text import one_line
 

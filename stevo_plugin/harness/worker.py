@@ -16,9 +16,9 @@ from stevo_plugin.evaluation.job import TESTS_FILE, ItemKey, Job
 from stevo_plugin.harness._compat import spare_traceback, will_run
 from stevo_plugin.harness.collection import key_of
 from stevo_plugin.harness.fixtures import resolve_ensemble
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.session_items import failure_reasons
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.spelling import Spelling
 from stevo_plugin.text import printable
 from stevo_plugin.voting import Ensemble

@@ -6,7 +6,7 @@ from typing import Any
 
 from stevo_plugin.probes.grading import DiagnosisMark, by_fault, by_mode, by_question, grade_diagnoses
 from stevo_plugin.probes.scorecard import Scorecard
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.tables import Block, Table
 from stevo_plugin.text import counted, one_line
 

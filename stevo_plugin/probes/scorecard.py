@@ -8,7 +8,8 @@ from typing import Any
 from stevo_plugin.probes.grading import DiagnosisMark, Mark, by_fault, by_mode, by_question, grade_diagnoses
 from stevo_plugin.probes.judge_setups import JudgeSetup
 from stevo_plugin.probes.probe_set import ProbeSet
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
+from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary import model_versions
 
 CALIBRATION_VERSION = 1

@@ -9,8 +9,8 @@ from typing import Any
 from stevo_plugin import __version__
 from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.recording.reference_blocks import reference_blocks
-from stevo_plugin.reporting.notices import notice_text
-from stevo_plugin.runs.run import SCREENING_NOTICE, Judging, Run, TaskEntry
+from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_text
+from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.runs.summary import as_plain, item_record, model_versions
 from stevo_plugin.runs.summary_format import (
     SCHEMA_VERSION,

@@ -20,9 +20,9 @@ from stevo_plugin.agreement.findings import (
 )
 from stevo_plugin.agreement.measures import SMALL_SAMPLE
 from stevo_plugin.agreement.raters import fields_of
-from stevo_plugin.reporting.notices import unreadable_label_text
+from stevo_plugin.reporting.notices import SCREENING_NOTICE, unreadable_label_text
 from stevo_plugin.runs.labels import human_majority
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.run import Run
 from stevo_plugin.tables import Block, Table, percent, percent_with_interval
 from stevo_plugin.text import counted
 

@@ -16,7 +16,7 @@ from stevo_plugin.reporting.gate_findings import (
     warning_texts,
 )
 from stevo_plugin.reporting.gate_seeds import seed_advice, seed_commands
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.tables import (
     Block,
     Table,

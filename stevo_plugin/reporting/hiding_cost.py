@@ -7,7 +7,7 @@ from typing import Any, assert_never
 from stevo_plugin.reporting.cautions import caution_text
 from stevo_plugin.reporting.diagnosis import first_names
 from stevo_plugin.reporting.figures import figure_cells, figure_with_interval, passed_text
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.scoring.cautions import Caution
 from stevo_plugin.scoring.figures import figure_record
 from stevo_plugin.scoring.hiding_cost import (

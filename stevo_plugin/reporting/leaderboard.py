@@ -13,8 +13,8 @@ from stevo_plugin.reporting.figures import (
     rate_cells,
 )
 from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.paper_table import name_with_extent, paper_tables
-from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.scoring.figures import Unmeasured, figure_records, final_rate
 from stevo_plugin.scoring.leaderboard import Leaderboard, RankedModel, RunDifference

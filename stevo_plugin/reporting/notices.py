@@ -13,6 +13,8 @@ from stevo_plugin.scoring.notices import (
 )
 from stevo_plugin.text import counted, some
 
+SCREENING_NOTICE = "Screening estimate from pixel signals, not a STEVO-Bench score."
+
 
 def notice_texts(run: Run) -> list[str]:
     return [notice_text(notice) for notice in notices_of(run)]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from stevo_plugin.reporting.figures import figure_with_interval, headings_of, range_text
 from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
-from stevo_plugin.runs.run import CATEGORY_ORDER, SCREENING_NOTICE, Judging, Run
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
+from stevo_plugin.runs.run import CATEGORY_ORDER, Judging, Run
 from stevo_plugin.scoring.cautions import imported_verdicts
 from stevo_plugin.scoring.coverage import is_complete
 from stevo_plugin.scoring.figures import Figure, Final, Unfinished, Unmeasured, final_rate

@@ -19,8 +19,8 @@ from stevo_plugin.reporting.figures import (
     range_text,
     rate_cells,
 )
-from stevo_plugin.reporting.notices import notice_texts
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_texts
+from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import Breakdown
 from stevo_plugin.scoring.cautions import seed_warnings
 from stevo_plugin.scoring.coverage import coverage, is_complete, warnings_of

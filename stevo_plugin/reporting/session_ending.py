@@ -8,11 +8,11 @@ from typing import assert_never
 from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.reporting.coverage import coverage_line
 from stevo_plugin.reporting.gate import GateReport
-from stevo_plugin.reporting.notices import notice_texts
+from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_texts
 from stevo_plugin.reporting.scores import score_table
 from stevo_plugin.reporting.session_items import StyledLine
 from stevo_plugin.runs.layout import SUMMARY
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.session_findings import (
     BatchesPending,
     BatchTrouble,

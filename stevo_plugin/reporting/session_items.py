@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.text import counted, one_line, printable
 
 Style = Literal["title", "part", "plain", "warning", "error", "strong"]

@@ -7,8 +7,8 @@ from typing import assert_never
 
 from stevo_plugin.benchmark.submission import Submission
 from stevo_plugin.reporting.inputs import input_text
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.input_findings import OverwriteResumed
-from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.runs.session_findings import OpeningFinding, ResultsDropped, WaitingForTurn
 from stevo_plugin.runs.summary_format import EnsembleRecord
 from stevo_plugin.text import counted, duration_text, one_line, printable, short_path

@@ -21,7 +21,7 @@ from stevo_plugin.agreement.findings import (
 )
 from stevo_plugin.reporting.agreement import measure_cells
 from stevo_plugin.reporting.cautions import caution_text
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.tables import Block, Table, as_lines, p_text, percent, points_with_interval
 from stevo_plugin.text import counted, printable, some
 from stevo_plugin.voting.usage import dollars

@@ -20,7 +20,6 @@ from stevo_plugin.voting.usage import Usage
 
 CATEGORY_ORDER = (*CATEGORY_TITLES, UNCATEGORIZED)
 OCCLUSION_ORDER = ("blocker", "darkness", "pan", "none", "unknown")
-SCREENING_NOTICE = "Screening estimate from pixel signals, not a STEVO-Bench score."
 TWINS_NOTICE = (
     "These scores are of visible twins, derived by pytest-stevo. The benchmark's authors did not write those "
     "tasks, and this is not a STEVO-Bench score."

@@ -1,7 +1,6 @@
 """The rows of the table of answers: one question about one video, with its answer or the reason for none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from stevo_plugin.criteria.criterion import Metric, Question
@@ -21,8 +20,7 @@ _PRECEDENCE: tuple[Reason, ...] = ("missing", "not_selected", "abstained", *AWAI
 """Among a metric's questions, a reason that finishing the run would not remove comes first."""
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     """It has either `passed` or `reason`. What is known of the task, such as its category, is in `task`."""
 
     seed: int

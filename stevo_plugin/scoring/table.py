@@ -158,6 +158,8 @@ class AnswerTable:
 
     def has_evidence(self, metric: str, outcomes: Sequence[Outcome]) -> bool:
         """False where the values rest on answers by rule, because the judge gave none."""
+        if any(outcome.rows and all(row.from_judge for row in outcome.rows) for outcome in outcomes):
+            return True
         rows = [row for outcome in outcomes for row in outcome.rows]
         answered = {row.question.name for row in rows if row.from_judge}
         unanswered = {row.question.name for row in rows if row.reason in ("abstained", "error")} - answered

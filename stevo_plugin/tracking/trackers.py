@@ -13,9 +13,10 @@ from typing import Any, Protocol
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.redaction import redact
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.session_items import failure_reasons
 from stevo_plugin.runs.layout import read_report
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.trend import Curve, Point
 from stevo_plugin.storage import staged, write_json
 from stevo_plugin.web.report.footage import FootageLibrary

@@ -16,7 +16,7 @@ from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.reporting.cautions import caution_text
 from stevo_plugin.reporting.figures import awaited_text, range_text
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.tables import percent, points
 from stevo_plugin.text import counted
 

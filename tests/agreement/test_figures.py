@@ -4,8 +4,8 @@ from stevo_plugin.agreement.figures import across_runs, figures_of, run_agreemen
 from stevo_plugin.agreement.findings import AgreedByRule, OutdatedLabels
 from stevo_plugin.agreement.raters import RunRaters
 from stevo_plugin.reporting.agreement import run_json
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.layout import report_path
-from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.storage import write_json
 from stevo_plugin.voting.ensemble import Tally
 from tests.support.simulated_runs import judge_settings, save, simulated_run

@@ -10,9 +10,9 @@ import pytest
 from eval import eval_cli
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.reporting.coverage import coverage_line
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.scores import score_table
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.runs.run import SCREENING_NOTICE
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task
 from tests.support.simulated_runs import (

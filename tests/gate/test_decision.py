@@ -8,8 +8,8 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.findings import BelowFloor, CommandUnfinished, TooFewScenes
 from stevo_plugin.reporting.gate import GateReport
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import SCREENING_NOTICE
 from stevo_plugin.scoring.paired import Paired, task_pairs
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.voting.store import Vote

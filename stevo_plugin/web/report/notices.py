@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stevo_plugin.reporting.cautions import caution_text
-from stevo_plugin.reporting.notices import notice_texts
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_texts
 from stevo_plugin.scoring.cautions import seed_warnings
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.text import counted

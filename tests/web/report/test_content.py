@@ -6,10 +6,11 @@ from stevo_plugin.cli.main import main
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.recording.labels import save_label
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import RANDOM, Label, read_labels
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.run import Run
 from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.cards import _vote_row
