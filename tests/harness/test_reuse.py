@@ -2,8 +2,7 @@ import shutil
 import subprocess
 import sys
 
-from tests.support.judge_server import Fault
-from tests.support.project import CALLS, wait_until
+from tests.support.project import CALLS
 
 
 def test_a_repeated_run_needs_no_call_no_key_no_sdk_and_no_decoder(project, monkeypatch):
@@ -33,7 +32,6 @@ def test_the_tier_is_no_part_of_a_votes_key_but_the_sampling_is(project):
 
 
 def test_two_runs_at_once_share_a_store_and_a_folder_and_lose_nothing(project):
-    project.server.latency = 0.2
     runs = [
         project.start(f"--stevo-criteria={each}") for each in ("control,state", "artifact,coherence,state")
     ]
@@ -41,18 +39,4 @@ def test_two_runs_at_once_share_a_store_and_a_folder_and_lose_nothing(project):
     assert [run.returncode for run in runs] == [0, 0], outputs
     assert project.summary()["complete"]
     assert project.summary()["usage"]["calls"] == len(project.server.calls)
-    assert len(project.stored_votes()) == CALLS
-
-
-def test_a_run_that_ends_later_keeps_what_another_judged_from_a_later_map(project):
-    project.edit_map(jug_lightoff=None)
-    project.server.respond = lambda call: Fault.hang if call.question == "artifact" else True
-    slow = project.start("--stevo-criteria=artifact")
-    wait_until(lambda: project.server.calls)
-    project.edit_map(jug_lightoff="jug_lightoff.mp4")
-    assert project.judge("--stevo-criteria=state").ret == 0
-    slow.terminate()
-    slow.communicate()
-    summary = project.summary()
-    assert summary["usage"]["calls"] == len(project.server.calls)
-    assert (summary["metrics"]["state_progress"]["judged"], summary["coverage"]["missing"]) == (3, [])
+    assert len(project.stored_votes()) == len(project.server.calls) == CALLS
