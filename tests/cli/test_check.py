@@ -27,7 +27,7 @@ def test_check_names_the_rate_that_would_catch_a_brief_hiding(project, capsys):
     output = capsys.readouterr().out
     assert "darkness from 1.2 to 1." in output
     assert "WARNING jug_lightoff" in output
-    assert "--stevo-fps=2 would catch it" in output
+    assert "; --fps=2 would catch it" in output
     assert f"Estimate: {CALLS} to 41 calls" in output
     assert stevo(["check", "outputs/run", "--stevo-fps=2"]) == 0
     assert "WARNING jug_lightoff" not in capsys.readouterr().out

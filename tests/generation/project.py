@@ -72,17 +72,10 @@ class Project:
         (self.root / "models.yaml").write_text(yaml.safe_dump({"models": models}))
 
     def arguments(self, *extra):
-        return [
-            "--models",
-            "m",
-            "--run_name",
-            "r",
-            "--config",
-            "models.yaml",
-            "--tasks_root",
-            "tasks",
-            *extra,
-        ]
+        usual = {"--models": "m", "--run_name": "r", "--config": "models.yaml", "--tasks_root": "tasks"}
+        replaced = {str(each).replace("-name", "_name").replace("-root", "_root") for each in extra}
+        kept = [word for flag, value in usual.items() if flag not in replaced for word in (flag, value)]
+        return [*kept, *extra]
 
     def run(self, *extra):
         return self.main(*self.arguments(*extra))

@@ -85,12 +85,8 @@ def test_a_bad_entry_is_an_error_and_the_others_go_on(project, workers):
     assert reasons.keys() == {"absent", "cut", "ice_curtian"}
     assert "ice_curtain" in reasons["ice_curtian"]
     assert not summary["complete"]
-    assert summary["metrics"]["task_success"] | {"ci95": None} == {
-        "rate": 1,
-        "passed": 3,
-        "judged": 3,
-        "ci95": None,
-    }
+    success = summary["metrics"]["task_success"]
+    assert (success["rate"], success["passed"], success["judged"]) == (1, 3, 3)
     assert "state_evol" not in project.entry("cut")
 
 
