@@ -75,9 +75,8 @@ def summarize_results(folder: Path, *, judge: str | None, llm: bool, human: bool
         yield from map(notice_text, twin_notices(run))
     if llm:
         rows = {entry["task_id"]: entry["llm_evals"].get(slug, {}) if slug else entry for entry in entries}
-        table = AnswerTable([run.judged_by(slug) if slug else run])
-        yield _table("LLM judge", run, rows, fields_without_rate(table))
-        if not table.finished:
+        yield _table("LLM judge", run, rows, fields_without_rate(AnswerTable([run]), slug))
+        if not AnswerTable([run.judged_by(slug) if slug else run]).finished:
             yield "The run is unfinished, so some columns have no rate. See `stevo summarize`."
     if human:
         yield _table("Human majority", run, human_majority(run))

@@ -27,12 +27,17 @@ def reference_blocks(table: AnswerTable, listed: list[TaskEntry]) -> ReferenceBl
     return _with_statistics(run, listed, rows, fields_without_rate(table))
 
 
-def fields_without_rate(table: AnswerTable) -> set[str]:
-    """The reference's fields whose plain mean would be biased, or would rest on no judge's answer."""
+def fields_without_rate(table: AnswerTable, slug: str | None = None) -> set[str]:
+    """The reference's fields whose plain mean would be biased, or would rest on no judge's answer.
+
+    `table` is of one run, and `slug` chooses among its judges.
+    """
+    [run] = table.runs
+    own = AnswerTable([run.judged_by(slug)]) if slug else table
     fields = set()
     for name, metric in table.metrics.items():
-        figure = table.figure(name)
-        if metric.share or isinstance(figure, Final) or not figure.judged:
+        lent = name == "task_success" and slug is not None and _lends_success(run, own.runs[0])
+        if isinstance((table if lent else own).figure(name), Final):
             continue
         if name in DERIVED:
             fields.add(name)
@@ -49,13 +54,11 @@ def _by_judge(table: AnswerTable, listed: list[TaskEntry]) -> ReferenceBlocks:
     for slug in sorted(run.slugs):
         view = run.judged_by(slug)
         rows = {task.id: _row(view, task.id) for task in listed}
-        withheld = fields_without_rate(AnswerTable([view]))
         # With one model a criterion, no judge has all of success's inputs: it goes with the state verdict.
         if _lends_success(run, view):
-            withheld |= fields_without_rate(table) & {"task_success"}
             for task_id, success in table.seeds[0].values("task_success").items():
                 rows[task_id]["task_success"] = bool(success)
-        overall[slug], levels, _ = _with_statistics(view, listed, rows, withheld)
+        overall[slug], levels, _ = _with_statistics(view, listed, rows, fields_without_rate(table, slug))
         for level, block in levels.items():
             by_level.setdefault(level, {})[slug] = block
         for task_id, row in rows.items():

@@ -51,6 +51,20 @@ def test_an_unfinished_summary_has_counts_and_a_range(tmp_path, reason):
     assert summary["stevo_version"] == __version__
 
 
+@pytest.mark.parametrize("by_judge", [False, True])
+def test_a_refused_key_leaves_no_rate_from_the_answers_by_rule(tmp_path, by_judge):
+    run = answer(simulated_run("model", IDS, criteria=["control"]), "trigger_applied", IDS[:5], "by rule")
+    run.by_judge = by_judge
+    leave_open(run, "control", IDS[5:], "stopped")
+    for task_id in IDS[:5]:
+        result = run.active["control"].results[task_id]
+        result.error, result.cut_off = "The key was refused.", True
+        del result.verdicts["occlusion_done"], result.tallies["occlusion_done"]
+    summary = summary_in(save(run, tmp_path))
+    overall = summary["overall"][run.slugs[0]] if by_judge else summary["overall"]
+    assert (summary["metrics"]["action_control"]["rate"], overall["avg_trigger_applied"]) == (None, None)
+
+
 def test_no_format_shows_the_biased_rate(stevo, tmp_path, capsys):
     run = stopped("model")
     folder = save(run, tmp_path)
