@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stevo_plugin.benchmark.output_map import read_output_map
-from stevo_plugin.cli.arguments import add_options, given_options
+from stevo_plugin.cli.arguments import add_options, as_written, given_options
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
 from stevo_plugin.gate.decision import evaluate_gate
@@ -83,9 +83,11 @@ def run(args: argparse.Namespace) -> int:
         if gate and _belongs_in_summary(path, whole, gated):
             _store(gate, whole)
     diagnosis = Diagnosis([scored_part(each) for each in runs], spec.baselines if spec else ())
-    print(_formatted(args.format, runs, gate, diagnosis, cost), end="")
-    if gate and args.format not in ("table", "markdown"):
-        print(*gate.lines(), sep="\n", file=sys.stderr)
+    text = _formatted(args.format, runs, gate, diagnosis, cost)
+    for_people = args.format in ("table", "markdown")
+    print(as_written(text) if for_people else text, end="")
+    if gate and not for_people:
+        print(*map(as_written, gate.lines()), sep="\n", file=sys.stderr)
     try:
         append_step_summary(_formatted("markdown", runs, gate, diagnosis, cost))
     except StorageError as error:

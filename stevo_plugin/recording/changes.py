@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from stevo_plugin.records import read_stored
 from stevo_plugin.runs.layout import kept_aside, report_path
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run
@@ -55,7 +56,7 @@ class RunChanges:
     def before_summary(self) -> None:
         for target, source in self._copies.items():
             with suppress(FileNotFoundError):
-                write_bytes(target, source.read_bytes())
+                write_bytes(target, read_stored(source))
         for path in self.stale:
             path.unlink(missing_ok=True)
 

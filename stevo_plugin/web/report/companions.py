@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.result import Comparison
+from stevo_plugin.records import read_stored
 from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import REPORT, SUMMARY
@@ -99,7 +100,7 @@ def _last_build(folder: Path) -> LastBuild:
     if not (folder / REPORT).is_file():
         return LastBuild()
     try:
-        return TypeAdapter(LastBuild).validate_json((folder / _LAST_BUILD).read_bytes())
+        return TypeAdapter(LastBuild).validate_json(read_stored(folder / _LAST_BUILD))
     except (OSError, ValidationError):
         return LastBuild()
 
