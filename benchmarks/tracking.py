@@ -1,7 +1,8 @@
-"""What tracking costs as checkpoints add up, and the error rates of the test for trend.
+"""What tracking costs as checkpoints add up, and the error rates of its tests.
 
     python -m benchmarks.tracking [--tasks N]
-    python -m benchmarks.tracking --simulate TRIALS
+    python -m benchmarks.tracking --simulate TRIALS    the test for trend
+    python -m benchmarks.tracking --best TRIALS        the best checkpoint, its ties and the next round
 
 The judge is the local stand-in, through the real SDK. CPU time is this process's, so it includes the
 stand-in's. Imports and one-time set-up are paid beforehand, which would otherwise flatter the ratio.
@@ -21,7 +22,16 @@ from stevo_plugin.cli.main import main as stevo
 from stevo_plugin.digests import file_stamp
 from tests.support.judge_server import JudgeServer
 from tests.support.samples import write_outputs, write_task
-from tests.support.simulated_curves import FLOOR, FULL, MIDDLE, RISE, SAMPLE, share_found
+from tests.support.simulated_curves import (
+    FLOOR,
+    FULL,
+    MIDDLE,
+    RISE,
+    SAMPLE,
+    advised_round_shares,
+    contest_shares,
+    share_found,
+)
 from tests.support.simulated_runs import task_ids
 
 FEW, MANY, MOST_RATIO = 5, 50, 11
@@ -91,9 +101,37 @@ def simulate(trials: int) -> int:
     return 0 if max(alarms) <= 0.05 + 2 * error else 1
 
 
+def simulate_best(trials: int) -> int:
+    truths = {
+        "2 level at 40%": [0.4] * 2,
+        "12 level at 5%": [0.05] * 12,
+        "12 level at 40%": [0.4] * 12,
+        "4 at 40% among 8 at 10%": [0.4] * 4 + [0.1] * 8,
+        "5%, 50%, 10%": [0.05, 0.5, 0.1],
+    }
+    coverages = []
+    for sizes in (FULL, SAMPLE):
+        print(f"{sum(sizes)} tasks in {len(sizes)} scenes")
+        for name, rates in truths.items():
+            covered, last_below = contest_shares(rates, sizes, trials)
+            coverages.append(covered)
+            print(
+                f"  {name}: {covered:.1%} name or tie all the truly best, {last_below:.1%} put the last below"
+            )
+    for rate in (0.1, 0.4):
+        gap, shown = advised_round_shares(rate, 6, trials)
+        print(f"The round advised for 6 at {rate:.0%} shows its gap, {100 * gap:.0f} points, in {shown:.1%}")
+    error = (0.05 * 0.95 / trials) ** 0.5
+    print(f"The targets are 95% and 80%. The standard error at 95% is {100 * error:.1f} points.")
+    return 0 if min(coverages) >= 0.95 - 2 * error else 1
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=2)
     parser.add_argument("--simulate", type=int, metavar="TRIALS")
+    parser.add_argument("--best", type=int, metavar="TRIALS")
     args = parser.parse_args()
+    if args.best:
+        sys.exit(simulate_best(args.best))
     sys.exit(simulate(args.simulate) if args.simulate else measure(args.tasks))

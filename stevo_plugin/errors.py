@@ -23,6 +23,10 @@ class SetupError(StevoError):
     """Wrong use or set-up, found before any work is done."""
 
 
+class FolderInUse(SetupError):
+    """A run folder holds the results of other videos."""
+
+
 class VideoError(StevoError):
     """A video is absent, damaged or past a limit."""
 

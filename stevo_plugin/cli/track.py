@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import count
@@ -15,17 +15,21 @@ from stevo_plugin.clock import Clock
 from stevo_plugin.errors import ExitCode, SetupError, StorageError, failure_text
 from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.interrupts import sigterm_as_interrupt
-from stevo_plugin.reporting.notices import SCREENING_NOTICE
-from stevo_plugin.scoring.trend import Curve, Point
+from stevo_plugin.reporting.curve import curve_blocks, point_line
+from stevo_plugin.reporting.curve_findings import curve_finding_text, curve_problem_text
+from stevo_plugin.runs.layout import CURVE_PAGE
+from stevo_plugin.scoring.curve import Curve
+from stevo_plugin.scoring.curve_findings import VideosPassedOver
 from stevo_plugin.storage import file_name, leased
-from stevo_plugin.tables import Block, Table, as_lines, p_text, percent_with_interval
-from stevo_plugin.text import counted, printable
-from stevo_plugin.tracking.series import TREND_CSV, TREND_PAGE, Series
+from stevo_plugin.tables import as_lines
+from stevo_plugin.text import printable
+from stevo_plugin.tracking.curve_files import CURVE_CSV
+from stevo_plugin.tracking.series import Series, TrackOptions
 from stevo_plugin.tracking.trackers import Tracker, make_tracker
 from stevo_plugin.user_files import local_path
 
 _RUNNING = ("budget", "concurrency", "rpm", "attempts", "wait", "offline", "estimate", "predictions")
-_OPTIONS = tuple(dict.fromkeys((*JUDGE_OPTIONS, *_RUNNING, "download-urls")))
+_OPTIONS = tuple(dict.fromkeys((*JUDGE_OPTIONS, *_RUNNING, "download-urls", "overwrite")))
 _SETTLE_IN_A_WATCH, _SETTLE_ONCE = 30, 1
 
 
@@ -54,44 +58,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long videos that match no manifest must stay unchanged (default: 1, or 30 with --watch)",
     )
+    parser.add_argument(
+        "--metric", help="the metric that picks the best checkpoint (default: state_progress)"
+    )
+    parser.add_argument(
+        "--copy-videos",
+        action="store_true",
+        help="copy the videos into runs/NAME, so that it can be shared whole",
+    )
+    parser.add_argument(
+        "--allow-protocol-change",
+        action="store_true",
+        help="put checkpoints on one curve although their manifests name different models or settings",
+    )
     add_options(parser, _OPTIONS)
 
 
 def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
     clock, settings = clock or Clock(), read_settings(given_options(args, _OPTIONS))
-    if file_name(args.name) != args.name:
-        raise SetupError(f"--name {args.name!r} must be a plain folder name. --run-dir says where it goes.")
-    for pattern in args.outputs:
-        local_path(pattern, "One of OUTPUTS")
-    if settings.estimate and args.watch:
+    options = _track_options(args)
+    if settings.estimate and options.watch:
         raise SetupError("--estimate is about the checkpoints that are there already. Leave out --watch.")
-    publisher = _CurvePublisher(
-        [make_tracker(spec, settings.run_dir / args.name) for spec in dict.fromkeys(args.log)]
-    )
-    series = Series(
-        args.outputs,
-        args.name,
-        settings,
-        clock=clock,
-        say=_say,
-        publish=publisher.show,
-        warn=publisher.warn,
-        settle=args.settle or (_SETTLE_IN_A_WATCH if args.watch else _SETTLE_ONCE),
-        watch=args.watch,
-    )
+    trackers = [make_tracker(spec, settings.run_dir / options.name) for spec in dict.fromkeys(args.log)]
+    publisher = _CurvePublisher(trackers, watch=options.watch)
+    series = Series(options, settings, clock=clock, say=_say, publish=publisher.show, warn=publisher.warn)
     if settings.estimate:
         _say(series.estimate())
         return ExitCode.OK
     interrupted = False
     with sigterm_as_interrupt():
         try:
-            if args.watch:
-                _say(
-                    [f"stevo: watching {' '.join(args.outputs)}. Ctrl-C stops, and the same command resumes."]
-                )
-            _update_alone(series, clock)
-            while args.watch and not series.halted:
-                clock.sleep(args.poll)
+            if options.watch:
+                _watch(series, clock, args.outputs, args.poll)
+            else:
                 _update_alone(series, clock)
         except KeyboardInterrupt:
             interrupted = True
@@ -99,14 +98,40 @@ def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
             publisher.finish(series.curve)
     if series.curve is None:
         return ExitCode.INTERRUPTED
-    print("", *as_lines(_summary(series.curve)), sep="\n")
-    if series.halted:
-        _say([f"Stopped early: {series.halted}"])
-    _say([f"This command: {series.usage}."])
-    _say([f"The curve: {series.folder / TREND_PAGE}, and {TREND_CSV} beside it"])
-    if interrupted and not args.watch:
+    print("", *map(as_written, as_lines(curve_blocks(series.curve))), sep="\n")
+    if series.sessions.halted:
+        _say([f"Stopped early: {series.sessions.halted}"])
+    _say([f"This command: {series.sessions.usage}."])
+    _say([f"The curve: {series.folder / CURVE_PAGE}, and {CURVE_CSV} beside it"])
+    if options.copy_videos:
+        _say([f"To share it with its videos, send the folder {series.folder}"])
+    if interrupted and not options.watch:
         return ExitCode.INTERRUPTED
     return ExitCode.OK if series.curve.complete else ExitCode.INCOMPLETE
+
+
+def _track_options(args: argparse.Namespace) -> TrackOptions:
+    if file_name(args.name) != args.name:
+        raise SetupError(f"--name {args.name!r} must be a plain folder name. --run-dir says where it goes.")
+    for pattern in args.outputs:
+        local_path(pattern, "One of OUTPUTS")
+    return TrackOptions(
+        args.outputs,
+        args.name,
+        watch=args.watch,
+        settle=args.settle or (_SETTLE_IN_A_WATCH if args.watch else _SETTLE_ONCE),
+        metric=args.metric,
+        copy_videos=args.copy_videos,
+        allow_other_models=args.allow_protocol_change,
+    )
+
+
+def _watch(series: Series, clock: Clock, outputs: Sequence[str], poll: float) -> None:
+    _say([f"stevo: watching {' '.join(outputs)}. Ctrl-C stops, and the same command resumes."])
+    _update_alone(series, clock)
+    while not series.sessions.halted:
+        clock.sleep(poll)
+        _update_alone(series, clock)
 
 
 def _update_alone(series: Series, clock: Clock) -> None:
@@ -133,18 +158,21 @@ def _say(lines: Iterable[str]) -> None:
 class _CurvePublisher:
     """Tells the terminal and the trackers of each change to the curve."""
 
-    def __init__(self, trackers: Sequence[Tracker]) -> None:
-        self._trackers = trackers
+    def __init__(self, trackers: Sequence[Tracker], *, watch: bool) -> None:
+        self._trackers, self._watch = trackers, watch
         self._shown: dict[int, str] | None = None
         self._warned: set[str] = set()
 
     def show(self, curve: Curve) -> None:
-        lines = {point.step: _point_line(curve, point) for point in curve.points}
+        lines = {point.step: point_line(curve, point) for point in curve.points}
         if self._shown is not None:
             _say(line for step, line in lines.items() if line != self._shown.get(step))
         self._shown = lines
         for problem in curve.problems:
-            self.warn(problem)
+            self.warn(curve_problem_text(problem))
+        for finding in curve.findings if self._watch else ():
+            if isinstance(finding, VideosPassedOver):  # the watch would wait for them in silence
+                self.warn(curve_finding_text(finding), topic=finding.place)
         for tracker in self._trackers:
             self._attempt(tracker, partial(tracker.log, curve, final=False))
 
@@ -163,38 +191,8 @@ class _CurvePublisher:
                 "same command logs what is missing."
             )
 
-    def warn(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
+    def warn(self, text: str, *, topic: str | None = None) -> None:
+        """Once for each text, or for each topic."""
+        if (key := topic or text) not in self._warned:
+            self._warned.add(key)
             print(f"WARNING: {printable(as_written(text))}", file=sys.stderr, flush=True)
-
-
-def _point_line(curve: Curve, point: Point) -> str:
-    if point.gap:
-        return f"stevo: step {point.step}: {point.gap.status}. {point.gap.reason}"
-    return f"stevo: step {point.step}: {curve.metrics[0].name} {_rate(point, curve.metrics[0].name)}"
-
-
-def _rate(point: Point, metric: str) -> str:
-    return percent_with_interval(point.rates[metric].rate, point.rates[metric].ci95)
-
-
-def _summary(curve: Curve) -> Iterator[Block]:
-    counts = f"{len(curve.judged)} of {counted(len(curve.points), 'checkpoint')} judged"
-    if curve.judged:
-        ends = list(dict.fromkeys([curve.judged[0], curve.judged[-1]]))
-        rows = [[metric.name, *(_rate(point, metric.name) for point in ends)] for metric in curve.metrics]
-        for row, trend in zip(rows, curve.trends.values(), strict=False):
-            row += [trend.direction, p_text(trend.p_value)]
-        header = ["metric", *(f"step {point.step}" for point in ends), *["trend", "p"] * bool(curve.trends)]
-        tasks = counted(len(curve.tasks), "task")
-        yield Table(
-            f"{curve.name}: {counts}, on {tasks}. Rates in percent, with 95% intervals.", header, rows
-        )
-    else:
-        yield f"{curve.name}: {counts}."
-    if curve.screening:
-        yield SCREENING_NOTICE
-    yield from (f"Notice: {notice}" for notice in curve.notices)
-    yield from (f"Gap at step {step} ({gap.status}): {gap.reason}" for step, gap in curve.gaps)
-    yield from (f"Not on the curve: {problem}" for problem in curve.problems)

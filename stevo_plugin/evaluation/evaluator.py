@@ -26,6 +26,7 @@ from stevo_plugin.voting.estimate import Estimate, estimate
 from stevo_plugin.voting.governor import STOPPED, CallReport, Halt, Message, Permit, Send
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
+from stevo_plugin.voting.usage import Budget
 
 if TYPE_CHECKING:
     from stevo_plugin.voting.batch_driver import BatchDriver
@@ -40,7 +41,8 @@ _GRACE_SECONDS = 3.0
 class Evaluator:
     """`prepare`; then `estimate`, or `start` and for each item `wait_for` and `result`; then `close`."""
 
-    def __init__(self, job: Job, media: MediaCache, connect: Connect) -> None:
+    def __init__(self, job: Job, media: MediaCache, connect: Connect, budget: Budget | None = None) -> None:
+        """`budget` is one on which earlier sessions of this process have spent."""
         self._job, self._media = job, media
         self.ensembles: Mapping[str, Ensemble] = {}
         self._items: dict[ItemKey, EvalItem] = {}
@@ -48,7 +50,8 @@ class Evaluator:
         self._stored: dict[ItemKey, Deliberation] = {}
         self._coming: dict[ItemKey, Future[Deliberation]] = {}
         self._drivers: list[LookAhead | BatchDriver] = []
-        self._spent_live = 0.0
+        self._spent_live = budget.charged if budget else 0.0
+        self._earlier_jobs = dict(budget.jobs) if budget else {}
         self._called_live = False
         self._store = VoteStore(job.settings.store)
         self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
@@ -136,7 +139,12 @@ class Evaluator:
         from stevo_plugin.voting.batch_driver import BatchDriver, BatchOptions
 
         options = BatchOptions(
-            runs, settings.wait, settings.budget, settings.attempts, lambda: self._spent_live
+            runs,
+            settings.wait,
+            settings.budget,
+            settings.attempts,
+            lambda: self._spent_live,
+            self._earlier_jobs,
         )
         self._drivers.append(driver := BatchDriver(self._context, self._send, self._prices, options))
         futures = driver.start(batched)

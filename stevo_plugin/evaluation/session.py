@@ -229,7 +229,7 @@ def run_session(
     """
     session = Session(job, gate, budget)
     keys = [key for key in job.item_keys() if keep(key)]
-    evaluator = Evaluator(job, session.media, session.connect)
+    evaluator = Evaluator(job, session.media, session.connect, budget)
     tell = say or (lambda lines: None)
     try:
         tell(header_lines(job))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stevo_plugin.benchmark.submission import Case, Submission
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.errors import SetupError
+from stevo_plugin.errors import FolderInUse, SetupError
 from stevo_plugin.recording.changes import RunChanges
 from stevo_plugin.runs.labels import task_labels
 from stevo_plugin.runs.layout import final_frame_path
@@ -127,7 +127,7 @@ class TaskUpdate:
         for old in (task for task in run.tasks.values() if task.annotations or self._has_verdicts(task)):
             video = current[old.id].video if old.id in current else None
             if old.video_sha256 and not same_folder and self.digest(video) != old.video_sha256:
-                raise SetupError(
+                raise FolderInUse(
                     f"{run.folder} holds results for other videos, from {run.outputs}. {ELSEWHERE}."
                 )
             if not self.overwrite and self._reference_saw_another(old, video):

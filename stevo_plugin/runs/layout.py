@@ -13,6 +13,9 @@ from stevo_plugin.storage import file_name, json_bytes, write_bytes
 REPORT_VERSION = 1
 SUMMARY = "summary.json"
 REPORT = "report.html"
+CURVE_PAGE = "trend.html"
+CHECKPOINT_RECORD = "checkpoint.json"
+"""Only in a run folder of a curve, which lies beside the curve's page."""
 STORE = ".votes"
 """The vote store's default place, beside the run folders."""
 

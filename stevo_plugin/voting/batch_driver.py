@@ -5,7 +5,7 @@ import threading
 from collections.abc import Awaitable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stevo_plugin.criteria.prompts import Rubrics
@@ -20,7 +20,7 @@ from stevo_plugin.voting.estimate import check_videos
 from stevo_plugin.voting.governor import STOPPED, BatchReport, Halt, Message, Send
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
-from stevo_plugin.voting.usage import Usage
+from stevo_plugin.voting.usage import Budget, Usage
 
 __all__ = ["BatchDriver", "BatchOptions", "Collected", "collect_jobs"]
 
@@ -140,7 +140,7 @@ class BatchDriver:
                 self._loop.run_until_complete(step)
         except Exception as error:  # on this thread it would be lost, and the items would wait for ever
             self._agenda.fail(error)
-            self._send(BatchReport({}, 0.0, "", [JobNotCollected(failure_text(error))]))
+            self._send(BatchReport({}, {}, "", [JobNotCollected(failure_text(error))]))
 
     def _pass_done(self) -> None:
         if not self.first_pass.done():
@@ -157,14 +157,24 @@ class Collected:
     """Why a job could not be collected or cleaned up."""
 
 
-def collect_jobs(store: Path, prices: Prices, options: BatchOptions) -> Collected:
-    """Store the votes of the finished jobs and delete their uploads. Nothing is sent."""
+def collect_jobs(
+    store: Path, prices: Prices, options: BatchOptions, budget: Budget | None = None
+) -> Collected:
+    """Store the votes of the finished jobs and delete their uploads. Nothing is sent.
+
+    `budget` learns the real cost of the jobs that it had set money aside for.
+    """
+    if budget:
+        options = replace(options, earlier_jobs=dict(budget.jobs))
     context = VotingContext(VoteStore(store), MediaCache(store), Rubrics(None))
     messages: list[Message] = []
     driver = BatchDriver(context, messages.append, prices, options)
     driver.start([])
     driver.first_pass.result()
     reports = [each for each in messages if isinstance(each, BatchReport)]
+    if budget:
+        for report in reports:
+            budget.commit(report.committed)
     findings = [finding for report in reports for finding in report.warnings]
     problems = [each.reason for each in messages if isinstance(each, Halt)]
     problems += [each.reason for each in findings if isinstance(each, JobNotCollected)]

@@ -1,8 +1,8 @@
 """What goes into the next batch job: the urgent ballots first, within the budget and the service's queue."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from stevo_plugin.judges.interface import JudgeError
 from stevo_plugin.judges.prices import Prices
@@ -26,6 +26,8 @@ class BatchOptions:
     budget: float | None = None
     attempts: int = 10
     spent_live: Callable[[], float] = lambda: 0.0
+    earlier_jobs: Mapping[str, float] = field(default_factory=dict)
+    """By id, the dollars in the jobs of earlier sessions that share the budget."""
     cancel: bool = False
 
 
@@ -58,7 +60,8 @@ class Planner:
         """What to set aside for each of the ballots that can be sent now."""
         judge = ballots[0].judge
         budget = math.inf if self.options.budget is None else self.options.budget
-        spent = self.options.spent_live() + sum(job.committed for job in ours)
+        in_jobs = {**self.options.earlier_jobs, **committed_by_job(ours)}
+        spent = self.options.spent_live() + sum(in_jobs.values())
         room = budget - spent
         unusable = {
             key
@@ -85,6 +88,11 @@ class Planner:
             if tokens > most_tokens:
                 return max(count, 1)
         return len(ballots)
+
+
+def committed_by_job(jobs: Sequence[BatchJob]) -> dict[str, float]:
+    """Without the jobs of a run that is over. A budget that has counted those keeps its figure."""
+    return {job.id: job.committed for job in jobs if job.has("spent") or not job.has("counted")}
 
 
 def why_not_again(failures: Sequence[RequestFailure]) -> Halted | JudgeError | None:

@@ -16,7 +16,7 @@ from stevo_plugin.judges.registry import make_judge
 from stevo_plugin.voting.batch_collector import Collector
 from stevo_plugin.voting.batch_findings import BatchFinding, JobNotAccepted, JobNotCollected
 from stevo_plugin.voting.batch_jobs import BatchJob, JobLog, states_of
-from stevo_plugin.voting.batch_planner import BatchOptions, Planner, why_not_again
+from stevo_plugin.voting.batch_planner import BatchOptions, Planner, committed_by_job, why_not_again
 from stevo_plugin.voting.batch_sender import Draft, JobSender
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot, Pending, VotingContext
@@ -113,7 +113,7 @@ class BatchRounds:
             self._stop(str(error))
             # A run with nothing left to judge is closing, and takes no halt.
             if not self._agenda.is_open or self.halt_reason != str(error):
-                self._send(BatchReport({}, 0.0, "", [JobNotCollected(str(error))]))
+                self._send(BatchReport({}, {}, "", [JobNotCollected(str(error))]))
         finally:
             self._forecast.save()
             await asyncio.gather(*(judge.close() for judge in self._judges), return_exceptions=True)
@@ -287,6 +287,8 @@ class BatchRounds:
         problems = [self._problems[job.id] for job in out if job.id in self._problems]
         if problems:
             note += f"; {failure_text(problems[0])}"
-        # A run that only collects has bought nothing, so its budget is whole.
-        committed = sum(job.committed for job in self._ours()) if self._agenda.judges else 0.0
+        ours = self._ours()
+        if not self._agenda.judges:  # a command that has only collected has bought nothing
+            ours = [job for job in ours if job.id in self._options.earlier_jobs]
+        committed = committed_by_job(ours)
         self._send(BatchReport(usage or {}, committed, note, findings))

@@ -5,7 +5,7 @@ import itertools
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -64,8 +64,8 @@ class CallReport(Message):
 class BatchReport(Message):
     usage: dict[int, Usage]
     """By target, what has not been reported before."""
-    committed: float
-    """The dollars spent on batch jobs, and set aside for those that are out."""
+    committed: Mapping[str, float]
+    """By job id, the dollars that it cost, or that are set aside while it is out."""
     note: str
     warnings: Sequence[BatchFinding] = ()
 
@@ -233,7 +233,7 @@ class Governor:
                     for target, usage in message.usage.items():
                         self.usage[target] += usage
                     if self._budget:
-                        self._budget.in_batches = message.committed
+                        self._budget.commit(message.committed)
                 case GaveUp(reason):
                     self._given_up_in_a_row += 1
                     if self._given_up_in_a_row >= _MOST_GIVEN_UP_IN_A_ROW:

@@ -1,6 +1,6 @@
 """What calls have cost, and how much they may."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -54,25 +54,34 @@ class Budget:
 
     def __init__(self, limit: float) -> None:
         self._limit = limit
-        self.in_batches = self._spent = self._dearest = 0.0
+        self._dearest = 0.0
+        self.charged = 0.0
+        """For interactive calls."""
+        self.jobs: dict[str, float] = {}
+        """By batch job, what is set aside for it, and later what it cost."""
+
+    @property
+    def spent(self) -> float:
+        return self.charged + sum(self.jobs.values())
 
     def admits(self, likely: float, most: float, in_flight: Sequence[float]) -> bool:
         if not most:
             return True
-        spent = self._spent + self.in_batches
         if not in_flight:
-            return spent + max(likely, self._dearest) <= self._limit
+            return self.spent + max(likely, self._dearest) <= self._limit
         set_aside = sum(max(each, 2 * self._dearest) for each in (*in_flight, most))
-        return self._dearest > 0 and spent + set_aside <= self._limit
+        return self._dearest > 0 and self.spent + set_aside <= self._limit
 
     def charge(self, cost: float) -> None:
-        self._spent += cost
+        self.charged += cost
         self._dearest = max(self._dearest, cost)
+
+    def commit(self, jobs: Mapping[str, float]) -> None:
+        self.jobs.update(jobs)
 
     @property
     def spent_message(self) -> str:
-        spent = self._spent + self.in_batches
         return (
-            f"The budget of {dollars(self._limit)} allows no further call ({dollars(spent)} is spent). "
+            f"The budget of {dollars(self._limit)} allows no further call ({dollars(self.spent)} is spent). "
             "Finished votes are kept: run again, or raise --stevo-budget, to resume."
         )

@@ -5,20 +5,16 @@ import numpy as np
 import pytest
 
 from stevo_plugin.criteria.protocols import PROTOCOLS
+from stevo_plugin.reporting.curve import curve_csv
+from stevo_plugin.scoring.curve_findings import AbstentionsLeftOut, SamplesDiffer, SeedCountsDiffer
 from stevo_plugin.scoring.paired import Paired, shared_pairs
 from stevo_plugin.scoring.rates import Scores
-from stevo_plugin.scoring.trend import Curve, Point, trends
-from tests.support.simulated_curves import FLOOR, MIDDLE, RISE, SAMPLE, share_found
-from tests.support.simulated_runs import simulated_run, task_ids
+from stevo_plugin.scoring.trend import trends
+from tests.support.simulated_curves import FLOOR, MIDDLE, RISE, SAMPLE, curve_of, share_found
+from tests.support.simulated_runs import leave_open, simulated_run, task_ids
 
 IDS = task_ids(12)
 STATE = PROTOCOLS["paper"].metrics["state_progress"]
-
-
-def curve_of(*steps):
-    """Each step is a list of its seeds' runs."""
-    points = [Point(step, [run.folder for run in runs], runs) for step, runs in enumerate(steps)]
-    return Curve("toy", points, [STATE], judges=["judge"], screening=False)
 
 
 def test_the_p_value_is_that_of_every_sign_flip_of_whole_scenes():
@@ -62,8 +58,8 @@ def test_a_rise_from_22_to_58_percent_over_six_checkpoints_is_found_on_40_tasks(
 def test_the_test_uses_as_many_seeds_of_each_step():
     first = [simulated_run("a", IDS), simulated_run("b", IDS, failing=IDS)]
     curve = curve_of(first, [simulated_run("c", IDS)])
-    assert (curve.judged[0].rates[STATE.name].rate, curve.trends[STATE.name].scenes) == (0.5, 0)
-    assert any("uses 1 of each" in notice for notice in curve.notices)
+    assert (curve.judged[0].final(STATE.name).rate, curve.trends[STATE.name].scenes) == (0.5, 0)
+    assert SeedCountsDiffer(fewest=1) in curve.findings
 
 
 def test_an_abstention_is_said_and_is_no_change():
@@ -71,13 +67,31 @@ def test_an_abstention_is_said_and_is_no_change():
     for task_id in IDS[:20]:
         second.active["state"].results[task_id].verdicts["state_evol"] = None
     curve = curve_of([first], [second])
-    row = list(csv.DictReader(curve.as_csv().splitlines()))[1]
+    row = list(csv.DictReader(curve_csv(curve).splitlines()))[1]
     assert (row["judged"], row["tasks"], row["reason"]) == ("4", "24", "The judge abstained on 20 videos.")
     assert curve.trends[STATE.name].scenes == 0
-    assert any("abstained: 20 at step 1" in notice for notice in curve.notices)
+    assert AbstentionsLeftOut(STATE.name, {1: 20}) in curve.findings
 
 
 def test_a_point_on_other_tasks_is_a_gap():
-    curve = curve_of(*([simulated_run(str(n), IDS[:size])] for n, size in enumerate((4, 24, 24))))
+    curve = curve_of(*([simulated_run(str(n), ids)] for n, ids in enumerate((IDS[:6], IDS[4:], IDS[4:]))))
     assert [point.status for point in curve.points] == ["stale", "judged", "judged"]
     assert not curve.complete
+
+
+def test_a_smaller_sample_keeps_its_point_and_the_tasks_that_it_lacks_do_not_count_as_failed():
+    curve = curve_of([simulated_run("a", IDS[:4])], [simulated_run("b", IDS)], [simulated_run("c", IDS)])
+    assert [point.status for point in curve.points] == ["judged"] * 3
+    assert curve.trends[STATE.name].scenes == 0
+    assert SamplesDiffer({4: (0,), 24: (1, 2)}) in curve.findings
+
+
+@pytest.mark.parametrize(
+    ("reason", "status"), [("pending", "pending"), ("cut_off", "failed"), ("stale", "stale")]
+)
+def test_an_unfinished_figure_is_a_gap_and_no_number(reason, status):
+    unfinished = simulated_run("b", IDS)
+    leave_open(unfinished, "state", IDS[:3], reason)
+    curve = curve_of([simulated_run("a", IDS, failing=IDS)], [unfinished])
+    row = list(csv.DictReader(curve_csv(curve).splitlines()))[1]
+    assert [row[key] for key in ("status", "rate", "trend", "best_step")] == [status, "", "", ""]

@@ -6,7 +6,7 @@ import pytest
 from stevo_plugin.benchmark.manifest import write_manifest
 from stevo_plugin.cli import track
 from stevo_plugin.digests import file_sha256
-from stevo_plugin.tracking import series
+from stevo_plugin.tracking import curve_files
 from tests.support.judge_server import JudgeServer, good_verdict
 from tests.support.samples import write_outputs, write_task
 
@@ -56,12 +56,12 @@ class Lab:
         for task_id in TASKS:
             write_task(path / "benchmark/tasks", task_id)
         server.respond = self.verdict
-        monkeypatch.setattr(series, "build_report", self._report)
+        monkeypatch.setattr(curve_files, "build_report", self._report)
 
     def verdict(self, call):
         return False if call.media_sha256 in self._failing else good_verdict(call)
 
-    def _report(self, folder):
+    def _report(self, folder, **options):
         """Filmstrips would be most of these tests' time."""
         self.reported.append(folder.name)
         (folder / "report.html").touch()

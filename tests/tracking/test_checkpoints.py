@@ -1,7 +1,9 @@
+import shutil
+
 import pytest
 
-from stevo_plugin.errors import SetupError
-from stevo_plugin.tracking.checkpoints import step_in_name
+from stevo_plugin.tracking.steps import read_step
+from tests.support.samples import write_video
 
 STEPS = {
     "step500": 500,
@@ -23,6 +25,8 @@ STEPS = {
     "epoch3": 3,
     "step2m": 2_000_000,
     "globalStep40": 40,
+    "dmd_8step_checkpoint-300": 300,
+    "cfg_7": None,
     "final": None,
     "wan2.2": None,
     "seed3": None,
@@ -33,13 +37,81 @@ STEPS = {
 
 
 def test_the_step_is_read_from_the_names_that_trainers_write():
-    assert {name: step_in_name(name) for name in STEPS} == STEPS
+    assert {name: read_step(name).step for name in STEPS} == STEPS
 
 
-@pytest.mark.parametrize("name", ["2026-01-05", "steps50_ckpt1000", "step1.5", "step_1_500", "epoch3_1200"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "2026-01-05",
+        "steps50_ckpt1000",
+        "step1.5",
+        "step_1_500",
+        "epoch3_1200",
+        "distilled_8step_ema_000300",
+        "steps50_000300",
+    ],
+)
 def test_a_name_with_no_clear_step_is_refused(name):
-    with pytest.raises(SetupError, match="gives no clear step"):
-        step_in_name(name)
+    reading = read_step(name)
+    assert reading.candidates
+    assert reading.step is None
+
+
+def test_the_step_is_read_from_the_whole_path(lab):
+    lab.checkpoint("ckpt-300/take_9"), lab.checkpoint("ckpt-600/cfg_4"), lab.checkpoint("900steps/videos")
+    for outputs in ("outputs", "outputs/*/*"):
+        assert (lab.track(outputs), list(lab.points())) == (0, [300, 600, 900])
+
+
+@pytest.mark.parametrize("path", ["ckpt-300/Step_25-Res_720p", "300/take_9", "000300/steps_25"])
+def test_a_path_with_two_readings_is_refused(lab, path):
+    lab.checkpoint(path)
+    assert (lab.track("outputs"), lab.calls) == (4, [])
+    assert f"outputs/{path} gives no clear step" in lab.text
+
+
+def test_a_bare_number_in_the_folder_that_is_given_is_no_step(lab):
+    lab.checkpoint("81234/300"), lab.checkpoint("81234/600")
+    assert (lab.track("outputs/81234"), list(lab.points())) == (0, [300, 600])
+
+
+def test_videos_of_all_checkpoints_in_one_folder_are_named(lab):
+    for step in (300, 600):
+        write_video(lab.path / f"outputs/validation/iter{step}_0.mp4")
+    assert lab.track("outputs") == 4
+    assert "outputs/validation (iter300_0.mp4, iter600_0.mp4)" in lab.text
+    assert lab.watch("outputs") == 10
+    assert "WARNING: Passed over 2 videos" in lab.text
+    (lab.path / "outputs/checkpoint-300").mkdir()
+    assert lab.track("outputs") == 10
+    assert "iter300_0.mp4" in lab.text
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"model": "wan2.1"}, {"model": "wan2.2"}),
+        ({"settings": {"settings": {"guidance": 5}}}, {"settings": {"settings": {"guidance": 7}}}),
+        ({"settings": {"extra_args": ["--steps", "4"]}}, {"settings": {"extra_args": ["--steps", "40"]}}),
+    ],
+)
+def test_another_model_or_other_settings_are_refused_even_after_the_first_videos_are_gone(lab, first, second):
+    folder = lab.checkpoint("step100", seed=0, **first)
+    assert lab.track("outputs") == 0
+    lab.checkpoint("step200", seed=0, **second)
+    assert (lab.track("outputs"), lab.calls) == (4, [])
+    shutil.rmtree(folder)
+    assert (lab.track("outputs"), lab.calls, lab.points()) == (4, [], {100: 1})
+    assert (lab.track("outputs", "--allow-protocol-change"), lab.points()) == (0, {100: 1, 200: 1})
+    assert "Notice: The manifests of" in lab.text
+
+
+def test_names_and_settings_that_only_follow_the_weights_are_one_model(lab):
+    for step, name, path in ((500, "toy_000500", "a/first.pt"), (1000, "toy_1k", "b/second.pt")):
+        settings = {"extra_args": ["--ckpt_dir", path, "--size", "480"], "settings": {"lora_path": path}}
+        lab.checkpoint(f"step{step}", seed=0, model=name, checkpoint=path, settings=settings)
+    assert lab.track("outputs") == 0
 
 
 def test_a_parent_folder_a_glob_and_a_list_give_the_same_curve_in_order_of_step(lab):

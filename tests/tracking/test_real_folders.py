@@ -7,7 +7,7 @@ import pytest
 
 from stevo_plugin import digests
 from stevo_plugin.cli import track
-from stevo_plugin.voting.batch_planner import Planner
+from stevo_plugin.voting.batch_planner import Planner, committed_by_job
 from stevo_plugin.web.report import footage
 from stevo_plugin.web.report.build import build_report
 from tests.support.samples import write_video
@@ -61,7 +61,13 @@ def test_a_watch_counts_each_round_of_batch_jobs_once(lab, monkeypatch):
     )
 
     def record_room(planner, ballots, most_tokens, ours):
-        rooms.append((planner.options.budget - sum(job.committed for job in ours), cost(lab)))
+        rooms.append(
+            (
+                planner.options.budget
+                - sum((planner.options.earlier_jobs | committed_by_job(ours)).values()),
+                cost(lab),
+            )
+        )
         return choose(planner, ballots, most_tokens, ours)
 
     monkeypatch.setattr(Planner, "plan", record_room)
@@ -135,3 +141,52 @@ def test_a_checkpoint_s_report_does_not_check_its_videos_again(lab, monkeypatch)
     (lab.curve / "step1/report.html").unlink()
     build_report(lab.curve / "step1")
     assert "data:image/webp" in (lab.curve / "step1/report.html").read_text()
+
+
+def test_a_diagnosis_that_waits_for_a_batch_job_is_collected(lab):
+    lab.checkpoint("step1", seed=0, failing=[ICE])
+
+    def modes():
+        summary = json.loads((lab.curve / "step1/summary.json").read_text())
+        return [mode["tasks"] for mode in summary["failure_modes"]["state"]["modes"]]
+
+    exit_codes = [lab.track(*BATCH, "--diagnose")]
+    while exit_codes[-1] == 10 and len(exit_codes) < 6:
+        exit_codes.append(lab.track(*BATCH, "--diagnose"))
+    assert (exit_codes[-1], lab.points(), modes()) == (0, {1: 0.5}, [])
+    assert "Diagnoses wait" in lab.text
+    assert (lab.track(*BATCH, "--diagnose"), modes()) == (0, [[ICE]])
+    assert (lab.server.live_files, "Diagnoses wait" in lab.text) == ([], False)
+
+    lab.checkpoint("step2", seed=0, failing=[JUG])
+    assert lab.watch(*BATCH, "--diagnose", actions=[nothing] * 5) == 0
+    assert all(job.ended for job in lab.server.batches.jobs)
+
+
+@pytest.mark.parametrize("header", [{}, {"seed": 0}], ids=["a map", "a manifest"])
+def test_a_deleted_video_is_named_with_its_place_and_costs_no_point(lab, header):
+    judged = lab.checkpoint("step1", **header)
+    assert lab.track("outputs") == 0
+    for folder in (judged, lab.checkpoint("step2", **header)):
+        (folder / f"{JUG}.mp4").unlink()
+    assert (lab.track("outputs"), lab.points(), lab.calls) == (10, {1: 1, 2: "partial"}, [])
+    assert lab.rows()[2]["reason"].startswith(f"outputs/step2 no longer has the video of {JUG}.")
+    assert f"Step 1: outputs/step1 no longer has the video of {JUG}." in lab.text
+
+    write_video(judged / f"{ICE}.mp4", seed="another")
+    shutil.rmtree(lab.path / "outputs/step2")
+    assert (lab.track("outputs"), lab.points()) == (10, {1: "partial", 2: "failed"})
+    reason = lab.rows()[2]["reason"]
+    assert reason.index("videos were in outputs/step2") < reason.index("results in runs/toy/step2")
+
+
+def test_a_gap_outside_the_working_folder_has_no_absolute_path(lab, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("scratch")
+    (lab.checkpoint("step1") / f"{JUG}.mp4").write_bytes(b"not a video")
+    (lab.path / "outputs/step2").mkdir()
+    (lab.path / "outputs").rename(elsewhere / "samples")
+    assert (lab.track(elsewhere / "samples"), lab.points()) == (10, {1: "failed", 2: "waiting"})
+    assert JUG in lab.rows()[1]["reason"]
+    assert ".../samples/step2" in lab.rows()[2]["reason"]
+    for name in ("trend.csv", "trend.html", "step1/checkpoint.json"):
+        assert str(elsewhere) not in (lab.curve / name).read_text()

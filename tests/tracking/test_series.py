@@ -105,6 +105,7 @@ def test_each_unfinished_checkpoint_is_a_gap_with_its_reason(lab):
     assert f"1 of 2 tasks have no video: {JUG}. It was generated as a sample: add --sample 1." == reasons[3]
     assert "left videos unmade" in reasons[4]
     assert "1 of 2 items have no verdict" in reasons[5]
+    assert str(lab.path) not in (lab.curve / "trend.csv").read_text()
     assert lab.reported == ["step1", "step5"]
     assert lab.track("outputs/step1") == 10, "the gaps are remembered"
 
@@ -121,13 +122,13 @@ def test_a_run_folder_that_another_command_changed_is_not_trusted(lab):
     lab.track("outputs")
     summary = lab.curve / "step1/summary.json"
     summary.write_text(summary.read_text().replace('"state_evol": false', '"state_evol": true'))
-    assert (lab.track("outputs"), lab.points(), lab.calls) == (0, {1: 0}, [])
+    assert (lab.track("outputs"), lab.points(), lab.calls) == (10, {1: "failed"}, [])
     summary.write_text("{")
     assert (lab.track("outputs"), lab.points()) == (10, {1: "failed"})
     assert "is not valid JSON" in lab.rows()[1]["reason"]
-    (lab.curve / "step1/checkpoint.json").write_text('{"schema_version": 2}')
+    (lab.curve / "step1/checkpoint.json").write_text('{"schema_version": 3}')
     assert lab.track("outputs") == 4
-    assert "newer pytest-stevo" in lab.text
+    assert "Upgrade pytest-stevo" in lab.text
 
 
 def test_a_moved_checkpoint_keeps_its_point_and_other_videos_do_not_take_it(lab):
@@ -303,3 +304,28 @@ def test_two_commands_on_one_curve_take_turns(lab):
 
     assert lab.watch("outputs", actions=[release]) == 0
     assert "waiting for another" in lab.text
+
+
+def test_raising_the_sample_of_some_checkpoints_leaves_the_others_their_points(lab):
+    pruned, _ = lab.checkpoint("step1"), lab.checkpoint("step2")
+    lab.checkpoint("step4")
+    assert lab.track("outputs", "--sample=1") == 0
+    sampled = json.loads((lab.curve / "step1/summary.json").read_text())["sample"]["tasks"]
+    lab.checkpoint("step3", tasks=sampled)
+    assert lab.track("outputs", "--sample=1") == 0
+    shutil.rmtree(pruned)
+
+    def sizes():
+        return [int(row["tasks"]) for row in lab.rows().values()]
+
+    assert (lab.track("outputs/step4", "--sample=2"), sizes(), lab.reported) == (0, [1, 1, 1, 2], ["step4"])
+    assert (lab.track("outputs", "--sample=2"), sizes(), lab.reported) == (0, [1, 2, 1, 2], ["step2"])
+    write_video(lab.path / f"outputs/step3/{sampled[0]}.mp4", seed="another")
+    assert (lab.track("outputs", "--sample=2"), lab.points()[3]) == (10, "partial")
+
+
+def test_metric_chooses_what_the_best_checkpoint_is_best_in(lab):
+    lab.checkpoint("step1"), lab.checkpoint("step2", failing=[ICE])
+    assert (lab.track("outputs", "--metric=coherence"), lab.calls) == (4, [])
+    assert lab.track("outputs", "--metric=mean_pass_rate") == 0
+    assert "Best in mean_pass_rate: step 1" in lab.text

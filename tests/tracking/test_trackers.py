@@ -3,6 +3,7 @@
 import json
 import struct
 import sys
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -65,7 +66,7 @@ def curves(lab):
     ]
 
 
-def test_wandb_gets_each_step_once_with_its_failed_tasks_and_no_key(lab, offline_wandb):
+def test_wandb_gets_the_curve_with_its_failed_tasks_and_no_key(lab, offline_wandb):
     def respond(call):
         if lab.verdict(call) is not False:
             return good_verdict(call)
@@ -78,7 +79,7 @@ def test_wandb_gets_each_step_once_with_its_failed_tasks_and_no_key(lab, offline
     lab.checkpoint("step100", failing=TASKS)
     for _ in range(2):
         assert lab.track("outputs", "--log=wandb") == 0
-    assert curves(lab) == [[(200, 0.5), (100, 0)]]
+    assert curves(lab) == [[(200, 0.5)], [(100, 0), (200, 0.5)]], "an offline run has the whole curve"
 
     entry = wandb_history(lab)[0][0]
     assert entry["stevo_ci95/state_progress_low"] == float(lab.rows()[200]["ci95_low"])
@@ -94,7 +95,49 @@ def test_wandb_gets_each_step_once_with_its_failed_tasks_and_no_key(lab, offline
 
     lab.checkpoint("step200", videos="again")
     assert lab.track("outputs", "--log=wandb") == 0
-    assert curves(lab)[1:] == [[(100, 0), (200, 1)]], "a changed point starts a new W&B run"
+    assert curves(lab)[2:] == [[(100, 0), (200, 1)]], "a changed point starts a new W&B run"
+
+
+def test_what_the_trainer_left_in_the_environment_does_not_steer_the_run(lab, offline_wandb, monkeypatch):
+    left = {"SWEEP_ID": "sweep", "SERVICE": "gone", "RESUME_FROM": "the-trainers?_step=3", "LAUNCH": "true"}
+    left |= {"SWEEP_PARAM_PATH": "absent.yaml", "CONFIG_PATHS": "absent.yaml", "JOB_TYPE": "train"}
+    for name, value in left.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    lab.checkpoint("step1", seed=0)
+    assert lab.watch("outputs", "--log=wandb", actions=[lambda: lab.checkpoint("step2", seed=0)]) == 0
+    assert curves(lab) == [[(1, 1), (2, 1)]]
+    [path] = lab.curve.glob("wandb/offline-run-*/*.wandb")
+    run = next(record.run for record in wandb_records(path) if record.HasField("run"))
+    ours = json.loads((lab.curve / "wandb.json").read_text())["run_id"]
+    assert (run.run_id, run.sweep_id, run.project, run.job_type) == (ours, "", "tests", "eval")
+
+
+def test_an_online_run_is_resumed_with_only_the_new_steps(lab, monkeypatch):
+    wandb = MagicMock()
+    wandb.setup().settings.mode, wandb.init().offline = "online", False
+    wandb.Video.return_value = None
+    monkeypatch.setitem(sys.modules, "wandb", wandb)
+    for step in (2, 1):
+        lab.checkpoint(f"step{step}")
+        assert lab.track("outputs", "--log=wandb") == 0
+    assert len({call.kwargs["id"] for call in wandb.init.call_args_list[1:]}) == 1
+    assert [call.args[0]["stevo_step"] for call in wandb.init().log.call_args_list] == [2, 1]
+
+
+def test_tensorboard_points_that_come_in_order_are_appended_to_the_open_file(lab):
+    lab.checkpoint("step1", failing=TASKS)
+    lab.track("outputs", "--log=tensorboard:logs")
+    [path] = (lab.path / "logs").iterdir()
+    with path.open("rb") as held_by_tensorboard:
+        read = held_by_tensorboard.read()
+        lab.checkpoint("step2")
+        lab.track("outputs", "--log=tensorboard:logs")
+        assert read + held_by_tensorboard.read() == path.read_bytes() != read
+    assert tensorboard_scalars(path.parent)["stevo/state_progress"] == [(1, 0), (2, 1)]
+    path.write_bytes(path.read_bytes()[:-2])
+    lab.checkpoint("step3")
+    lab.track("outputs", "--log=tensorboard:logs")
+    assert tensorboard_scalars(path.parent)["stevo/state_progress"] == [(1, 0), (2, 1), (3, 1)]
 
 
 def test_tensorboard_holds_the_curve_in_order_and_each_step_once(lab):

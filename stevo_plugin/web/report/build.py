@@ -14,7 +14,7 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.reporting.agreement import run_json
 from stevo_plugin.reporting.notices import unreadable_label_text
 from stevo_plugin.runs.labels import read_labels
-from stevo_plugin.runs.layout import REPORT
+from stevo_plugin.runs.layout import CHECKPOINT_RECORD, CURVE_PAGE, REPORT
 from stevo_plugin.runs.result import Result, status_of_answer
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.hiding_cost import cost_of_hiding
@@ -78,6 +78,7 @@ def build_report(
         gate=runs.gate,
         gated_against=runs.gated_against,
         slugs=runs.slugs,
+        curve_url=f"../{CURVE_PAGE}" if (runs.folder / CHECKPOINT_RECORD).exists() else None,
         funnel=funnel,
         why=why,
         cards=cards,

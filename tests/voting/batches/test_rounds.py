@@ -195,7 +195,7 @@ def test_a_long_wait_gets_a_progress_line_for_each_change_and_no_more():
     notes = iter(["queued", "queued", "running", "running"])
 
     def next_note(seconds):
-        governor.receive(print, BatchReport({}, 0.0, note := next(notes, "")))
+        governor.receive(print, BatchReport({}, {}, note := next(notes, "")))
         return not note
 
     progress._stopped.wait = next_note
