@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from stevo_plugin.reporting.curve_best import against_best, best_sentences, next_round_text
 from stevo_plugin.reporting.curve_findings import curve_finding_text, curve_problem_text
 from stevo_plugin.reporting.curve_gaps import curve_gap_text
-from stevo_plugin.runs.run import SCREENING_NOTICE
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.scoring.best import Contest
 from stevo_plugin.scoring.curve import Curve
 from stevo_plugin.scoring.curve_points import Point

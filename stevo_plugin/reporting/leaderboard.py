@@ -8,6 +8,7 @@ from stevo_plugin.reporting.cautions import generator_text
 from stevo_plugin.reporting.figures import (
     STANDING_COLUMNS,
     figure_cells,
+    figure_text,
     figure_with_interval,
     headings_of,
     rate_cells,
@@ -15,6 +16,7 @@ from stevo_plugin.reporting.figures import (
 from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.paper_table import name_with_extent, paper_tables
+from stevo_plugin.scoring.best import CONTROL_METRICS
 from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.scoring.figures import Unmeasured, figure_records, final_rate
 from stevo_plugin.scoring.leaderboard import Leaderboard, RankedModel, RunDifference
@@ -22,7 +24,9 @@ from stevo_plugin.scoring.leaderboard_findings import ranking_findings
 from stevo_plugin.scoring.paired import ALPHA
 from stevo_plugin.scoring.published import SOURCE, Published
 from stevo_plugin.tables import Block, Table, p_text, percent, points_with_interval
+from stevo_plugin.text import some
 
+_MANY_MODELS = 3
 LEADERBOARD_VERSION = 1
 LEADERBOARD_COLUMNS = (
     *("schema_version", "kind", "group", "rank", "model", "against", "metric"),
@@ -38,6 +42,9 @@ def leaderboard_blocks(
         yield from (each.table(narrow=narrow) for each in paper_tables(board, by_category=True))
     tested = [board.metric] if by_category else list(dict.fromkeys((board.metric, *HEADLINE)))
     for group in range(1, len(board.groups) + 1):
+        if not by_category and any(each.screening for each in board.ranked if each.group == group):
+            yield SCREENING_NOTICE
+        yield from _against_the_best(board, group)
         if not by_category:
             yield from _ranking(board, group)
         for metric in tested:
@@ -56,12 +63,14 @@ def leaderboard_json(
     board: Leaderboard, published: Sequence[Published], *, by_category: bool = False
 ) -> dict[str, Any]:
     context = {"source": SOURCE, "models": [asdict(each) for each in published]}
+    leaders = [board.leader(group) for group in range(1, len(board.groups) + 1)]
     return {
         "schema_version": LEADERBOARD_VERSION,
         "notice": SCREENING_NOTICE if any(each.screening for each in board.ranked) else None,
         "ranked_by": board.ranked_by,
         "captions": [table.caption for table in paper_tables(board, by_category=by_category)],
         "models": [_model_json(each) for each in board.ranked],
+        "best": [asdict(leader) for leader in leaders if leader],
         "differences": [asdict(difference) for difference in board.differences],
         "warnings": ranking_warnings(board),
         "findings": [asdict(finding) for finding in ranking_findings(board)],
@@ -119,11 +128,10 @@ def _headings(board: Leaderboard) -> dict[str, str]:
 
 def _ranking(board: Leaderboard, group: int) -> Iterator[Block]:
     models, headings = [each for each in board.ranked if each.group == group], _headings(board)
-    if any(each.screening for each in models):
-        yield SCREENING_NOTICE
+    control = board.control_of(board.groups[group - 1])
     others = [
         metric
-        for metric in headings
+        for metric in dict.fromkeys([control, *headings] if control else headings)
         if metric != board.metric
         and not all(isinstance(board.figures[each.model][metric], Unmeasured) for each in models)
     ]
@@ -132,10 +140,38 @@ def _ranking(board: Leaderboard, group: int) -> Iterator[Block]:
         figures = board.figures[each.model]
         name, first = f"{each.rank or '-'}. {name_with_extent(each)}", figures[board.metric]
         rows.append([name, str(first.judged), figure_with_interval(first), *rate_cells(figures, others)])
-    title = f"Ranked by {board.ranked_by}, in % (95% interval)"
-    if len(board.groups) > 1:
-        title = f"Protocol {group} of {len(board.groups)}. {title}"
+    title = _in_group(board, group, f"Ranked by {board.ranked_by}, in % (95% interval)")
     yield Table(title, ("model", "videos", *(headings.get(m, m) for m in (board.metric, *others))), rows)
+    if control is None and len(models) > 1 and board.metric not in CONTROL_METRICS:
+        yield "Control was not judged, so a model that never hides its subject can rank high here."
+
+
+def _against_the_best(board: Leaderboard, group: int) -> Iterator[Block]:
+    leader, models = board.leader(group), board.groups[group - 1]
+    if leader is None or len(models) < _MANY_MODELS:
+        return
+    tests, headings = board.against(leader.model), _headings(board)
+    shown = [board.metric, *filter(None, [board.control_of(models)])]
+    rows = [[leader.model, *_plain_cells(board, leader.model, shown), "", "", "best"]]
+    for name, test in tests.items():
+        low, high = test.ci95
+        difference = points_with_interval(0 - test.difference, (-high, -low))
+        standing = "below" if name in leader.below else "tied"
+        rows.append([name, *_plain_cells(board, name, shown), difference, p_text(test.p_adjusted), standing])
+    header = ("model", *(headings.get(each, each) for each in shown), "points (95% interval)", "p (Holm)", "")
+    yield Table(_in_group(board, group, f"Each against the best in {board.ranked_by}"), header, rows)
+    if leader.tied:
+        yield f"{leader.model} cannot be told from {some(leader.tied)}. The tests allow for picking the best."
+    else:
+        yield f"{leader.model} is above all of these, allowing for picking the best."
+
+
+def _plain_cells(board: Leaderboard, model: str, metrics: Sequence[str]) -> list[str]:
+    return [figure_text(board.figures[model][metric]) for metric in metrics]
+
+
+def _in_group(board: Leaderboard, group: int, title: str) -> str:
+    return f"Protocol {group} of {len(board.groups)}. {title}" if len(board.groups) > 1 else title
 
 
 def _differences(board: Leaderboard, group: int, metric: str) -> Iterator[Table]:

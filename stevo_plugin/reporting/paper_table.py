@@ -105,13 +105,17 @@ def name_with_extent(model: RankedModel) -> str:
 def _table_by_category(board: Leaderboard, models: Sequence[RankedModel]) -> PaperTable:
     present = [name for each in models for name in each.by_category]
     names = [name for name in dict.fromkeys([*CATEGORY_ORDER, *present]) if name in present]
+    control = board.control_of([each.model for each in models])
+    overall = [board.metric, control] if control else [board.metric]
     rows = []
     for each in models:
         figures = [each.by_category.get(name, {}).get(board.metric, _NO_FIGURE) for name in names]
-        rows.append(PaperRow(each, [*figures, each.metrics[board.metric]]))
+        rows.append(PaperRow(each, [*figures, *(each.metrics[metric] for metric in overall)]))
     subject = f"{board.metrics[board.metric].title} on STEVO-Bench by category"
     header = [*(name.capitalize() for name in names), "All"]
-    return PaperTable(_caption(subject, board, models, [board.metric]), header, rows)
+    if control:
+        header.append(board.metrics[control].title)
+    return PaperTable(_caption(subject, board, models, overall), header, rows)
 
 
 def _table_by_metric(board: Leaderboard, models: Sequence[RankedModel]) -> PaperTable:

@@ -11,9 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.records import read_stored
 from stevo_plugin.redaction import redact
+from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.session_items import failure_reasons
 from stevo_plugin.runs.layout import read_report
-from stevo_plugin.runs.run import SCREENING_NOTICE, Run
+from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.curve import Curve
 from stevo_plugin.scoring.curve_points import Point
 from stevo_plugin.storage import write_json

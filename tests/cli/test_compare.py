@@ -38,6 +38,20 @@ def test_models_are_ranked_and_every_pair_is_tested_with_a_correction(compare, s
     assert differences(board)["best", "twin"]["p_adjusted"] == 1
 
 
+def test_many_runs_lead_with_each_against_the_best_and_its_control(stevo, compare, saved):
+    runs = [saved("weak", failing=IDS[:18]), saved("close", failing=IDS[:2]), saved("top")]
+    assert compare(*runs)["best"] == [{"group": 1, "model": "top", "tied": ["close"], "below": ["weak"]}]
+    _, header, *rows = (line.split() for line in stevo("compare", *runs)[1].splitlines()[:5])
+    assert header[2].startswith("control")
+    assert [(row[0], row[-1]) for row in rows] == [("top", "best"), ("close", "tied"), ("weak", "below")]
+    assert rows[2][1:4] == ["25.0", "100.0", "-75.0"]
+
+
+def test_a_ranking_without_control_says_so(stevo, saved):
+    runs = [saved(name, criteria=["state"]) for name in "ab"]
+    assert "Control was not judged" in stevo("compare", *runs)[1]
+
+
 def test_runs_under_different_protocols_are_not_ranked_together_unless_asked(compare, saved):
     runs = [saved("a", failing=IDS), saved("b", settings=judge_settings("judge-2"))]
     board = compare(*runs)
@@ -153,7 +167,9 @@ def test_the_table_by_category_has_two_blocks_in_every_format(stevo, saved, came
         text = " ".join(table(form).split())
         assert text.count("Judged by judge-1 (3 votes), under the paper protocol.") == 1
         assert text.index("Text models") < text.index("91.7") < text.index("Camera models")
-    assert "{mine} & 91.7 & 100.0 & 95.8 \\\\\n{\\scriptsize 2 seeds} & {\\scriptsize (" in table("latex")
+    assert "{mine} & 91.7 & 100.0 & 95.8 & 100.0 \\\\\n{\\scriptsize 2 seeds} & {\\scriptsize (" in table(
+        "latex"
+    )
     mine = json.loads(table("json"))["models"][1]
     assert mine["by_category"]["continuous"]["task_success"]["judged"] == 24
     rows = [
