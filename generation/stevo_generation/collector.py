@@ -184,6 +184,7 @@ class VideoCollector:
         with self.folder.changing(order_id) as record:
             record.video = None
             record.failures.append(Failure(time=now(), reason=MISREAD))
+        self._seeds = SeedCheck(self.plan)  # a misread video's difference proved nothing
         self._finished.discard(order_id)
         self.made.discard(order_id)
 
