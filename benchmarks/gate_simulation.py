@@ -25,13 +25,13 @@ from benchmarks.simulated_models import (
     follow_advice,
     two_models,
 )
-from stevo_plugin.gate.plan import (
+from stevo_plugin.gate.known_baseline import (
     CAMERA_SCENE_SIZES,
     TEXT_SCENE_SIZES,
-    SeedPlanner,
     like_published,
     sampled_sizes,
 )
+from stevo_plugin.gate.plan import SeedPlanner
 from stevo_plugin.gate.spec import Target
 from stevo_plugin.scoring.intervals import pooled_rate
 from stevo_plugin.scoring.published import LATER_PUBLISHED, PUBLISHED, Published

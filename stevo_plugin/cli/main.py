@@ -18,6 +18,7 @@ _COMMANDS = {
     "demo": "See the whole product work, with no key.",
     "fetch": "Download the benchmark's tasks.",
     "twins": "Write each scene's fully visible twin, to measure the cost of hiding.",
+    "plan": "Work out the seeds, videos and dollars that a gate needs to catch a drop.",
     "generate": "Run a world model on the tasks.",
     "check": "Check an outputs folder and estimate the cost of judging it; with --live, test the judge.",
     "jobs": "Show, collect or cancel the batch jobs of a vote store.",

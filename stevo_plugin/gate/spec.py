@@ -76,8 +76,11 @@ def parse_gate(
 ) -> GateSpec | None:
     """None when no gate is asked for. `extra_metrics` names the user's own criteria."""
     known = (*METRICS, *extra_metrics)
-    floors, limits = _rates("--stevo-min", minimums, known), _rates("--stevo-margin", margins, known)
-    targets = None if metrics is None else _targets(metrics, known)
+    floors, limits = (
+        parse_rates("--stevo-min", minimums, known),
+        parse_rates("--stevo-margin", margins, known),
+    )
+    targets = None if metrics is None else parse_targets(metrics, known)
     for target, margin in limits.items():
         if margin in (0, 1):
             raise SetupError(f"The margin of {target} must lie between 0 and 1: 0.05 allows five points.")
@@ -107,24 +110,24 @@ def parse_target(option: str, text: str, metrics: Collection[str]) -> Target:
     return Target(metric, category or None)
 
 
-def _targets(text: str, known: Collection[str]) -> tuple[Target, ...]:
+def parse_targets(text: str, known: Collection[str]) -> tuple[Target, ...]:
     names = [name for name in text.split(",") if name.strip()] or [""]
     return tuple(dict.fromkeys(parse_target("--stevo-gate-metrics", name, known) for name in names))
 
 
-def _rates(option: str, texts: Sequence[str], known: Collection[str]) -> dict[Target, float]:
+def parse_rates(option: str, texts: Sequence[str], known: Collection[str]) -> dict[Target, float]:
     rates: dict[Target, float] = {}
     for text in texts:
         name, equals, number = text.partition("=")
         if not equals:
             raise SetupError(f"{option} takes METRIC=RATE, such as state_progress=0.10, and got {text!r}.")
-        target, rate = parse_target(option, name, known), _rate(f"{option}={text}", number.strip())
+        target, rate = parse_target(option, name, known), parse_rate(f"{option}={text}", number.strip())
         if rates.setdefault(target, rate) != rate:
             raise SetupError(f"{option} gives {target} both {rates[target]:g} and {rate:g}. Keep one.")
     return rates
 
 
-def _rate(given: str, text: str) -> float:
+def parse_rate(given: str, text: str) -> float:
     try:
         rate = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
     except ArithmeticError:

@@ -37,13 +37,22 @@ _FEWEST_CALLS_AN_ITEM, _MOST_CALLS_AN_ITEM = 2, 4
 
 
 def score_lines(runs: Sequence[Run], *, diagnosed: bool) -> Iterator[StyledLine]:
-    for run in runs:
-        yield "title", printable(f"STEVO-Bench{' screening' if run.screening else ''}: {run.name}")
-        yield from (("plain", line) for line in score_table(run))
-        if run.screening:
-            yield "warning", SCREENING_NOTICE
-        yield "plain", coverage_line(run)
-        yield from (("plain", line) for line in _diagnosis_lines([run], diagnosed=diagnosed))
+    """Several runs are seeds of one model, and are pooled."""
+    if not runs:
+        return
+    screening = any(run.screening for run in runs)
+    name = runs[0].name if len(runs) == 1 else f"{len(runs)} seeds, pooled"
+    yield "title", printable(f"STEVO-Bench{' screening' if screening else ''}: {name}")
+    yield from (("plain", line) for line in score_table(*runs))
+    if screening:
+        yield "warning", SCREENING_NOTICE
+    coverages = [coverage_line(run) for run in runs]
+    if len(set(coverages)) > 1:
+        for run, line in zip(runs, coverages, strict=True):
+            yield "plain", printable(f"{run.name}: {line}")
+    else:
+        yield "plain", coverages[0] if len(runs) == 1 else f"Each seed: {coverages[0]}"
+    yield from (("plain", line) for line in _diagnosis_lines(runs, diagnosed=diagnosed))
 
 
 def gate_or_notice_lines(runs: Sequence[Run], gate: GateReport | None) -> Iterator[StyledLine]:
@@ -115,8 +124,8 @@ def cost_lines(usage: Usage, *, jobs_out: bool) -> Iterator[StyledLine]:
 def results_lines(runs: Sequence[Run], here: Path) -> Iterator[StyledLine]:
     for run in runs:
         yield "strong", printable(f"Results: {short_path(run.folder / SUMMARY, here)}")
-        folder = shlex.quote(short_path(run.folder, here))
-        yield "plain", printable(f"To see the videos and the reasons: stevo report {folder}")
+    if folders := shlex.join(short_path(run.folder, here) for run in runs):
+        yield "plain", printable(f"To see the videos and the reasons: stevo report {folders}")
 
 
 def _diagnosis_lines(runs: Sequence[Run], *, diagnosed: bool) -> Iterator[str]:

@@ -133,7 +133,7 @@ class Paired:
         self.tasks, self.scenes = len(grid.task_ids), len(self._scene_steps)
         self.candidate = int(new.sum()) / (self.tasks * own * unit)
         self.baseline = int(old.sum()) / (self.tasks * other * unit)
-        self.difference = int(self._steps.sum()) / (self.tasks * self._scale)
+        self.difference: float = int(self._steps.sum()) / (self.tasks * self._scale)
 
     def flipped(self, direction: int) -> list[str]:
         """The tasks that went down (-1) or up (1)."""
