@@ -65,6 +65,10 @@ class Settings:
     gate: dict[str, Any]
     """The arguments of `parse_gate`. Only the process that keeps the run folder reads the baselines."""
 
+    @property
+    def gated(self) -> bool:
+        return bool(self.gate["minimums"] or self.gate["baselines"])
+
     def criterion(self, name: str) -> Criterion:
         return CRITERIA.get(name) or as_criterion(name, self.extra_criteria[name])
 

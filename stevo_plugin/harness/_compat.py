@@ -60,6 +60,12 @@ def hide_short_summary(reporter: pytest.TerminalReporter) -> None:
     reporter.reportchars = ""
 
 
+def report_writers(config: pytest.Config) -> list[Any]:
+    """The plugins that write the JUnit and JSON reports. The hook would reach the terminal and --lf too."""
+    plugins = config.pluginmanager.get_plugins()
+    return [plugin for plugin in plugins if type(plugin).__name__ in ("LogXML", "JSONReport")]
+
+
 def add_junit_properties(config: pytest.Config, properties: dict[str, object]) -> None:
     """The public way is a fixture, and the figures are known only after the last test."""
     for plugin in config.pluginmanager.get_plugins():
@@ -67,6 +73,11 @@ def add_junit_properties(config: pytest.Config, properties: dict[str, object]) -
             add = _private(plugin, "add_global_property", "put the scores in the JUnit report")
             for name, value in properties.items():
                 add(name, value)
+
+
+def is_set_by_user(config: pytest.Config, ini_key: str) -> bool:
+    """`getini` cannot tell a default from a choice."""
+    return ini_key in _private(config, "_inicfg", f"tell whether {ini_key} is set")
 
 
 class LoadedModule(pytest.Module):

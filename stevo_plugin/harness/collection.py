@@ -74,15 +74,19 @@ class Collection:
         if self._wanted:
             items[:] = [item for item in items if any(_matches(item.nodeid, each) for each in self._wanted)]
         # -k matches markers too, and `-k block` must not start to select every task with a blocker.
-        early = set(re.findall(r"\w+", config.option.markexpr) if config.option.keyword else _TASK_MARKERS)
+        early = set(_TASK_MARKERS)
+        if config.option.keyword:
+            early = set(re.findall(r"\w+", config.option.markexpr))
         self._mark(items, _TASK_MARKERS.keys() & early)
         result = yield
         self._mark(items, _TASK_MARKERS.keys() - early)
         return result
 
     def _mark(self, items: Sequence[pytest.Item], names: set[str]) -> None:
+        if not names:
+            return
         marks = {name: getattr(pytest.mark, name) for name in names}
-        for item in items if marks else ():
+        for item in items:
             if (key := key_of(item)) and (case := self._job.case(key)).task:
                 for name in marks.keys() & {case.task.category, case.hiding}:
                     item.add_marker(marks[name])

@@ -1,6 +1,5 @@
 """The side that keeps the session: the xdist controller, or the one process of a plain run."""
 
-import os
 import traceback
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -9,23 +8,15 @@ from typing import Any
 
 import pytest
 
-from stevo_plugin.errors import ExitCode, StorageError
+from stevo_plugin.errors import ExitCode
 from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.item_results import result_from_json
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.session import Session, header_lines
-from stevo_plugin.harness._compat import add_junit_properties
+from stevo_plugin.harness import ci_reports
 from stevo_plugin.harness.terminal import Terminal, failure_message
 from stevo_plugin.harness.worker import as_usage_errors
-from stevo_plugin.recording.summary import summary_of
-from stevo_plugin.reporting.notices import SCREENING_NOTICE
-from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.text import one_line
-
-_JSON_REPORT_KEYS = (
-    *("schema_version", "run_name", "notice", "notices", "complete", "coverage", "sample"),
-    *("metrics", "by_category", "by_occlusion", "usage", "gate"),
-)
 
 
 class Controller:
@@ -64,24 +55,32 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        recorder, carried = self.session.recorder, vars(report).pop("stevo", None)
+        carried = vars(report).pop("stevo", None)
         if key := self.keys.get(report.nodeid):
-            if carried:
-                recorder.enter(
-                    key, result_from_json(self._job.settings.criterion(key.criterion), carried["result"])
-                )
-            if report.failed and report.when != "call":
-                recorder.enter_error(key, one_line(failure_message(report), 500))
-            if report.when == "teardown":
-                recorder.reported.add(key)
-            elif report.when == "call" or not report.passed:
-                self.session.progress.advance(called=bool(carried and carried["called"]))
-        self._failures += report.failed and not hasattr(report, "wasxfail")
-        if report.failed and self._failures == self._config.option.maxfail:
-            if self._config.pluginmanager.has_plugin("dsession"):
-                self.session.stop_workers()
-            else:
-                self.session.stop_calls()
+            self._enter(key, report, carried)
+        if report.failed and not hasattr(report, "wasxfail"):
+            self._count_failure()
+
+    def _enter(self, key: ItemKey, report: pytest.TestReport, carried: dict[str, Any] | None) -> None:
+        recorder = self.session.recorder
+        if carried:
+            criterion = self._job.settings.criterion(key.criterion)
+            recorder.enter(key, result_from_json(criterion, carried["result"]))
+        if report.failed and report.when != "call":
+            recorder.enter_error(key, one_line(failure_message(report), 500))
+        if report.when == "teardown":
+            recorder.reported.add(key)
+        elif report.when == "call" or not report.passed:
+            self.session.progress.advance(called=carried is not None and carried["called"])
+
+    def _count_failure(self) -> None:
+        self._failures += 1
+        if self._failures != self._config.option.maxfail:
+            return
+        if self._config.pluginmanager.has_plugin("dsession"):
+            self.session.stop_workers()
+        else:
+            self.session.stop_calls()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
@@ -110,9 +109,7 @@ class Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_json_modifyreport(self, json_report: dict[str, Any]) -> None:
         if self._ending and self._ending.runs:
-            summaries = map(summary_of, self._ending.runs)
-            first, *others = ({key: summary[key] for key in _JSON_REPORT_KEYS} for summary in summaries)
-            json_report["stevo"] = first | ({"other_seeds": others} if others else {})
+            json_report["stevo"] = ci_reports.json_report_block(self._ending.runs)
 
     def _close(self, session: pytest.Session) -> None:
         if (ending := self.session.close()) is None:
@@ -123,33 +120,7 @@ class Controller:
             # pytest's own code says whether an item failed, since it knows of xfail marks.
             allowed = self._job.settings.allow_failures or session.exitstatus == ExitCode.OK
             session.exitstatus = int(ending.exit_code(allow_failures=allowed))
-        self.terminal.conclude(ending, _write_step_summary(ending))
-        if self._config.getoption("xmlpath", None):
-            add_junit_properties(self._config, _suite_properties(ending))
-
-
-def _write_step_summary(ending: Ending) -> list[str]:
-    """For GitHub Actions. Returns what the user should be told about it."""
-    if ending.runs and os.environ.get("GITHUB_STEP_SUMMARY"):
-        from stevo_plugin.reporting.gate_markdown import append_step_summary, markdown_summary
-
-        try:
-            append_step_summary(markdown_summary(ending.runs, ending.gate))
-        except StorageError as error:
-            return [str(error)]
-    return []
-
-
-def _suite_properties(ending: Ending) -> dict[str, object]:
-    properties: dict[str, object] = {}
-    for run in ending.runs:
-        prefix = "stevo" if len(ending.runs) == 1 else f"stevo.{run.name}"
-        if run.screening:
-            properties[f"{prefix}.notice"] = SCREENING_NOTICE
-        for metric, score in Scores([run]).of().items():
-            if score.judged:
-                properties[f"{prefix}.{metric}"] = score.rate
-                properties[f"{prefix}.{metric}.judged"] = score.judged
-    if ending.gate:
-        properties["stevo.gate"] = ending.gate.to_json()["status"]
-    return properties
+        self.terminal.conclude(ending, ci_reports.write_step_summary(ending))
+        ci_reports.add_suite_properties(self._config, ending)
+        if self._job.settings.gated:
+            ci_reports.add_gate_case(self._config, ending)

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     import execnet
     from xdist.workermanage import WorkerController
 
+# So that a worker can use the calls that another is not ready for.
+_SHARE_OF_CALLS_OVER_EVEN = 1.5
+
 
 class SingleProcess:
     """One process is both the controller and the only worker."""
@@ -87,17 +90,25 @@ class XdistController:
 
     def _begin(self) -> tuple[dict[str, str], int]:
         self._controller.begin()
-        most = len(self._workers)
-        if (plan := self._controller.session.recorder.plan) and plan.batched:
-            most = 1
-        elif all(node.gateway.spec.popen for node in self._workers) and most > (cores := max(2, _cores())):
-            self._controller.terminal.say([f"stevo: {cores} of the {most} workers judge, one for each core"])
-            most = cores
-        return {item_id: scene_of(key.task_id) for item_id, key in self._controller.keys.items()}, most
+        scenes = {item_id: scene_of(key.task_id) for item_id, key in self._controller.keys.items()}
+        return scenes, self._workers_that_judge()
+
+    def _workers_that_judge(self) -> int:
+        plan = self._controller.session.recorder.plan
+        if plan and plan.batched:
+            return 1
+        workers, cores = len(self._workers), max(2, _cores())
+        all_local = all(node.gateway.spec.popen for node in self._workers)
+        if all_local and workers > cores:
+            self._controller.terminal.say(
+                [f"stevo: {cores} of the {workers} workers judge, one for each core"]
+            )
+            return cores
+        return workers
 
     def _announce(self, node: "WorkerController", share: list[str], sharing: int) -> None:
-        # More than an even part, so that a worker can use the calls that another is not ready for.
-        keys, part = map(self._controller.keys.__getitem__, share), min(1.0, 1.5 / max(1, sharing))
+        part = min(1.0, _SHARE_OF_CALLS_OVER_EVEN / max(1, sharing))
+        keys = [self._controller.keys[item_id] for item_id in share]
         self._workers[node](self._controller.session.assignment(keys, part))
 
 

@@ -13,7 +13,7 @@ from stevo_plugin.errors import StevoError, failure_text
 from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.evaluation.item_results import result_as_json
 from stevo_plugin.evaluation.job import TESTS_FILE, ItemKey, Job
-from stevo_plugin.harness._compat import spare_traceback, will_run
+from stevo_plugin.harness._compat import is_set_by_user, spare_traceback, will_run
 from stevo_plugin.harness.collection import key_of
 from stevo_plugin.harness.fixtures import resolve_ensemble
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
@@ -141,20 +141,28 @@ class Worker:
         if call.excinfo and getattr(call.excinfo.value, "pytrace", True) is False:
             spare_traceback(item)
         key, result = key_of(item), self._result
-        if key and call.when == "setup" and item.config.getoption("xmlpath", None):
+        if key and call.when == "setup" and _junit_takes_properties(item.config):
             item.user_properties += [
                 (name, value if isinstance(value, str) else json.dumps(value))
                 for name, value in self._properties(key).items()
             ]
         report = yield
-        if key and result and (call.when == "call" or (call.when == "setup" and not report.passed)):
-            if call.when == "call" and report.failed and (result.error or result.status != "failed"):
-                report.when = "setup"  # an error, since the video has not failed anything
-            vars(report)["stevo"] = {
-                "result": result_as_json(result),
-                "called": self.evaluator.is_called_for(key),
-            }
+        if key is None or result is None:
+            return report
+        if call.when == "call" and report.failed:
+            self._classify_failure(report, result)
+        if call.when == "call" or (call.when == "setup" and not report.passed):
+            called = self.evaluator.is_called_for(key)
+            vars(report)["stevo"] = {"result": result_as_json(result), "called": called}
         return report
+
+    def _classify_failure(self, report: pytest.TestReport, result: Result) -> None:
+        settings = self._job.settings
+        if result.status != "failed":
+            report.when = "setup"  # an error, since the video has not failed anything
+        elif settings.gated and settings.allow_failures:
+            report.outcome = "skipped"
+            report.wasxfail = failure_reasons(result).partition("\n")[0]
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_json_runtest_metadata(self, item: pytest.Item, call: pytest.CallInfo[None]) -> dict[str, Any]:
@@ -168,11 +176,9 @@ class Worker:
 
     def _properties(self, key: ItemKey) -> dict[str, Any]:
         """For the JSON report and JUnit. Primitives only: anything else kills an xdist worker."""
-        task, result = (
-            self._job.case(key).task,
-            self._result or Result(self._job.settings.criterion(key.criterion)),
-        )
-        return {
+        task = self._job.case(key).task
+        result = self._result or Result(self._job.settings.criterion(key.criterion))
+        properties = {
             "task": key.task_id,
             "scene": scene_of(key.task_id),
             "level": task.level if task else None,
@@ -181,5 +187,14 @@ class Worker:
             "verdict": {"passed": True, "failed": False}.get(result.status),
             "answers": dict(result.verdicts),
             "tally": {name: vars(tally).copy() for name, tally in result.tallies.items()},
-            **({"notice": SCREENING_NOTICE} if "notice" in (result.report or {}) else {}),
         }
+        if result.report and "notice" in result.report:
+            properties["notice"] = SCREENING_NOTICE
+        return properties
+
+
+def _junit_takes_properties(config: pytest.Config) -> bool:
+    """The xunit2 schema has none on a test case, and a reader that asks for it may refuse the file."""
+    if not config.getoption("xmlpath", None):
+        return False
+    return config.getini("junit_family") != "xunit2" or not is_set_by_user(config, "junit_family")

@@ -33,9 +33,14 @@ def load_run(path: Path, *, check: bool = True) -> Run:
     if check and "schema_version" in content and (fault := fault_in(content)):
         raise damaged(summary, fault)
     # A folder that holds more than its last command's sample is no sample, and must not be gated as one.
-    if run.sample is not None and any(map(run.verdicts, run.tasks.keys() - set(run.sample))):
+    if run.sample is not None and any(_was_judged(run, each) for each in run.tasks.keys() - set(run.sample)):
         run.sample = None
     return run
+
+
+def _was_judged(run: Run, task_id: str) -> bool:
+    stale = any(judging.unfinished.get(task_id) == "stale" for judging in run.active.values())
+    return stale or bool(run.verdicts(task_id))
 
 
 def find_runs(paths: Iterable[Path]) -> list[Path]:

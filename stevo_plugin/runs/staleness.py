@@ -1,10 +1,10 @@
 """Verdicts whose votes an overwrite has discarded, from whichever run folder. They count nowhere."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from stevo_plugin.runs.layout import STORE
-from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.voting.discards import DiscardLog, subjects_of
 from stevo_plugin.voting.store import VoteStore
@@ -24,12 +24,16 @@ def mark_stale(run: Run, offered: Path | None = None) -> None:
     for judging in run.judgings:
         for task_id, result in judging.results.items():
             if result.has_votes and set(overwrites_of(run, judging, task_id, log)) - set(result.overwrites):
-                judging.results[task_id] = as_stale(result)
+                judging.results[task_id] = replace(result.with_error(_OVERWRITTEN), cut_off=True)
                 judging.unfinished[task_id] = "stale"
 
 
-def as_stale(result: Result) -> Result:
-    return replace(result.with_error(_OVERWRITTEN), cut_off=True)
+def mark_stale_together(runs: Sequence[Run]) -> None:
+    """The store that one run names is at hand for the others, such as a baseline kept in a repository."""
+    offered = next((run.store for run in runs if run.store and run.store.is_dir()), None)
+    for run in runs:
+        if offered and run.store != offered:
+            mark_stale(run, offered)
 
 
 def overwrites_of(run: Run, judging: Judging, task_id: str, log: DiscardLog) -> list[str]:

@@ -4,7 +4,6 @@ By it, a run folder learns that its verdicts rest on discarded votes, and the st
 that a copy from another store has brought back.
 """
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,12 +11,15 @@ from typing import Any
 
 from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.errors import StorageError
-from stevo_plugin.records import read_stored, refuse_newer
+from stevo_plugin.records import DamagedRecord, read_record
 from stevo_plugin.storage import json_bytes, write_once
 
 _VERSION = 1
 _DIGITS = 16
+_FIX = (
+    "It says what an overwrite discarded. Restore it, or delete it and repeat the commands that judged other "
+    "folders of the same videos."
+)
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,8 @@ class DiscardLog:
 
 
 def _read(path: Path) -> Discard:
-    try:
-        content = json.loads(read_stored(path))
-        refuse_newer(path, content, _VERSION, key="version")
-        return Discard(list(content["items"]), list(content["subjects"]), list(content["votes"]))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise StorageError(
-            f"Cannot read {path} ({error}), which says what an overwrite discarded. Restore it, or delete "
-            "it and run the commands again that judged other folders of the same videos."
-        ) from error
+    content = read_record(path, _VERSION, key="version", fix=_FIX) or {}
+    lists = [content.get(name) for name in ("items", "subjects", "votes")]
+    if not all(isinstance(each, list) for each in lists):
+        raise DamagedRecord(f"{path} is damaged. {_FIX}")
+    return Discard(content["items"], content["subjects"], content["votes"])
