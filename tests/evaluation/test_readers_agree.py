@@ -19,7 +19,7 @@ from unittest import mock
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -107,7 +107,9 @@ class Readers(RuleBasedStateMachine):
         self.judge(subset=False, stop=stop, calls=calls, through_pytest=False)
 
     def write_video(self, task_id, coherent):
-        path = write_video(OUTPUTS / f"{task_id}.mp4", seed=f"{self.folder.name}{next(self.serial)}", frames=3)
+        path = write_video(
+            OUTPUTS / f"{task_id}.mp4", seed=f"{self.folder.name}{next(self.serial)}", frames=3
+        )
         self.videos[task_id] = file_sha256(path)
         self.coherent[self.videos[task_id]] = coherent
 
@@ -164,7 +166,10 @@ class Readers(RuleBasedStateMachine):
         if said and not subset:
             rate, exit_code = said
             assert rate == expected.rate
-            self.check_gate(exit_code, expected)
+            if self.pruned:  # the verdicts are kept, but the command cannot vouch for absent videos
+                assert exit_code == 10
+            else:
+                self.check_gate(exit_code, expected)
 
     @precondition(lambda self: not self.overwriting and not self.pruned and self.finished == set(IDS))
     @rule(elsewhere=st.booleans(), stop=STOPS, calls=st.integers(0, 6))
@@ -229,7 +234,9 @@ class Readers(RuleBasedStateMachine):
 
     def check_readers(self, folder=RUN, finished=None):
         """The rows may lack a verdict that no finished command reached. All else follows from them."""
-        rows = [json.loads(line) for line in stevo("summarize", folder, "--format=rows-jsonl")[1].splitlines()]
+        rows = [
+            json.loads(line) for line in stevo("summarize", folder, "--format=rows-jsonl")[1].splitlines()
+        ]
         verdicts = {
             row["task_id"]: row["passed"]
             for row in rows
@@ -287,6 +294,6 @@ def test_every_reader_agrees_with_one_model_and_each_range_holds_the_final_rate(
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
-        report_multiple_bugs=False,
+        phases=[Phase.generate],  # shrinking would take minutes
     )
     run_state_machine_as_test(lambda: Readers(project), settings=chosen)
