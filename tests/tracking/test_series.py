@@ -329,3 +329,21 @@ def test_metric_chooses_what_the_best_checkpoint_is_best_in(lab):
     assert (lab.track("outputs", "--metric=coherence"), lab.calls) == (4, [])
     assert lab.track("outputs", "--metric=mean_pass_rate") == 0
     assert "Best in mean_pass_rate: step 1" in lab.text
+
+
+def test_a_record_of_version_1_keeps_its_sample_its_notice_and_its_gap(lab):
+    lab.checkpoint("step1"), lab.checkpoint("step2")
+    lab.track("outputs", "--sample=1")
+    failed = {"gap": ["failed", "The quota was spent."], "verdicts": None}
+    for step, changes in (("step1", {"notices": ["A sentence."]}), ("step2", failed)):
+        path = lab.curve / step / "checkpoint.json"
+        record = json.loads(path.read_text())
+        released = {key: record[key] for key in record.keys() - {"sample", "unlike_manifest", "overwrite"}}
+        path.write_text(json.dumps(released | changes | {"schema_version": 1}))
+    shutil.rmtree(lab.path / "outputs/step1")
+    lab.checkpoint("step0")
+    lab.server.respond = lambda call: Fault.bad_key
+    assert lab.track("outputs", "--sample=1") == 10
+    assert lab.rows()[2]["reason"] == "The quota was spent."
+    assert (lab.track("outputs", "--sample=2"), lab.points()[1]) == (10, 1)
+    assert "Step 1: A sentence." in lab.text
