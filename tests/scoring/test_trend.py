@@ -7,8 +7,8 @@ import pytest
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.reporting.curve import curve_csv
 from stevo_plugin.scoring.curve_findings import AbstentionsLeftOut, SamplesDiffer, SeedCountsDiffer
-from stevo_plugin.scoring.paired import Paired, shared_pairs
-from stevo_plugin.scoring.rates import Scores
+from stevo_plugin.scoring.paired import Paired, task_pairs
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.scoring.trend import trends
 from tests.support.simulated_curves import FLOOR, MIDDLE, RISE, SAMPLE, curve_of, share_found
 from tests.support.simulated_runs import leave_open, simulated_run, task_ids
@@ -27,7 +27,7 @@ def test_the_p_value_is_that_of_every_sign_flip_of_whole_scenes():
 
 def test_with_two_checkpoints_it_is_the_paired_test():
     first, second = simulated_run("a", IDS, failing=IDS[:3]), simulated_run("b", IDS, failing=IDS[2:22])
-    paired = Paired(shared_pairs(Scores([second]), Scores([first]), STATE.name, first.expected))
+    paired = Paired(task_pairs(AnswerTable([second]), AnswerTable([first]), STATE.name))
     assert curve_of([first], [second]).trends[STATE.name][:2] == (
         "falling",
         pytest.approx(paired.p_two_sided),
