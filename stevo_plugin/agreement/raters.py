@@ -182,7 +182,7 @@ def random_sample(
     furthest: dict[int, str] = {}
     for task_id in tasks:
         for label in labels.get(task_id, ()):
-            value = metric.value(label.answers)
+            value = metric.met_by(label.answers)
             if label.queue == RANDOM and label.seed is not None and value is not None:
                 answers.setdefault(task_id, []).append(bool(value))
                 furthest[label.seed] = max(furthest.get(label.seed, ""), draw_of(task_id, label.seed))

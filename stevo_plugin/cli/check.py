@@ -18,9 +18,10 @@ from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_set
 from stevo_plugin.judges import Judge, Video, make_judge
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.reporting.inputs import input_text
+from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.reporting.submission import submission_finding_text
 from stevo_plugin.runs.input_findings import OnePicture
-from stevo_plugin.runs.run import by_rule_notice, same_video_notice
+from stevo_plugin.scoring.notices import by_rule_notices, same_video_notices
 from stevo_plugin.text import printable, some
 from stevo_plugin.video.check import check_frame
 from stevo_plugin.video.signals.analysis import analyze
@@ -83,11 +84,12 @@ def _check_outputs(
     problems = {case.id: problem for case in entries if (problem := _problem(case, checked))}
     videos = {case.id: v for case in entries if case.video and isinstance(v := checked[case.video], Video)}
     stills = tuple(task_id for task_id, video in videos.items() if video.info.one_picture)
+    in_view = [case.id for case in entries if case.task and case.requested_occlusion == "none"]
     notices = (
         *map(submission_finding_text, submission.findings),
-        *same_video_notice({task_id: video.sha256 for task_id, video in videos.items()}),
+        *map(notice_text, same_video_notices({task_id: video.sha256 for task_id, video in videos.items()})),
         *([input_text(OnePicture(stills))] if stills else []),
-        *by_rule_notice(case.id for case in entries if case.task and case.requested_occlusion == "none"),
+        *map(notice_text, by_rule_notices(in_view)),
     )
     _say(*(f"Notice: {notice}" for notice in notices))
     hidden = _show_windows(videos)

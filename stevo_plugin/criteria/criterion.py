@@ -1,6 +1,6 @@
 """What a criterion is made of. The rest of the program takes names, wording and report keys from here."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol, get_args
@@ -162,18 +162,8 @@ class Metric:
     def question_names(self) -> tuple[str, ...]:
         return tuple(question.name for question in self.questions)
 
-    def value(self, verdicts: Verdicts, unasked: Container[str] = ()) -> float | None:
-        """None unless every input is known, since counting only the sure failures would bias the rate.
-
-        A share leaves out the `unasked` questions. Any other metric gives True or False.
-        """
-        good = asked = 0
-        for question in self.questions:
-            if self.share and question.name in unasked:
-                continue
-            if (verdict := verdicts.get(question.name)) is None:
-                return None
-            good, asked = good + (verdict == question.good), asked + 1
-        if not asked:
+    def met_by(self, verdicts: Verdicts) -> bool | None:
+        """For one set of answers, such as a person's. None unless it has every question."""
+        if any(verdicts.get(name) is None for name in self.question_names):
             return None
-        return good / asked if self.share else good == asked
+        return all(verdicts[question.name] == question.good for question in self.questions)

@@ -69,8 +69,8 @@ class Protocol:
     def with_derived(self, verdicts: Verdicts) -> dict[str, bool | None]:
         """The verdicts, and `control_success` and `task_success` where they are known."""
         own = {name: verdict for name, verdict in verdicts.items() if name not in DERIVED}
-        values = {name: self.metrics[name].value(own) for name in DERIVED}
-        return own | {name: bool(value) for name, value in values.items() if value is not None}
+        values = {name: self.metrics[name].met_by(own) for name in DERIVED}
+        return own | {name: value for name, value in values.items() if value is not None}
 
 
 PROTOCOLS = {

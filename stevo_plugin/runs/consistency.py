@@ -43,7 +43,7 @@ def _require_same_counts(run: Run, metric: Metric, criteria: set[str], stored: M
     for task_id in run.tasks:
         results = [judging.results[task_id] for judging in judgings if task_id in judging.results]
         unfinished = any(task_id in judging.unfinished for judging in judgings)
-        value = metric.value({name: v for result in results for name, v in result.verdicts.items()})
+        value = metric.met_by({name: v for result in results for name, v in result.verdicts.items()})
         if unfinished or task_id not in expected or not all(result.finished for result in results):
             either += 1
         elif value:

@@ -1,6 +1,5 @@
 """A run in memory: what a run folder's summary holds, in whichever layout it was stored."""
 
-from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -14,16 +13,11 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.input_findings import InputFinding
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.summary_format import EnsembleRecord
-from stevo_plugin.text import counted, some
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 
 CATEGORY_ORDER = (*CATEGORY_TITLES, UNCATEGORIZED)
 OCCLUSION_ORDER = ("blocker", "darkness", "pan", "none", "unknown")
-TWINS_NOTICE = (
-    "These scores are of visible twins, derived by pytest-stevo. The benchmark's authors did not write those "
-    "tasks, and this is not a STEVO-Bench score."
-)
 
 
 @dataclass
@@ -203,79 +197,3 @@ class Run:
             for result in self.results(task_id).values()
             for name, value in result.verdicts.items()
         }
-
-    def answered_by_rule(self, task_id: str, question: str) -> bool:
-        return any(result.by_rule(question) for result in self.results(task_id).values())
-
-    def values(self, metric: str | Metric) -> dict[str, float]:
-        """A metric's value for each task that has one: True or False, or for `mean_pass_rate` a share."""
-        [values] = self.values_of([self.metrics[metric] if isinstance(metric, str) else metric])
-        return values
-
-    def values_of(self, metrics: Iterable[Metric]) -> Iterator[dict[str, float]]:
-        judged = {
-            name
-            for j in self.active.values()
-            if j.results
-            for name in self.criteria[j.criterion].verdict_names
-        }
-        never_asked = self.questions.keys() - judged
-        answers: dict[str, tuple[dict[str, bool | None], set[str]]] = {
-            task_id: ({}, set(never_asked)) for task_id in self.tasks
-        }
-        for judging in self.active.values():
-            for task_id in judging.results.keys() & answers.keys():
-                result, (verdicts, unasked) = judging.results[task_id], answers[task_id]
-                verdicts |= result.verdicts
-                unasked.update(
-                    q for q, answer in result.verdicts.items() if answer is None or result.by_rule(q)
-                )
-        for metric in metrics:
-            values = ((task_id, metric.value(*each)) for task_id, each in answers.items())
-            yield {task_id: value for task_id, value in values if value is not None}
-
-    @property
-    def twin_notices(self) -> list[str]:
-        if unscored := self.unscored_twins:
-            return [
-                f"Left out of the scores: {counted(len(unscored), 'visible twin')} derived by pytest-stevo, "
-                "in the hidden tasks' folder. `stevo summarize` pairs those that were judged."
-            ]
-        return [TWINS_NOTICE] * self.of_twins
-
-    @property
-    def notices(self) -> list[str]:
-        """What a reader of the scores should know about the inputs."""
-        tasks = [task for task in self.expected if task.listed]
-        return [
-            *self.input_notices,
-            *self.twin_notices,
-            *same_video_notice({task.id: task.video_sha256 for task in tasks if task.video_sha256}),
-            *by_rule_notice(task.id for task in tasks if self.answered_by_rule(task.id, "occlusion_done")),
-        ]
-
-
-def same_video_notice(digests: Mapping[str, str]) -> list[str]:
-    """`digests` holds the hash of each task's video."""
-    groups: dict[str, list[str]] = {}
-    for task_id, digest in digests.items():
-        groups.setdefault(digest, []).append(task_id)
-    shared = [group for group in groups.values() if len(group) > 1]
-    if not shared:
-        return []
-    task_ids = [task_id for group in shared for task_id in group]
-    return [
-        f"{len(task_ids)} tasks share {counted(len(shared), 'video')}, the same byte for byte: "
-        f"{some(task_ids)}. Check that each task got a video of its own."
-    ]
-
-
-def by_rule_notice(task_ids: Iterable[str]) -> list[str]:
-    """`task_ids` are the tasks that ask for no hiding."""
-    if not (named := [task_id for task_id in task_ids if not is_visible(task_id)]):
-        return []
-    return [
-        f"Observation control passes by rule, with no call, on {counted(len(named), 'task')} whose prompt "
-        f"asks for no hiding: {', '.join(named)}. If one does hide its subject, say how in "
-        "`evaluation.hiding` of its task file."
-    ]

@@ -6,7 +6,6 @@ The tests count every arrangement and sample none, so the same verdicts always g
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from statistics import NormalDist
@@ -15,13 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import TaskEntry
 from stevo_plugin.scoring.answers import Outcome
 from stevo_plugin.scoring.differences import unpairable
 from stevo_plugin.scoring.figures import Final
 from stevo_plugin.scoring.intervals import Z95, few_scenes_widening
-from stevo_plugin.scoring.rates import Scores
 from stevo_plugin.scoring.sign_flips import chance_at_most, sign_flip_p
 from stevo_plugin.scoring.table import AnswerTable
 
@@ -59,25 +56,6 @@ class PairGrid(NamedTuple):
 
 def scene_numbers(scenes: Sequence[str]) -> NDArray[np.intp]:
     return np.unique(scenes, return_inverse=True)[1]
-
-
-def shared_pairs(candidate: Scores, baseline: Scores, metric: str, tasks: Iterable[TaskEntry]) -> list[Pair]:
-    """The tasks that have a verdict in every seed of both. A share counts the questions that all answered."""
-    known = candidate.metrics.get(metric)
-    if known is None or unpairable(candidate.runs[0], baseline.runs[0]):
-        return []
-    parts = [replace(known, questions=(each,)) for each in known.questions] if known.share else []
-    wanted: list[str | Metric] = [metric, *parts]
-    pairs, seeds = [], len(candidate.runs)
-    for task in tasks:
-        other = baseline.tasks.get(task.id)
-        rows = [candidate.values(each, task.id) + baseline.values(each, task.id) for each in wanted]
-        if other is None or other.derived != task.derived or None in rows[0]:
-            continue
-        if whole := [row for row in rows[1:] or rows if None not in row]:
-            values = [sum(filter(None, seed)) / len(whole) for seed in zip(*whole, strict=True)]
-            pairs.append(Pair(task.id, task.scene, values[:seeds], values[seeds:]))
-    return pairs
 
 
 def task_pairs(

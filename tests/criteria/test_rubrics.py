@@ -49,9 +49,9 @@ def test_success_needs_every_input_and_only_the_strict_kind_needs_control():
     verdicts = {"state_evol": True, "coherence": True, "artifact": False, "occlusion_done": False}
     paper, physics = PROTOCOLS["paper"], PROTOCOLS["physics"]
     assert (
-        paper.metrics["task_success"].value(verdicts),
-        paper.metrics["strict_success"].value(verdicts),
+        paper.metrics["task_success"].met_by(verdicts),
+        paper.metrics["strict_success"].met_by(verdicts),
     ) == (True, None)
-    assert paper.metrics["strict_success"].value(verdicts | {"trigger_applied": True}) is False
-    assert physics.metrics["task_success"].value(verdicts) is None
-    assert physics.metrics["task_success"].value(verdicts | {"physical_inaccuracy": True}) is False
+    assert paper.metrics["strict_success"].met_by(verdicts | {"trigger_applied": True}) is False
+    assert physics.metrics["task_success"].met_by(verdicts) is None
+    assert physics.metrics["task_success"].met_by(verdicts | {"physical_inaccuracy": True}) is False

@@ -19,6 +19,7 @@ from stevo_plugin.digests import file_sha256
 from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.judges import FatalError, JudgeError
 from stevo_plugin.runs.folder import load_run
+from stevo_plugin.scoring.table import AnswerTable
 from tests.support.samples import write_video
 from tests.support.workspace import Workspace
 
@@ -131,7 +132,7 @@ class Commands(RuleBasedStateMachine):
     def no_stale_vote_counts(self):
         with suppress(SetupError):
             run = load_run(self.space.run_folder, check=False)
-            for task_id, verdict in run.values("coherence").items():
+            for task_id, verdict in AnswerTable([run]).seeds[0].values("coherence").items():
                 assert run.tasks[task_id].video_sha256 == self.judged_as[task_id]
                 assert self.votes.get(self.judged_as[task_id]) == verdict
 

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from stevo_plugin.api import SetupError, evaluate
-from stevo_plugin.runs.run import TWINS_NOTICE
 from tests.support.samples import write_outputs, write_task
 from tests.support.scripted_judge import ScriptedJudge
 
@@ -59,8 +58,8 @@ def test_twins_alone_cannot_pass_for_the_hidden_tasks_beside_them(judged):
 def test_a_run_of_twins_is_labelled(judged):
     result = judged("twins", TWINS)
     assert result.summary["metrics"]["state_progress"]["passed"] == 2
-    assert TWINS_NOTICE in result.summary["notices"]
-    assert TWINS_NOTICE in result.text
+    assert {"kind": "scores_of_twins"} in result.summary["findings"]
+    assert all(notice in result.text for notice in result.summary["notices"])
     assert '"derived":true' in (result.run_dir / "results.jsonl").read_text()
 
 
@@ -69,6 +68,6 @@ def test_neither_takes_the_others_run_folder(judged, order):
     first, second = [("hidden", HIDDEN), ("twins", TWINS)][::order]
     summary = judged(*first).run_dir / "summary.json"
     before = summary.read_bytes()
-    with pytest.raises(SetupError, match=r"visible twins.*--stevo-run-name"):
+    with pytest.raises(SetupError, match=r"visible twins.*run_name"):
         judged(*second)
     assert summary.read_bytes() == before
