@@ -65,11 +65,11 @@ def differences(first: Run, second: Run, metrics: Collection[str], task_ids: Ite
 def judging_differences(first: Judging, second: Judging) -> list[Mismatch]:
     if first.settings is None or second.settings is None:
         return _differences_from_reference(first, second)
-    ours, theirs = _flat_settings(first.settings), _flat_settings(second.settings)
+    ours, theirs = _ensemble_settings(first.settings), _ensemble_settings(second.settings)
+    # Another judge has other settings as a matter of course, so they are compared only for the same one.
+    if ours["judge"] == theirs["judge"]:
+        ours, theirs = _judge_settings(first.settings) | ours, _judge_settings(second.settings) | theirs
     names = [name for name in ours | theirs if name != _NOT_A_SETTING]
-    if ours["judge"] != theirs["judge"]:
-        # Another judge has other settings as a matter of course.
-        names = [name for name in names if not name.startswith("judge ")]
     return [
         Mismatch("judging", name, short_value(ours.get(name)), short_value(theirs.get(name)))
         for name in names
@@ -115,10 +115,16 @@ def _task_differs(first: Run, second: Run, task_id: str) -> bool:
     return ours is not None and theirs is not None and ours != theirs
 
 
-def _flat_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _ensemble_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    judges = " + ".join(f"{judge['provider']}:{judge['model']}" for judge in settings.get("judges", []))
+    others = {key.replace("_", " "): value for key, value in settings.items() if key != "judges"}
+    return {"judge": judges, **others}
+
+
+def _judge_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     judges = settings.get("judges", [])
-    flat = {"judge": " + ".join(f"{judge['provider']}:{judge['model']}" for judge in judges)}
+    flat = {}
     for number, judge in enumerate(judges, start=1):
         owner = f"judge {number}" if len(judges) > 1 else "judge"
         flat |= {f"{owner} {key}": value for key, value in judge.get("settings", {}).items()}
-    return flat | {key.replace("_", " "): value for key, value in settings.items() if key != "judges"}
+    return flat
