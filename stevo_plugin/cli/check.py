@@ -12,10 +12,13 @@ from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options
 from stevo_plugin.errors import ExitCode, SetupError, VideoError
 from stevo_plugin.evaluation.job import load_job
-from stevo_plugin.evaluation.live_check import USUAL_VIDEO, check_live
+from stevo_plugin.evaluation.live_batch_check import check_by_batch
+from stevo_plugin.evaluation.live_check import check_live
+from stevo_plugin.evaluation.live_exam import USUAL_VIDEO
 from stevo_plugin.evaluation.session import estimate_job
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_settings
 from stevo_plugin.judges import Judge, Video, make_judge
+from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.reporting.inputs import input_text
 from stevo_plugin.reporting.notices import notice_text
@@ -32,6 +35,7 @@ from stevo_plugin.voting.media_cache import MediaCache
 
 _RATES = (2, 3, 4, 6, 8, 12, 16, 24)
 _MOST_NAMED = 10
+_OPTIONS = (*JUDGE_OPTIONS, "wait")
 
 _Hidden = tuple[Video, HiddenWindow]
 
@@ -39,33 +43,36 @@ _Hidden = tuple[Video, HiddenWindow]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("outputs", type=Path, nargs="?", help="the folder of videos")
     parser.add_argument("--live", action="store_true", help="prove the judge's set-up with a few paid calls")
-    add_options(parser, JUDGE_OPTIONS)
+    add_options(parser, _OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.outputs is None and not args.live:
         raise SetupError("Name the outputs folder to check, or add --live to check only the judge.")
-    settings = read_settings(given_options(args, JUDGE_OPTIONS) | {"outputs": args.outputs, "estimate": True})
+    settings = read_settings(given_options(args, _OPTIONS) | {"outputs": args.outputs, "estimate": True})
     factory = EnsembleFactory(settings)
     ensembles = {name: factory.ensemble(name) for name in settings.criteria}
     judges = list(dict.fromkeys(judge for ensemble in ensembles.values() for judge in ensemble.judges))
     videos, ready = _check_outputs(settings, ensembles, judges) if args.outputs else ([], True)
     if args.live:
-        ready &= _check_judges(judges, Prices.load(settings.prices), videos)
+        ready &= _check_judges(judges, settings, videos)
     else:
         _say(*dict.fromkeys(filter(None, (judge.missing_setup() for judge in judges))))
     return ExitCode.OK if ready else ExitCode.INCOMPLETE
 
 
-def _check_judges(judges: Sequence[Judge], prices: Prices, videos: Sequence[Video]) -> bool:
+def _check_judges(judges: Sequence[Judge], settings: Settings, videos: Sequence[Video]) -> bool:
     """Each is tried on a clip like the video that would be its largest call."""
-    passed = True
+    passed, prices = True, Prices.load(settings.prices)
     for judge in judges:
         sizes = [
             ((judge.media_tokens(each) or 0, each.info.width * each.info.height), each) for each in videos
         ]
         like = max(sizes, key=itemgetter(0))[1].info if videos else USUAL_VIDEO
-        result = check_live(judge, prices, like)
+        if is_batched(judge):
+            result = check_by_batch(judge, prices, like, settings, _say)
+        else:
+            result = check_live(judge, prices, like)
         _say(*result.lines())
         passed &= result.ok
     return passed

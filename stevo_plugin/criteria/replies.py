@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.judges.interface import UnusableReply
 
 _TYPES = {"string": str, "boolean": bool}
+_PUNCTUATION = string.whitespace + '"{}[]:,'
 _TAG = r"(?:seed:)?(?:think|thinking|thoughts?|reasoning)"
 # How open models open and close their thoughts, and the start of a JSON object.
 _MARKS = re.compile(
@@ -28,7 +30,25 @@ def parse_reply(text: str, question: Question) -> dict[str, Any]:
             raise UnusableReply(f"the reply's {name!r} {problem}")
     if isinstance(answer[question.name], str) and not answer[question.name].strip():
         raise UnusableReply(f"the reply's {question.name!r} is empty")
+    if is_nonsense(answer, question):
+        raise UnusableReply("the reply is garbled: its texts are empty, or only repeat the names of its keys")
     return {name: answer[name] for name in properties}
+
+
+def is_nonsense(answer: Mapping[str, Any], question: Question) -> bool:
+    """Whether it fits the schema and says nothing, as when a service fills the schema in by itself."""
+    properties = question.schema["properties"]
+    texts = [
+        name for name, schema in properties.items() if schema["type"] == "string" and "enum" not in schema
+    ]
+    if question.name in texts:  # then the answer is a text itself, and no evidence can make up for it
+        texts = [question.name]
+    fillers = {"", "string", *(name.lower() for name in properties)}
+
+    def is_filler(text: object) -> bool:
+        return isinstance(text, str) and text.strip(_PUNCTUATION).lower() in fillers
+
+    return bool(texts) and all(is_filler(answer.get(name)) for name in texts)
 
 
 def _problem(answer: Mapping[str, Any], name: str, schema: Mapping[str, Any]) -> str | None:

@@ -9,7 +9,7 @@ import tenacity
 
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import VideoError
-from stevo_plugin.judges.batches import BatchService, BatchStatus
+from stevo_plugin.judges.batches import BatchService, BatchStatus, FieldRefused
 from stevo_plugin.judges.interface import Image, JudgeError, RateLimited, Request, TransientError, Video
 
 _Result = TypeVar("_Result")
@@ -25,7 +25,11 @@ class SubmissionRecord(Protocol):
     """Where a job is written down, each step before it is taken."""
 
     label: str
-    refused: Collection[str]
+
+    @property
+    def omitted_fields(self) -> Collection[str]: ...
+
+    def field_refused(self, field: str) -> None: ...
 
     def uploading(self, file_name: str) -> None: ...
 
@@ -86,7 +90,20 @@ class JobSubmission:
             return None
         if found := await self._retrying(lambda: self._service.find(self.record.label)):
             return found if self.record.creating(None, self.requests) else None
+        while True:
+            try:
+                return await self._offer_until_taken(shrink=shrink, seconds=seconds)
+            except FieldRefused as refusal:
+                if refusal.field in self.record.omitted_fields:
+                    raise
+                # Only the file of requests is written again. The videos stay.
+                self.record.field_refused(refusal.field)
+                self._input_name = None
 
+    async def discard(self) -> None:
+        await self._input.discard()
+
+    async def _offer_until_taken(self, *, shrink: bool, seconds: float) -> BatchStatus | None:
         def pause(state: tenacity.RetryCallState) -> float:
             error = state.outcome.exception() if state.outcome else None
             suggested = error.retry_after if isinstance(error, RateLimited) else None
@@ -105,9 +122,6 @@ class JobSubmission:
             with offer:
                 status = await self._offer()
         return status
-
-    async def discard(self) -> None:
-        await self._input.discard()
 
     async def _add(self, media: Video | Image, turns: asyncio.Semaphore) -> Exception | None:
         """Returns what is wrong with this file. A fault of the service is raised."""
@@ -140,7 +154,7 @@ class JobSubmission:
     async def _write_input(self) -> None:
         if self._input_name is not None:
             return
-        name = await self._retrying(lambda: self._input.write(self.requests, self.record.refused))
+        name = await self._retrying(lambda: self._input.write(self.requests, self.record.omitted_fields))
         # An image travels inside the file, so it was read only now.
         images = {request.media for request in self.requests.values() if isinstance(request.media, Image)}
         try:

@@ -17,6 +17,7 @@ from stevo_plugin.judges.interface import (
     TransientError,
     Video,
 )
+from stevo_plugin.judges.responses import Resend
 
 BatchState = Literal["queued", "running", "succeeded", "failed", "expired", "cancelled", "lost"]
 
@@ -43,11 +44,23 @@ class BatchResults:
     reason: str = ""
     """Why the job failed as a whole, or why its results are lost."""
     lost: bool = False
-    """The job may have been billed, and its results cannot be had."""
+    """The job may have been billed, and some or all of its results cannot be had."""
 
 
 class ResultsMissing(TransientError):
     """The service has not handed over the results of a job that has ended."""
+
+
+class UploadRefused(Resend):
+    """The service could not read a request's upload, as happens once that has expired."""
+
+
+class FieldRefused(JudgeError):
+    """The service will not create a job whose requests have this optional field."""
+
+    def __init__(self, message: str, field: str) -> None:
+        super().__init__(message)
+        self.field = field
 
 
 class BatchInput(ABC):
@@ -57,7 +70,7 @@ class BatchInput(ABC):
     async def add_video(self, video: Video) -> None: ...
 
     @abstractmethod
-    async def write(self, requests: Mapping[str, Request], refused: Collection[str]) -> str:
+    async def write(self, requests: Mapping[str, Request], omitted: Collection[str]) -> str:
         """Upload the requests under their keys, once their videos are added. Returns the file's name."""
 
     @abstractmethod
@@ -68,6 +81,8 @@ class BatchInput(ABC):
 class BatchService(ABC):
     job_tokens: int
     """The most input tokens in one job."""
+    fallbacks: tuple[str, ...] = ()
+    """The optional fields that carry a schema, to leave out one after another if replies are unusable."""
 
     @abstractmethod
     def account(self, salt: str) -> str:
@@ -79,7 +94,10 @@ class BatchService(ABC):
 
     @abstractmethod
     async def create(self, label: str, input_name: str) -> BatchStatus:
-        """After a `TransientError` other than `RateLimited`, the job may or may not exist."""
+        """After a `TransientError` other than `RateLimited`, the job may or may not exist.
+
+        After `FieldRefused` it does not, and may be created without that field.
+        """
 
     @abstractmethod
     async def find(self, label: str) -> BatchStatus | None: ...
@@ -88,8 +106,14 @@ class BatchService(ABC):
     async def status(self, name: str) -> BatchStatus: ...
 
     @abstractmethod
-    async def results(self, status: BatchStatus, refused: Collection[str]) -> BatchResults:
-        """`refused` is what the job's requests were written with. It may raise `ResultsMissing`."""
+    async def results(
+        self, status: BatchStatus, requests: Mapping[str, Request], omitted: Collection[str]
+    ) -> BatchResults:
+        """`omitted` are the optional fields that the requests left out. It may raise `ResultsMissing`."""
+
+    @abstractmethod
+    async def is_active(self, file_name: str) -> bool:
+        """Whether the service holds this upload, ready for use."""
 
     @abstractmethod
     async def cancel(self, name: str) -> None: ...

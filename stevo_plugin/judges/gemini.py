@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
     from stevo_plugin.judges.transport import Media
 
+# Naming a model's default level does not change its votes' keys. Adding a model here would: gemini-helium
+# thinks at `high`, but stores already hold votes whose keys name that level.
 _DEFAULT_THINKING = {
     "gemini-4-hydrogen": "high",
     "gemini-4-neon": "high",
@@ -66,7 +68,7 @@ class GeminiBase(ServiceJudge["Client"]):
             raise SetupError(f"--stevo-judge: {model!r} is not a model id, such as gemini-3.1-pro-preview.")
         self.fps = float(self.settings.fps or gemini_protocol.DEFAULT_FPS)
         self.asks_static = True
-        """Whether requests name static processing. It is the default too, and some models refuse it."""
+        """Whether requests name static processing. Most models default to it, and some refuse the field."""
         self._frame_tokens = 280 if self.settings.resolution == "high" else 70
 
     def default_reply_limit(self) -> int:
@@ -133,7 +135,10 @@ class GeminiBase(ServiceJudge["Client"]):
         """For an interactive call."""
         from google.genai import types
 
-        config = gemini_protocol.build_config(request, self)
+        config = gemini_protocol.build_config(self)
+        if request.schema:
+            config.response_mime_type = "application/json"
+            config.response_json_schema = dict(request.schema)
         # Either of these would let the SDK make further billed calls.
         config.automatic_continuation = False
         config.automatic_function_calling = types.AutomaticFunctionCallingConfig(disable=True)
@@ -163,7 +168,7 @@ class GeminiBase(ServiceJudge["Client"]):
         try:
             response = await client.aio.models.generate_content(
                 model=self.model,
-                contents=gemini_protocol.build_content(request, media),
+                contents=gemini_protocol.build_content(request.prompt, media),
                 config=self.config(request),
             )
         except ClientError as error:
@@ -185,9 +190,14 @@ class GeminiBase(ServiceJudge["Client"]):
         quoted = responses.quote(error.code, said)
         if _REPLY_LIMIT.search(said):
             return self.lower_reply_limit(limit, said, quoted)
-        if named_static and gemini_protocol.may_refuse_static(said, has_judged_video=self.has_judged_video):
+        if not named_static:
+            return None
+        names_static = gemini_protocol.refused_field(said) == gemini_protocol.STATIC
+        if not gemini_protocol.is_static_by_default(self.model):
+            return gemini_protocol.needs_static(self.name, quoted) if names_static else None
+        if names_static or (gemini_protocol.is_unexplained(said) and not self.has_judged_video):
             self.asks_static = False
-            return responses.Resend(f"{self.name} does not take mediaProcessing. {quoted}")
+            return responses.Resend(f"{self.name} does not take {gemini_protocol.STATIC}. {quoted}")
         return None
 
 

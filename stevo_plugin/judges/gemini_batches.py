@@ -6,8 +6,11 @@ import re
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import tenacity
 
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.judges import gemini_protocol, responses
@@ -17,12 +20,15 @@ from stevo_plugin.judges.batches import (
     BatchService,
     BatchState,
     BatchStatus,
+    FieldRefused,
     ResultsMissing,
+    UploadRefused,
 )
+from stevo_plugin.judges.gemini_protocol import SCHEMA, STATIC
 from stevo_plugin.judges.gemini_uploads import Uploads
 from stevo_plugin.judges.interface import Image, JudgeError, Reply, Request, TransientError, Video
 from stevo_plugin.judges.media_files import MediaFile, image_to_send, unreadable
-from stevo_plugin.judges.responses import at, count_at, text_at
+from stevo_plugin.judges.responses import count_at, text_at
 from stevo_plugin.judges.service import ServiceJudge
 from stevo_plugin.redaction import redact
 
@@ -50,7 +56,7 @@ _STATES: dict[str, BatchState] = {
 # A request that failed inside a job has a gRPC code.
 _HTTP_CODES = {3: 400, 4: 504, 5: 404, 7: 403, 8: 429, 9: 400, 14: 503, 16: 401}
 _ABOUT_A_FILE = re.compile(r"\bfiles?\b", re.IGNORECASE)
-_STATIC = "mediaProcessing"
+_DOWNLOADS = 3
 
 
 class GeminiBatchInput(BatchInput):
@@ -62,11 +68,11 @@ class GeminiBatchInput(BatchInput):
         upload = await self._uploads.get(video)
         self._videos[video.sha256] = {"file_data": {"file_uri": upload.uri, "mime_type": upload.mime_type}}
 
-    async def write(self, requests: Mapping[str, Request], refused: Collection[str]) -> str:
+    async def write(self, requests: Mapping[str, Request], omitted: Collection[str]) -> str:
         await self._judge.client()  # which imports the SDK
         with unreadable(), tempfile.TemporaryDirectory(prefix="stevo-") as folder:
             path = Path(folder, "requests.jsonl")
-            await asyncio.to_thread(self._write_lines, path, requests, _STATIC not in refused)
+            await asyncio.to_thread(self._write_lines, path, requests, omitted)
             upload = await self._uploads.send("", MediaFile.of(path, "application/jsonl"))
         if upload is None:
             raise TransientError(f"{self._judge.name} could not process the file of requests.")
@@ -75,13 +81,21 @@ class GeminiBatchInput(BatchInput):
     async def discard(self) -> None:
         await self._uploads.close()
 
-    def _write_lines(self, path: Path, requests: Mapping[str, Request], static: bool) -> None:
+    def _write_lines(self, path: Path, requests: Mapping[str, Request], omitted: Collection[str]) -> None:
         with path.open("w", encoding="utf-8") as file:
             for key, request in requests.items():
-                content = gemini_protocol.build_content(request, self._part(request.media, static))
-                config = gemini_protocol.build_config(request, self._judge)
-                body = {"contents": [_on_the_wire(content)], "generationConfig": _on_the_wire(config)}
-                file.write(json.dumps({"key": key, "request": body}) + "\n")
+                file.write(json.dumps({"key": key, "request": self._body(request, omitted)}) + "\n")
+
+    def _body(self, request: Request, omitted: Collection[str]) -> dict[str, Any]:
+        prompt, config = request.prompt, gemini_protocol.build_config(self._judge)
+        if request.schema and SCHEMA in omitted:
+            prompt = gemini_protocol.prompt_with_keys(request)
+        elif request.schema:
+            # Users report that batches garble every reply under `responseJsonSchema`, which calls use.
+            config.response_mime_type = "application/json"
+            config.response_schema = gemini_protocol.ordered_schema(request.schema)
+        content = gemini_protocol.build_content(prompt, self._part(request.media, STATIC not in omitted))
+        return {"contents": [_on_the_wire(content)], "generationConfig": _on_the_wire(config)}
 
     def _part(self, media: Video | Image, static: bool) -> "types.PartDict":
         if isinstance(media, Video):
@@ -96,8 +110,17 @@ def _on_the_wire(value: "types.Content | types.GenerateContentConfig") -> dict[s
     return value.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
+@dataclass
+class _Download:
+    lines: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By key."""
+    ends_in_mid_line: bool = False
+
+
 class GeminiBatches(BatchService):
     """It uses the judge's client, in which the SDK's own retries are off."""
+
+    fallbacks = (SCHEMA,)
 
     def __init__(self, judge: "ServiceJudge[Client]") -> None:
         self._judge = judge
@@ -111,9 +134,16 @@ class GeminiBatches(BatchService):
 
     async def create(self, label: str, input_name: str) -> BatchStatus:
         async with self._call() as client:
-            job = await client.aio.batches.create(
-                model=self._judge.model, src=input_name, config={"display_name": label}
-            )
+            from google.genai.errors import ClientError
+
+            try:
+                job = await client.aio.batches.create(
+                    model=self._judge.model, src=input_name, config={"display_name": label}
+                )
+            except ClientError as error:
+                if error.code == 400 and (refusal := self._field_refusal(gemini_protocol.complaint(error))):
+                    raise refusal from None
+                raise
             return self._status(job)
 
     async def find(self, label: str) -> BatchStatus | None:
@@ -128,16 +158,38 @@ class GeminiBatches(BatchService):
             return self._status(await client.aio.batches.get(name=name))
         return BatchStatus(name, "lost")
 
-    async def results(self, status: BatchStatus, refused: Collection[str]) -> BatchResults:
+    async def results(
+        self, status: BatchStatus, requests: Mapping[str, Request], omitted: Collection[str]
+    ) -> BatchResults:
         if status.state == "succeeded" and not status.results:
             raise ResultsMissing(f"{self._judge.name} has not said where a batch job's results are.")
-        lines = await self._download(status.results) if status.results else []
-        results = BatchResults({line["key"]: self._outcome(line) for line in lines})
-        if status.state in ("failed", "expired"):
+        download = await self._download_all(status.results, requests) if status.results else _Download()
+        results = BatchResults({key: self._outcome(line) for key, line in download.lines.items()})
+        if download.ends_in_mid_line and requests.keys() - download.lines.keys():
+            results.lost = True
+            results.reason = f"The download of a job's results broke off {_DOWNLOADS} times."
+        elif status.state in ("failed", "expired"):
             results.reason = await self._why_ended(status.name)
-        if _STATIC not in refused:
-            self._blame_static(lines, results)
+            if isinstance(refusal := self._field_refusal(results.reason), FieldRefused):
+                results.refused.add(refusal.field)
+        for key, refusal in self._refusals(download.lines, requests).items():
+            if not isinstance(refusal, FieldRefused):
+                results.outcomes[key] = refusal
+            elif refusal.field not in omitted:
+                results.refused.add(refusal.field)
+                results.outcomes[key] = responses.Resend(str(refusal))
         return results
+
+    async def is_active(self, file_name: str) -> bool:
+        async with self._call(may_be_absent=True) as client:
+            from google.genai.errors import ClientError
+
+            try:
+                return (await client.aio.files.get(name=file_name)).state == "ACTIVE"
+            except ClientError as error:
+                if not gemini_protocol.may_be_lost_file(error):
+                    raise
+        return False
 
     async def cancel(self, name: str) -> None:
         async with self._call(may_be_absent=True) as client:
@@ -153,7 +205,24 @@ class GeminiBatches(BatchService):
                 if not gemini_protocol.may_be_lost_file(error):
                     raise
 
-    async def _download(self, file_name: str) -> list[dict[str, Any]]:
+    async def _download_all(self, file_name: str, keys: Collection[str]) -> _Download:
+        """A download can break off with no error, even between two lines, so a short one is repeated."""
+        found = _Download()
+
+        async def download_again() -> bool:
+            latest = await self._download(file_name)
+            found.lines |= latest.lines
+            found.ends_in_mid_line = latest.ends_in_mid_line
+            return all(key in found.lines for key in keys)
+
+        with suppress(tenacity.RetryError):
+            await tenacity.AsyncRetrying(
+                retry=tenacity.retry_if_result(lambda whole: not whole),
+                stop=tenacity.stop_after_attempt(_DOWNLOADS),
+            )(download_again)
+        return found
+
+    async def _download(self, file_name: str) -> _Download:
         async with self._call(self._judge.timeout) as client:
             from google.genai.errors import ClientError
 
@@ -165,10 +234,13 @@ class GeminiBatches(BatchService):
                     raise
                 said = responses.quote(error.code, str(error.message or ""))
                 raise ResultsMissing(f"{self._judge.name} cannot find a job's results {said}") from None
-        lines = [line for line in map(responses.parse, data.splitlines()) if text_at(line, "key") if line]
-        if data.strip() and not lines:
+        if data.strip() and not data.lstrip().startswith(b"{"):
             raise responses.not_the_api(self._judge.name, self._judge.route)
-        return lines
+        parsed = [responses.parse(line) for line in data.splitlines() if line.strip()]
+        lines = {line["key"]: line for line in parsed if line and text_at(line, "key")}
+        if not lines and parsed and parsed[-1] is not None:
+            raise responses.not_the_api(self._judge.name, self._judge.route)
+        return _Download(lines, ends_in_mid_line=bool(parsed) and parsed[-1] is None)
 
     async def _why_ended(self, name: str) -> str:
         """The SDK's `BatchJob` leaves out the job's error, so this reads the job as the operation it is."""
@@ -222,21 +294,38 @@ class GeminiBatches(BatchService):
         error = APIError(status, {"error": problem if isinstance(problem, dict) else {}})
         if gemini_protocol.may_be_lost_file(error) or (status in (400, 404) and _ABOUT_A_FILE.search(said)):
             quoted = responses.quote(status, said)
-            return responses.Resend(
-                f"{judge.name} could not read the upload, which may have expired. {quoted}"
-            )
+            return UploadRefused(f"{judge.name} could not read the upload. {quoted}")
         return gemini_protocol.api_failure(error, judge.name, judge.key_variable, judge.route)
 
-    def _blame_static(self, lines: list[dict[str, Any]], results: BatchResults) -> None:
-        """Some models refuse to be told that a video's processing is static, often without saying so."""
-        saw_video = any('"VIDEO"' in json.dumps(at(line, "response", "usageMetadata")) for line in lines)
-        for line in lines:
-            said = text_at(_error_in(line), "message")
-            if gemini_protocol.may_refuse_static(said, has_judged_video=saw_video):
-                results.refused.add(_STATIC)
-                results.outcomes[line["key"]] = responses.Resend(
-                    f"{self._judge.name} does not take {_STATIC}."
-                )
+    def _field_refusal(self, said: str) -> JudgeError | None:
+        """The meaning of a complaint that names an optional field; None for any other."""
+        judge, refused = self._judge, gemini_protocol.refused_field(said)
+        if refused is None:
+            return None
+        quoted = responses.quote(400, responses.shortened(redact(said, judge.key)))
+        if refused == STATIC and not gemini_protocol.is_static_by_default(judge.model):
+            return gemini_protocol.needs_static(judge.name, quoted)
+        return FieldRefused(f"{judge.name} does not take {refused}. {quoted}", refused)
+
+    def _refusals(
+        self, lines: Mapping[str, Mapping[str, Any]], requests: Mapping[str, Request]
+    ) -> dict[str, JudgeError]:
+        """By key, the requests that failed for an optional field."""
+        complaints = {
+            key: text_at(_error_in(lines[key]), "message") for key in lines.keys() & requests.keys()
+        }
+        refusals = {
+            key: refusal for key, said in complaints.items() if (refusal := self._field_refusal(said))
+        }
+        videos = {key for key in complaints if isinstance(requests[key].media, Video)}
+        unexplained = {key for key, said in complaints.items() if gemini_protocol.is_unexplained(said)}
+        answered = {key for key in complaints if "response" in lines[key]}
+        # Only a video's request names its processing, so that is the likely cause if videos alone fail.
+        only_videos_fail = unexplained <= videos and not videos & answered
+        if only_videos_fail and gemini_protocol.is_static_by_default(self._judge.model):
+            guess = FieldRefused(f"{self._judge.name} may not take {STATIC}.", STATIC)
+            refusals = dict.fromkeys(unexplained, guess) | refusals
+        return refusals
 
 
 def _error_in(line: Mapping[str, Any]) -> object:

@@ -1,7 +1,9 @@
 """Gemini's generateContent, however it is sent: building a request, and reading a reply or an error."""
 
+import json
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.judges import responses
 from stevo_plugin.judges.interface import DailyQuota, FatalError, Judge, JudgeError, Reply, Request, Tokens
@@ -15,8 +17,15 @@ DEFAULT_FPS = 1.0
 # Base64 adds a third, and 20 MB is the lower of the two limits that Google gives for a request.
 INLINE_BYTES = 14_000_000
 
+# The optional fields of a request.
+STATIC = "mediaProcessing"
+SCHEMA = "responseSchema"
+
+# Left to themselves, these choose which frames to look at, whatever the frame rate.
+_NOT_STATIC_BY_DEFAULT = ("gemini-helium",)
 _BLOCKS = {"SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "IMAGE_SAFETY", "MODEL_ARMOR"}
 _PROCESSING_MODE = re.compile(r"media[ _]?processing|processing mode|\bstatic\b", re.IGNORECASE)
+_SCHEMA_FIELD = re.compile(r"response_?schema|property_?ordering|response_?mime_?type", re.IGNORECASE)
 _SETTING_FIELD = re.compile(r"generation_?config|service_?tier", re.IGNORECASE)
 # A level that the model lacks is refused in words alone, with no field named.
 _SETTING_IN_WORDS = re.compile(
@@ -36,22 +45,42 @@ def video_options(fps: float, *, static: bool) -> "types.PartDict":
     return options
 
 
-def build_content(request: Request, media: "types.PartDict") -> "types.Content":
+def build_content(prompt: str, media: "types.PartDict") -> "types.Content":
     from google.genai import types
 
-    parts = [types.Part.model_validate(media), types.Part(text=request.prompt)]
-    return types.Content(role="user", parts=parts)
+    return types.Content(role="user", parts=[types.Part.model_validate(media), types.Part(text=prompt)])
 
 
-def build_config(request: Request, judge: Judge) -> "types.GenerateContentConfig":
-    """All of a request but its content and its tier."""
+def ordered_schema(schema: Mapping[str, Any]) -> "types.Schema":
+    """In the form of `responseSchema`, under which keys are written alphabetically unless given an order."""
     from google.genai import types
 
-    config = types.GenerateContentConfig(
-        response_mime_type="application/json",
-        response_json_schema=dict(request.schema),
-        max_output_tokens=judge.max_output_tokens,
+    properties = schema["properties"]
+    return types.Schema(
+        type=types.Type.OBJECT,
+        properties={name: types.Schema.model_validate(field) for name, field in properties.items()},
+        required=list(schema["required"]),
+        property_ordering=list(properties),
     )
+
+
+def prompt_with_keys(request: Request) -> str:
+    """For a request whose schema is not sent. The built-in rubrics list its keys, and a user's may not."""
+    properties = request.schema["properties"]
+    words = [*properties, *(choice for field in properties.values() for choice in field.get("enum", ()))]
+    if all(f'"{word}"' in request.prompt for word in words):
+        return request.prompt
+    return (
+        f"{request.prompt}\n\nReply with one JSON object under this schema, its keys in this order:\n"
+        f"{json.dumps(request.schema)}"
+    )
+
+
+def build_config(judge: Judge) -> "types.GenerateContentConfig":
+    """All of a request but its content, its schema and its tier."""
+    from google.genai import types
+
+    config = types.GenerateContentConfig(max_output_tokens=judge.max_output_tokens)
     if resolution := judge.settings.resolution:
         config.media_resolution = types.MediaResolution(f"MEDIA_RESOLUTION_{resolution.upper()}")
     if thinking := judge.settings.thinking:
@@ -119,10 +148,27 @@ def complaint(error: "APIError") -> str:
     return " ".join([str(error.message or ""), *_each(_details(error), "fieldViolations", "field")])
 
 
-def may_refuse_static(said: str, *, has_judged_video: bool) -> bool:
-    # Gemini often refuses a field without naming it.
-    unexplained = "contains an invalid argument" in said and not has_judged_video
-    return unexplained or bool(_PROCESSING_MODE.search(said))
+def refused_field(said: str) -> str | None:
+    """The optional field that a refusal names."""
+    if _PROCESSING_MODE.search(said):
+        return STATIC
+    return SCHEMA if _SCHEMA_FIELD.search(said) else None
+
+
+def is_unexplained(said: str) -> bool:
+    """Gemini often refuses a field without naming it."""
+    return "contains an invalid argument" in said
+
+
+def is_static_by_default(model: str) -> bool:
+    return not model.rpartition("/")[2].startswith(_NOT_STATIC_BY_DEFAULT)
+
+
+def needs_static(judge: str, quoted: str) -> FatalError:
+    return FatalError(
+        f"{judge} does not take static video processing here, and without it would choose its own frames "
+        f"and ignore the frame rate. Use another --stevo-tier or another judge. {quoted}"
+    )
 
 
 def may_be_lost_file(error: "APIError") -> bool:

@@ -15,6 +15,8 @@ def _as_text(value: object) -> str:
 
 
 Amount = Annotated[float, BeforeValidator(_as_text), Field(ge=0, allow_inf_nan=False)]
+OptionalAmount = Annotated[Amount | None, BeforeValidator(_as_text)]
+"""It may be left out. Left empty, it is a mistake."""
 Day = Annotated[date, BeforeValidator(lambda value: date.fromisoformat(_as_text(value)))]
 
 
@@ -23,12 +25,16 @@ class Rates(BaseModel):
 
     input: Amount
     output: Amount
-    cached: Amount | None = None
-    cache_write: Amount | None = None
+    cached: OptionalAmount = None
+    cache_write: OptionalAmount = None
 
 
 class RateChange(Rates):
-    start: Day = Field(alias="from")
+    start: OptionalAmount = Annotated[Amount | None, BeforeValidator(_as_text)]
+
+
+"""It may be left out. Left empty, it is a mistake."""
+Day = Field(alias="from")
 
 
 class LongPromptRates(Rates):
@@ -38,6 +44,8 @@ class LongPromptRates(Rates):
 class Price(Rates):
     flex: Amount = 1
     """The share of the input and output rates that the flex tier costs."""
+    discount_cached: bool = False
+    """Whether the flex and batch tiers take their share off the cached rate too."""
     change: RateChange | None = None
     long_prompt: LongPromptRates | None = None
 
@@ -91,6 +99,8 @@ def _bad_value(fault: ErrorDetails) -> str:
     path = fault["loc"]
     if path[-1] in ("as_of", "from"):
         return f"{_place(path)} must be a date such as 2027-01-31, not {fault['input']!r}"
+    if path[-1] == "discount_cached":
+        return f"{_place(path)} must be true or false, not {fault['input']!r}"
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
     return f"{_place(path)} must be a plain number from 0 up, not {fault['input']!r}"

@@ -56,7 +56,8 @@ class Prices:
         fresh = tokens.input - cached - written
         uncached_cost = fresh * rates.input + written * write_rate + tokens.output * rates.output
         share = _tier_share(judge, tokens, price)
-        return (share * uncached_cost + cached * cached_rate) / 1e6
+        cached_share = share if price.discount_cached else 1.0
+        return (share * uncached_cost + cached_share * cached * cached_rate) / 1e6
 
     def _rates(self, price: Price, tokens: Tokens) -> Rates:
         if price.long_prompt and tokens.input > price.long_prompt.above:

@@ -8,12 +8,11 @@ from typing import Any
 
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import failure_text
-from stevo_plugin.judges.batches import BatchResults, BatchService, BatchStatus, ResultsMissing
+from stevo_plugin.judges.batches import BatchResults, BatchService, BatchStatus, ResultsMissing, UploadRefused
 from stevo_plugin.judges.interface import (
     FatalError,
     Judge,
     JudgeError,
-    RateLimited,
     Reply,
     Tokens,
     UnusableReply,
@@ -21,10 +20,11 @@ from stevo_plugin.judges.interface import (
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.judges.responses import Resend
 from stevo_plugin.text import counted
-from stevo_plugin.voting.batch_jobs import BatchJob, FailureKind, JobLog, RequestFailure
+from stevo_plugin.voting.batch_jobs import CHECK_RUN, BatchJob, FailureKind, JobLog, Lesson, RequestFailure
+from stevo_plugin.voting.batch_trial import EndedRequest, JobReview
 from stevo_plugin.voting.caller import vote_in
 from stevo_plugin.voting.deliberation import Ballot, VotingContext
-from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.estimate import VOTES_TO_MEASURE, TokenForecast
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 
@@ -34,7 +34,6 @@ _APPEARING_SECONDS = 20
 _UPLOAD_SECONDS = 48 * 3600
 _RESULTS_SECONDS = 6 * 7 * 24 * 3600
 _DELETIONS_AT_ONCE = 16
-_VIDEOS_TO_BLAME_THE_SET_UP = 3
 
 
 @dataclass
@@ -58,8 +57,9 @@ class Collector:
                 job.write("status", note)
             if status.ended:
                 keep_waiting = wanted and age <= _RESULTS_SECONDS
-                results = await _fetch_results(job, service, status, keep_waiting=keep_waiting)
-                self._end(job, judge, status, results)
+                ballots = job.ballots(judge)
+                results = await _fetch_results(job, ballots, service, status, keep_waiting=keep_waiting)
+                await self._end(job, judge, service, ballots, status, results)
         if job.has("ended"):
             job.erase("ballots")
             await _delete_uploads(service, job.sender.files, age)
@@ -92,8 +92,15 @@ class Collector:
             await service.delete(sender.input)
         return await service.find(job.label) or BatchStatus("", "lost")
 
-    def _end(self, job: BatchJob, judge: Judge, status: BatchStatus, results: BatchResults) -> None:
-        ballots = job.ballots(judge)
+    async def _end(
+        self,
+        job: BatchJob,
+        judge: Judge,
+        service: BatchService,
+        ballots: Mapping[str, Ballot],
+        status: BatchStatus,
+        results: BatchResults,
+    ) -> None:
         why_no_result, maybe_billed = _without_result(job, status, results)
         lost = ballots.keys() - results.outcomes.keys() if maybe_billed else set()
         outcomes = {
@@ -102,26 +109,59 @@ class Collector:
         }
         failures = self._store_votes(job, ballots, outcomes)
         usage = self._usage_by_run(job, ballots, results, outcomes, lost)
-        errors = {key: each for key, each in outcomes.items() if isinstance(each, JudgeError)}
-        failed_before = JobLog(self.context.store).failures(judge)
-        if reason := _common_fault(job, status, ballots, errors, failed_before):
-            failures |= dict.fromkeys(errors, RequestFailure("fatal", reason))
+        lesson, stop = None, None
+        if status.state == "cancelled":
+            cancelled = RequestFailure("fatal", f"The batch job {job.label} was cancelled.")
+            failures |= {key: cancelled for key, each in outcomes.items() if isinstance(each, JudgeError)}
+        else:
+            lesson, stop = await self._review(job, judge, service, ballots, outcomes, results)
         if job.has("ended"):  # another process was quicker
             return
-        for key in outcomes.keys() - errors.keys():
-            self.forecast.observe(judge, results.outcomes[key].tokens)
+        if job.runs != [CHECK_RUN]:  # whose replies are shorter than real ones
+            for key, outcome in outcomes.items():
+                if isinstance(outcome, Vote):
+                    self.forecast.observe(judge, results.outcomes[key].tokens)
         job.write("failures", {key: asdict(failure) for key, failure in failures.items()})
+        if stop:
+            job.write("stop", stop)
         job.write("spent", sum(usage.values(), Usage()).cost_usd)
-        reply_sizes = [each.tokens.output for each in results.outcomes.values() if each.tokens]
+        reply_sizes = _reply_sizes(ballots, results)
         ending: dict[str, Any] = {
             "state": status.state,
             "refused": sorted(results.refused),
+            "lesson": asdict(lesson) if lesson else None,
             "billed": [len(reply_sizes), sum(reply_sizes)],
             "usage": {run: asdict(each) for run, each in usage.items()},
         }
         if lost or (not results.outcomes and status.state != "cancelled"):
             ending |= {"warning": why_no_result, "lost": len(lost)}
         job.write_first("ended", ending)
+
+    async def _review(
+        self,
+        job: BatchJob,
+        judge: Judge,
+        service: BatchService,
+        ballots: Mapping[str, Ballot],
+        outcomes: Mapping[str, Vote | JudgeError],
+        results: BatchResults,
+    ) -> tuple[Lesson | None, str | None]:
+        """What the job says about the service, and why to stop."""
+        asking = job.asking
+        if asking is None:
+            return None, None
+        log = JobLog(self.context.store)
+        failed_before = {key for each in log.jobs_of(judge) if each.id != job.id for key in each.failures}
+        billed = {key for key, each in results.outcomes.items() if each.tokens}
+        requests = [
+            EndedRequest(ballots[key], outcome, key in billed, key in failed_before)
+            for key, outcome in outcomes.items()
+        ]
+        earlier = [lesson for each in log.jobs_of(judge) if (lesson := each.lesson)]
+        uploads_are_active = False
+        if job.sender.files and any(isinstance(each, UploadRefused) for each in outcomes.values()):
+            uploads_are_active = await service.is_active(job.sender.files[0])  # the oldest
+        return JobReview(job, asking, requests, earlier, service.fallbacks, uploads_are_active).lesson()
 
     def _store_votes(
         self, job: BatchJob, ballots: Mapping[str, Ballot], outcomes: Mapping[str, Vote | JudgeError]
@@ -177,17 +217,33 @@ async def _find(job: BatchJob, service: BatchService) -> BatchStatus | None:
 
 
 async def _fetch_results(
-    job: BatchJob, service: BatchService, status: BatchStatus, *, keep_waiting: bool
+    job: BatchJob,
+    ballots: Mapping[str, Ballot],
+    service: BatchService,
+    status: BatchStatus,
+    *,
+    keep_waiting: bool,
 ) -> BatchResults:
+    """With `keep_waiting`, it raises unless they came whole."""
+    requests = {key: ballot.request for key, ballot in ballots.items()}
     try:
-        return await service.results(status, job.refused)
+        results = await service.results(status, requests, job.omitted_fields)
     except ResultsMissing as error:
-        if not keep_waiting:
-            return BatchResults(reason=failure_text(error), lost=True)
+        results = BatchResults(reason=failure_text(error), lost=True)
+    if results.lost and keep_waiting:
         raise ResultsMissing(
-            f"{failure_text(error)} The job is paid for, so it stays pending. To give it up and buy its "
+            f"{results.reason} The job is paid for, so it stays pending. To give it up and buy its "
             "votes again, run `stevo jobs --cancel`."
-        ) from None
+        )
+    return results
+
+
+def _reply_sizes(ballots: Mapping[str, Ballot], results: BatchResults) -> list[int]:
+    """The output tokens of each billed reply, usable or not, for the budget of later jobs."""
+    sizes = {key: each.tokens.output for key, each in results.outcomes.items() if each.tokens}
+    # A trial is mostly predictions, which may take far less thought than the votes that follow it.
+    votes = [size for key, size in sizes.items() if key in ballots and ballots[key].purpose != "prediction"]
+    return votes if len(votes) >= VOTES_TO_MEASURE else list(sizes.values())
 
 
 async def _delete_uploads(service: BatchService, files: list[str], age: float) -> None:
@@ -237,22 +293,3 @@ def _failure_kind(error: JudgeError) -> FailureKind:
         return "fatal"
     blocked = type(error) is JudgeError and error.tokens
     return "final" if blocked else "again"
-
-
-def _common_fault(
-    job: BatchJob,
-    status: BatchStatus,
-    ballots: Mapping[str, Ballot],
-    errors: Mapping[str, JudgeError],
-    failed_before: Collection[str],
-) -> str | None:
-    """Why the job's failed requests must not simply be sent again."""
-    if status.state == "cancelled":
-        return f"The batch job {job.label} was cancelled."
-    # A job of second tries may hold nothing but the few videos that always fail.
-    asked = [key for key, b in ballots.items() if b.purpose == "verdict" and key not in failed_before]
-    if len({ballots[key].request.media.sha256 for key in asked}) < _VIDEOS_TO_BLAME_THE_SET_UP:
-        return None
-    if any(key not in errors or isinstance(errors[key], Resend | RateLimited) for key in asked):
-        return None
-    return f"All {len(asked):,} requests about videos in a batch job failed: {failure_text(errors[asked[0]])}"

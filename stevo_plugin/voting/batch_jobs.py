@@ -2,14 +2,18 @@
 
     jobs/000001.json   a job's plan. Whoever writes the next number first may buy the votes that it names
     jobs/<id>/         notes on it, in the order in which they appear:
+        plan           a copy of the plan, in case that is deleted, or replaced by another store's
+        asking         whether it is a trial, and how its requests are written
         ballots        its requests, with all that is needed to turn a reply into a vote. Gone once it ends
         sender         who is sending it, and every file that may have been uploaded for it
         decision       written once: the sender goes on to create it, or another process has given it up
+        refused        optional fields for which the service would not create it
         status         the service's name for it, and its last known state
         void-*         keys whose votes an overwrite has refused
         failures       the requests that gave no good vote
+        stop           why no further job may be sent for its judge
         spent          its cost, for the budget of the runs that carry on from it
-        ended          written once, after its votes are stored
+        ended          written once, after its votes are stored, with its usage and its lesson
         cleaned        its files at the service are deleted
         counted        written once, by the run that puts its usage in a summary
 
@@ -28,6 +32,7 @@ from typing import Any, Literal
 
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.digests import json_sha256
+from stevo_plugin.errors import StorageError
 from stevo_plugin.judges.batches import BatchService, judge_record
 from stevo_plugin.judges.interface import Image, Judge, Request, Video
 from stevo_plugin.liveness import own_start_time, process_lives
@@ -42,6 +47,9 @@ from stevo_plugin.voting.usage import Usage
 
 FailureKind = Literal["again", "unusable", "final", "fatal", "doubted"]
 
+CHECK_RUN = "stevo check --live"
+"""What stands for a run folder in the job of a live check."""
+
 _SILENT_SECONDS = 900
 
 
@@ -53,6 +61,31 @@ class RequestFailure:
     """`again` and `unusable` are asked again, `final` is its item's error, and `fatal` stops the run.
     A `doubted` vote is stored."""
     reason: str
+
+
+@dataclass(frozen=True)
+class Asking:
+    """How a job asks."""
+
+    stage: Literal["trial", "retrial", "proved"]
+    """A retrial follows a job that failed."""
+    schema: bool
+    """Whether all its requests have one. Replies under a schema prove nothing about free text."""
+    omitted: list[str]
+    """The optional fields that its requests leave out."""
+
+    @property
+    def is_trial(self) -> bool:
+        return self.stage != "proved"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a job that has ended says about the service."""
+
+    outcome: Literal["proved", "failed", "expired", "fruitless"]
+    avoid: list[str] | None = None
+    """The optional fields to leave out from now on, in hope of usable replies. None changes nothing."""
 
 
 @dataclass
@@ -99,6 +132,7 @@ class BatchJob:
     runs: list[str]
     """The run folders that it was bought for."""
     refused: list[str]
+    """The optional fields that it was planned without."""
 
     def read(self, note: str) -> Any:
         return read_record(self._path(note))
@@ -130,6 +164,27 @@ class BatchJob:
     def ending(self) -> dict[str, Any]:
         """The `ended` note. Empty while the job is out."""
         return self.read("ended") or {}
+
+    @property
+    def asking(self) -> Asking | None:
+        """None for a job from before there were trials, which asked in a way that is no longer used."""
+        note = self.read("asking")
+        return Asking(**note) if note else None
+
+    @property
+    def lesson(self) -> Lesson | None:
+        lesson = self.ending.get("lesson")
+        return Lesson(**lesson) if lesson else None
+
+    @property
+    def omitted_fields(self) -> set[str]:
+        """The optional fields that its requests leave out."""
+        return {*self.refused, *(self.read("refused") or ())}
+
+    @property
+    def refused_fields(self) -> set[str]:
+        """Those that the service refused, as it created the job or as it ran it."""
+        return {*(self.read("refused") or ()), *self.ending.get("refused", ())}
 
     @property
     def state(self) -> str:
@@ -200,7 +255,7 @@ def _ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[st
     texts, stems = {}, {}
     for ballot in ballots:
         request, media = ballot.request, ballot.request.media
-        text = [request.prompt, request.schema["properties"]]
+        text = [request.prompt, ballot.question.schema["properties"]]
         digest = json_sha256(text)
         texts[digest] = text
         stems[ballot.stem] = {
@@ -208,6 +263,7 @@ def _ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[st
             "text": digest,
             "media": media.sha256,
             "video": asdict(media.info) if isinstance(media, Video) else None,
+            "schema": bool(request.schema),
         }
     return {"runs": dict(runs), "stems": stems, "texts": texts}
 
@@ -221,7 +277,8 @@ def _ballot_in(note: Mapping[str, Any], key: str, judge: Judge) -> Ballot:
     media: Video | Image = Image(path=Path(), sha256=asked["media"])
     if asked["video"]:
         media = Video(path=Path(), sha256=asked["media"], info=VideoInfo(**asked["video"]))
-    request = Request(question=name, prompt=prompt, schema=question.schema, media=media)
+    schema = question.schema if asked.get("schema", True) else {}
+    request = Request(question=name, prompt=prompt, schema=schema, media=media)
     return Ballot(judge, question, request, asked["purpose"], stem, int(index))
 
 
@@ -232,14 +289,21 @@ class JobLog:
         self._folder = store.folder / FORMAT / "jobs"
         self.jobs: list[BatchJob] = []
         self._last = 0
+        self._numbers: dict[str, int] = {}
+        """Each loaded job's place in the order, by id."""
         self.refresh()
 
     def refresh(self) -> None:
+        # A plan is written before its job's decision, so these are listed first.
+        decided = [note.parent for note in self._folder.glob("*/decision.json")]
         listed = {int(path.stem) for path in self._folder.glob("*.json") if path.stem.isdecimal()}
         for number in sorted(number for number in listed if number > self._last):
             self._load(number)
         while self._path(self._last + 1).exists():  # a network file system's listing can be out of date
             self._load(self._last + 1)
+        for folder in decided:
+            if folder.name not in self._numbers:
+                self._recover(folder)
 
     @property
     def out(self) -> list[BatchJob]:
@@ -276,27 +340,28 @@ class JobLog:
         self,
         ballots: list[Ballot],
         runs: Mapping[str, str],
-        reserved: float,
+        asking: Asking,
+        sender: Sender,
         service: BatchService,
-        now: float,
     ) -> BatchJob | None:
         """Record a job before anything is sent. None if another process has added one since `refresh`."""
-        judge, job_id = ballots[0].judge, os.urandom(8).hex()
-        endings = [job.ending for job in self.jobs if job.judge["name"] == judge.name]
+        job_id = os.urandom(8).hex()
         plan: dict[str, Any] = {
             "id": job_id,
             "label": self._next_label(job_id, runs),
-            "judge": judge_record(judge),
+            "judge": judge_record(ballots[0].judge),
             "account": service.account(job_id),
             "runs": sorted(set(runs.values())),
-            "refused": sorted({name for ending in endings for name in ending.get("refused", ())}),
+            "refused": asking.omitted,
         }
         job, number = BatchJob(self._folder / job_id, **plan), self._last + 1
+        job.write("plan", {"number": number, "plan": plan})
+        job.write("asking", asdict(asking))
         job.write("ballots", _ballots_note(ballots, runs))
-        job.write("sender", asdict(Sender.here(now, reserved)))
+        job.write("sender", asdict(sender))
         write_once(self._path(number), record_bytes(plan), durable=True)
         self._load(number)
-        if self.jobs[-1].id == job_id:
+        if job_id in self._numbers:
             return job
         shutil.rmtree(job.folder, ignore_errors=True)
         return None
@@ -318,6 +383,7 @@ class JobLog:
     def forget_failures(self) -> None:
         for job in self.jobs:
             job.erase("failures")
+            job.erase("stop")
 
     def forget_spending(self, runs: Collection[str] | None = None) -> None:
         for job in self.jobs:
@@ -337,9 +403,25 @@ class JobLog:
         return self._folder / f"{number:06}.json"
 
     def _load(self, number: int) -> None:
-        plan = require_record(self._path(number))
-        self.jobs.append(BatchJob(self._folder / plan["id"], **plan))
+        self._add(require_record(self._path(number)), number)
         self._last = number
+
+    def _recover(self, folder: Path) -> None:
+        """Take up a job whose plan is gone, since the service may still be running it."""
+        if copy := read_record(folder / "plan.json"):
+            self._add(copy["plan"], copy["number"])
+        elif not (folder / "ended.json").exists():
+            raise StorageError(
+                f"The batch job with notes in {folder} may be running and paid for, but its numbered record "
+                f"in {self._folder} is gone or was replaced. Restore that under a free number, or delete the "
+                "notes to buy its votes again."
+            )
+
+    def _add(self, plan: Mapping[str, Any], number: int) -> None:
+        if plan["id"] not in self._numbers:
+            self._numbers[plan["id"]] = number
+            jobs = [*self.jobs, BatchJob(self._folder / plan["id"], **plan)]
+            self.jobs = sorted(jobs, key=lambda job: (self._numbers[job.id], job.id))
 
 
 def states_of(jobs: Collection[BatchJob]) -> str:

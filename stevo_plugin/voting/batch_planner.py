@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from stevo_plugin.judges.interface import JudgeError
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.voting.batch_jobs import BatchJob, JobLog, RequestFailure
+from stevo_plugin.voting.batch_jobs import Asking, BatchJob, JobLog, RequestFailure
+from stevo_plugin.voting.batch_trial import next_asking, trial_ballots
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot
 from stevo_plugin.voting.estimate import TokenForecast
@@ -34,6 +35,7 @@ class BatchOptions:
 @dataclass(frozen=True)
 class JobPlan:
     ballots: list[Ballot]
+    asking: Asking
     reserved: float
     """The dollars to set aside."""
 
@@ -50,11 +52,14 @@ class Planner:
 
         `ours` are the jobs that count against the budget. Raises `Halted` once that is spent.
         """
+        asking = next_asking(self.log, ballots)
+        if asking.is_trial:
+            ballots = trial_ballots(ballots, asking)
         costs = self._affordable(ballots, ours)
         if not costs:
             return None
         count = self._count_within(ballots[: len(costs)], most_tokens)
-        return JobPlan(ballots[:count], sum(costs[:count]))
+        return JobPlan(ballots[:count], asking, sum(costs[:count]))
 
     def _affordable(self, ballots: list[Ballot], ours: Sequence[BatchJob]) -> list[float]:
         """What to set aside for each of the ballots that can be sent now."""
@@ -95,15 +100,14 @@ def committed_by_job(jobs: Sequence[BatchJob]) -> dict[str, float]:
     return {job.id: job.committed for job in jobs if job.has("spent") or not job.has("counted")}
 
 
-def why_not_again(failures: Sequence[RequestFailure]) -> Halted | JudgeError | None:
-    """Why a ballot with these failures is not to be sent again; None if it is."""
-    if not failures:
-        return None
-    last = failures[-1]
-    if last.kind == "fatal":
-        return Halted(f"{last.reason} {_TRY_AGAIN}")
-    if last.kind == "final":
-        return JudgeError(last.reason)
-    if len(failures) >= _TRIES:
-        return JudgeError(f"It failed in {len(failures)} batch jobs: {last.reason} {_TRY_AGAIN}")
-    return None
+def why_not_to_send(failures: Sequence[RequestFailure], stop: str | None) -> Halted | JudgeError | None:
+    """None if a ballot with these earlier failures may be sent. `stop` is its judge's standing stop."""
+    if failures:
+        last = failures[-1]
+        if last.kind == "fatal":
+            return Halted(f"{last.reason} {_TRY_AGAIN}")
+        if last.kind == "final":
+            return JudgeError(last.reason)
+        if len(failures) >= _TRIES and not stop:
+            return JudgeError(f"It failed in {len(failures)} batch jobs: {last.reason} {_TRY_AGAIN}")
+    return Halted(f"{stop} {_TRY_AGAIN}") if stop else None

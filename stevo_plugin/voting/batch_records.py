@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
+from stevo_plugin import records
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.errors import StorageError
+from stevo_plugin.errors import SetupError, StorageError
 from stevo_plugin.storage import json_bytes
 
 _VERSION = 1
+_DAMAGED = "it is damaged or was edited"
 
 
 def record_bytes(content: object) -> bytes:
@@ -18,17 +20,17 @@ def record_bytes(content: object) -> bytes:
 def read_record(path: Path) -> Any:
     """None if there is no such record."""
     try:
-        record = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError, RecursionError) as error:
-        raise unreadable_record(path, error) from error
+        record = records.read_record(path, _VERSION, key="version")
+    except records.DamagedRecord:
+        raise unreadable_record(path, _DAMAGED) from None
+    except SetupError as error:
+        raise StorageError(str(error)) from None
     match record:
-        case {"version": int(version)} if version != _VERSION:
-            raise unreadable_record(path, f"it has version {version}, and this release reads {_VERSION}")
+        case None:
+            return None
         case {"checksum": checksum, "content": content} if checksum == _checksum(content):
             return content
-    raise unreadable_record(path, "it is damaged or was edited")
+    raise unreadable_record(path, _DAMAGED)
 
 
 def require_record(path: Path) -> Any:

@@ -16,8 +16,9 @@ from stevo_plugin.judges.registry import make_judge
 from stevo_plugin.voting.batch_collector import Collector
 from stevo_plugin.voting.batch_findings import BatchFinding, JobNotAccepted, JobNotCollected
 from stevo_plugin.voting.batch_jobs import BatchJob, JobLog, states_of
-from stevo_plugin.voting.batch_planner import BatchOptions, Planner, committed_by_job, why_not_again
+from stevo_plugin.voting.batch_planner import BatchOptions, Planner, committed_by_job, why_not_to_send
 from stevo_plugin.voting.batch_sender import Draft, JobSender
+from stevo_plugin.voting.batch_trial import standing_stop, trials_out
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot, Pending, VotingContext
 from stevo_plugin.voting.estimate import TokenForecast
@@ -189,12 +190,14 @@ class BatchRounds:
         return self._services[judge]
 
     def _review(self, *, leaving: bool = False) -> list[WantedBallot]:
-        """Go through the agenda. Returns the ballots still to send, the urgent first."""
+        """Go through the agenda. Returns the ballots that can be sent now, the urgent first."""
         self._log.refresh()
         claims = self._log.claims()
         failures = {judge: self._log.failures(judge) for judge in self._judges}
         for by_key in failures.values():
             self._context.mark_as_cast(key for key, each in by_key.items() if each[-1].kind == "doubted")
+        stops = {judge: standing_stop(self._log, judge) for judge in self._agenda.judges}
+        trials = {judge: self._trials_out(judge) for judge in self._agenda.judges}
         self._awaited = set()
         to_send: dict[str, WantedBallot] = {}
 
@@ -204,16 +207,24 @@ class BatchRounds:
                 self._awaited.add(job.id)
                 self._used.setdefault(job.id, wanted.target)
                 return Pending()
-            refusal = why_not_again(failures[ballot.judge].get(ballot.key, ()))
+            refusal = why_not_to_send(failures[ballot.judge].get(ballot.key, ()), stops[ballot.judge])
             if isinstance(refusal, Halted) and ballot.purpose != "diagnosis":
                 self._stop(str(refusal))
             if failure := refusal or self._sender.unsendable.get(ballot.key):
                 return failure
-            to_send.setdefault(ballot.key, wanted)
+            if trials[ballot.judge]:
+                self._awaited.update(trials[ballot.judge])
+            else:
+                to_send.setdefault(ballot.key, wanted)
             return Halted(self.halt_reason) if leaving and self._halted_by_fault else Pending()
 
         self._agenda.review(request, leaving=leaving)
         return sorted(to_send.values(), key=lambda wanted: wanted.urgency)
+
+    def _trials_out(self, judge: Judge) -> list[str]:
+        """Their ids. One that another key sent is not waited for, since this key may never see it end."""
+        trials = trials_out(self._log, judge)
+        return [job.id for job in trials if job.account == self._service(judge).account(job.id)]
 
     async def _submit(self, deadline: float) -> bool:
         """Send jobs until nothing more can be sent. Returns whether any was."""

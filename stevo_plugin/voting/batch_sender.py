@@ -8,7 +8,7 @@ from stevo_plugin.errors import failure_text
 from stevo_plugin.judges.batch_submission import JobSubmission
 from stevo_plugin.judges.batches import BatchService
 from stevo_plugin.judges.interface import Judge, JudgeError, RateLimited
-from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
+from stevo_plugin.voting.batch_jobs import BatchJob, JobLog, Sender
 from stevo_plugin.voting.batch_planner import JobPlan
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.estimate import TokenForecast
@@ -25,9 +25,15 @@ class SendingRecord:
     def __init__(self, job: BatchJob, clock: Clock) -> None:
         self._job, self._clock, self._sender = job, clock, job.sender
         self.label = job.label
-        self.refused: Collection[str] = job.refused
         self._keys = list(job.requests)
         self._reserved_each = self._sender.reserved / len(self._keys)
+
+    @property
+    def omitted_fields(self) -> Collection[str]:
+        return self._job.omitted_fields
+
+    def field_refused(self, field: str) -> None:
+        self._job.write("refused", sorted({*self._job.refused_fields, field}))
 
     def uploading(self, file_name: str) -> None:
         self._sender.files.append(file_name)
@@ -90,7 +96,7 @@ class JobSender:
     def claim(self, plan: JobPlan, runs: Mapping[str, str], service: BatchService) -> Draft | None:
         """`runs` names each ballot's run, by key. None if another process has just added a job."""
         now, judge = self._clock.now(), plan.ballots[0].judge
-        job = self._log.claim(plan.ballots, runs, plan.reserved, service, now)
+        job = self._log.claim(plan.ballots, runs, plan.asking, Sender.here(now, plan.reserved), service)
         if job is None:
             return None
         requests = {ballot.key: ballot.request for ballot in plan.ballots}

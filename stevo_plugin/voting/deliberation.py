@@ -7,7 +7,7 @@ from typing import Any, Literal
 from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.criteria.criterion import Criterion, Facts, Question
 from stevo_plugin.criteria.prompts import Rubrics, prediction_facts
-from stevo_plugin.criteria.replies import parse_reply
+from stevo_plugin.criteria.replies import is_nonsense, parse_reply
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.judges.interface import Abstention, Image, Judge, Request, UnusableReply, Video
 from stevo_plugin.voting.ensemble import Ensemble, Tally, identity
@@ -80,14 +80,16 @@ class VotingContext:
 
     def stored(self, ballot: Ballot, target: int) -> Vote | None:
         if ballot.purpose == "prediction" and (adopted := self.adopted.get(target, {}).get(ballot.key)):
-            return adopted
+            # One that is garbled gives way to the store's, if that can be asked for again.
+            if not (is_nonsense(adopted.answer, ballot.question) and ballot.judge in self.rechecking):
+                return _as_read_today(adopted, ballot.question)
         if ballot.key in self.void:
             return None
         answer_type = bool if ballot.purpose == "verdict" else str
         vote = self._folder(ballot).vote(ballot.key, ballot.question.name, answer_type)
         if vote is None:
             return None
-        vote = _without_thoughts(vote, ballot.question)
+        vote = _as_read_today(vote, ballot.question)
         if vote.warning and ballot.judge in self.rechecking and ballot.key not in self._cast:
             return None
         return vote
@@ -95,7 +97,7 @@ class VotingContext:
     def store_vote(self, ballot: Ballot, vote: Vote) -> Vote:
         """Returns the vote that stands, which is another process's if that came first."""
         folder = self._folder(ballot)
-        stored = _without_thoughts(folder.publish(ballot.key, vote, ballot.question.name), ballot.question)
+        stored = _as_read_today(folder.publish(ballot.key, vote, ballot.question.name), ballot.question)
         if stored.warning and stored != vote:  # the one in doubt, which this one was asked to replace
             folder.write(ballot.key, asdict(vote))
             stored = vote
@@ -116,8 +118,10 @@ class VotingContext:
                 return self.store.diagnoses
 
 
-def _without_thoughts(vote: Vote, question: Question) -> Vote:
-    """Release 0.1 could take a draft among a model's thoughts for its answer. Such a vote is in doubt."""
+def _as_read_today(vote: Vote, question: Question) -> Vote:
+    """Earlier releases stored garbled replies, and drafts among a model's thoughts. Both are in doubt."""
+    if not vote.warning and is_nonsense(vote.answer, question):
+        return replace(vote, warning=f"{vote.judge} gave a garbled reply. Run again to ask it again.")
     if "</think>" in vote.raw_text and not vote.warning:
         try:
             return replace(vote, answer=parse_reply(vote.raw_text, question))

@@ -23,7 +23,7 @@ from stevo_plugin.voting.usage import Usage, dollars
 
 _ASSUMED_OUTPUT_TOKENS = 1000
 _ASSUMED_MEDIA_TOKENS = 3000
-_VOTES_TO_MEASURE = 4
+VOTES_TO_MEASURE = 4
 _BATCH_MARGIN = 1.5
 
 
@@ -62,20 +62,23 @@ class TokenForecast:
         must those whose keys have had an `unusable` reply. `billed` is each earlier job's replies, usable or
         not, and their output tokens. The latest jobs count alone too, or a long history would hide a rise.
         """
-        judge, replies, tokens, output = ballots[0].judge, 0, 0, 0
-        for more_replies, more_tokens in reversed(billed):
-            replies, tokens = replies + more_replies, tokens + more_tokens
-            output = max(output, tokens // max(replies, _VOTES_TO_MEASURE))
-        sizes = (replace(each, output=max(each.output, output)) for each in map(self.likely, ballots))
-        likely = [prices.cost(judge, each) or 0.0 for each in sizes]
-        costs = [prices.cost(judge, self.most(ballot)) or 0.0 for ballot in ballots]
-        if self.measured(judge)[0] >= _VOTES_TO_MEASURE:
-            costs = [
-                most if ballot.key in unusable else min(_BATCH_MARGIN * each, most)
-                for ballot, each, most in zip(ballots, likely, costs, strict=True)
-            ]
-        elif likely[0] <= room < costs[0] and ballots[0].key not in unusable:
-            return [room]
+        judge, recent_output = ballots[0].judge, _highest_recent_mean(billed)
+
+        def likely_cost(ballot: Ballot) -> float:
+            tokens = self.likely(ballot)
+            return prices.cost(judge, replace(tokens, output=max(tokens.output, recent_output))) or 0.0
+
+        measured_votes, _ = self.measured(judge)
+        is_measured = measured_votes >= VOTES_TO_MEASURE
+        costs = []
+        for ballot in ballots:
+            cost = prices.cost(judge, self.most(ballot)) or 0.0
+            if is_measured and ballot.key not in unusable:
+                cost = min(cost, _BATCH_MARGIN * likely_cost(ballot))
+            costs.append(cost)
+        first = ballots[0]
+        if not is_measured and first.key not in unusable and likely_cost(first) <= room < costs[0]:
+            return [room]  # one request goes alone, to learn what is really billed
         return costs[: bisect.bisect_right(list(itertools.accumulate(costs)), room)]
 
     def measured(self, judge: Judge) -> tuple[int, int]:
@@ -101,6 +104,16 @@ class TokenForecast:
             record = {"votes": votes + self._votes[judge], "output_tokens": tokens + self._tokens[judge]}
             self._sizes.write(json_sha256(identity(judge)), record)
         self._stored, self._votes, self._tokens = {}, Counter(), Counter()
+
+
+def _highest_recent_mean(billed: Sequence[tuple[int, int]]) -> int:
+    """The output tokens a reply in the last job, in the last two, and so on: whichever is highest."""
+    replies, tokens, highest = 0, 0, 0
+    for job_replies, job_tokens in reversed(billed):
+        replies += job_replies
+        tokens += job_tokens
+        highest = max(highest, tokens // max(replies, VOTES_TO_MEASURE))
+    return highest
 
 
 @dataclass(frozen=True)

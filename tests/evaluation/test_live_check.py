@@ -10,9 +10,10 @@ import pytest
 
 from stevo_plugin.cli import check
 from stevo_plugin.cli.main import main
-from stevo_plugin.evaluation import live_check
-from stevo_plugin.evaluation.live_check import USUAL_VIDEO, check_live
-from stevo_plugin.judges import Image, Judge, JudgeSettings, Reply, Tokens, make_judge
+from stevo_plugin.evaluation import live_exam
+from stevo_plugin.evaluation.live_check import check_live
+from stevo_plugin.evaluation.live_exam import USUAL_VIDEO
+from stevo_plugin.judges import Image, Judge, Reply, Tokens, make_judge
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.video.frames import frames_at
 from tests.judges.asking import GEMINI, OPENAI, SPECS, judge_of, refusal
@@ -38,7 +39,7 @@ def card(picture):
 @cache
 def cards():
     blank = PIL.Image.new("L", (96, 64), 128)
-    numbered = (live_check._with_number(blank.copy(), str(number)) for number in range(1, 100))
+    numbered = (live_exam._with_number(blank.copy(), str(number)) for number in range(1, 100))
     return np.stack([card(each) for each in (blank, *numbered)])
 
 
@@ -143,8 +144,8 @@ class VideoModel(Judge):
 
 
 @pytest.mark.parametrize("offset", [0, 0.5, 0.9])
-def test_a_video_service_may_sample_anywhere_and_a_batch_judge_pays_the_standard_price(offset):
-    judge = VideoModel("gemini-3.1-pro-preview", JudgeSettings(tier="batch"))
+def test_a_video_service_may_sample_anywhere(offset):
+    judge = VideoModel("gemini-3.1-pro-preview")
     judge.offset = offset
     result = check_live(judge, PRICES, SMALL)
     assert result.ok, result.lines()

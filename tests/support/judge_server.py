@@ -50,6 +50,7 @@ class JudgeServer(LoopbackServer):
         self.failing_uploads = 0
         """How many of the next uploads end in the state FAILED."""
         self.needs_key = True
+        self.gemini = gemini.Quirks()
         self.daily_calls = None
         """How many interactive calls are answered before the daily quota is spent."""
 

@@ -100,6 +100,13 @@ class BatchQueue:
         lines = [json.loads(line) for line in file.lines.splitlines()]
         require(all(set(line) == {"key", "request"} for line in lines), "A line needs a key and a request.")
         require(len({line["key"] for line in lines}) == len(lines), "The keys are not unique.")
+        for number, line in enumerate(lines, start=1):
+            if unknown := self._files.server.gemini.unknown_field_in(line):
+                self.refused_jobs += 1
+                said = (
+                    f"Error on line {number}: invalid JSON in request, near 1:160: no such field: '{unknown}'"
+                )
+                return gemini.rejection(Rejected(said))
         calls = [self._read(request, model, line) for line in lines]
         tokens = sum(call.text_tokens + call.media_tokens for call in calls if not isinstance(call, Rejected))
         if tokens + sum(job.tokens for job in self.jobs if not job.ended) > self.queue_tokens:
@@ -137,7 +144,12 @@ class BatchQueue:
 
     async def download(self, request, name):
         results = self._find(f"batches/{name}").results
-        return HttpResponse(body="".join(json.dumps(line) + "\n" for line in results if line).encode())
+        data = "".join(json.dumps(line) + "\n" for line in results if line).encode()
+        quirks = self._files.server.gemini
+        if quirks.cut_downloads:
+            quirks.cut_downloads -= 1
+            data = data[:-20]
+        return HttpResponse(body=data)
 
     def _find(self, name):
         return next((job for job in self.jobs if job.name == name), None)

@@ -109,6 +109,8 @@ class FileStore:
         return self.files[name]
 
     def get(self, name):
+        if name not in self.files:
+            return _absent()
         # A file turns ACTIVE only when it is asked about, so a client that does not poll always fails.
         file = self.find(name)
         if time.monotonic() >= file.ready_at:
@@ -117,9 +119,10 @@ class FileStore:
         return HttpResponse(body=file.resource() | error)
 
     def delete(self, name):
-        # A client that was killed cannot know which of its uploads arrived, so this is no mistake of its own.
-        if self.files.pop(name, None) is None:
-            return HttpResponse(
-                403, {"error": {"code": 403, "message": "It may not exist.", "status": "PERMISSION_DENIED"}}
-            )
-        return HttpResponse(body={})
+        return HttpResponse(body={}) if self.files.pop(name, None) else _absent()
+
+
+def _absent():
+    """A client cannot know which of its uploads arrived or have expired, so asking is no mistake."""
+    error = {"code": 403, "message": "It may not exist.", "status": "PERMISSION_DENIED"}
+    return HttpResponse(403, {"error": error})

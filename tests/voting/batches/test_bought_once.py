@@ -256,7 +256,7 @@ def test_a_job_that_another_key_cannot_see_is_not_bought_again(project, batches,
 def test_a_damaged_record_is_refused_and_not_taken_for_no_job(project, batches, run, record, content):
     run(wait=0, criteria="coherence")
     next(project.path.glob(f"runs/.votes/v1/jobs/{record}.json")).write_bytes(content)
-    with pytest.raises(SetupError, match="Cannot read the batch job's record"):
+    with pytest.raises(SetupError, match="Cannot read the batch job's record|format version 2"):
         run(criteria="coherence")
     assert len(batches.jobs) == 1
 
