@@ -22,6 +22,13 @@ _MARKS = re.compile(
 
 
 def parse_reply(text: str, question: Question) -> dict[str, Any]:
+    answer = read_fields(text, question)
+    if is_nonsense(answer, question):
+        raise UnusableReply("the reply is garbled: its texts are empty, or only repeat the names of its keys")
+    return answer
+
+
+def read_fields(text: str, question: Question) -> dict[str, Any]:
     """The schema's fields. Thoughts, a code fence or a sentence around the object does no harm."""
     answer = _json_object(text, question.name)
     properties = question.schema["properties"]
@@ -30,8 +37,6 @@ def parse_reply(text: str, question: Question) -> dict[str, Any]:
             raise UnusableReply(f"the reply's {name!r} {problem}")
     if isinstance(answer[question.name], str) and not answer[question.name].strip():
         raise UnusableReply(f"the reply's {question.name!r} is empty")
-    if is_nonsense(answer, question):
-        raise UnusableReply("the reply is garbled: its texts are empty, or only repeat the names of its keys")
     return {name: answer[name] for name in properties}
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import tenacity
 
 from stevo_plugin.criteria.criterion import Question
-from stevo_plugin.criteria.replies import parse_reply
+from stevo_plugin.criteria.replies import read_fields
 from stevo_plugin.evaluation.live_exam import (
     CLIP_PARTS,
     CLIP_QUESTION,
@@ -177,7 +177,7 @@ class _Examiner:
             self._count(error.tokens or (None if billed else Tokens()), failed=True)
             raise
         try:
-            answer = parse_reply(reply.text, question)
+            answer = read_fields(reply.text, question)  # empty texts are an honest answer from a blind model
         except UnusableReply as error:
             self._count(reply.tokens, failed=True)
             raise UnusableReply(

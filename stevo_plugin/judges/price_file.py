@@ -30,11 +30,7 @@ class Rates(BaseModel):
 
 
 class RateChange(Rates):
-    start: OptionalAmount = Annotated[Amount | None, BeforeValidator(_as_text)]
-
-
-"""It may be left out. Left empty, it is a mistake."""
-Day = Field(alias="from")
+    start: Day = Field(alias="from")
 
 
 class LongPromptRates(Rates):

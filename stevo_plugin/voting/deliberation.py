@@ -79,10 +79,9 @@ class VotingContext:
     _cast: set[str] = field(default_factory=set)
 
     def stored(self, ballot: Ballot, target: int) -> Vote | None:
-        if ballot.purpose == "prediction" and (adopted := self.adopted.get(target, {}).get(ballot.key)):
-            # One that is garbled gives way to the store's, if that can be asked for again.
-            if not (is_nonsense(adopted.answer, ballot.question) and ballot.judge in self.rechecking):
-                return _as_read_today(adopted, ballot.question)
+        adopted = self.adopted.get(target, {}).get(ballot.key) if ballot.purpose == "prediction" else None
+        if adopted and not is_nonsense(adopted.answer, ballot.question):
+            return adopted
         if ballot.key in self.void:
             return None
         answer_type = bool if ballot.purpose == "verdict" else str

@@ -82,3 +82,16 @@ def test_only_a_boolean_is_a_vote(verdict):
 def test_an_ambiguous_or_partial_reply_is_unusable(text):
     with pytest.raises(UnusableReply):
         parse_reply(text, STATE)
+
+
+@pytest.mark.parametrize(
+    "texts", [("", "", ""), ("after", "notes", "state_evol"), ("Before", " ", '"notes":'), ("string",) * 3]
+)
+def test_a_reply_that_fits_the_schema_and_says_nothing_is_unusable(texts):
+    with pytest.raises(UnusableReply, match="garbled"):
+        parse_reply(json.dumps(dict(zip(ANSWER, [*texts, False], strict=True))), STATE)
+
+
+def test_one_text_that_says_something_is_enough():
+    answer = ANSWER | {"before": "", "notes": "notes"}
+    assert parse_reply(json.dumps(answer), STATE) == answer

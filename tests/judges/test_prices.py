@@ -25,6 +25,18 @@ def test_flex_halves_input_and_output_but_not_the_cached_rate():
     assert cost(GEMINI, tokens, tier="flex") == pytest.approx(0.001 + 0.002 + 0.006)
 
 
+@pytest.mark.parametrize("tier", ["flex", "batch"])
+@pytest.mark.parametrize("model", ["gemini-helium", "gemini-4-hydrogen", "gemini-3.8-flash"])
+def test_newer_models_halve_the_cached_rate_too(model, tier):
+    cached = Tokens(input=1_000_000, cached=1_000_000)
+    assert cost(f"gemini:{model}", cached) == pytest.approx(0.075)
+    assert cost(f"gemini:{model}", cached, tier=tier) == pytest.approx(0.0375)
+
+
+def test_helium_has_a_price():
+    assert cost("gemini:gemini-helium", Tokens(input=1_000_000, output=1_000_000)) == pytest.approx(9)
+
+
 def test_a_long_prompt_is_billed_at_the_higher_rate():
     assert cost(GEMINI, Tokens(input=200_000)) == pytest.approx(0.4)
     assert cost(GEMINI, Tokens(input=250_000, output=1000)) == pytest.approx(1.018)
@@ -82,6 +94,8 @@ def test_an_override_adds_and_replaces_prices(tmp_path):
         ("prices:\n  openai:m: {input: -1, output: 1}", "`input` of openai:m"),
         ("prices:\n  openai:m: {input: true, output: 1}", "plain number"),
         ("prices:\n  openai:m: {input: .nan, output: 1}", "plain number"),
+        ("prices:\n  openai:m: {input: 1, output: 1, cached: }", "`cached` of openai:m"),
+        ("prices:\n  openai:m: {input: 1, output: 1, change: {input: 2, output: 2}}", "lacks `from`"),
         ("prices:\n  openai:m: {input: $2, output: 1}", "plain number"),
     ],
 )

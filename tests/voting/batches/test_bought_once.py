@@ -256,7 +256,7 @@ def test_a_job_that_another_key_cannot_see_is_not_bought_again(project, batches,
 def test_a_damaged_record_is_refused_and_not_taken_for_no_job(project, batches, run, record, content):
     run(wait=0, criteria="coherence")
     next(project.path.glob(f"runs/.votes/v1/jobs/{record}.json")).write_bytes(content)
-    with pytest.raises(SetupError, match="Cannot read the batch job's record|format version 2"):
+    with pytest.raises(SetupError, match=r"Cannot read the batch job's record|format version 2"):
         run(criteria="coherence")
     assert len(batches.jobs) == 1
 
@@ -278,3 +278,24 @@ def test_a_record_that_is_still_json_is_refused_if_a_value_has_changed(project, 
         path.write_text(whole)
     assert run(criteria="coherence").exit_code == 0
     assert_bought_once(project, 3)
+
+
+@pytest.mark.parametrize("how", ["deleted", "replaced by another store's"])
+def test_a_job_whose_record_is_gone_is_recovered_from_its_notes(project, batches, run, how):
+    run(wait=0, criteria="coherence")
+    if how == "deleted":
+        (project.path / "runs/.votes/v1/jobs/000001.json").unlink()
+    else:
+        run(criteria="artifact", cache_dir="theirs", run_dir="their_runs", wait=0)
+        shutil.copytree(project.path / "theirs", project.path / "runs/.votes", dirs_exist_ok=True)
+    assert run().exit_code == 0
+    assert_bought_once(project)
+
+
+def test_a_job_that_its_notes_cannot_recover_stops_the_run(project, batches, run):
+    run(wait=0, criteria="coherence")
+    for record in ("000001", "*/plan"):
+        next(project.path.glob(f"runs/.votes/v1/jobs/{record}.json")).unlink()
+    with pytest.raises(SetupError, match="may be running and paid for"):
+        run(criteria="coherence")
+    assert len(batches.jobs) == 1

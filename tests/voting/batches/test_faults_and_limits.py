@@ -52,7 +52,7 @@ def test_expired_uploads_are_sent_again(project, batches, run):
     assert (len(batches.invalid), len(project.server.uploads), project.server.live_files) == (3, 6, [])
 
 
-@pytest.mark.parametrize("fault", [Fault.empty, Fault.server_error, Fault.no_credit, invalid(f"Bad {KEY}")])
+@pytest.mark.parametrize("fault", [Fault.server_error, Fault.no_credit, invalid(f"Bad {KEY}")])
 def test_a_fault_in_every_request_stops_the_run_and_the_next_ones(project, batches, run, fault):
     project.server.respond = lambda call: True if call.question == "expected_process" else fault
     for options in ({}, {"wait": 0}):

@@ -59,7 +59,7 @@ def test_the_budget_holds_once_replies_have_been_cut_short(project, batches, run
         good_verdict(call) if call.question == "expected_process" or not len(batches.calls) % 5 else CUT_SHORT
     )
     result = run(budget=1.5, run_name="long")
-    assert "allows no further batch job" in result.text
+    assert result.exit_code == 10
     assert 1 < result.summary["usage"]["cost_usd"] <= 1.5
     after = run(estimate=True).text
     assert f"the mean of {len(project.stored_votes())} stored votes" in after

@@ -30,8 +30,10 @@ def votes_in(store):
     return {file.name for file in files}, Counter((file.name[:64], file.read_bytes()) for file in files)
 
 
-def in_one_case(body):
-    return json.dumps(body, sort_keys=True).replace("_", "").lower()
+def settings_of(call):
+    """All but the schema, which a job names in another field."""
+    config = {key: each for key, each in call.body["generationConfig"].items() if "Schema" not in key}
+    return json.dumps([config, list(call.schema["properties"])], sort_keys=True).replace("_", "").lower()
 
 
 def test_three_rounds_give_the_votes_and_verdicts_of_a_live_run_at_half_the_price(
@@ -56,9 +58,7 @@ def test_three_rounds_give_the_votes_and_verdicts_of_a_live_run_at_half_the_pric
         live = evaluate("outputs/run", run_dir="live", **settings)
     assert votes_in(project.path / "runs/.votes") == votes_in(project.path / "live/.votes")
     assert (batch.exit_code, batch.summary["metrics"]) == (live.exit_code, live.summary["metrics"])
-    assert {in_one_case(call.body["generationConfig"]) for call in batches.calls} == {
-        in_one_case(call.body["generationConfig"]) for call in server.calls
-    }
+    assert set(map(settings_of, batches.calls)) == set(map(settings_of, server.calls))
     ours, theirs = batch.summary["usage"], live.summary["usage"]
     assert (ours["calls"], ours["input_tokens"]) == (theirs["calls"], theirs["input_tokens"])
     assert ours["cost_usd"] == pytest.approx(theirs["cost_usd"] / 2)
