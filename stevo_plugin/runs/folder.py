@@ -9,6 +9,7 @@ from typing import Any
 from stevo_plugin.errors import SetupError
 from stevo_plugin.records import read_stored
 from stevo_plugin.runs.failure_modes import adopt_reported_modes
+from stevo_plugin.runs.garbled import doubt_garbled_verdicts
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import adopt_reference_reports
 from stevo_plugin.runs.run import Run
@@ -66,6 +67,8 @@ def run_in(content: Any, summary: Path) -> Run:
         adopt_reference_reports(run)
     if "failure_modes" not in content and summary.name == SUMMARY:
         adopt_reported_modes(run)
+    if "stevo_version" not in content:
+        doubt_garbled_verdicts(run)
     mark_stale(run)
     return run
 

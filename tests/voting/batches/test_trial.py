@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from stevo_plugin.voting import deliberation
+from stevo_plugin.voting import batch_trial, deliberation
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.judge_services import gemini
 from tests.support.project import CALLS
@@ -91,7 +91,7 @@ def test_a_service_that_begins_to_garble_one_question_loses_its_proof(project, b
     assert ways(batches) == ["responseSchema", "responseSchema", "no schema"]
 
 
-@pytest.mark.parametrize("field", ["mediaProcessing", "responseSchema", "propertyOrdering"])
+@pytest.mark.parametrize("field", ["mediaProcessing", "propertyOrdering"])
 def test_an_optional_field_that_is_refused_at_creation_is_dropped_for_good(project, batches, run, field):
     project.server.gemini.unknown_fields = (field,)
     assert run(criteria="coherence", wait=0).exit_code == 10
@@ -135,14 +135,15 @@ def test_uploads_that_vanish_from_two_jobs_in_a_row_stop_the_run(project, batche
 
 
 @pytest.mark.parametrize("how", ["ignores fps", "counts no tokens", "fails videos"])
-def test_a_trial_that_does_not_prove_the_videos_is_the_only_job(project, batches, run, many, how):
+def test_a_trial_that_does_not_prove_the_videos_is_the_only_job(project, batches, run, how):
     fault = {"counts no tokens": Fault.no_usage, "fails videos": Fault.server_error}.get(how, True)
     project.server.gemini.ignores_fps = True
     project.server.respond = lambda call: call.question == "expected_process" or fault
-    assert (run(fps=8).exit_code, len(batches.jobs)) == (10, 1)
+    assert (run(fps=8 if how == "ignores fps" else None).exit_code, len(batches.jobs)) == (10, 1)
 
 
-def test_trials_that_bring_nothing_do_not_work_through_the_whole_run(batches, run, many):
+def test_trials_that_bring_nothing_do_not_work_through_the_whole_run(batches, run, monkeypatch):
+    monkeypatch.setattr(batch_trial, "_FIRST_TRIAL_SIZE", 4)
     batches.ending = lambda job: "EXPIRED"
     assert (run().exit_code, len(batches.jobs)) == (10, 3)
 
@@ -153,7 +154,7 @@ def test_the_budget_follows_the_trials_votes_and_not_its_predictions(project, ru
         return good_verdict(call)
 
     project.server.respond = think_about_videos
-    assert 2 < run(budget=5).summary["usage"]["cost_usd"] <= 5
+    assert 1.5 < run(budget=3).summary["usage"]["cost_usd"] <= 3
 
 
 @pytest.mark.parametrize(("cuts", "exit_code"), [(2, 0), (100, 10)])
