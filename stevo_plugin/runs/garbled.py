@@ -1,8 +1,7 @@
 """Verdicts that an earlier release drew from garbled replies, which a gate must not trust."""
 
 from stevo_plugin.criteria.replies import is_nonsense
-from stevo_plugin.runs.failure_modes import reported_responses
-from stevo_plugin.runs.layout import read_report_file, report_path
+from stevo_plugin.runs.layout import read_report_file, report_path, reported_responses
 from stevo_plugin.runs.run import Judging, Run
 
 _WARNING = "The judge gave a garbled reply. Judge this run again to ask it again."
