@@ -20,7 +20,8 @@ from stevo_plugin.judges.interface import (
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.judges.responses import Resend
 from stevo_plugin.text import counted
-from stevo_plugin.voting.batch_jobs import CHECK_RUN, BatchJob, FailureKind, JobLog, Lesson, RequestFailure
+from stevo_plugin.voting.batch_jobs import CHECK_RUN, BatchJob, JobLog
+from stevo_plugin.voting.batch_notes import FailureKind, Lesson, RequestFailure
 from stevo_plugin.voting.batch_trial import EndedRequest, JobReview
 from stevo_plugin.voting.caller import vote_in
 from stevo_plugin.voting.deliberation import Ballot, VotingContext

@@ -22,103 +22,28 @@ A run folder is named by its path from the store's parent. No file's time is rea
 
 import os
 import shutil
-import socket
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import StorageError
 from stevo_plugin.judges.batches import BatchService, judge_record
-from stevo_plugin.judges.interface import Image, Judge, Request, Video
-from stevo_plugin.liveness import own_start_time, process_lives
+from stevo_plugin.judges.interface import Judge
 from stevo_plugin.storage import write_bytes, write_once
 from stevo_plugin.text import counted
-from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.voting.batch_findings import JobResultsLost, JobWithoutResults
+from stevo_plugin.voting.batch_notes import Asking, Lesson, RequestFailure, Sender, ballot_in, ballots_note
 from stevo_plugin.voting.batch_records import read_record, record_bytes, require_record, unreadable_record
 from stevo_plugin.voting.deliberation import Ballot
 from stevo_plugin.voting.store import FORMAT, VoteStore
 from stevo_plugin.voting.usage import Usage
 
-FailureKind = Literal["again", "unusable", "final", "fatal", "doubted"]
-
 CHECK_RUN = "stevo check --live"
 """What stands for a run folder in the job of a live check."""
-
-_SILENT_SECONDS = 900
-
-
-@dataclass(frozen=True)
-class RequestFailure:
-    """Why a request of a job gave no good vote."""
-
-    kind: FailureKind
-    """`again` and `unusable` are asked again, `final` is its item's error, and `fatal` stops the run.
-    A `doubted` vote is stored."""
-    reason: str
-
-
-@dataclass(frozen=True)
-class Asking:
-    """How a job asks."""
-
-    stage: Literal["trial", "retrial", "proved"]
-    """A retrial follows a job that failed."""
-    schema: bool
-    """Whether all its requests have one. Replies under a schema prove nothing about free text."""
-    omitted: list[str]
-    """The optional fields that its requests leave out."""
-
-    @property
-    def is_trial(self) -> bool:
-        return self.stage != "proved"
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """What a job that has ended says about the service."""
-
-    outcome: Literal["proved", "failed", "expired", "fruitless"]
-    avoid: list[str] | None = None
-    """The optional fields to leave out from now on, in hope of usable replies. None changes nothing."""
-
-
-@dataclass
-class Sender:
-    """The process that sends a job, and how far it has come."""
-
-    host: str
-    pid: int
-    started: float
-    seen: float
-    reserved: float = 0.0
-    """The dollars that a budget sets aside for the job."""
-    files: list[str] = field(default_factory=list)
-    input: str | None = None
-    omitted: list[str] = field(default_factory=list)
-    """The keys that were claimed and then left out."""
-    left: bool = False
-    uncreated: bool = False
-    """It left knowing that the service has no such job."""
-    fault: str = ""
-    """The service's answer when it did not accept the job."""
-
-    @classmethod
-    def here(cls, now: float, reserved: float) -> "Sender":
-        return cls(socket.gethostname(), os.getpid(), own_start_time(), now, reserved)
-
-    def is_gone(self, now: float) -> bool:
-        """A wrong yes costs some uploads and no vote, since the job's `decision` lets only one go on."""
-        if self.left or now - self.seen > _SILENT_SECONDS:
-            return True
-        if self.host != socket.gethostname():
-            return False
-        return not process_lives(self.pid, started=self.started)
 
 
 @dataclass(frozen=True)
@@ -245,41 +170,10 @@ class BatchJob:
     def ballots(self, judge: Judge) -> dict[str, Ballot]:
         """Those that are out, as they were sent, whether or not their items and files still exist."""
         note = self.read("ballots")
-        return {key: _ballot_in(note, key, judge) for key in self.requests}
+        return {key: ballot_in(note, key, judge) for key in self.requests}
 
     def _path(self, note: str) -> Path:
         return self.folder / f"{note}.json"
-
-
-def _ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[str, Any]:
-    texts, stems = {}, {}
-    for ballot in ballots:
-        request, media = ballot.request, ballot.request.media
-        text = [request.prompt, ballot.question.schema["properties"]]
-        digest = json_sha256(text)
-        texts[digest] = text
-        stems[ballot.stem] = {
-            "purpose": ballot.purpose,
-            "text": digest,
-            "media": media.sha256,
-            "video": asdict(media.info) if isinstance(media, Video) else None,
-            "schema": bool(request.schema),
-        }
-    return {"runs": dict(runs), "stems": stems, "texts": texts}
-
-
-def _ballot_in(note: Mapping[str, Any], key: str, judge: Judge) -> Ballot:
-    stem, _, index = key.rpartition("-")
-    asked = note["stems"][stem]
-    prompt, properties = note["texts"][asked["text"]]
-    *evidence, (name, answer) = properties.items()
-    question = Question(name=name, rubric="", evidence=dict(evidence), answer=answer)
-    media: Video | Image = Image(path=Path(), sha256=asked["media"])
-    if asked["video"]:
-        media = Video(path=Path(), sha256=asked["media"], info=VideoInfo(**asked["video"]))
-    schema = question.schema if asked.get("schema", True) else {}
-    request = Request(question=name, prompt=prompt, schema=schema, media=media)
-    return Ballot(judge, question, request, asked["purpose"], stem, int(index))
 
 
 class JobLog:
@@ -357,7 +251,7 @@ class JobLog:
         job, number = BatchJob(self._folder / job_id, **plan), self._last + 1
         job.write("plan", {"number": number, "plan": plan})
         job.write("asking", asdict(asking))
-        job.write("ballots", _ballots_note(ballots, runs))
+        job.write("ballots", ballots_note(ballots, runs))
         job.write("sender", asdict(sender))
         write_once(self._path(number), record_bytes(plan), durable=True)
         self._load(number)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from stevo_plugin.judges.interface import JudgeError
 from stevo_plugin.judges.prices import Prices
-from stevo_plugin.voting.batch_jobs import Asking, BatchJob, JobLog, RequestFailure
+from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
+from stevo_plugin.voting.batch_notes import Asking, RequestFailure
 from stevo_plugin.voting.batch_trial import next_asking, trial_ballots
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot

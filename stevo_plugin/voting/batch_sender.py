@@ -8,7 +8,8 @@ from stevo_plugin.errors import failure_text
 from stevo_plugin.judges.batch_submission import JobSubmission
 from stevo_plugin.judges.batches import BatchService
 from stevo_plugin.judges.interface import Judge, JudgeError, RateLimited
-from stevo_plugin.voting.batch_jobs import BatchJob, JobLog, Sender
+from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
+from stevo_plugin.voting.batch_notes import Sender
 from stevo_plugin.voting.batch_planner import JobPlan
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.estimate import TokenForecast

@@ -14,7 +14,8 @@ from stevo_plugin.errors import failure_text
 from stevo_plugin.judges.batches import UploadRefused
 from stevo_plugin.judges.interface import Judge, JudgeError, RateLimited, UnusableReply, Video
 from stevo_plugin.judges.responses import Resend
-from stevo_plugin.voting.batch_jobs import Asking, BatchJob, JobLog, Lesson
+from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
+from stevo_plugin.voting.batch_notes import Asking, Lesson
 from stevo_plugin.voting.deliberation import Ballot
 from stevo_plugin.voting.store import Vote
 

@@ -71,8 +71,8 @@ def test_three_commands_against_a_service_that_garbles_everything_buy_only_trial
 @pytest.mark.parametrize("garbling", ["key names", "empty texts", "nulls"])
 def test_replies_that_a_schema_garbles_are_asked_for_with_none(project, batches, run, garbling):
     project.server.gemini.garbles, project.server.gemini.garbling = EVERY_WAY[:2], garbling
-    result = run()
-    assert (result.exit_code, len(project.stored_votes())) == (0, CALLS)
+    result = run(criteria="state")
+    assert (result.exit_code, len(project.stored_votes())) == (0, 2 + 6)
     assert ways(batches) == ["responseSchema", "no schema", "no schema"]
     assert not any("under this schema" in call.prompt for call in batches.calls)
 
