@@ -15,7 +15,7 @@ from tests.support.workspace import ScriptedJudge, good_answer
 
 JUG = {"pattern": "jug*"}
 COHERENT = json.dumps(
-    {"main_subject": "", "notes": "", "coherence": True}
+    {"main_subject": "A jug.", "notes": "", "coherence": True}
     | dict.fromkeys(["subject_disappears", "subject_reappears", "background_cut"], False)
     | dict.fromkeys(["state_jump", "blackout_reset", "teleport"], False)
 )
