@@ -17,6 +17,7 @@ from stevo_plugin.scoring.figures import Final
 from stevo_plugin.scoring.paired import scene_numbers
 from stevo_plugin.scoring.published import LATER_PUBLISHED, PUBLISHED, Published
 from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.text import some
 
 TEXT_SCENE_SIZES = (3,) * 67 + (2,) * 2 + (1,) * 16
 """The released set: 221 tasks in 85 scenes."""
@@ -111,7 +112,7 @@ def like_runs(runs: Sequence[Run], named: Sequence[Target], sample: int | None =
         raise SetupError(f"The baseline {table.name} has no verdicts. Judge it, or plan with --like MODEL.")
     at_hand = [sum(not task.missing for task in seed.tasks.values()) for seed in table.seeds]
     videos = [min(count, sum(sizes)) for count in at_hand]
-    return KnownBaseline(table.name, metrics, watched, sizes, videos)
+    return KnownBaseline(some([run.name for run in runs], 3), metrics, watched, sizes, videos)
 
 
 def sampled_sizes(scene_sizes: Sequence[int], sample: int | None) -> list[int]:

@@ -90,6 +90,8 @@ class GatePlan:
     affordable: Purchase | None
     """None with no budget, or with one that does not cover a seed a side."""
     one_seed: Purchase
+    seeds_to_pass: int | None
+    """With which a model that is as good passes as often as a drop is caught. None if no number will do."""
 
 
 def plan_gate(
@@ -118,6 +120,7 @@ def plan_gate(
         budget=budget,
         affordable=_purchase(planner, cost, affordable) if affordable else None,
         one_seed=_purchase(planner, cost, 1),
+        seeds_to_pass=fewest_seeds(lambda seeds: planner.chance_to_pass(seeds) >= planner.power),
     )
 
 

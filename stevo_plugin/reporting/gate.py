@@ -1,7 +1,7 @@
 """A gate's result with its words: what a summary stores, and what every output shows."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -101,10 +101,8 @@ class GateReport(GateResult):
             yield Table("Floors, in %", header, [_floor_row(floor) for floor in self.floors])
         if self.comparisons:
             yield from self._against_baseline()
-        checks: list[Floor | Comparison] = [*self.comparisons, *self.floors]
-        yield from _seed_table("candidate", self.candidates, {str(c.target): c.seed_rates for c in checks})
-        rates = {str(each.target): each.baseline_seed_rates for each in self.comparisons}
-        yield from _seed_table("baseline", self.baselines, rates)
+        if len(self.candidates) > 1 or len(self.baselines) > 1:
+            yield self._seed_ranges()
         for side, outcome in (("candidate", "failed"), ("baseline", "passed")):
             if gaps := [f"{gap.task_id} ({gap.reason})" for gap in self.without_verdict if gap.side == side]:
                 yield f"Without a verdict in the {side}, so counted as {outcome} there: {some(gaps)}"
@@ -113,13 +111,27 @@ class GateReport(GateResult):
         if self.screening:
             yield SCREENING_NOTICE
 
+    def _seed_ranges(self) -> Table:
+        checks: list[Floor | Comparison] = [*self.comparisons, *self.floors]
+        ours = {str(each.target): each.seed_rates for each in checks if each.seed_rates}
+        theirs = {str(each.target): each.baseline_seed_rates for each in self.comparisons}
+        header = ["metric", f"this, {counted(len(self.candidates), 'seed')}"]
+        rows = [[name, _range_text(rates)] for name, rates in ours.items()]
+        if self.baselines:
+            header.append(f"baseline, {counted(len(self.baselines), 'seed')}")
+            rows = [[name, cell, _range_text(theirs.get(name, ()))] for name, cell in rows]
+        return Table(
+            "Each side's runs are averaged as seeds of one model. Their own rates, in %", header, rows
+        )
+
     def _against_baseline(self) -> Iterator[Block]:
         yield Table(
-            f"Against the baseline {' + '.join(self.baselines)}, in %",
+            f"Against the baseline {some(self.baselines, 3)}, in %",
             ("metric", "baseline", "this", "change (95% interval)", "margin", "p (Holm)", "result"),
             [_comparison_row(comparison) for comparison in self.comparisons],
         )
-        yield from _detectable_drops(self.comparisons)
+        if self.status != "incomplete":
+            yield from _detectable_drops(self.comparisons)
         for each in self.comparisons:
             if each.status != "failed":
                 continue
@@ -154,16 +166,21 @@ def _reason(check: Floor | Comparison) -> str | None:
 
 def _floor_row(floor: Floor) -> list[str]:
     rate = percent_with_interval(floor.rate, floor.ci95)
+    if floor.status == "incomplete":
+        rate = f"at least {percent(floor.rate)}"
     return [str(floor.target), rate, f"{100 * floor.minimum:g}", str(floor.tasks), floor.status]
 
 
 def _comparison_row(each: Comparison) -> list[str]:
+    name, margin = str(each.target), "" if each.margin is None else f"{100 * each.margin:g}"
+    if each.status == "incomplete":  # its figures are the worst case, and no result
+        return [name, percent(each.baseline_rate), "n/a", "", margin, "", each.status]
     return [
-        str(each.target),
+        name,
         percent(each.baseline_rate),
         percent(each.candidate_rate),
         points_with_interval(each.difference, each.ci95),
-        "" if each.margin is None else f"{100 * each.margin:g}",
+        margin,
         "" if each.p_adjusted is None else p_text(each.p_adjusted),
         each.status,
     ]
@@ -178,8 +195,8 @@ def _detectable_drops(comparisons: Sequence[Comparison]) -> Iterator[str]:
     yield f"{text}, and up to {percent(drops[-1][0])} in the others." if len(drops) > 1 else f"{text}."
 
 
-def _seed_table(side: str, runs: Sequence[str], rates: Mapping[str, Sequence[float]]) -> Iterator[Table]:
-    rows = [[target, *map(percent, each)] for target, each in rates.items() if each]
-    if len(runs) > 1 and rows:
-        title = f"The {side} is {len(runs)} runs, averaged as seeds of one model. Each one, in %"
-        yield Table(title, ("metric", *runs), rows)
+def _range_text(rates: Sequence[float]) -> str:
+    if not rates:
+        return ""
+    lowest, highest = percent(min(rates)), percent(max(rates))
+    return lowest if lowest == highest else f"{lowest} to {highest}"

@@ -103,7 +103,7 @@ def check_words(finding: found.CheckFinding) -> Worded:
             clause = f"covers {scenes}, and no drop can be significant with fewer than {finding.needed}"
         case found.TooFewPasses():
             scenes = counted(finding.scenes, "scene")
-            clause = f"has a pass to lose in {scenes} of the baseline, too few for a drop to be significant"
+            clause = f"passes in {scenes} of the baseline, too few for a drop to show"
         case found.MarginTooWide():
             clause = (
                 f"can drop by {percent(finding.possible_drop)} points at most, which is within its margin"
@@ -126,6 +126,9 @@ def warning_texts(cautions: Sequence[found.GateCaution], *, several_seeds: bool)
 def _warning_text(
     caution: found.GateCaution, others: Sequence[found.GateCaution], several_seeds: bool
 ) -> str:
+    if isinstance(caution, found.TooFewPasses):
+        blind = listed([each.target for each in others if isinstance(each, found.TooFewPasses)])
+        return f"The baseline passes {blind} in too few scenes for a drop to show."
     if isinstance(caution, found.CheckFinding):
         return str(check_words(caution))
     match caution:

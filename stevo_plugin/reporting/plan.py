@@ -1,5 +1,6 @@
 """A plan for a gate, in words and as JSON."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -33,6 +34,8 @@ def plan_blocks(plan: GatePlan, basis: PriceBasis) -> Iterator[Block]:
         yield _budget_text(plan, plan.budget)
     purchases = {each.seeds: each for each in (plan.needed, plan.affordable) if each}
     if purchases:
+        if min(purchases) < (plan.seeds_to_pass or math.inf):
+            yield _passing_text(plan)
         yield from _tables(plan, list(purchases.values()))
     yield from assumptions(plan, basis)
 
@@ -44,6 +47,7 @@ def plan_json(plan: GatePlan, basis: PriceBasis) -> dict[str, Any]:
         **_purchase_json(plan.needed if plan.wanted else plan.affordable),
         "power": plan.power,
         "detect": [asdict(each) for each in plan.wanted],
+        "seeds_to_pass": plan.seeds_to_pass,
         "budget": plan.budget,
         "within_budget": None if plan.budget is None else _purchase_json(plan.affordable),
         "baseline": plan.baseline.name,
@@ -122,6 +126,13 @@ def _budget_text(plan: GatePlan, budget: float) -> str:
     if plan.needed is None:
         return f"{text}."
     return f"{text}, which is {'enough' if plan.affordable.seeds >= plan.needed.seeds else 'too few'}."
+
+
+def _passing_text(plan: GatePlan) -> str:
+    goal = f"For another model that is as good to pass {100 * plan.power:g}% of the time"
+    if plan.seeds_to_pass is None:
+        return f"{goal}, no number of seeds is enough: it takes more tasks or wider margins."
+    return f"{goal}, it takes {counted(plan.seeds_to_pass, 'seed')} a side."
 
 
 def _tables(plan: GatePlan, purchases: list[Purchase]) -> Iterator[Table]:

@@ -150,6 +150,7 @@ def test_an_abstention_outside_the_gated_metrics_does_not_matter(gate):
 def test_control_that_was_selected_and_not_finished_is_a_gap_and_is_not_left_out(gate, reason, unfinished):
     result = gate(leave_open(run(), "control", unfinished, reason), baselines=[run("old")])
     assert (result.exit_code, result.left_out, len(result.without_verdict)) == (10, {}, len(unfinished))
+    assert "observation_control 100.0 n/a 20 incomplete" in text_of(result)
     assert {gap.cause for gap in result.without_verdict} == {"cut_off" if reason == "stopped" else reason}
     with pytest.raises(SetupError, match="Finish judging it"):
         gate(run(), baselines=[leave_open(run("old"), "control", unfinished, reason)])
@@ -332,11 +333,11 @@ def test_both_sides_notices_are_warnings(gate):
     assert found == [("candidate", "plain"), ("baseline", "tasks_share_videos")]
 
 
-def test_seeds_are_named_with_their_rates_and_checkpoints_are_noticed(gate):
+def test_the_range_of_the_seeds_is_shown_and_checkpoints_are_noticed(gate):
     seeds = [run("a", failing=IDS[:30]), run("b")]
     result = gate(*seeds, minimums=["state_progress=0.5"])
     assert (result.floors[0].seed_rates, result.warnings) == ([0.25, 1], [])
-    assert "seeds of one model. Each one, in % metric a b state_progress 25.0 100.0" in text_of(result)
+    assert "this, 2 seeds state_progress 25.0 to 100.0" in text_of(result)
     for key, warned in (("seed", False), ("step", True)):
         for number, each in enumerate(seeds):
             each.generator = {"model": "m", key: number}

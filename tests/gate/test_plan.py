@@ -57,6 +57,7 @@ def test_a_plan_counts_both_sides_videos_their_votes_and_the_predictions(plan):
     found = plan(*LINGBOT, *COHERENCE)
     assert (found["seeds"], found["videos"], found["noise"]) == (2, 4 * 85, "assumed")
     assert (found["fewest_calls"], found["calls"]) == (340 * 9 + 85, 340 * 15 + 85)
+    assert plan(*LINGBOT, "--detect=coherence=0.4")["seeds_to_pass"] == found["seeds_to_pass"] == 2
     assert found["days"] == -(-found["calls"] // 250)
     batch = plan(*LINGBOT, *COHERENCE, "--tier=batch")
     assert batch["cost_usd"] == pytest.approx(found["cost_usd"] / 2, abs=0.01)
