@@ -46,11 +46,14 @@ def more_seeds(spec: GateSpec, runs: Sequence[Run], seeds: int, *, if_alike: boo
     # A baseline's summary may have been moved, so only the candidate's says where videos go.
     output_root = first.outputs.parent if first.outputs else Path("outputs")
     baselines = [path.parent if path.name == "summary.json" else path for path in spec.baseline_files]
+    ours, theirs = _folder_stem(first), _folder_stem(spec.baselines[0])
+    if theirs == ours:  # as where CI writes every release to one folder
+        theirs += "_baseline"
     return MoreSeeds(
         if_alike=if_alike,
         sides=[
-            _side("baseline", spec.baselines, baselines, seeds, output_root),
-            _side("candidate", runs, [run.folder for run in runs], seeds, output_root),
+            _side("baseline", spec.baselines, baselines, seeds, output_root / theirs),
+            _side("candidate", runs, [run.folder for run in runs], seeds, output_root / ours),
         ],
         run_dir=_from_here(first.folder.parent),
         sample=None if first.sample is None else len(first.sample),
@@ -58,13 +61,11 @@ def more_seeds(spec: GateSpec, runs: Sequence[Run], seeds: int, *, if_alike: boo
     )
 
 
-def _side(side: Side, runs: Sequence[Run], paths: Sequence[Path], seeds: int, root: Path) -> SeedsOfSide:
+def _side(side: Side, runs: Sequence[Run], paths: Sequence[Path], seeds: int, outputs: Path) -> SeedsOfSide:
     first = runs[0]
     made = first.generator or {}
     used = {(run.generator or {}).get("seed") for run in runs}
-    folder = (first.outputs or first.folder).name.removesuffix(f"_seed{made.get('seed')}")
-    # The generator names a folder MODEL_RUN, and with --seeds MODEL_RUN_seedN.
-    model = made.get("model")
+    model, folder = made.get("model"), outputs.name
     by_generator = model is not None and folder.startswith(f"{model}_")
     taken = {run.outputs.name for run in runs if run.outputs}
     unused = (seed for seed in count(1) if seed not in used and f"{folder}_seed{seed}" not in taken)
@@ -73,12 +74,18 @@ def _side(side: Side, runs: Sequence[Run], paths: Sequence[Path], seeds: int, ro
         runs=[_from_here(path) for path in paths],
         name=first.name,
         new_seeds=list(islice(unused, seeds - len(runs))),
-        outputs=_from_here(root / folder),
+        outputs=_from_here(outputs),
         model=model if by_generator else None,
         run_name=folder.removeprefix(f"{model}_") if by_generator else None,
         checkpoint=made.get("checkpoint"),
         step=made.get("step"),
     )
+
+
+def _folder_stem(run: Run) -> str:
+    """The generator names a folder MODEL_RUN, and with --seeds MODEL_RUN_seedN."""
+    seed = (run.generator or {}).get("seed")
+    return (run.outputs or run.folder).name.removesuffix(f"_seed{seed}")
 
 
 def _from_here(path: Path) -> str:

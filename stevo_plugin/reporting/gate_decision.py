@@ -1,5 +1,6 @@
 """A gate's first sentence: the decision, and what it rules out."""
 
+from operator import attrgetter
 from typing import assert_never
 
 from stevo_plugin.gate.findings import DropNotRuledOut, DropWithinMargin, MetricLeftOut, VideosOfBaseline
@@ -38,7 +39,8 @@ def decision_text(gate: GateResult) -> str:
 
 
 def _failures(gate: GateResult) -> str:
-    checks: list[Floor | Comparison] = [*gate.floors, *gate.comparisons]
+    """Floors, then the largest drops."""
+    checks: list[Floor | Comparison] = [*gate.floors, *sorted(gate.comparisons, key=attrgetter("difference"))]
     clauses = [
         check_words(each.finding).clause for each in checks if each.finding and each.status == "failed"
     ]

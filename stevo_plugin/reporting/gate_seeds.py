@@ -31,8 +31,8 @@ def seed_advice(gate: GateResult) -> list[str]:
             )
     paragraphs.append(
         f"Go to {gate.seeds_needed} seeds a side in one step, since gating after each one makes a wrong "
-        "decision likelier. The runs at hand are reused. Add the options that you gave before for the tasks, "
-        "the model and the judge:"
+        "decision likelier. The runs at hand are reused. Make the baseline's seeds with its own weights, and "
+        "add the options that you gave before for the tasks, the model and the judge:"
     )
     return paragraphs
 

@@ -69,6 +69,11 @@ def test_the_commands_make_only_the_new_seeds_and_keep_the_gates_options(gate):
     assert f"\n    {result.commands[0]}\n" in markdown_summary([candidate], result)
 
 
+def test_two_sides_that_used_one_folder_do_not_share_their_new_seeds(gate):
+    result = gate(noisy("v2", 6, "m_ci", model="m"), baselines=[noisy("v1", 0, "m_ci", model="m")])
+    assert [side.run_name for side in result.more_seeds.sides] == ["ci_baseline", "ci"]
+
+
 def test_videos_from_another_generator_get_no_generate_command(gate):
     result = gate(noisy("new", 6), baselines=[noisy("old", 0)])
     assert [command.split()[0] for command in result.commands] == ["pytest", "pytest", "stevo"]
