@@ -15,6 +15,7 @@ from stevo_plugin.reporting.leaderboard import (
 from stevo_plugin.reporting.paper_table import as_latex
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.leaderboard import Leaderboard
 from stevo_plugin.scoring.published import PUBLISHED
 from stevo_plugin.scoring.seeds import check_seeds
@@ -92,6 +93,7 @@ def _models(args: argparse.Namespace) -> dict[str, list[Run]]:
     name, count = Counter(name for name, _ in models).most_common(1)[0]
     if count > 1:
         raise SetupError(f"{name} is given {count} times. Give each model once, under a name of its own.")
+    mark_stale_together([run for _, seeds in models for run in seeds])
     return dict(models)
 
 

@@ -33,6 +33,7 @@ def merge_runs(parts: Sequence[Run], out: Path) -> Run:
         shard_videos={},
         input_findings=list(dict.fromkeys(finding for part in parts for finding in part.input_findings)),
         input_notices=list(dict.fromkeys(notice for part in parts for notice in part.input_notices)),
+        store=parts[0].store if len({part.store for part in parts}) == 1 else None,
         gate=None,
     )
     for name, source in _files(parts).items():

@@ -15,7 +15,7 @@ from stevo_plugin.recording.editing import editing
 from stevo_plugin.recording.task_update import ELSEWHERE, Digest, TaskUpdate
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.input_findings import VideosAbsent
-from stevo_plugin.runs.layout import SUMMARY
+from stevo_plugin.runs.layout import STORE, SUMMARY
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run
@@ -92,7 +92,7 @@ class RunUpdate:
         run.outputs = self.submission.folder
         run.camera = self.submission.camera
         run.sample = self.sample
-        run.store = self.store
+        run.store = None if self.store == self.folder.parent / STORE else self.store
         if self.generator or not absent:  # the manifest may have gone with the videos
             run.generator = self.generator
         run.input_notices = []

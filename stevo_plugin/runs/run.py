@@ -99,7 +99,7 @@ class Run:
     generator: dict[str, Any] | None = None
     """What made the videos, as the outputs folder's manifest says."""
     store: Path | None = None
-    """The vote store that the last command used."""
+    """The vote store that the last command used, unless it lies beside the run folder."""
     input_findings: list[InputFinding] = field(default_factory=list)
     input_notices: list[str] = field(default_factory=list)
     """What the last command noticed about its inputs. `notices` adds what the results show."""

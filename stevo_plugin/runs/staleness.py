@@ -1,6 +1,7 @@
 """Verdicts whose votes an overwrite has discarded, from whichever run folder. They count nowhere."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +14,8 @@ _OVERWRITTEN = "Its votes have been overwritten. Run the command that judged it 
 
 
 def mark_stale(run: Run, offered: Path | None = None) -> None:
-    """By the store that the run names, if that is there. For a summary that was moved, by one at hand."""
-    stores = (run.store, offered, run.folder.parent / STORE, Path("runs", STORE))
-    store = next((each for each in stores if each and each.is_dir()), None)
+    """By the run's own store, if that is there. For a summary that was moved, by another that is at hand."""
+    store = _first_at_hand([_store_of(run), offered, run.folder.parent / STORE, Path("runs", STORE)])
     if store is None:
         return
     log = VoteStore(store).discards
@@ -30,9 +30,9 @@ def mark_stale(run: Run, offered: Path | None = None) -> None:
 
 def mark_stale_together(runs: Sequence[Run]) -> None:
     """The store that one run names is at hand for the others, such as a baseline kept in a repository."""
-    offered = next((run.store for run in runs if run.store and run.store.is_dir()), None)
+    offered = _first_at_hand(map(_store_of, runs))
     for run in runs:
-        if offered and run.store != offered:
+        if _first_at_hand([_store_of(run)]) is None:
             mark_stale(run, offered)
 
 
@@ -43,3 +43,12 @@ def overwrites_of(run: Run, judging: Judging, task_id: str, log: DiscardLog) -> 
         return []
     criterion = run.criteria[judging.criterion]
     return log.overwrites_of(subjects_of(task.video_sha256, criterion, judging.settings))
+
+
+def _store_of(run: Run) -> Path:
+    return run.store or run.folder.parent / STORE
+
+
+def _first_at_hand(stores: Iterable[Path | None]) -> Path | None:
+    # Unlike Path.is_dir, this does not raise for a folder that may not be entered.
+    return next((store for store in stores if store and os.path.isdir(store)), None)  # noqa: PTH112

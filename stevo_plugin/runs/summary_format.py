@@ -254,7 +254,7 @@ class StoredRun(TypedDict):
     generator: NotRequired[dict[str, Any] | None]
     """What made the videos: model, settings, checkpoint, step, seed and benchmark_prompts."""
     store: NotRequired[str | None]
-    """The vote store that the last command used."""
+    """The vote store that the last command used, unless it lies beside the run folder."""
     input_findings: NotRequired[list[InputFinding]]
     """What the last command noticed about its inputs. `notices` has them in words."""
     input_notices: NotRequired[list[str]]

@@ -16,7 +16,7 @@ IDS = ["ice_cardboard", "ice_curtain", "jug_cardboard", "sand_curtain"]
 FAILED = {"ice_cardboard": "reset", "ice_curtain": "only_in_view", "jug_cardboard": "reset"}
 BUDGET = 5
 """In dollars. A call costs 1, and is forecast at over 3."""
-HINT = "add --stevo-diagnose"
+HINT = "add diagnose="
 
 
 @pytest.fixture

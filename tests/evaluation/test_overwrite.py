@@ -203,6 +203,15 @@ def test_a_summary_that_was_copied_away_goes_stale_only_where_its_store_is_at_ha
     assert standing(baseline) == ("final", {})
 
 
+def test_the_candidates_store_is_at_hand_for_its_baseline(workspace, stevo):
+    elsewhere = {"cache_dir": "shared/votes", **ARTIFACT}
+    shutil.copy(workspace.evaluate(**elsewhere).run_dir / "summary.json", "release.json")
+    again = workspace.evaluate(run_name="next", overwrite=True, baseline="release.json", **elsewhere)
+    assert again.exit_code == 10
+    code, _, error = stevo("summarize", "runs/next", "--baseline=release.json")
+    assert (code, "baseline has no verdict" in error) == (4, True)
+
+
 @pytest.mark.parametrize(
     "other", [{"cache_dir": "elsewhere"}, {"judge": ScriptedJudge("other")}, {"criteria": "coherence"}]
 )

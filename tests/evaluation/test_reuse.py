@@ -139,7 +139,7 @@ def test_another_model_or_judge_is_refused_but_moved_outputs_are_not(workspace):
         {"judge": ScriptedJudge("other")},
         {"judge": "screen", "protocol": "physics"},
     ):
-        with pytest.raises(SetupError, match="--stevo-run-name"):
+        with pytest.raises(SetupError, match="run_name="):
             workspace.evaluate(**options)
     assert workspace.summary() == before
     workspace.outputs.rename(workspace.path / "outputs/moved")

@@ -31,11 +31,11 @@ SCENES = {f"scene{number}": {"level": 1 + number % 3} for number in range(9)}
 @pytest.mark.parametrize(
     ("options", "phrase"),
     [
-        ({"criteria": "physics"}, "--stevo-protocol=physics"),
-        ({"ensemble_size": 0}, "--stevo-ensemble-size=0"),
-        ({"budget": float("nan")}, "--stevo-budget=nan"),
-        ({"shard": "0/2"}, "--stevo-shard=0/2"),
-        ({"sample": 0}, "--stevo-sample=0"),
+        ({"criteria": "physics"}, "protocol=physics"),
+        ({"ensemble_size": 0}, "ensemble_size=0"),
+        ({"budget": float("nan")}, "budget=nan"),
+        ({"shard": "0/2"}, "shard=0/2"),
+        ({"sample": 0}, "sample=0"),
         ({"run_name": "../up"}, "plain folder name"),
         ({"judge": ["screen", "gemini:m"]}, "cannot sit on a panel"),
         ({"overwrite": True, "offline": True}, "Choose one"),
@@ -200,7 +200,7 @@ def test_a_sample_of_a_finished_run_does_not_shrink_its_gate(workspace, stevo):
 def test_the_estimate_gives_days_and_the_size_of_stored_votes(workspace):
     workspace.judge.daily_calls = 10
     first = workspace.evaluate(estimate=True).text
-    assert all(phrase in first for phrase in ("takes 3 to 5 days", "--stevo-tier=batch", "assumes 1,000"))
+    assert all(phrase in first for phrase in ("takes 3 to 5 days", "tier=batch", "assumes 1,000"))
     workspace.judge.tokens = Tokens(input=1000, output=3000)
     workspace.evaluate(pattern="ice*")
     second = workspace.evaluate(estimate=True, criteria="artifact").text

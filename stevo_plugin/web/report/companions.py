@@ -15,6 +15,7 @@ from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import REPORT, SUMMARY
 from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.paired import Paired, task_pairs
 from stevo_plugin.scoring.parts import with_judges_of
 from stevo_plugin.scoring.seeds import check_seeds
@@ -78,6 +79,7 @@ def gather_runs(
     if gate and not found:
         found = _gate_baselines(seeds, gate)
     found = found or _again(runs, "--baseline", last.baselines)
+    mark_stale_together([*seeds, *found])
     runs.baselines = [with_judges_of(run, seeds[0]) for run in found]
     check_seeds(runs.baselines)
     runs.gated_against = gate is not None and _saw(gate, seeds, runs.baselines)
