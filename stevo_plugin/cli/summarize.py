@@ -24,7 +24,7 @@ from stevo_plugin.reporting.scores import SCORE_COLUMNS, model_cells, score_bloc
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY, summary_file
 from stevo_plugin.runs.run import Run
-from stevo_plugin.runs.staleness import mark_stale
+from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.diagnosis import Diagnosis
 from stevo_plugin.scoring.hiding_cost import HidingCost, cost_of_hiding, is_visible_run, judged_only_in_view
 from stevo_plugin.scoring.parts import scored_part
@@ -124,8 +124,7 @@ def _decide(spec: GateSpec, paths: Sequence[Path], runs: Sequence[Run]) -> GateR
                 f"{each.folder} lacks shard {some(missing)}, and a gate needs the whole run. Join the shards "
                 "with `stevo merge`, then gate the merged folder."
             )
-    for baseline in spec.baselines:  # a copied summary may no longer lead to its own store
-        mark_stale(baseline, runs[0].store)
+    mark_stale_together([*runs, *spec.baselines])
     check_gate(spec, runs, None)
     unfinished = " ".join(_replaced_videos(runs)) or None
     return gate_report(evaluate_gate(spec, runs, None, unfinished=unfinished))
