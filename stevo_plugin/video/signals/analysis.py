@@ -11,7 +11,13 @@ import numpy as np
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video.info import REPLACE_IT
-from stevo_plugin.video.signals.blockers import blocker_gaps, is_blank, until_the_sheet_leaves, zoomed
+from stevo_plugin.video.signals.blockers import (
+    blocker_gaps,
+    held_before_the_subject,
+    is_blank,
+    until_the_sheet_leaves,
+    zoomed,
+)
 from stevo_plugin.video.signals.camera import AWAY, FEWEST_CELLS, Camera, close_loop
 from stevo_plugin.video.signals.change import SMALLEST, moves_on, outcome_of, same_scene
 from stevo_plugin.video.signals.findings import Signals
@@ -117,8 +123,8 @@ def analyze(path: Path) -> Signals:
     """Raises `VideoError` for a file that cannot be decoded."""
     views, jumps = _read(path)
     views = close_loop(views)
-    gaps = _gaps(views, jumps)
-    gap = max(gaps, key=lambda each: (each.after is not None, each.last - each.first), default=None)
+    gaps = hidden_gaps(views, jumps)
+    gap = longest_gap(gaps)
     outcome, change = outcome_of(views, gap, gap.after) if gap and gap.after is not None else (None, None)
     cuts = [jump for jump in jumps if not any(_explains(each, jump, views) for each in gaps)]
     ends_blank = _ends_blank(views, gap)
@@ -153,9 +159,17 @@ def _read(path: Path) -> tuple[list[View], list[Step]]:
     return buffer.views, jumps.finish()
 
 
-def _gaps(views: Sequence[View], jumps: Sequence[Step]) -> list[HiddenGap]:
+def longest_gap(gaps: Sequence[HiddenGap]) -> HiddenGap | None:
+    """One after which the scene shows again comes before any other."""
+    return max(gaps, key=lambda each: (each.after is not None, each.last - each.first), default=None)
+
+
+def hidden_gaps(
+    views: Sequence[View], jumps: Sequence[Step], *, large_blockers: bool = True
+) -> list[HiddenGap]:
     """Where two causes claim the same time, the one with the more specific evidence has it."""
-    blocked = (gap.shifted(shot.start) for shot in _shots(views, jumps) for gap in blocker_gaps(views[shot]))
+    find_blockers = blocker_gaps if large_blockers else held_before_the_subject
+    blocked = (gap.shifted(shot.start) for shot in _shots(views, jumps) for gap in find_blockers(views[shot]))
     gaps: list[HiddenGap] = []
     dark = list(dark_gaps(views))
     # The light tells less well when a dark sheet has gone than the scene's return does.

@@ -35,6 +35,7 @@ MEMORY = 2.5
 COVERED = 0.88
 """Of the middle."""
 PARTLY = 0.4
+_NEARLY = 0.95
 _ALL = 0.92
 EVERYTHING = 0.8
 HALF = 0.55
@@ -88,8 +89,16 @@ def blocker_gaps(views: Sequence[View]) -> list[HiddenGap]:
     ended = [gap for gap in gaps if _uncovered(covers, gap)]
     unended = [gap for gap in gaps if gap not in ended]
     if all(views[gap.last].time - views[gap.first].time < _ARRIVAL for gap in ended):
-        ended += _held_before_the_subject(views)
+        ended += held_before_the_subject(views)
     return [gap for group in (ended, unended) for gap in sorted(group, key=lambda gap: gap.first - gap.last)]
+
+
+def may_be_blocked(views: Sequence[View]) -> bool:
+    """Whether any of them comes near to showing a large blocker. A few of a clip's views are enough."""
+    return any(
+        cover.plain or (cover.middle >= _NEARLY * COVERED and cover.whole >= _NEARLY * HALF)
+        for cover in _covers(views)
+    )
 
 
 def _candidates(views: Sequence[View], covers: Sequence[Cover]) -> Iterator[HiddenGap]:
@@ -323,7 +332,7 @@ def is_blank(view: View) -> bool:
     return _one_material(view.cells)
 
 
-def _held_before_the_subject(views: Sequence[View]) -> Iterator[HiddenGap]:
+def held_before_the_subject(views: Sequence[View]) -> Iterator[HiddenGap]:
     """Blockers of any size or pattern, if they rest before what stands out in the picture and then leave."""
     start = 0
     while start < len(views):

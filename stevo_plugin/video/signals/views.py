@@ -40,7 +40,8 @@ class View:
 class ViewBuffer:
     """Keeps evenly spaced views and the latest one. When it is full, every other view is dropped."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = MOST_VIEWS) -> None:
+        self._most = most
         self.views: list[View] = []
         self._stride = 1
         self._count = 0
@@ -48,7 +49,7 @@ class ViewBuffer:
     def add(self, view: View) -> None:
         if (self._count - 1) % self._stride:
             self.views.pop()
-        if len(self.views) == MOST_VIEWS:
+        if len(self.views) == self._most:
             self.views = self.views[::2]
             self._stride *= 2
         self.views.append(view)
@@ -96,12 +97,16 @@ def _scaled(scaler: VideoReformatter, frame: VideoFrame, width: int, height: int
 
 
 def samples(path: Path) -> Iterator[tuple[float, float, Pixels]]:
+    return small_pictures(_frames(path))
+
+
+def small_pictures(frames: Iterator[Timed]) -> Iterator[tuple[float, float, Pixels]]:
     """Small pictures about ten times a second, without a fade-in or black bars.
 
     A rotation is not applied: only the cues of a curtain's folds and of growth depend on which way is up.
     """
     scaler, margins = VideoReformatter(), None
-    for time, until, frame in _faded_in(_sampled(_frames(path)), scaler):
+    for time, until, frame in _faded_in(_sampled(frames), scaler):
         if margins is None:
             above, beside = bars(_scaled(scaler, frame, 2 * WIDTH, 2 * HEIGHT))
             margins = ceil(HEIGHT * above / (1 - 2 * above)), ceil(WIDTH * beside / (1 - 2 * beside))
