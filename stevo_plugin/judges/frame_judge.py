@@ -6,12 +6,22 @@ import re
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from stevo_plugin.judges.interface import FatalError, Image, JudgeError, JudgeSettings, Reply, Request, Video
+from stevo_plugin.judges.interface import (
+    FatalError,
+    Image,
+    JudgeError,
+    JudgeSettings,
+    Reply,
+    Request,
+    Sampling,
+    Video,
+)
 from stevo_plugin.judges.media_files import image_as_jpeg, unreadable
 from stevo_plugin.judges.responses import numbers_in
+from stevo_plugin.judges.sampling import even_times, moved_frames
 from stevo_plugin.judges.service import Client, ServiceJudge, SharedWork
 from stevo_plugin.video.info import VideoInfo
 
@@ -55,6 +65,10 @@ class _Frame:
     jpeg: bytes
 
 
+def _frames_key(video: Video) -> str:
+    return f"{video.sha256} {video.sampling}"
+
+
 class FrameJudge(ServiceJudge[Client]):
     optional_settings = ("frames", "reply_limit")
     caches_frames = False
@@ -89,23 +103,23 @@ class FrameJudge(ServiceJudge[Client]):
     def sample_times(self, info: VideoInfo) -> list[float]:
         fps, frames = self.settings.fps, self.settings.frames
         wanted = math.ceil(round(info.last_time * fps, 3)) + 1 if fps else frames or _DEFAULT_FRAMES
-        count = min(max(wanted, 2), frames or _MOST_FRAMES, info.frames)
-        if count == 1:
-            return [0.0]
-        numbers = (round(index * (info.frames - 1) / (count - 1)) for index in range(count))
-        return [info.last_time * (number / (info.frames - 1)) for number in numbers]
+        return even_times(info, min(max(wanted, 2), frames or _MOST_FRAMES, info.frames))
+
+    def sampling_for_hiding(self, video: Video) -> Sampling | None:
+        return None if self.settings.fps else moved_frames(video, self.sample_times(video.info))
+
+    def _times_of(self, video: Video) -> Sequence[float]:
+        return video.sampling.times if video.sampling else self.sample_times(video.info)
 
     def media_tokens(self, media: Video | Image) -> int:
         if isinstance(media, Image):
             return self.picture_tokens(self._longest_side, self._longest_side)
         label_tokens = 10
-        return len(self.sample_times(media.info)) * (
-            self.picture_tokens(*self.frame_size(media.info)) + label_tokens
-        )
+        return len(self._times_of(media)) * (self.picture_tokens(*self.frame_size(media.info)) + label_tokens)
 
     def least_media_tokens(self, video: Video) -> int:
         # Half of what the thriftiest open models use: 64 tokens a picture, or one for 48 x 48 pixels.
-        frames = self._frames.peek(video.sha256) or self.sample_times(video.info)
+        frames = self._frames.peek(_frames_key(video)) or self._times_of(video)
         return len(frames) * min(32, math.prod(self.frame_size(video.info)) // (2 * 48 * 48))
 
     def frame_size(self, info: VideoInfo) -> tuple[int, int]:
@@ -120,7 +134,7 @@ class FrameJudge(ServiceJudge[Client]):
             async with self._decoders:
                 return await asyncio.to_thread(self._sample, video)
 
-        return await self._frames.get(video.sha256, sample)
+        return await self._frames.get(_frames_key(video), sample)
 
     def _sample(self, video: Video) -> list[_Frame]:
         """Each picture is encoded at once: holding all of them raw would take up to 500 MB."""
@@ -128,7 +142,7 @@ class FrameJudge(ServiceJudge[Client]):
 
         # Aim a little after each frame's start, which some containers round to the millisecond.
         margin = video.info.last_time / video.info.frames / 4
-        first, *later = self.sample_times(video.info)
+        first, *later = self._times_of(video)
         times = [first, *(time + margin for time in later)]
         with unreadable():
             return [
@@ -206,7 +220,8 @@ class FrameJudge(ServiceJudge[Client]):
 
     async def release(self, video: Video) -> None:
         self._first_calls.pop(video.sha256, None)
-        await self._frames.drop(video.sha256)
+        for sampling in (None, self.sampling_for_hiding(video)):
+            await self._frames.drop(_frames_key(replace(video, sampling=sampling)))
 
     async def close(self) -> None:
         await self._frames.drop_all()

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.errors import SetupError
 from stevo_plugin.video.info import VideoInfo
+from stevo_plugin.video.measurement import Measurement
 
 RETRY_DOUBTFUL = "run the same command again, which asks again for the doubtful votes"
 # In seconds. A service has been seen to ask for a wait of 2**63.
@@ -35,12 +36,25 @@ class JudgeSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """How one video is shown to a judge whose usual frames would all miss its hiding."""
+
+    fps: float | None = None
+    """The rate, for a service that samples the video itself."""
+    times: tuple[float, ...] = ()
+    """The moments, for a judge that is sent frames."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Video:
     """A video that has passed a full decode. Send its content, never its path: that names the model."""
 
     path: Path
     sha256: str
     info: VideoInfo
+    measurement: Measurement = field(default_factory=Measurement)
+    sampling: Sampling | None = None
+    """None for the judge's usual frames. It is part of the key of each vote on the video."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,6 +188,10 @@ class Judge(ABC):
 
     def sample_times(self, info: VideoInfo) -> list[float] | None:
         """The moments of a video that this judge sees; None for all of it, or unknown."""
+        return None
+
+    def sampling_for_hiding(self, video: Video) -> Sampling | None:
+        """Other frames than the usual ones, if those would all miss the video's hiding."""
         return None
 
     def sampling_note(self) -> str | None:

@@ -6,10 +6,11 @@ Three things are checked: the container's outline, the compressed packets and th
 import os
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import av
 from av.container import InputContainer
@@ -19,6 +20,7 @@ from stevo_plugin.errors import VideoError
 from stevo_plugin.storage import staged
 from stevo_plugin.video.frames import (
     MAX_PIXELS,
+    Timed,
     check_pixels,
     displayed_size,
     rotation_of,
@@ -37,6 +39,8 @@ from stevo_plugin.video.info import (
     read_head,
     refuse_unreadable,
 )
+
+Result = TypeVar("Result")
 
 MAX_FRAMES = 36_000
 _LAST_FRAME_SIDE = 640
@@ -59,6 +63,14 @@ _MOST_PARTS = 1_000_000
 
 def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
     """Raises VideoError, whose message leaves the path to the caller. `last_frame` is written as a PNG."""
+    info, _ = check_and_read(path, lambda frames: None, last_frame=last_frame)
+    return info
+
+
+def check_and_read(
+    path: Path, read: Callable[[Iterator[Timed]], Result], *, last_frame: Path | None = None
+) -> tuple[VideoInfo, Result]:
+    """As `check_video`, with what `read` makes of the frames as they are decoded."""
     refuse_unreadable(path)
     kind = codec = "apng" if is_plain_png(path) else "webp"  # the formats that FFmpeg does not open
     has_audio = False
@@ -72,17 +84,27 @@ def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
         _check_length(_own_seconds(stream), stream.frames)
         return _whole_frames(container, stream)
 
-    count, first, frame, time, until = 0, None, None, 0.0, 0.0
-    with closing(timed_frames(path, decoder=audited)) as frames:
+    count, time, until = 0, 0.0, 0.0
+    first: av.VideoFrame | None = None
+    frame: av.VideoFrame | None = None
+
+    def counted(frames: Iterator[Timed]) -> Iterator[Timed]:
+        nonlocal count, first, frame, time, until
         for count, (time, until, frame) in enumerate(frames, start=1):
             _check_length(until if kind in ANIMATIONS else time, count)
             first = first or frame
+            yield time, until, frame
+
+    with closing(timed_frames(path, decoder=audited)) as decoded:
+        frames = counted(decoded)
+        result = read(frames)
+        deque(frames, maxlen=0)  # whatever `read` has left
     if frame is None:
         raise VideoError(NO_FRAMES)
     width, height = displayed_size(frame)
     if last_frame is not None:
         _write_png(upright(frame, longest_side=_LAST_FRAME_SIDE), last_frame)
-    return VideoInfo(
+    info = VideoInfo(
         container=kind,
         codec=codec,
         pixel_format=frame.format.name,
@@ -96,6 +118,7 @@ def check_video(path: Path, *, last_frame: Path | None = None) -> VideoInfo:
         size=path.stat().st_size,
         one_picture=frame is first,
     )
+    return info, result
 
 
 def check_frame(path: Path) -> None:

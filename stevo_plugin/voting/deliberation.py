@@ -9,10 +9,10 @@ from stevo_plugin.criteria.criterion import Criterion, Facts, Question
 from stevo_plugin.criteria.prompts import Rubrics, prediction_facts
 from stevo_plugin.criteria.replies import is_nonsense, parse_reply
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.judges.interface import Abstention, Image, Judge, Request, UnusableReply, Video
+from stevo_plugin.judges.interface import Abstention, Image, Judge, Request, Sampling, UnusableReply, Video
 from stevo_plugin.voting.ensemble import Ensemble, Tally, identity
 from stevo_plugin.voting.media_cache import MediaCache
-from stevo_plugin.voting.store import Vote, VoteDir, VoteStore
+from stevo_plugin.voting.store import VARIANT, Vote, VoteDir, VoteStore
 
 Purpose = Literal["verdict", "prediction", "diagnosis"]
 
@@ -76,6 +76,8 @@ class VotingContext:
     """The judges that can be asked again for a stored vote that is in doubt."""
     in_jobs: Collection[str] = ()
     """The keys of votes that batch jobs are bringing, which must not be bought again."""
+    shows_hiding: bool = True
+    """Whether a judge whose usual frames would all miss a video's hiding is shown others."""
     _cast: set[str] = field(default_factory=set)
 
     def stored(self, ballot: Ballot, target: int) -> Vote | None:
@@ -211,10 +213,12 @@ class Deliberation:
     """Call `needed`, `record` each of those ballots, and repeat until none is needed. Then read the polls.
 
     A prediction comes first, then the criterion's questions, and for an item that failed its diagnosis.
+    Making one raises VideoError for a video that is made of panes.
     """
 
     def __init__(self, item: EvalItem, video: Video, context: VotingContext) -> None:
         self.item, self.video, self._context = item, video, context
+        context.media.refuse_panes(video, item.case.task.frame if item.case.task else None)
         self.prediction: Poll | None = None
         self.polls: dict[str, Poll] = {}
         """By question. Those that wait for the prediction are absent."""
@@ -259,6 +263,10 @@ class Deliberation:
             diagnosis = self._diagnosis_poll(facts) if undecided else self.diagnosis
             if diagnosis:
                 yield from ((ballot, not undecided) for ballot in diagnosis.needed())
+
+    def sampling_for(self, judge: Judge) -> Sampling | None:
+        """None where the judge is shown its usual frames."""
+        return judge.sampling_for_hiding(self.video) if self._context.shows_hiding else None
 
     def _sort_out(self, question: Question) -> None:
         unable = [judge.name for judge in self.item.ensemble.judges if not judge.answers(question.name)]
@@ -323,8 +331,12 @@ class Deliberation:
         )
         ballots = []
         for judge in judges:
+            asked = request
             stem = vote_stem(request.media.sha256, request.prompt, question, identity(judge), purpose)
-            ballots += [Ballot(judge, question, request, purpose, stem, index) for index in range(size)]
+            if image is None and (sampling := self.sampling_for(judge)):
+                asked = replace(request, media=replace(self.video, sampling=sampling))
+                stem += VARIANT + json_sha256(asdict(sampling))[:12]
+            ballots += [Ballot(judge, question, asked, purpose, stem, index) for index in range(size)]
         cast = {b.key: vote for b in ballots if (vote := context.stored(b, self.item.target))}
         cast_all = context.all_votes or len(judges) > 1
         return Poll(question, ballots, ensemble.mode, cast_all, cast)

@@ -161,7 +161,12 @@ def estimate(items: Sequence[EvalItem], context: VotingContext, prices: Prices) 
     bought: set[str] = set()
     for item in items:
         if item.case.video and isinstance(video := videos[item.case.video], Video):
-            for ballot, sure in Deliberation(item, video, context).outlook():
+            try:
+                deliberation = Deliberation(item, video, context)
+            except VideoError as error:
+                videos[item.case.video] = error
+                continue
+            for ballot, sure in deliberation.outlook():
                 if ballot.key in context.in_jobs:
                     bought.add(ballot.key)
                     continue
@@ -175,6 +180,12 @@ def estimate(items: Sequence[EvalItem], context: VotingContext, prices: Prices) 
     notes = [_basis(judge, forecast, prices) for judge in possibly if most.cost_usd and not judge.screening]
     notes += filter(None, (judge.sampling_note() for judge in possibly))
     notes += filter(None, (quota_note(judge, surely[judge], calls) for judge, calls in possibly.items()))
+    shown = [ballot.request.media for ballot in possible.values()]
+    if resampled := {media.sha256 for media in shown if isinstance(media, Video) and media.sampling}:
+        notes.append(
+            f"The judge's usual frames would miss the hiding in {counted(len(resampled), 'video')}, "
+            "so it is shown others there."
+        )
     if bought:
         notes.append(f"Left out: {counted(len(bought), 'call')} in batch jobs that are already sent.")
     if bad := sum(isinstance(video, VideoError) for video in videos.values()):

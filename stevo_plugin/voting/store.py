@@ -22,6 +22,8 @@ from stevo_plugin.voting.shelter import Shelter, VotesNotStored
 
 # A new format gets a new folder, so that releases can share one store.
 FORMAT = "v1"
+VARIANT = "_"
+"""In a key, what parts a request's stem from the hash of a video's own sampling."""
 _ROOM_FOR_A_VOTE = 8192
 
 
@@ -136,8 +138,8 @@ class VoteDir(RecordDir):
         return winner
 
     def keys_of(self, stem: str) -> Iterator[str]:
-        """Those of the stored votes on one request, whatever the size of the ensemble that cast them."""
-        return (path.stem for path in self.path(stem).parent.glob(f"{stem}-*.json"))
+        """Those of the stored votes on one request, whatever the sampling and the size of the ensemble."""
+        return (path.stem for path in self.path(stem).parent.glob(f"{stem}[-{VARIANT}]*.json"))
 
     def marks_of(self, key: str) -> list[str]:
         """What a `Discard` knows the vote and its copies by."""

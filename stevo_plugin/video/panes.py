@@ -1,0 +1,201 @@
+"""Finds a video that is made of panes: the initial frame beside the result, or a grid of results.
+
+A judge would take the panes for one scene, in which the subject is never hidden.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import pairwise, product
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image, ImageOps
+
+from stevo_plugin.video.frames import timed_frames, upright
+from stevo_plugin.video.signals.pictures import Floats
+
+Box = tuple[int, int, int, int]
+
+_SIDE = 384
+_THUMBNAIL = (24, 16)
+_MOST_PANES = 6
+"""Along one side."""
+_SAME = 0.9
+"""The likeness from which two thumbnails show the same picture."""
+_CLEARLY = 0.05
+_RECOGNISED = 0.8
+"""The likeness from which a whole frame is the initial frame, cropped or redrawn."""
+_FLAT = 6.0
+"""The deviation, in levels, below which a pane shows nothing: it is a bar."""
+_EDGE = 8
+"""Levels by which the two sides of a seam differ."""
+_SEAM, _CLEAR_SEAM = 0.5, 0.65
+"""Shares of a line's length along which they do."""
+_MOST_SEAMS = 4
+_NARROWEST = 0.14
+"""Of the frame."""
+
+_FIX = "A judge would take the panes for one scene. Save each result alone, in a video of its own."
+_HOLDS_INITIAL_FRAME = (
+    f"The video has several panes, side by side or in a grid, and its initial frame is one of them. {_FIX}"
+)
+_GRID = f"The video is a grid of several panes, side by side or stacked. {_FIX}"
+
+
+def picture_of(frame: av.VideoFrame) -> Image.Image:
+    return upright(frame, longest_side=_SIDE)
+
+
+def looks_split(picture: Image.Image) -> bool:
+    """A cheap test that passes many whole pictures too, such as one with a door frame in it."""
+    if min(picture.size) < _THUMBNAIL[0]:
+        return False
+    return any(_seams(each) or _repeats(each) for each in (picture, _transposed(picture)))
+
+
+def pane_fault(video: Path, initial_frame: Path | None) -> str | None:
+    """For a video that `looks_split`: why it cannot be judged, or None if it is one picture after all."""
+    with closing(timed_frames(video)) as frames:
+        picture = picture_of(next(frames)[2])
+    return pane_fault_in(picture, _opened(initial_frame))
+
+
+def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None) -> str | None:
+    """`picture` is the video's first frame, from `picture_of`."""
+    if initial_frame is not None:
+        as_a_whole = _likeness_to_frame(picture, initial_frame)
+        if as_a_whole >= _SAME:
+            return None
+        as_a_pane = max((_likeness_to_frame(pane, initial_frame) for pane in _panes(picture)), default=0.0)
+        if as_a_pane >= max(_SAME, as_a_whole + _CLEARLY):
+            return _HOLDS_INITIAL_FRAME
+        if as_a_whole >= _RECOGNISED:
+            return None
+    turned = _transposed(picture)
+    if _repeats(picture) or _repeats(turned) or (_is_ruled(picture) and _is_ruled(turned)):
+        return _GRID
+    return None
+
+
+def _opened(path: Path | None) -> Image.Image | None:
+    """None also for a damaged one, which is an error only of the items that need it."""
+    if path is None:
+        return None
+    try:
+        with Image.open(path) as image:
+            picture = ImageOps.exif_transpose(image).convert("RGB")
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        return None
+    picture.thumbnail((_SIDE, _SIDE))
+    return picture
+
+
+def _transposed(picture: Image.Image) -> Image.Image:
+    return picture.transpose(Image.Transpose.TRANSPOSE)
+
+
+def _thumbnail(picture: Image.Image, box: Box | None = None) -> Floats:
+    """Without its mean colour."""
+    pixels = np.asarray(picture.resize(_THUMBNAIL, Image.Resampling.BOX, box), np.float32)
+    centred: Floats = pixels - pixels.mean(axis=(0, 1))
+    return centred
+
+
+def _likeness(one: Floats, other: Floats) -> float:
+    """1 for equal thumbnails, and about 0 for unrelated or flat ones."""
+    if min(one.std(), other.std()) < _FLAT:
+        return 0.0
+    return float(2 * (one * other).sum() / ((one**2).sum() + (other**2).sum()))
+
+
+def _likeness_to_frame(picture: Image.Image, frame: Image.Image) -> float:
+    """A model may stretch the frame to its own shape, or crop it."""
+    shown = _thumbnail(picture)
+    return max(_likeness(shown, _thumbnail(each)) for each in (frame, ImageOps.fit(frame, picture.size)))
+
+
+def _seam_shares(picture: Image.Image) -> Floats:
+    """For each column, the share of the rows in which it is an edge that stands out from those beside it."""
+    pixels = np.asarray(picture.convert("L"), np.int16)
+    edges = np.abs(pixels[:, 2:] - pixels[:, :-2])
+    padded = np.pad(edges, ((0, 0), (4, 4)))
+    beside = np.maximum(padded[:, :-8], padded[:, 8:])
+    shares: Floats = np.pad((edges > np.maximum(_EDGE, 2 * beside)).mean(axis=0, dtype=np.float32), 1)
+    return shares
+
+
+def _seams(picture: Image.Image, least: float = _SEAM) -> list[int]:
+    """The columns at which one pane may end and the next begin."""
+    shares, apart = _seam_shares(picture), _NARROWEST * picture.width
+    found = [0, picture.width]
+    for column in np.argsort(-shares, kind="stable")[: (shares >= least).sum()].tolist():
+        if all(abs(column - other) > apart for other in found):
+            found.append(column)
+    return sorted(found[2 : 2 + _MOST_SEAMS])
+
+
+def _even_parts(width: int, count: int) -> list[tuple[int, int]]:
+    return list(pairwise(round(width * number / count) for number in range(count + 1)))
+
+
+def _repeats(picture: Image.Image) -> int:
+    """How many times the picture repeats from left to right; 0 if it does not.
+
+    Results made from one initial frame all start alike. Stripes and skies look alike at other shifts too.
+    """
+    for count in range(_MOST_PANES, 1, -1):
+        width = picture.width // count
+        if width < _THUMBNAIL[0]:
+            continue
+        lefts = [picture.width * number // count for number in range(1, count)]
+        if _likeness_when_shifted(picture, width, lefts[0]) < _SAME:
+            continue
+        at_panes = min(_likeness_when_shifted(picture, width, left) for left in lefts)
+        between = max(_likeness_when_shifted(picture, width, width * eighths // 8) for eighths in range(2, 7))
+        if at_panes >= _SAME and 1 - between > max(_CLEARLY, 4 * (1 - at_panes)):
+            return count
+    return 0
+
+
+def _likeness_when_shifted(picture: Image.Image, width: int, shift: int) -> float:
+    first = _thumbnail(picture, (0, 0, width, picture.height))
+    return _likeness(first, _thumbnail(picture, (shift, 0, shift + width, picture.height)))
+
+
+def _is_ruled(picture: Image.Image) -> bool:
+    """Whether clear seams divide it into equal columns that each show something."""
+    seams = _seams(picture, _CLEAR_SEAM)
+    for count in range(2, _MOST_SEAMS + 2):
+        parts = _even_parts(picture.width, count)
+        if all(any(abs(seam - left) <= 3 for seam in seams) for left, _ in parts[1:]):
+            return all(_shows_something(picture, part) for part in parts)
+    return False
+
+
+def _shows_something(picture: Image.Image, columns: tuple[int, int]) -> bool:
+    """Its rim is left out, which may belong to the next pane."""
+    left, right = columns
+    rim = (right - left) // 8
+    return bool(_thumbnail(picture, (left + rim, 0, right - rim, picture.height)).std() >= _FLAT)
+
+
+def _panes(picture: Image.Image) -> Iterator[Image.Image]:
+    """Every part that may be a pane, where another of at least half its size lies beside it."""
+    columns, rows = _spans(picture), _spans(_transposed(picture))
+    for (left, right), (top, bottom) in product(columns, rows):
+        if (right - left, bottom - top) != picture.size:
+            yield picture.crop((left, top, right, bottom))
+
+
+def _spans(picture: Image.Image) -> set[tuple[int, int]]:
+    """A pane may hold straight edges of its own, so it can reach across several seams."""
+    width, seams = picture.width, _seams(picture)
+    spans = {(0, width), *_even_parts(width, _repeats(picture) or 1)}
+    for left, right in product([0, *seams], [*seams, width]):
+        if right <= left:
+            continue
+        sides = [side for side in ((0, left), (right, width)) if side[1] - side[0] >= (right - left) / 2]
+        if any(_shows_something(picture, side) for side in sides):
+            spans.add((left, right))
+    return spans
