@@ -9,6 +9,7 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from stevo_plugin.judges.frame_judge import LARGER_CONTEXT, SEND_LESS
 from stevo_plugin.judges.interface import (
@@ -19,6 +20,9 @@ from stevo_plugin.judges.interface import (
     Tokens,
     TransientError,
 )
+from stevo_plugin.judges.per_loop import PerLoop
+
+Result = TypeVar("Result")
 
 _SMALLEST_PATCH = 28
 _THUMBNAIL_PATCHES = 64
@@ -39,6 +43,10 @@ class PromptSize:
     width: int
     height: int
     text_bytes: int
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.frames, self.width, self.height
 
     @property
     def patches(self) -> int:
@@ -80,7 +88,7 @@ class ContextCheck:
     def __init__(self, judge: str, stated_context: Callable[[], Awaitable[int]]) -> None:
         """`stated_context` asks the server for the size of its context, and gives 0 if it does not say."""
         self._judge, self._stated_context = judge, stated_context
-        self._lock = asyncio.Lock()
+        self._lock = PerLoop(asyncio.Lock)
         self._whole: dict[tuple[int, int, int], _WholePrompt] = {}
         self._cut: dict[tuple[int, int, int], str] = {}
 
@@ -88,21 +96,22 @@ class ContextCheck:
         self, reply: Reply, tokens: Tokens, size: PromptSize, one_frame_less: Callable[[], Awaitable[Tokens]]
     ) -> Reply:
         """The reply, with the bill of any further call added. A `FatalError` if its prompt was cut."""
-        shape = (size.frames, size.width, size.height)
-        async with self._lock:
+        shape = size.shape
+        async with self._lock.get():
             if shape in self._whole and self._whole[shape].vouches_for(size, tokens.input):
                 return reply
             if shape in self._cut:
                 raise FatalError(self._cut[shape], tokens=tokens)
             try:
-                shorter = await _with_retries(one_frame_less)
+                shorter = await with_retries(one_frame_less)
             except JudgeError as error:
                 warning = (
                     f"{self._judge} may have dropped frames to fit its context, and the call to find out "
                     f"failed: {error} Check the server, then {RETRY_DOUBTFUL}."
                 )
                 return replace(reply, warning=warning)
-            frame_tokens, total = tokens.input - shorter.input, _sum(tokens, shorter)
+            frame_tokens = tokens.input - shorter.input
+            total = tokens.with_extra_call(shorter)
             if frame_tokens <= min(_MARKER_TOKENS, size.patches // 4):
                 self._cut[shape] = await self._advice(size, tokens.input)
                 raise FatalError(self._cut[shape], tokens=total)
@@ -120,7 +129,7 @@ class ContextCheck:
         )
 
 
-async def _with_retries(call: Callable[[], Awaitable[Tokens]]) -> Tokens:
+async def with_retries(call: Callable[[], Awaitable[Result]]) -> Result:
     """A paid answer waits on this call, so it is not left to the engine, which would buy that again."""
     import tenacity
 
@@ -137,9 +146,3 @@ async def _with_retries(call: Callable[[], Awaitable[Tokens]]) -> Tokens:
         reraise=True,
     )
     return await retrying(call)
-
-
-def _sum(first: Tokens, second: Tokens) -> Tokens:
-    counts = ("input", "output", "cached", "cache_writes")
-    totals = {name: getattr(first, name) + getattr(second, name) for name in counts}
-    return replace(first, extra_calls=1, **totals)

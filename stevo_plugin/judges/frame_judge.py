@@ -20,6 +20,7 @@ from stevo_plugin.judges.interface import (
     Video,
 )
 from stevo_plugin.judges.media_files import image_as_jpeg, unreadable
+from stevo_plugin.judges.per_loop import PerLoop
 from stevo_plugin.judges.responses import numbers_in
 from stevo_plugin.judges.sampling import even_times, moved_frames
 from stevo_plugin.judges.service import Client, ServiceJudge, SharedWork
@@ -79,8 +80,9 @@ class FrameJudge(ServiceJudge[Client]):
         self.resolution = self.settings.resolution or _DEFAULT_RESOLUTION
         self._longest_side = _LONGEST_SIDES[self.resolution]
         self._frames: SharedWork[list[_Frame]] = SharedWork()
-        self._decoders = asyncio.Semaphore(_DECODERS)
-        self._first_calls: dict[str, dict[str, asyncio.Event]] = {}
+        self._frames_sent: dict[str, int] = {}
+        self._decoders = PerLoop(lambda: asyncio.Semaphore(_DECODERS))
+        self._first_calls: PerLoop[dict[str, dict[str, asyncio.Event]]] = PerLoop(dict)
 
     def default_reply_limit(self) -> int:
         # Thinking counts against the limit. Without it, a lower one fits more servers' context.
@@ -119,8 +121,8 @@ class FrameJudge(ServiceJudge[Client]):
 
     def least_media_tokens(self, video: Video) -> int:
         # Half of what the thriftiest open models use: 64 tokens a picture, or one for 48 x 48 pixels.
-        frames = self._frames.peek(_frames_key(video)) or self._times_of(video)
-        return len(frames) * min(32, math.prod(self.frame_size(video.info)) // (2 * 48 * 48))
+        frames = self._frames_sent.get(_frames_key(video)) or len(self._times_of(video))
+        return frames * min(32, math.prod(self.frame_size(video.info)) // (2 * 48 * 48))
 
     def frame_size(self, info: VideoInfo) -> tuple[int, int]:
         scale = min(1, self._longest_side / max(info.width, info.height))
@@ -131,10 +133,12 @@ class FrameJudge(ServiceJudge[Client]):
 
     async def _frames_of(self, video: Video) -> list[_Frame]:
         async def sample() -> list[_Frame]:
-            async with self._decoders:
+            async with self._decoders.get():
                 return await asyncio.to_thread(self._sample, video)
 
-        return await self._frames.get(_frames_key(video), sample)
+        frames = await self._frames.get(_frames_key(video), sample)
+        self._frames_sent[_frames_key(video)] = len(frames)
+        return frames
 
     def _sample(self, video: Video) -> list[_Frame]:
         """Each picture is encoded at once: holding all of them raw would take up to 500 MB."""
@@ -180,7 +184,8 @@ class FrameJudge(ServiceJudge[Client]):
         if not self.caches_frames or isinstance(request.media, Image):
             yield
             return
-        first_calls, schema = self._first_calls.setdefault(request.media.sha256, {}), repr(request.schema)
+        first_calls = self._first_calls.get().setdefault(request.media.sha256, {})
+        schema = repr(request.schema)
         if schema in first_calls:
             await first_calls[schema].wait()
         ended = first_calls.setdefault(schema, asyncio.Event())
@@ -219,10 +224,11 @@ class FrameJudge(ServiceJudge[Client]):
         return labels, [frame.jpeg for frame in frames]
 
     async def release(self, video: Video) -> None:
-        self._first_calls.pop(video.sha256, None)
+        self._first_calls.get().pop(video.sha256, None)
         for sampling in (None, self.sampling_for_hiding(video)):
             await self._frames.drop(_frames_key(replace(video, sampling=sampling)))
 
     async def close(self) -> None:
+        self._first_calls.get().clear()
         await self._frames.drop_all()
         await super().close()

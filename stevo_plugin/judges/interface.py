@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,8 @@ class JudgeSettings:
     """How many frames of a video are sent; with `fps`, the most."""
     reply_limit: int | None = None
     """The most tokens in a reply, thinking included. It is no part of a vote's key."""
+    servers: tuple[str, ...] = ()
+    """The base URLs of an `openai:` judge's servers, in place of OPENAI_BASE_URL."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +74,8 @@ class Request:
     media: Video | Image
     hiding: Hiding = "none"
     """The kind of hiding that the prompt describes, for a judge that does not read text."""
+    server: int = 0
+    """Which of the judge's servers is to take the call."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +92,16 @@ class Tokens:
     extra_calls: int = 0
     """Further calls that the judge made to check this one, whose tokens are included."""
 
+    def with_extra_call(self, extra: "Tokens") -> "Tokens":
+        return replace(
+            self,
+            input=self.input + extra.input,
+            output=self.output + extra.output,
+            cached=self.cached + extra.cached,
+            cache_writes=self.cache_writes + extra.cache_writes,
+            extra_calls=self.extra_calls + 1,
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
@@ -99,6 +113,8 @@ class Reply:
     """The input tokens that were the pictures', where the service counts them apart."""
     warning: str | None = None
     """A reason to doubt that the model saw all of the media, with the fix."""
+    weights: str | None = None
+    """What the server says that it holds under the model's name."""
 
 
 class JudgeError(Exception):
@@ -148,8 +164,9 @@ class Abstention(JudgeError):
 class Judge(ABC):
     """One model behind one provider. A subclass sets `provider` and writes `ask`.
 
-    Making a judge must be free: no key, SDK import or network until `prepare` or `ask`. The coroutines all
-    run on one event loop, many at a time, and may be cancelled. The engine does the retrying.
+    Making a judge must be free: no key, SDK import or network until `prepare` or `ask`. A run's coroutines all
+    run on one event loop, many at a time, and may be cancelled. Each run has a loop of its own. The engine
+    does the retrying.
     """
 
     provider: str
@@ -159,6 +176,8 @@ class Judge(ABC):
     """The most that one reply can be billed for, which a budget sets aside for each call."""
     daily_calls: int | None = None
     """The calls a day that a first-tier key is reported to allow; None where unknown."""
+    server_count = 1
+    """How many servers the engine spreads the calls over."""
     optional_settings: tuple[str, ...] = ()
     """Which of `frames` and `reply_limit` this judge honours. It refuses the others."""
 
@@ -223,6 +242,10 @@ class Judge(ABC):
             f"{self.name} billed too few input tokens for the video, so the video may not have arrived. "
             f"Check any proxy in between, then {RETRY_DOUBTFUL}."
         )
+
+    async def served_weights(self) -> dict[str, str]:
+        """By server, what it holds under the model's name. One that is down, or does not say, is left out."""
+        return {}
 
     async def prepare(self, video: Video) -> None:  # noqa: B027
         """Upload or sample a video. Awaited before each `ask` about it, outside the limit on calls."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from stevo_plugin.errors import StevoError
 from stevo_plugin.judges.interface import Image, JudgeError, Video
+from stevo_plugin.judges.per_loop import PerLoop
 
 # What Gemini takes as it is.
 _VIDEO_TYPES = {"mp4": "video/mp4", "mov": "video/quicktime", "webm": "video/webm"}
@@ -82,13 +83,13 @@ class VideoStager:
 
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
-        self._conversions = asyncio.Semaphore(1)
+        self._conversions = PerLoop(asyncio.Lock)
 
     async def stage(self, video: Video) -> StagedVideo:
         with unreadable():
             if _fits(video, self._most_bytes):
                 return await asyncio.to_thread(StagedVideo, video, self._most_bytes)
-            async with self._conversions:
+            async with self._conversions.get():
                 return await asyncio.to_thread(StagedVideo, video, self._most_bytes)
 
 

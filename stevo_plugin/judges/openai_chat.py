@@ -4,6 +4,10 @@ import asyncio
 import json
 import math
 import re
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.judges import responses
@@ -14,13 +18,19 @@ from stevo_plugin.judges.interface import (
     FatalError,
     JudgeError,
     JudgeSettings,
+    RateLimited,
     Reply,
     Request,
     Tokens,
     TransientError,
     Video,
 )
+from stevo_plugin.judges.openai_protocol import answer_text, error_of, limit_in, ran_into_blanks
+from stevo_plugin.judges.openai_servers import Server, checked_addresses
 from stevo_plugin.judges.responses import at, count_at, list_at, parse, text_at
+from stevo_plugin.judges.served_weights import weights_at
+from stevo_plugin.judges.service import SharedWork, shown_address
+from stevo_plugin.judges.sight_check import SCHEMA, SightCheck
 
 if TYPE_CHECKING:
     import httpx2
@@ -29,7 +39,7 @@ if TYPE_CHECKING:
 _OWN_URL = "https://api.openai.com/v1"
 _OWN_MODEL = re.compile(r"(?:openai/)?(?:gpt-(\d+)(?:\.(\d+))?|o\d)")
 _FIRST_WITH_CACHE_BREAKPOINTS = (5, 6)
-_LOW_DETAIL_SIDE = 512
+_NO_KEY = "unused"
 _PATCH = 32
 _PROBE_REPLY_LIMIT = 16
 _STATUS_SECONDS = 10
@@ -50,6 +60,10 @@ _NO_CREDIT = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_a
 _BLOCKS = ("content_filter", "content_policy_violation")
 
 
+_addressed: ContextVar[int] = ContextVar("addressed", default=0)
+"""Which of its judge's servers the running task is calling."""
+
+
 class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
     provider = "openai"
     key_variables = ("OPENAI_API_KEY",)
@@ -63,23 +77,34 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         self._own_model = own = _OWN_MODEL.match(model)
         version = tuple(int(number or 0) for number in own.groups()) if own else ()
         self.caches_frames = version >= _FIRST_WITH_CACHE_BREAKPOINTS
-        self._refused: set[str] = set()
-        self._context_limits_replies = False
-        self._is_ollama = False
-        self._context_check = ContextCheck(self.name, self._stated_context)
+        self._servers = [
+            Server(url, ContextCheck(self.name, self._stated_context), SightCheck(self.name))
+            for url in checked_addresses(self.settings.servers) or [None]
+        ]
+        self.server_count = len(self._servers)
+        if self.settings.servers:
+            self.url_variable = "--stevo-server"
+        self._weights: SharedWork[str | None] = SharedWork()
+
+    @property
+    def _server(self) -> Server:
+        return self._servers[_addressed.get()]
+
+    @property
+    def base_url(self) -> str | None:
+        return self._server.url or super().base_url
 
     @property
     def _at_openai(self) -> bool:
         return (self.base_url or _OWN_URL).rstrip("/") == _OWN_URL
 
     @property
-    def _shrinks_frames(self) -> bool:
-        """OpenAI's models honour `detail`, wherever they are served. Open models' servers ignore it."""
-        return self._detail == "low" and bool(self._own_model or self._at_openai)
+    def _is_openais_model(self) -> bool:
+        return bool(self._own_model) or self._at_openai
 
     @property
     def _reply_limit(self) -> int | None:
-        return None if self._context_limits_replies else self.max_output_tokens
+        return None if self._server.context_limits_replies else self.max_output_tokens
 
     def missing_credentials(self) -> str | None:
         if self.key or not self._at_openai:
@@ -87,42 +112,88 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         return f"needs a key. Set {self.key_variable} (or {self.url_variable}, for a server of your own)"
 
     def sampling_note(self) -> str | None:
-        if not self._shrinks_frames or self.resolution == "low":
+        if not self._is_openais_model or self.resolution != "medium":
             return None
         return (
-            f"{self.name} sees frames of at most {_LOW_DETAIL_SIDE} pixels, since they are sent with "
-            "`detail: low`. --stevo-resolution=high shows it more, at several times the input tokens."
+            f"{self.name} is sent frames with `detail: low`, under which some models shrink them. "
+            "--stevo-resolution=high shows it more, at more input tokens."
         )
 
     def picture_tokens(self, width: int, height: int) -> int:
-        scale = min(1, _LOW_DETAIL_SIDE / max(width, height)) if self._shrinks_frames else 1
-        return max(85, math.ceil(width * scale / _PATCH) * math.ceil(height * scale / _PATCH))
+        """At full size, since whether `detail: low` shrinks it depends on the model. Bills correct this."""
+        return max(85, math.ceil(width / _PATCH) * math.ceil(height / _PATCH))
 
     def connect(self, http: "httpx2.AsyncClient") -> "openai.AsyncOpenAI":
         import openai
 
         return openai.AsyncOpenAI(
-            api_key=self.key or "unused",
+            api_key=self.key or _NO_KEY,
             base_url=self.base_url or _OWN_URL,
             timeout=self.timeout,
             max_retries=0,
             http_client=http,
         )
 
+    async def served_weights(self) -> dict[str, str]:
+        if self._is_openais_model:
+            return {}
+        import httpx2
+
+        from stevo_plugin.judges.transport import http_client
+
+        urls = [server.url or self.base_url or "" for server in self._servers]
+        try:
+            async with http_client() as http:
+                asking = (weights_at(http, url, self.model, self.key or _NO_KEY) for url in urls)
+                answers = await asyncio.gather(*asking, return_exceptions=True)
+        except (httpx2.InvalidURL, ImportError, OSError, ValueError):  # the first call names the fault
+            return {}
+        by_url = zip(urls, answers, strict=True)
+        return {shown_address(url): weights for url, weights in by_url if isinstance(weights, str)}
+
+    async def ask(self, request: Request) -> Reply:
+        token = _addressed.set(request.server)
+        try:
+            weights = await self._weights.get(str(request.server), self._ask_for_weights)
+            return replace(await super().ask(request), weights=weights)
+        except TransientError as error:
+            # It may come back with other weights.
+            if not isinstance(error, RateLimited):
+                self._weights.forget(str(request.server))
+            raise
+        finally:
+            _addressed.reset(token)
+
+    async def _ask_for_weights(self) -> str | None:
+        if self._is_openais_model:
+            return None
+        _, http = await self.connection()
+        async with self.exchange():
+            return await weights_at(http, self.base_url or "", self.model, self.key or _NO_KEY)
+
+    async def close(self) -> None:
+        await self._weights.drop_all()
+        await super().close()
+
     async def call(self, request: Request) -> Reply:
         reply = await super().call(request)
         video, tokens = request.media, reply.tokens
-        if self._at_openai or not isinstance(video, Video) or tokens is None:
+        if self._at_openai or not isinstance(video, Video):
             return reply
         labels, jpegs = await self.pictures(video)
         size = PromptSize(len(jpegs), *self.frame_size(video.info), len(request.prompt.encode()))
+        if tokens is None:
+            if self._own_model or size.frames < 2:
+                return reply
+            ask_about = partial(self._ask_about_made_up, request, labels)
+            return await self._server.sight_check.verified(reply, size, ask_about)
         # A bill for the text alone is a video that never arrived, which has a warning of its own.
         text_alone = tokens.input < size.text_bytes // 5 or (
             tokens.input < (size.text_bytes + sum(map(len, labels))) // 2
             and self.billing_warning(request, reply)
         )
         # OpenAI's models refuse a prompt that is too long, wherever they are served.
-        doubtful = self._is_ollama or (
+        doubtful = self._server.is_ollama or (
             may_be_cut(size, tokens.input) and not text_alone and not self._own_model
         )
         if size.frames < 2 or not doubtful:
@@ -141,11 +212,18 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
                     return billed
             raise JudgeError("It reported no tokens.")
 
-        return await self._context_check.verified(reply, tokens, size, one_frame_less)
+        return await self._server.context_check.verified(reply, tokens, size, one_frame_less)
+
+    async def _ask_about_made_up(
+        self, like: Request, labels: Sequence[str], prompt: str, jpegs: Sequence[bytes]
+    ) -> Reply:
+        request = Request(question="numbers", prompt=prompt, schema=SCHEMA, media=like.media)
+        async with self.message(request, labels, jpegs) as content:
+            return await self.send(await self.client(), request, content)
 
     async def _stated_context(self) -> int:
         """Ollama can keep far less than its context holds, so its bill does not tell the size."""
-        if not self._is_ollama:
+        if not self._server.is_ollama:
             return 0
         import httpx2
         import openai
@@ -161,8 +239,14 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         return count_at(next(ours, None), "context_length")
 
     async def send(self, client: "openai.AsyncOpenAI", request: Request, content: Content) -> Reply:
-        body = await self._post(client, self._body(request, content, self._reply_limit), content)
-        self._is_ollama |= text_at(body, "system_fingerprint") == "fp_ollama"
+        sent = self._body(request, content, self._reply_limit)
+        body = await self._post(client, sent, content)
+        self._server.is_ollama |= text_at(body, "system_fingerprint") == "fp_ollama"
+        if "response_format" in sent and ran_into_blanks(body):
+            self._server.refused.add("response_format")
+            blanks = responses.Resend(f"{self.name} writes only whitespace under a JSON schema.")
+            blanks.tokens = self._tokens(body)
+            raise blanks
         return self._reply(body)
 
     async def _post(self, client: "openai.AsyncOpenAI", sent: dict[str, Any], content: Content) -> object:
@@ -186,10 +270,12 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         parts = [self._part(each) for each in content]
         body: dict[str, Any] = {"model": self.model, "messages": [{"role": "user", "content": parts}]}
         if limit:
-            name = "max_tokens" if "max_completion_tokens" in self._refused else "max_completion_tokens"
+            name = (
+                "max_tokens" if "max_completion_tokens" in self._server.refused else "max_completion_tokens"
+            )
             body[name] = limit
         schema = dict(request.schema)
-        if "response_format" in self._refused:
+        if "response_format" in self._server.refused:
             parts.append(self._part(f"Reply with JSON alone, under this schema: {json.dumps(schema)}"))
         else:
             wanted = {"name": request.question, "strict": True, "schema": schema}
@@ -205,7 +291,11 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             return {"type": "text", "text": content}
         url = f"data:image/jpeg;base64,{content.base64}"
         part = {"type": "image_url", "image_url": {"url": url, "detail": self._detail}}
-        if content.ends_video and self.caches_frames and "prompt_cache_breakpoint" not in self._refused:
+        if (
+            content.ends_video
+            and self.caches_frames
+            and "prompt_cache_breakpoint" not in self._server.refused
+        ):
             part["prompt_cache_breakpoint"] = {"mode": "explicit"}
         return part
 
@@ -222,9 +312,9 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
                     f"be full. {LARGER_CONTEXT}, or {SEND_LESS}."
                 )
             raise responses.cut_short(self.name, tokens, advice)
-        text = _answer_text(message)
+        text = answer_text(message)
         if finish in ("error", "abort") or not text.strip():
-            reason = ": ".join(filter(None, [finish, _error_of(choice)[1]]))
+            reason = ": ".join(filter(None, [finish, error_of(choice)[1]]))
             raise responses.no_answer(self.name, reason, tokens)
         return Reply(text=text, model_version=text_at(body, "model") or None, tokens=tokens)
 
@@ -245,7 +335,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
     def _failure(
         self, response: "httpx2.Response", body: object, sent: dict[str, Any], content: Content
     ) -> JudgeError:
-        error, said = _error_of(body)
+        error, said = error_of(body)
         status = response.status_code
         # A gateway that has already sent its 200 puts the real status in the error.
         if response.is_success and 400 <= count_at(body, "error", "code") < 600:
@@ -283,12 +373,12 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         fix = "Use a model with a larger context" if self._at_openai else LARGER_CONTEXT
         if size := count_at(error, "n_ctx"):
             fix = f"Its context is {size:,} tokens. {fix}"
-        if not (_limit_in(sent) and _REPLY_LIMIT.search(said)):
+        if not (limit_in(sent) and _REPLY_LIMIT.search(said)):
             return self.too_large(quoted, fix)
         if self.settings.reply_limit:
             return self.too_large(quoted, f"{fix}, lower --stevo-reply-limit")
         # Such a server may give only a lower bound for the prompt. With no limit, it allows what is left.
-        self._context_limits_replies = True
+        self._server.context_limits_replies = True
         return responses.Resend(f"{self.name} has no room for the reply limit. {quoted}")
 
     def _refused_parameter(
@@ -298,46 +388,11 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         blamed = text_at(error, "param") or said
         if _SETTINGS.search(blamed):
             return responses.bad_setting(self.name, quoted)
-        if (asked := _limit_in(sent)) and _REPLY_LIMIT.search(blamed) and _OUT_OF_RANGE.search(said):
+        if (asked := limit_in(sent)) and _REPLY_LIMIT.search(blamed) and _OUT_OF_RANGE.search(said):
             return self.lower_reply_limit(asked, said, quoted)
         parameters = {*sent, *(key for part in sent["messages"][0]["content"] for key in part)}
         for name, mention in _DISPENSABLE.items():
             if name in parameters and mention.search(blamed):
-                self._refused.add(name)
+                self._server.refused.add(name)
                 return responses.Resend(f"{self.name} does not take {name}. {quoted}")
         return self.too_large(quoted) if "too large" in said else None
-
-
-def _limit_in(sent: dict[str, Any]) -> int:
-    return count_at(sent, "max_completion_tokens") or count_at(sent, "max_tokens")
-
-
-def _answer_text(message: object) -> str:
-    """The message without the thoughts that have a field or a part of their own."""
-    parts = (
-        part for part in list_at(message, "content") if text_at(part, "type") in ("text", "output_text", "")
-    )
-    text = text_at(message, "content") or "".join(text_at(part, "text") for part in parts)
-    if text.strip():
-        return text
-    # A server that enforces the schema from the first token sees no end of thinking, and files the answer
-    # as thoughts. Real thoughts hold more than the object, and a draft among them is no answer.
-    thoughts = text_at(message, "reasoning_content") or text_at(message, "reasoning")
-    last = thoughts.strip() if parse(thoughts) else thoughts.rpartition("</think>")[2].strip()
-    return last if parse(last.removeprefix("```json").strip("`")) else ""
-
-
-def _error_of(body: object) -> tuple[object, str]:
-    """The error and its message. OpenRouter wraps the provider's own error in one that says nothing."""
-    error = at(body, "error") or body
-    said = text_at(error, "message") or text_at(error) or _detail_text(at(body, "detail"))
-    if raw := at(error, "metadata", "raw"):
-        inner, reason = _error_of((parse(raw) or raw) if isinstance(raw, str) else raw)
-        return inner if isinstance(inner, dict) else error, f"{said}: {reason or raw}"
-    return error, said
-
-
-def _detail_text(detail: object) -> str:
-    """FastAPI's errors are a text, or a list of places and messages."""
-    entries = (f"{at(entry, 'loc')}: {text_at(entry, 'msg')}" for entry in list_at(detail))
-    return text_at(detail) or "; ".join(entries)

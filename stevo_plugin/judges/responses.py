@@ -34,7 +34,7 @@ _WRONG_PATH = re.compile(r"(unexpected|unknown|invalid) (endpoint|route|path|url
 
 
 class Resend(TransientError):
-    """The service refused a parameter, unbilled, and the judge has changed it. The call is sent again."""
+    """A parameter was refused, or spoilt the reply, and the judge has changed it. The call is sent again."""
 
 
 def parse(text: str | bytes) -> dict[str, Any] | None:

@@ -9,6 +9,8 @@ from typing import Any
 from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.errors import VideoError
 from stevo_plugin.judges.interface import Abstention, Judge, JudgeError, JudgeSettings, Reply, Request, Video
+from stevo_plugin.judges.per_loop import PerLoop
+from stevo_plugin.judges.service import SharedWork
 from stevo_plugin.video.signals.findings import METHOD_VERSION, FailureMode, HiddenWindow, Outcome, Signals
 
 Answer = tuple[bool | FailureMode, str, dict[str, str | bool]]
@@ -43,9 +45,9 @@ class ScreenJudge(Judge):
 
     def __init__(self, model: str = "pixels", settings: JudgeSettings | None = None) -> None:
         super().__init__(model, settings)
-        self._analyses: dict[str, asyncio.Future[Signals]] = {}
+        self._analyses: SharedWork[Signals] = SharedWork()
         # The work is mostly short array calls that hold the interpreter lock: more threads only add memory.
-        self._threads = asyncio.Semaphore(2)
+        self._threads = PerLoop(lambda: asyncio.Semaphore(2))
 
     @property
     def name(self) -> str:
@@ -73,24 +75,18 @@ class ScreenJudge(Judge):
         return Reply(text=json.dumps(reply), model_version=f"signals-{METHOD_VERSION}")
 
     async def release(self, video: Video) -> None:
-        self._analyses.pop(video.sha256, None)
+        await self._analyses.drop(video.sha256)
 
     async def close(self) -> None:
-        analyses, self._analyses = list(self._analyses.values()), {}
-        for analysis in analyses:
-            analysis.cancel()
-        await asyncio.gather(*analyses, return_exceptions=True)
+        await self._analyses.drop_all()
 
     async def _signals(self, video: Video) -> Signals:
-        if video.sha256 not in self._analyses:
-            self._analyses[video.sha256] = asyncio.ensure_future(self._analyze(video.path))
-        # One cancelled question must not cancel the analysis that the others wait for.
-        return await asyncio.shield(self._analyses[video.sha256])
+        return await self._analyses.get(video.sha256, lambda: self._analyze(video.path))
 
     async def _analyze(self, path: Path) -> Signals:
         from stevo_plugin.video.signals.analysis import analyze
 
-        async with self._threads:
+        async with self._threads.get():
             try:
                 return await asyncio.to_thread(analyze, path)
             except VideoError as error:

@@ -8,6 +8,8 @@ import threading
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
@@ -20,9 +22,11 @@ from stevo_plugin.judges.interface import (
     JudgeSettings,
     Reply,
     Request,
+    Tokens,
     TransientError,
     Video,
 )
+from stevo_plugin.judges.per_loop import PerLoop
 from stevo_plugin.redaction import redact
 
 if TYPE_CHECKING:
@@ -56,11 +60,15 @@ class SharedWork(Generic[Result]):
     """One task for each key. It belongs to no caller, so a caller that is cancelled leaves it running.
 
     A plain `JudgeError` is kept like a result, since trying again would not help. After any other failure
-    the next caller starts afresh.
+    the next caller starts afresh. Each event loop has its own tasks.
     """
 
     def __init__(self) -> None:
-        self._tasks: dict[str, asyncio.Task[Result]] = {}
+        self._by_loop: PerLoop[dict[str, asyncio.Task[Result]]] = PerLoop(dict)
+
+    @property
+    def _tasks(self) -> dict[str, asyncio.Task[Result]]:
+        return self._by_loop.get()
 
     async def get(self, key: str, start: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
         task = self._tasks.get(key)
@@ -76,6 +84,11 @@ class SharedWork(Generic[Result]):
     def peek(self, key: str) -> Result | None:
         task = self._tasks.get(key)
         return task.result() if task and _succeeded(task) else None
+
+    def forget(self, key: str) -> None:
+        """The next caller starts afresh, unless the work is still running."""
+        if key in self._tasks and self._tasks[key].done():
+            del self._tasks[key]
 
     async def drop(self, key: str) -> Result | None:
         """Forget the work, stopping it if it still runs. Gives its result, if any, to be cleaned up."""
@@ -120,7 +133,7 @@ class ServiceJudge(Judge, Generic[Client]):
         self.max_output_tokens = self.settings.reply_limit or self.default_reply_limit()
         self.has_judged_video = False
         """Once it is true, a refusal is about one item and not about the set-up."""
-        self._connection: SharedWork[tuple[Client, httpx2.AsyncClient]] = SharedWork()
+        self._connections: SharedWork[tuple[Client, httpx2.AsyncClient]] = SharedWork()
 
     def _check_settings(self) -> None:
         fps, timeout = self.settings.fps, self.settings.timeout
@@ -167,11 +180,10 @@ class ServiceJudge(Judge, Generic[Client]):
         from urllib.request import getproxies_environment, proxy_bypass
 
         parts = urlsplit(self.base_url or "https://")
-        # A password can be in the address or its query, so neither is shown.
         host, path = parts.netloc.rpartition("@")[2], parts.path.rstrip("/")
         advice = f"Check the network ({self.url_variable} is not set)"
         if self.base_url:
-            advice = f"Check {self.url_variable} ({parts.scheme}://{host}{path})"
+            advice = f"Check {self.url_variable} ({shown_address(self.base_url)})"
         if self.misses_version:
             advice += ", which usually ends in /v1"
         elif not self.url_has_version and (version := re.search(r"/v\d\w*$", path)):
@@ -190,7 +202,7 @@ class ServiceJudge(Judge, Generic[Client]):
             return f"The judge {self.name} {missing}, or choose another with --stevo-judge: {others}."
         if not (self.key.isascii() and self.key.isprintable()):
             return f"{self.key_variable} holds a character that no key has. Copy the key again."
-        if self.base_url and not _is_web_address(self.base_url):
+        if self.base_url and not is_web_address(self.base_url):
             return f"{self.url_variable} must be a full address that starts with http:// or https://."
         return None
 
@@ -208,12 +220,26 @@ class ServiceJudge(Judge, Generic[Client]):
     async def ask(self, request: Request) -> Reply:
         import tenacity
 
+        wasted: list[Tokens] = []
+
+        async def call() -> Reply:
+            try:
+                return await self.call(request)
+            except responses.Resend as resend:
+                if resend.tokens:
+                    wasted.append(resend.tokens)
+                raise
+
         resending = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(responses.Resend),
             stop=tenacity.stop_after_attempt(1 + _RESENDS),
             reraise=True,
         )
-        reply: Reply = await resending(self.call, request)
+        reply: Reply = await resending(call)
+        if wasted and reply.tokens:
+            # The warning is taken first, since it reads the bill of one call.
+            tokens = reduce(Tokens.with_extra_call, wasted, reply.tokens)
+            reply = replace(reply, tokens=tokens, warning=self.billing_warning(request, reply))
         if isinstance(request.media, Video):
             self.has_judged_video = True
         return reply
@@ -234,8 +260,11 @@ class ServiceJudge(Judge, Generic[Client]):
         return None
 
     async def client(self) -> Client:
-        client, _ = await self._connection.get("client", lambda: asyncio.to_thread(self._open))
+        client, _ = await self.connection()
         return client
+
+    async def connection(self) -> "tuple[Client, httpx2.AsyncClient]":
+        return await self._connections.get(self.base_url or "", lambda: asyncio.to_thread(self._open))
 
     def _open(self) -> "tuple[Client, httpx2.AsyncClient]":
         if problem := self.missing_setup():
@@ -277,15 +306,21 @@ class ServiceJudge(Judge, Generic[Client]):
         return responses.shortened(redact(message, *map(variable, self.key_variables)))
 
     async def close(self) -> None:
-        if connection := await self._connection.drop("client"):
-            await connection[1].aclose()
+        for _, http in await self._connections.drop_all():
+            await http.aclose()
 
     def fingerprint(self) -> dict[str, Any]:
         fps = self.settings.fps
         return super().fingerprint() | {"fps": None if fps is None else float(fps)}
 
 
-def _is_web_address(url: str) -> bool:
+def shown_address(url: str) -> str:
+    """A password can be in the address or its query, so neither is shown."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

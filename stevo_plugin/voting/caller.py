@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from contextlib import suppress
+from dataclasses import replace
 
 import tenacity
 
@@ -38,6 +39,7 @@ from stevo_plugin.voting.governor import (
 )
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
+from stevo_plugin.voting.weights import WeightsLog
 
 _ASKS = 3
 _MOST_FAILED_DIAGNOSES = 6
@@ -54,15 +56,15 @@ class Permits:
     def __init__(self, send: Send) -> None:
         self.send = send
         self._tickets = itertools.count()
-        self._waiting: dict[int, asyncio.Future[None]] = {}
+        self._waiting: dict[int, asyncio.Future[int]] = {}
         self._halted = asyncio.Event()
         self._reason = ""
         self.in_flight = 0
 
     def receive(self, message: Message) -> None:
         match message:
-            case Permit(ticket):
-                _wake(self._waiting.get(ticket))
+            case Permit(ticket, server):
+                _wake(self._waiting.get(ticket), server)
             case Halt(reason) if not self._halted.is_set():
                 self._reason = reason
                 self._halted.set()
@@ -79,19 +81,23 @@ class Permits:
         if self._halted.is_set():
             raise Halted(self._reason)
 
-    async def acquire(self, item: EvalItem, ballot: Ballot, likely: float, most: float) -> int:
+    async def acquire(self, item: EvalItem, ballot: Ballot, likely: float, most: float) -> Permit:
         self.raise_if_halted()
         ticket = next(self._tickets)
         self._waiting[ticket] = asyncio.get_running_loop().create_future()
-        video = ballot.request.media.sha256 if ballot.purpose == "verdict" else None
-        self.send(PermitRequest(ticket, item.priority, likely, most, ballot.judge.name, video))
+        judge, media = ballot.judge, ballot.request.media
+        video = media.sha256 if ballot.purpose == "verdict" else None
+        about = media.sha256 if isinstance(media, Video) else None
+        self.send(
+            PermitRequest(ticket, item.priority, likely, most, judge.name, video, judge.server_count, about)
+        )
         try:
-            await self._waiting[ticket]
+            server = await self._waiting[ticket]
         finally:
             del self._waiting[ticket]
         self.raise_if_halted()
         self.in_flight += 1
-        return ticket
+        return Permit(ticket, server)
 
     def finish(self, report: CallReport) -> None:
         self.in_flight -= 1
@@ -103,15 +109,16 @@ class Permits:
             await asyncio.wait_for(self._halted.wait(), seconds)
 
 
-def _wake(waiter: asyncio.Future[None] | None) -> None:
+def _wake(waiter: asyncio.Future[int] | None, server: int = 0) -> None:
     if waiter and not waiter.done():
-        waiter.set_result(None)
+        waiter.set_result(server)
 
 
 class Caller:
     def __init__(self, context: VotingContext, permits: Permits, prices: Prices, attempts: int) -> None:
         self._context, self._permits, self._prices, self._attempts = context, permits, prices, attempts
         self.forecast = TokenForecast(context.store)
+        self._weights = WeightsLog(context.store.folder)
         self._failed_diagnoses: list[Exception] = []
         """Since the last good one."""
         self._under_way: dict[str, asyncio.Task[Vote | Exception]] = {}
@@ -173,7 +180,14 @@ class Caller:
             stop=tenacity.stop_after_attempt(_ASKS),
             reraise=True,
         )
-        vote: Vote = await asking(retrying.wraps(self._attempt), ballot, item)
+        # A call that one server fails goes to another at once, and that costs it no attempt.
+        moving_on = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(_is_server_failure),
+            stop=tenacity.stop_after_attempt(ballot.judge.server_count),
+            reraise=True,
+        )
+        attempt = moving_on.wraps(self._attempt) if ballot.judge.server_count > 1 else self._attempt
+        vote: Vote = await asking(retrying.wraps(attempt), ballot, item)
         return vote
 
     async def _attempt(self, ballot: Ballot, item: EvalItem) -> Vote:
@@ -183,13 +197,16 @@ class Caller:
             await judge.prepare(media)
         likely = self._prices.cost(judge, self.forecast.likely(ballot)) or 0.0
         most = self._prices.cost(judge, self.forecast.most(ballot)) or 0.0
-        ticket = await self._permits.acquire(item, ballot, likely, most)
+        permit = await self._permits.acquire(item, ballot, likely, most)
+        ticket = permit.ticket
         reply: Reply | None = None
         failure: BaseException | None = None
         try:
-            reply = await judge.ask(ballot.request)
+            reply = await judge.ask(replace(ballot.request, server=permit.server))
             vote = vote_in(reply, ballot)
             self._context.media.require_unchanged(media)
+            if reply.weights:
+                self._weights.note(judge, reply.weights)
             self.forecast.observe(judge, reply.tokens)
             # Stored before the permit is returned, so that a kill loses no more than the calls in flight.
             return self._context.store_vote(ballot, vote)
@@ -256,7 +273,13 @@ def _outcome_of(failure: BaseException | None, ballot: Ballot, *, answered: bool
         return "unusable"
     if answered:
         return "answered"
-    return "throttled" if isinstance(failure, RateLimited) else "failed"
+    if isinstance(failure, RateLimited):
+        return "throttled"
+    return "server_failed" if _is_server_failure(failure) else "failed"
+
+
+def _is_server_failure(failure: BaseException | None) -> bool:
+    return isinstance(failure, TransientError) and not isinstance(failure, RateLimited)
 
 
 def vote_in(reply: Reply, ballot: Ballot) -> Vote:

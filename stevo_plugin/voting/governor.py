@@ -11,6 +11,7 @@ from typing import Literal
 
 from stevo_plugin.judges.interface import LONGEST_SUGGESTED_WAIT
 from stevo_plugin.voting.batch_findings import BatchFinding
+from stevo_plugin.voting.routing import Router
 from stevo_plugin.voting.usage import Budget, Usage
 
 STOPPED = "The run was stopped."
@@ -28,7 +29,7 @@ class Message:
 
 
 Send = Callable[[Message], None]
-CallOutcome = Literal["answered", "unusable", "throttled", "failed"]
+CallOutcome = Literal["answered", "unusable", "throttled", "failed", "server_failed"]
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,16 @@ class PermitRequest(Message):
     judge: str = ""
     video: str | None = None
     """The hash of the video on which it asks for a verdict. None for any other call."""
+    servers: int = 1
+    """How many the judge has."""
+    about: str | None = None
+    """The hash of the video that it sends, for whatever purpose."""
 
 
 @dataclass(frozen=True)
 class Permit(Message):
     ticket: int
+    server: int = 0
 
 
 @dataclass(frozen=True)
@@ -150,6 +156,7 @@ class _Call:
     send: Send = field(compare=False)
     request: PermitRequest = field(compare=False)
     round: int = field(default=0, compare=False)
+    server: int = field(default=0, compare=False)
 
 
 def _call_later(delay: float, action: Callable[[], None]) -> None:
@@ -191,6 +198,8 @@ class Governor:
         self._given_up_in_a_row = 0
         self._last_answer = clock()
         self._streaks: dict[str, _UnusableStreak] = defaultdict(_UnusableStreak)
+        self._routers: dict[str, Router] = {}
+        """For each judge that has several servers."""
 
     def total(self) -> Usage:
         with self._lock:
@@ -210,6 +219,7 @@ class Governor:
             self._waiting = sorted(call for call in self._waiting if call.send != send)
             for key in [key for key in self._in_flight if key[0] == send]:
                 call = self._in_flight.pop(key)
+                self._leave_server(call, "failed")
                 if self._budget:
                     self._budget.charge(call.request.likely_cost)
             self._dispatch()
@@ -220,6 +230,8 @@ class Governor:
                 case PermitRequest() if self.halted:
                     send(self.halted)
                 case PermitRequest():
+                    if message.servers > 1 and message.judge not in self._routers:
+                        self._routers[message.judge] = Router(message.servers)
                     heapq.heappush(
                         self._waiting, _Call(message.priority, next(self._arrivals), send, message)
                     )
@@ -253,6 +265,7 @@ class Governor:
     def _finish(self, call: _Call, report: CallReport) -> None:
         if self._budget:
             self._budget.charge(report.charge)
+        self._leave_server(call, report.outcome)
         judge, video = call.request.judge, call.request.video
         if report.outcome in ("answered", "unusable"):
             self._given_up_in_a_row, self._last_answer = 0, self._clock()
@@ -276,6 +289,22 @@ class Governor:
                     )
                 )
 
+    def _leave_server(self, call: _Call, outcome: CallOutcome) -> None:
+        router = self._routers.get(call.request.judge)
+        if router is None:
+            return
+        router.finish(call.server)
+        if outcome == "server_failed":
+            router.failed(call.server, self._clock())
+        elif outcome in ("answered", "unusable"):
+            router.answered(call.server)
+
+    def _free_server(self, call: _Call) -> int | None:
+        router = self._routers.get(call.request.judge)
+        if router is None:
+            return 0
+        return router.free_server(call.request.about, self._pace.in_flight_limit, self._clock())
+
     def _dispatch(self) -> None:
         while not self.halted and len(self._in_flight) < self._pace.in_flight_limit:
             call = self._next()
@@ -298,19 +327,25 @@ class Governor:
                 self._waiting = sorted(other for other in self._waiting if other is not call)
             call.round = self._pace.start(self._clock())
             self._in_flight[call.send, request.ticket] = call
-            call.send(Permit(request.ticket))
+            if router := self._routers.get(request.judge):
+                call.server = self._free_server(call) or 0
+                router.start(call.server, request.about)
+            call.send(Permit(request.ticket, call.server))
 
     def _next(self) -> _Call | None:
-        """The earliest waiting call, unless replies keep coming back unusable.
+        """The earliest waiting call whose server has room, unless replies keep coming back unusable.
 
         Then the fault is in a few videos or in the set-up. One call about each of some other videos tells
         which, and the rest wait, so that a fault in the set-up costs little more than the calls in flight.
         """
-        if not self._waiting:
+        ready = self._waiting  # a heap, so the earliest is first
+        if self._routers:
+            ready = sorted(call for call in self._waiting if self._free_server(call) is not None)
+        if not ready:
             return None
         judge, streak = max(self._streaks.items(), key=lambda each: each[1].replies, default=("", None))
         if streak is None or streak.replies < streak.limit // 2:
-            return self._waiting[0]
+            return ready[0]
         tried = streak.videos | {call.request.video for call in self._in_flight.values()} | {None}
         if streak.fatal:
             if not self._in_flight:
@@ -319,10 +354,10 @@ class Governor:
             return None
         if self._in_flight and len(tried) > _UNUSABLE_VIDEOS:
             return None
-        untried = [c for c in self._waiting if c.request.judge == judge and c.request.video not in tried]
+        untried = [c for c in ready if c.request.judge == judge and c.request.video not in tried]
         if untried:
             return min(untried)
-        return None if self._in_flight else self._waiting[0]
+        return None if self._in_flight else ready[0]
 
     def _wake(self) -> None:
         with self._lock:

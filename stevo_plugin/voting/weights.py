@@ -1,0 +1,65 @@
+"""Keeps one judge's name, in one store, to one set of weights.
+
+A vote's key holds the model's name, which on a server of one's own says nothing about what answers. So the
+store notes the weights that first voted under each name, and a server with others is refused.
+"""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from stevo_plugin.digests import json_sha256
+from stevo_plugin.errors import SetupError
+from stevo_plugin.judges.interface import FatalError, Judge
+from stevo_plugin.storage import json_bytes, write_once
+from stevo_plugin.voting.store import RecordDir
+
+
+class WeightsLog:
+    def __init__(self, store: Path) -> None:
+        self._records = RecordDir(store, "weights")
+        self._confirmed: set[tuple[str, str]] = set()
+
+    def check_servers(self, judge: Judge) -> None:
+        """Before any vote is reused. Raises SetupError if the servers differ from each other or the store."""
+        if judge.server_count == 1 and not self._noted(judge):
+            return
+        # In a thread, since the caller's own may be running an event loop.
+        with ThreadPoolExecutor(1) as pool:
+            served = pool.submit(asyncio.run, judge.served_weights()).result()
+        if len(set(served.values())) > 1:
+            listed = "; ".join(f"{server} has {weights}" for server, weights in served.items())
+            raise SetupError(
+                f"The servers of {judge.name} hold different weights: {listed}. Start them all on the same "
+                "weights, under the same path, or leave the odd one out of --stevo-server."
+            )
+        for weights in set(served.values()):
+            if conflict := self._conflict(judge, weights):
+                raise SetupError(conflict)
+
+    def note(self, judge: Judge, weights: str) -> None:
+        """Before a vote is stored. Raises FatalError if other weights have voted under the judge's name."""
+        if (judge.name, weights) in self._confirmed:
+            return
+        if not self._noted(judge):
+            write_once(self._path(judge), json_bytes({"judge": judge.name, "weights": weights}))
+        if conflict := self._conflict(judge, weights):
+            raise FatalError(conflict)
+        self._confirmed.add((judge.name, weights))
+
+    def _conflict(self, judge: Judge, weights: str) -> str | None:
+        noted = self._noted(judge)
+        if noted in (None, weights):
+            return None
+        return (
+            f"The server of {judge.name} holds {weights}, but the stored votes under that name are from "
+            f"{noted}. Serve other weights under another name, or give them a --stevo-cache-dir of their own. "
+            f"If they are the same weights in a new place, delete {self._path(judge)}."
+        )
+
+    def _noted(self, judge: Judge) -> str | None:
+        record = self._records.read(json_sha256(judge.name)) or {}
+        return record.get("weights")
+
+    def _path(self, judge: Judge) -> Path:
+        return self._records.path(json_sha256(judge.name))
