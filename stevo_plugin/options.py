@@ -78,6 +78,10 @@ class JudgeOptions(TypedDict, total=False):
             repeatable=True,
         ),
     ]
+    server: Annotated[
+        "str | Sequence[str] | None",
+        Option("text", "URL", "a server of an openai: judge; repeat it for several", repeatable=True),
+    ]
     criterion_judge: Annotated[
         "Mapping[str, Judges] | Sequence[str] | None",
         Option("text", "CRITERION=JUDGE", "another judge for one criterion; repeatable", repeatable=True),

@@ -35,7 +35,7 @@ from stevo_plugin.voting.governor import RESUME
 
 _FOLDER = Path("stevo-calibration")
 _COMPARED = ("judge", "fps", "resolution", "thinking", "ensemble-size")
-_PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm", "frames", "reply-limit", "timeout")
+_PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm", "frames", "reply-limit", "timeout", "server")
 _RECORDED = ("protocol", "seed", "full", "rubrics", "tier", "diagnose")
 
 

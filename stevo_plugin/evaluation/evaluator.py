@@ -1,7 +1,7 @@
 """A worker's judging: from its selected items to their results, out of the store or through a driver."""
 
 import queue
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +26,7 @@ from stevo_plugin.voting.estimate import Estimate, estimate
 from stevo_plugin.voting.governor import STOPPED, CallReport, Halt, Message, Permit, Send
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
+from stevo_plugin.voting.weights import WeightsLog
 from stevo_plugin.voting.usage import Budget
 
 if TYPE_CHECKING:
@@ -100,8 +101,12 @@ class Evaluator:
         judges = list(
             {id(judge): judge for each in self.ensembles.values() for judge in each.judges}.values()
         )
+        _check_servers_are_used(judges, settings.judge_settings.servers)
         setups = [] if settings.offline else [(judge, judge.missing_setup()) for judge in judges]
         self._context.rechecking = [judge for judge, missing in setups if settings.estimate or not missing]
+        for judge, missing in setups:
+            if not missing:
+                WeightsLog(settings.store).check_servers(judge)
         if settings.estimate:
             return
         if settings.budget is not None:
@@ -274,6 +279,15 @@ class Evaluator:
             if not deliberation.needed():
                 self._stored[key] = deliberation
         return key in self._stored
+
+
+def _check_servers_are_used(judges: Sequence[Judge], servers: Sequence[str]) -> None:
+    paid = [judge for judge in judges if not judge.screening]
+    if servers and paid and not any(judge.provider == "openai" and judge.settings.servers for judge in paid):
+        raise SetupError(
+            f"--stevo-server does not reach {paid[0].name}. Name the model that the servers hold with "
+            "--stevo-judge=openai:MODEL, or make that judge with JudgeSettings(servers=...)."
+        )
 
 
 def _check_tiers(ensembles: Mapping[str, Ensemble], tier: str | None) -> bool:

@@ -93,7 +93,7 @@ def read_settings(
         "extra_criteria": extra,
         "judges": values["judge"] or (DEFAULT_JUDGE,),
         "criterion_judges": _criterion_judges(values["criterion-judge"], extra),
-        "judge_settings": JudgeSettings(**_fields_of(JudgeSettings, values)),
+        "judge_settings": JudgeSettings(**_fields_of(JudgeSettings, values), servers=tuple(values["server"])),
         "store": values["cache-dir"] or values["run-dir"] / STORE,
         "gate": gate_arguments(values, extra),
     }

@@ -164,9 +164,8 @@ class Abstention(JudgeError):
 class Judge(ABC):
     """One model behind one provider. A subclass sets `provider` and writes `ask`.
 
-    Making a judge must be free: no key, SDK import or network until `prepare` or `ask`. A run's coroutines all
-    run on one event loop, many at a time, and may be cancelled. Each run has a loop of its own. The engine
-    does the retrying.
+    Making a judge must be free: no key, SDK import or network until `prepare` or `ask`. Each run has an event
+    loop of its own, on which the coroutines run many at a time and may be cancelled. The engine retries.
     """
 
     provider: str

@@ -168,8 +168,13 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         if self._is_openais_model:
             return None
         _, http = await self.connection()
-        async with self.exchange():
-            return await weights_at(http, self.base_url or "", self.model, self.key or _NO_KEY)
+        try:
+            async with self.exchange():
+                return await weights_at(http, self.base_url or "", self.model, self.key or _NO_KEY)
+        except TransientError:
+            if self.server_count > 1:  # another can take the call
+                raise
+            return None
 
     async def close(self) -> None:
         await self._weights.drop_all()
@@ -269,13 +274,11 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
     def _body(self, request: Request, content: Content, limit: int | None) -> dict[str, Any]:
         parts = [self._part(each) for each in content]
         body: dict[str, Any] = {"model": self.model, "messages": [{"role": "user", "content": parts}]}
+        refused = self._server.refused
         if limit:
-            name = (
-                "max_tokens" if "max_completion_tokens" in self._server.refused else "max_completion_tokens"
-            )
-            body[name] = limit
+            body["max_tokens" if "max_completion_tokens" in refused else "max_completion_tokens"] = limit
         schema = dict(request.schema)
-        if "response_format" in self._server.refused:
+        if "response_format" in refused:
             parts.append(self._part(f"Reply with JSON alone, under this schema: {json.dumps(schema)}"))
         else:
             wanted = {"name": request.question, "strict": True, "schema": schema}
@@ -291,11 +294,8 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             return {"type": "text", "text": content}
         url = f"data:image/jpeg;base64,{content.base64}"
         part = {"type": "image_url", "image_url": {"url": url, "detail": self._detail}}
-        if (
-            content.ends_video
-            and self.caches_frames
-            and "prompt_cache_breakpoint" not in self._server.refused
-        ):
+        caches = self.caches_frames and "prompt_cache_breakpoint" not in self._server.refused
+        if content.ends_video and caches:
             part["prompt_cache_breakpoint"] = {"mode": "explicit"}
         return part
 

@@ -53,7 +53,7 @@ class WeightsLog:
             return None
         return (
             f"The server of {judge.name} holds {weights}, but the stored votes under that name are from "
-            f"{noted}. Serve other weights under another name, or give them a --stevo-cache-dir of their own. "
+            f"{noted}. Serve other weights under another name, or give them their own --stevo-cache-dir. "
             f"If they are the same weights in a new place, delete {self._path(judge)}."
         )
 
