@@ -26,8 +26,8 @@ from stevo_plugin.voting.estimate import Estimate, estimate
 from stevo_plugin.voting.governor import STOPPED, CallReport, Halt, Message, Permit, Send
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
-from stevo_plugin.voting.weights import WeightsLog
 from stevo_plugin.voting.usage import Budget
+from stevo_plugin.voting.weights import WeightsLog
 
 if TYPE_CHECKING:
     from stevo_plugin.voting.batch_driver import BatchDriver

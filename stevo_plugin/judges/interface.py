@@ -175,6 +175,8 @@ class Judge(ABC):
     """The most that one reply can be billed for, which a budget sets aside for each call."""
     daily_calls: int | None = None
     """The calls a day that a first-tier key is reported to allow; None where unknown."""
+    media_tokens_vary = False
+    """Whether `media_tokens` is only a first guess, which the bills are to correct."""
     server_count = 1
     """How many servers the engine spreads the calls over."""
     optional_settings: tuple[str, ...] = ()

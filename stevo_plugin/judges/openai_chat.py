@@ -69,6 +69,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
     key_variables = ("OPENAI_API_KEY",)
     url_variable = "OPENAI_BASE_URL"
     url_has_version = True
+    media_tokens_vary = True
     thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
     def __init__(self, model: str, settings: JudgeSettings | None = None) -> None:

@@ -51,6 +51,8 @@ def looks_split(picture: Image.Image) -> bool:
     """A cheap test that passes many whole pictures too, such as one with a door frame in it."""
     if min(picture.size) < _THUMBNAIL[0]:
         return False
+    if max(picture.size) >= 2 * min(picture.size):
+        return True
     return any(_seams(each) or _repeats(each) for each in (picture, _transposed(picture)))
 
 
@@ -117,11 +119,11 @@ def _likeness_to_frame(picture: Image.Image, frame: Image.Image) -> float:
 
 def _seam_shares(picture: Image.Image) -> Floats:
     """For each column, the share of the rows in which it is an edge that stands out from those beside it."""
-    pixels = np.asarray(picture.convert("L"), np.int16)
-    edges = np.abs(pixels[:, 2:] - pixels[:, :-2])
-    padded = np.pad(edges, ((0, 0), (4, 4)))
-    beside = np.maximum(padded[:, :-8], padded[:, 8:])
-    shares: Floats = np.pad((edges > np.maximum(_EDGE, 2 * beside)).mean(axis=0, dtype=np.float32), 1)
+    planes = np.stack([np.asarray(plane, np.int16) for plane in picture.split()])
+    edges = np.abs(planes[..., 2:] - planes[..., :-2]).max(axis=0)
+    padded = np.pad(edges, ((0, 0), (3, 3)))
+    beside = padded[:, :-6] + padded[:, 6:]
+    shares: Floats = np.pad((edges > np.maximum(_EDGE, beside)).mean(axis=0, dtype=np.float32), 1)
     return shares
 
 
@@ -190,7 +192,8 @@ def _panes(picture: Image.Image) -> Iterator[Image.Image]:
 
 def _spans(picture: Image.Image) -> set[tuple[int, int]]:
     """A pane may hold straight edges of its own, so it can reach across several seams."""
-    width, seams = picture.width, _seams(picture)
+    width = picture.width
+    seams = sorted({*_seams(picture), width // 2})  # the middle too, where a seam can be faint
     spans = {(0, width), *_even_parts(width, _repeats(picture) or 1)}
     for left, right in product([0, *seams], [*seams, width]):
         if right <= left:

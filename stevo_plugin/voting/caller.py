@@ -208,6 +208,8 @@ class Caller:
             if reply.weights:
                 self._weights.note(judge, reply.weights)
             self.forecast.observe(judge, reply.tokens)
+            if not vote.warning:
+                self.forecast.media_bills.observe(judge, ballot.request, reply)
             # Stored before the permit is returned, so that a kill loses no more than the calls in flight.
             return self._context.store_vote(ballot, vote)
         except BaseException as error:

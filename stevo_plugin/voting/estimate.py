@@ -17,6 +17,7 @@ from stevo_plugin.judges.prices import Prices
 from stevo_plugin.text import counted
 from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, VotingContext
 from stevo_plugin.voting.ensemble import identity
+from stevo_plugin.voting.media_bills import MediaBills
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Usage, dollars
@@ -31,6 +32,7 @@ class TokenForecast:
     """How many tokens a call will be billed for. The stored votes show how long a judge thinks."""
 
     def __init__(self, store: VoteStore) -> None:
+        self.media_bills = MediaBills(store.folder)
         self._sizes = store.reply_sizes
         self._stored: dict[Judge, tuple[int, int]] = {}
         self._votes: Counter[Judge] = Counter()
@@ -38,7 +40,7 @@ class TokenForecast:
 
     def likely(self, ballot: Ballot) -> Tokens:
         judge, request = ballot.judge, ballot.request
-        media = judge.media_tokens(request.media)
+        media = self.media_bills.tokens(judge, request)
         votes, tokens = self.measured(judge)
         return Tokens(
             input=len(request.prompt) // 4 + (_ASSUMED_MEDIA_TOKENS if media is None else media),
@@ -98,6 +100,7 @@ class TokenForecast:
 
     def save(self) -> None:
         """Of two workers that save at once, one's sample is lost, which leaves the mean as good."""
+        self.media_bills.save()
         for judge in self._votes:
             self._stored.pop(judge, None)
             votes, tokens = self.measured(judge)

@@ -16,6 +16,7 @@ from tests.support.judge_services.calls import KEY, Call, Fault, Rejected, good_
 from tests.support.judge_services.gemini_batches import BatchQueue
 from tests.support.judge_services.gemini_files import FileStore
 from tests.support.judge_services.http import HttpResponse, LoopbackServer
+from tests.support.judge_services.own_server import OwnServer
 
 __all__ = ["KEY", "Call", "Fault", "JudgeServer", "good_verdict", "reply_text"]
 
@@ -53,6 +54,8 @@ class JudgeServer(LoopbackServer):
         self.gemini = gemini.Quirks()
         self.daily_calls = None
         """How many interactive calls are answered before the daily quota is spent."""
+        self.own = OwnServer()
+        """Switches for an `openai:` judge's server."""
 
         self.calls = []
         """Every well-formed model call, answered or not, in order of arrival."""
@@ -91,6 +94,10 @@ class JudgeServer(LoopbackServer):
         self._store.files.clear()
 
     async def handle(self, request):
+        if self.own.dead:
+            return None
+        if self.own.asked_about_itself(request):
+            return self.own.description(request)
         service = next(
             (each for route, each in _MODEL_ROUTES.items() if re.fullmatch(route, request.path)), None
         )
@@ -115,7 +122,10 @@ class JudgeServer(LoopbackServer):
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
-            if self.latency and not await request.client_waits(self.latency):
+            async with self.own.slot():
+                if self.latency and not await request.client_waits(self.latency):
+                    return None
+            if self.own.dead:
                 return None
             return await self._model_call(request, service, call)
         finally:
@@ -125,12 +135,12 @@ class JudgeServer(LoopbackServer):
     async def _model_call(self, request, service, call):
         identity = (call.provider, call.model, call.question, hash(call.prompt), call.media_sha256)
         call.repeat = self._answered[identity]
-        outcome = self.respond(call)
+        outcome = self.own.reading(call) or self.respond(call)
         version = self.model_version or call.model
         if not isinstance(outcome, Fault):
             self._answered[identity] += 1
             text = outcome if isinstance(outcome, str) else reply_text(call, bool(outcome))
-            return HttpResponse(body=service.answer(call, text, version, "stop"))
+            return HttpResponse(body=self.own.changed(call, service.answer(call, text, version, "stop")))
         good = reply_text(call, good_verdict(call))
         texts = {
             "blocked": "",

@@ -28,6 +28,8 @@ _GLANCE_STEP = 0.3
 """Seconds between the views in which the camera is followed, and in which a blocker is first looked for."""
 _FAST = 0.06
 """Of the frame. A camera that moves this far between two views is followed in every one."""
+_SUDDEN = VISIBLE
+"""Levels. A picture that has changed this much on average is followed at once."""
 _STILL_CELLS = 0.5
 """The share of the textured cells that keep their detail when the camera is at rest."""
 _TINY = (24, 14)
@@ -106,10 +108,13 @@ def _followed(views: Sequence[View]) -> list[View]:
     """The views with the camera's pose, which is interpolated between those in which it is followed."""
     camera, compared = Camera(views[0].details), views[0]
     times, poses = [compared.time], [camera.pose]
+    latest = compared
     for view in views[1:]:
-        fast = len(poses) > 1 and poses[-1].since(poses[-2]).size > _FAST
-        if not (fast or view is views[-1] or view.time >= times[-1] + _FOLLOWING_STEP):
+        is_due = view is views[-1] or view.time >= latest.time + _FOLLOWING_STEP
+        is_fast = len(poses) > 1 and poses[-1].since(poses[-2]).size > _FAST
+        if not (is_due or is_fast or difference(latest.cells, view.cells).mean() > _SUDDEN):
             continue
+        latest = view
         if not _camera_rests(compared, view):
             camera.follow(view.details)
             compared = view

@@ -1,5 +1,6 @@
 """OpenAI's chat completions."""
 
+import json
 import re
 
 from tests.support.judge_services.calls import KEY, Call, require
@@ -42,6 +43,8 @@ def read_call(request, body, files):
         image["url"] = frames.add(data, head.removeprefix("data:"))
         tokens += 85 if image.get("detail") == "low" else 765
     require(frames.sizes, "The stand-in expects at least one image.")
+    if schema is None and (in_words := re.search(r"under this schema: (\{.*)", texts[-1] if texts else "")):
+        schema = json.loads(in_words[1])
     prompt, sha256 = "\n".join(texts), frames.digest.hexdigest()
     return Call("openai", body["model"], prompt, schema, sha256, tokens, body, pictures=frames.pictures)
 

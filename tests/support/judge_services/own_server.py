@@ -20,7 +20,7 @@ _ABOUT_ITSELF = ("/v1/models", "/model_info", "/get_model_info", "/props", "/api
 class OwnServer:
     def __init__(self):
         self.software = None
-        """One of vllm, sglang, ollama and llama-server; None for a gateway that does not say what it holds."""
+        """One of vllm, sglang, ollama and llama-server; None for one that does not name its weights."""
         self.weights = "/models/first"
         self.slots = None
         """How many calls it works on at once. The others wait."""

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from stevo_plugin.errors import VideoError
+from stevo_plugin.video import check
+from stevo_plugin.video.measure import measure_file, measure_frames
+from stevo_plugin.video.panes import looks_split, pane_fault, pane_fault_in
+from stevo_plugin.voting.media_cache import MediaCache
+from tests.support.samples import real_data
+from tests.video.signals.footage import darkened, hidden_by, hiding, scene, write_clip
+
+
+def frames_of(picture_at, seconds, fps):
+    return (picture_at(number / fps).clip(0, 255).astype(np.uint8) for number in range(seconds * fps))
+
+
+def dark_between(start, end):
+    return lambda time: darkened(scene(time % 5), start <= time < end)
+
+
+@pytest.mark.parametrize(("how", "tolerance"), [("darkness", 0.25), ("blocker", 0.25), ("pan", 0.5)])
+def test_each_kind_of_hiding_is_measured_in_frames_in_memory(how, tolerance):
+    found = measure_frames(frames_of(lambda time: hidden_by(how, time, hiding(time)), 5, 12), fps=12)
+    assert found.hiding.how == how
+    assert found.hidden_seconds == pytest.approx(1.2, abs=tolerance)
+
+
+@pytest.mark.parametrize(("seconds", "start"), [(4, 2.05), (60, 41.05)])
+def test_a_sudden_hiding_is_placed_to_the_frame_in_a_clip_of_any_length(seconds, start):
+    lit = scene(0).astype(np.uint8)
+    frames = [lit // 50 if start <= n / 20 < start + 0.9 else lit for n in range(20 * seconds)]
+    found = measure_frames(frames, fps=20)
+    assert (found.hiding.start, found.hidden_seconds) == pytest.approx((start, 0.9))
+
+
+@pytest.mark.parametrize(
+    ("dark", "seconds"),
+    [(lambda time: False, None), (lambda time: time >= 2, None), (lambda t: 1 <= t < 1.5 or 3 <= t < 4, 1.0)],
+)
+def test_the_longest_hiding_counts_and_only_if_the_scene_returns(dark, seconds):
+    frames = frames_of(lambda time: darkened(scene(time), dark(time)), 5, 10)
+    assert measure_frames(frames, fps=10).hidden_seconds == seconds
+
+
+def test_a_video_is_decoded_once_and_one_that_a_release_checked_once_more(tmp_path, monkeypatch):
+    path, decodes = write_clip(tmp_path / "a.mp4", dark_between(2, 3)), []
+    timed_frames = check.timed_frames
+    monkeypatch.setattr(check, "timed_frames", lambda *a, **k: decodes.append(1) or timed_frames(*a, **k))
+
+    def hidden_seconds():
+        return MediaCache(tmp_path).video(path).measurement.hidden_seconds
+
+    assert ([hidden_seconds(), hidden_seconds()], len(decodes)) == ([1.0, 1.0], 1)
+    next(tmp_path.glob("v1/measurements/*/*.json")).unlink()
+    assert ([hidden_seconds(), hidden_seconds()], len(decodes)) == ([1.0, 1.0], 2)
+
+
+def picture(seed=0):
+    return Image.fromarray(scene(seed % 5, seed=seed).astype(np.uint8))
+
+
+def grid(rows, gutter=0):
+    widths = [sum(pane.width + gutter for pane in row) + gutter for row in rows]
+    whole = Image.new("RGB", (max(widths), len(rows) * (rows[0][0].height + gutter) + gutter))
+    for number, row in enumerate(rows):
+        left = gutter
+        for pane in row:
+            whole.paste(pane, (left, gutter + number * (pane.height + gutter)))
+            left += pane.width + gutter
+    return whole
+
+
+def is_refused(first_frame, initial_frame):
+    return looks_split(first_frame) and pane_fault_in(first_frame, initial_frame) is not None
+
+
+OWN, OTHERS = picture(), [picture(seed) for seed in range(1, 5)]
+SPLIT = {
+    "beside": grid([[OWN, OWN]]),
+    "above": grid([[OWN], [OWN]]),
+    "beside another picture": grid([[OTHERS[0], OWN]]),
+    "narrower": grid([[OWN.resize((72, 72)), OTHERS[0]]]),
+    "between two": grid([[OTHERS[0], OWN, OTHERS[1]]]),
+    "a grid of seeds": grid([[OWN] * 3] * 2, gutter=2),
+    "a grid of other tasks": grid([OTHERS[:2], OTHERS[2:]]),
+}
+STRIPES = Image.fromarray(np.tile(np.repeat(np.array([40, 200], np.uint8), 16), (72, 8))).convert("RGB")
+WHOLE = {
+    "stretched": OWN.resize((256, 72)),
+    "cropped": ImageOps.fit(OWN, (72, 72)),
+    "between bars": ImageOps.pad(OWN, (300, 72)),
+    "under bars": ImageOps.pad(OWN, (128, 220), color="white"),
+    "another picture": OTHERS[0],
+    "stripes": STRIPES,
+}
+
+
+@pytest.mark.parametrize("layout", [*SPLIT, *WHOLE])
+def test_panes_are_refused_and_a_change_of_aspect_is_not(layout):
+    assert is_refused((SPLIT | WHOLE)[layout], OWN) == (layout in SPLIT)
+
+
+def test_a_task_whose_own_frame_is_a_grid_is_judged():
+    assert not is_refused(SPLIT["a grid of seeds"], SPLIT["a grid of seeds"])
+    assert is_refused(SPLIT["a grid of seeds"], None)
+
+
+def test_the_reported_video_is_refused_and_its_result_alone_is_not(tmp_path):
+    folder, media = real_data("field/side_by_side"), MediaCache(tmp_path)
+    media.refuse_panes(media.video(folder / "result.mp4"), folder / "init_frame.png")
+    with pytest.raises(VideoError, match="side by side"):
+        media.refuse_panes(media.video(folder / "frame_beside_result.mp4"), folder / "init_frame.png")
+
+
+def test_no_real_clip_is_taken_for_panes():
+    assert [path.name for path in real_data("clips").glob("*.mp4") if pane_fault(path, None)] == []
+    assert measure_file(real_data("clips/wr_cat_expected_inspatio_yaw_rl60.mp4")).hiding.how == "pan"
