@@ -10,10 +10,10 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageOps
 
 from stevo_plugin.video.frames import timed_frames, upright
-from stevo_plugin.video.signals.pictures import Floats
+from stevo_plugin.video.signals.pictures import VISIBLE, Floats
 
 Box = tuple[int, int, int, int]
 
@@ -66,7 +66,9 @@ def pane_fault(video: Path, initial_frame: Path | None) -> str | None:
 def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None) -> str | None:
     """`picture` is the video's first frame, from `picture_of`."""
     if initial_frame is not None:
-        as_a_whole = _likeness_to_frame(picture, initial_frame)
+        as_a_whole = max(
+            _likeness_to_frame(each, initial_frame) for each in (picture, _without_bars(picture))
+        )
         if as_a_whole >= _SAME:
             return None
         as_a_pane = max((_likeness_to_frame(pane, initial_frame) for pane in _panes(picture)), default=0.0)
@@ -91,6 +93,12 @@ def _opened(path: Path | None) -> Image.Image | None:
         return None
     picture.thumbnail((_SIDE, _SIDE))
     return picture
+
+
+def _without_bars(picture: Image.Image) -> Image.Image:
+    bar = Image.new("RGB", picture.size, picture.getpixel((0, 0)))
+    content = ImageChops.difference(picture, bar).point(lambda level: 255 if level > VISIBLE else 0)
+    return picture.crop(content.getbbox())
 
 
 def _transposed(picture: Image.Image) -> Image.Image:

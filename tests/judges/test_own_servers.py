@@ -7,6 +7,9 @@ import pytest
 
 from stevo_plugin.api import evaluate
 from stevo_plugin.errors import SetupError
+from stevo_plugin.evaluation.job import load_job
+from stevo_plugin.evaluation.session import estimate_job
+from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
 from stevo_plugin.judges import JudgeSettings, make_judge
 from tests.judges.asking import ANTHROPIC, OPENAI
 from tests.support.judge_server import JudgeServer, good_verdict
@@ -155,11 +158,16 @@ def test_whitespace_under_a_schema_moves_the_schema_into_the_prompt(folder, serv
 def test_an_estimate_uses_the_tokens_that_frames_were_billed_as(folder, server):
     for number, path in enumerate(folder.outputs.glob("*.mp4")):
         write_video(path, seed=number, frames=4, size=(640, 384))
-    options = {"judge": "openai:gpt-5.4", "criteria": "artifact", "ensemble_size": 1}
-    guessed = judged(**options, estimate=True).estimate.most.input_tokens
+    options = {"judge": "openai:gpt-5.4", "criteria": "artifact"}
+
+    def estimated():
+        settings = read_settings({"outputs": "outputs/run", "frames": 4, "estimate": True} | options)
+        ensembles = {"artifact": EnsembleFactory(settings).ensemble("artifact")}
+        return estimate_job(load_job(settings), ensembles).fewest.input_tokens
+
+    guessed = estimated()
     judged(**options | {"criteria": "coherence"})
-    measured = judged(**options, estimate=True).estimate.most.input_tokens
-    before = len(server.calls)
+    measured, before = estimated(), len(server.calls)
     judged(**options)
     billed = sum(call.text_tokens + call.media_tokens for call in server.calls[before:])
     assert guessed > 1.3 * billed
