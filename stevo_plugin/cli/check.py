@@ -20,6 +20,7 @@ from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_set
 from stevo_plugin.judges import Judge, Video, make_judge
 from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
+from stevo_plugin.judges.sampling import RATES, shows_hiding
 from stevo_plugin.reporting.inputs import input_text
 from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.reporting.submission import submission_finding_text
@@ -33,7 +34,6 @@ from stevo_plugin.voting import Ensemble
 from stevo_plugin.voting.estimate import check_videos
 from stevo_plugin.voting.media_cache import MediaCache
 
-_RATES = (2, 3, 4, 6, 8, 12, 16, 24)
 _MOST_NAMED = 10
 _OPTIONS = (*JUDGE_OPTIONS, "wait")
 
@@ -87,8 +87,9 @@ def _check_outputs(
     _say(f"Camera mode is {'on' if submission.camera else 'off'} ({submission.camera_reason}).")
 
     entries = [case for case in cases if not case.missing]
-    checked = check_videos((case.video for case in entries if case.video), MediaCache(settings.store))
-    problems = {case.id: problem for case in entries if (problem := _problem(case, checked))}
+    media = MediaCache(settings.store)
+    checked = check_videos((case.video for case in entries if case.video), media)
+    problems = {case.id: problem for case in entries if (problem := _problem(case, checked, media))}
     videos = {case.id: v for case in entries if case.video and isinstance(v := checked[case.video], Video)}
     stills = tuple(task_id for task_id, video in videos.items() if video.info.one_picture)
     in_view = [case.id for case in entries if case.task and case.requested_occlusion == "none"]
@@ -116,11 +117,16 @@ def _say(*lines: str) -> None:
         print(printable(as_written(line)))
 
 
-def _problem(case: Case, checked: Mapping[Path, Video | VideoError]) -> str | None:
+def _problem(case: Case, checked: Mapping[Path, Video | VideoError], media: MediaCache) -> str | None:
     if case.video is None or case.task is None:
         return case.problem
-    if isinstance(fault := checked[case.video], VideoError):
-        return str(fault)
+    video = checked[case.video]
+    if isinstance(video, VideoError):
+        return str(video)
+    try:
+        media.refuse_panes(video, case.task.frame)
+    except VideoError as error:
+        return str(error)
     if case.task.frame is None:
         return f"There is no initial frame beside {case.task.file}. Add it, or run `stevo fetch`."
     try:
@@ -136,28 +142,35 @@ def _show_windows(videos: Mapping[str, Video]) -> dict[str, _Hidden]:
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         analyses = pool.map(analyze, (video.path for video in videos.values()))
         for (task_id, video), signals in zip(videos.items(), analyses, strict=True):
+            window = video.measurement.hiding
             print(
-                f"  {printable(task_id):{width}}  {video.info.duration:5.1f} s  {_describe(signals)}",
+                f"  {printable(task_id):{width}}  {video.info.duration:5.1f} s  {_describe(window, signals)}",
                 flush=True,
             )
-            if signals.hidden:
-                hidden[task_id] = video, signals.hidden
+            if window:
+                hidden[task_id] = video, window
     return hidden
 
 
-def _describe(signals: Signals) -> str:
-    window = signals.hidden
+def _describe(window: HiddenWindow | None, signals: Signals) -> str:
     parts = [f"{window.how} from {window.start:.1f} to {window.end:.1f} s" if window else "never hidden"]
-    parts += ["not shown again"] * bool(window and not window.returned)
-    parts += ["frozen"] * signals.frozen
+    if window and not window.returned:
+        parts.append("not shown again")
+    if signals.frozen:
+        parts.append("frozen")
     return ", ".join(parts + [f"cut at {time:.1f} s" for time in signals.cuts[:3]])
 
 
 def _sampling_warnings(hidden: Mapping[str, _Hidden], judge: Judge) -> Iterator[str]:
-    missed = {task_id: each for task_id, each in hidden.items() if not _sees(judge, *each)}
+    """For the hidings that the judge will miss, at a rate that the user has set."""
+    missed = {
+        task_id: (video, window)
+        for task_id, (video, window) in hidden.items()
+        if not _sees(judge, video, window) and not judge.sampling_for_hiding(video)
+    }
     if not missed:
         return
-    denser = {rate: make_judge(judge.name, replace(judge.settings, fps=rate)) for rate in _RATES}
+    denser = {rate: make_judge(judge.name, replace(judge.settings, fps=rate)) for rate in RATES}
     for task_id, (video, window) in missed.items():
         # A service may start its sampling anywhere, so prefer a rate whose step fits inside the window.
         catching = [rate for rate, each in denser.items() if _sees(each, video, window)]
@@ -171,7 +184,7 @@ def _sampling_warnings(hidden: Mapping[str, _Hidden], judge: Judge) -> Iterator[
 
 def _sees(judge: Judge, video: Video, window: HiddenWindow) -> bool:
     times = judge.sample_times(video.info)
-    return times is None or any(window.start <= time <= window.end for time in times)
+    return times is None or shows_hiding(times, window)
 
 
 def _coverage(cases: Sequence[Case], ready: int) -> str:

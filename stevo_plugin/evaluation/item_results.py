@@ -5,6 +5,7 @@ from typing import Any
 
 from stevo_plugin.criteria.criterion import Criterion, answer_keys
 from stevo_plugin.criteria.replies import is_nonsense
+from stevo_plugin.judges.interface import Sampling
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.failure_modes import modes_of_votes
 from stevo_plugin.runs.layout import REPORT_VERSION
@@ -117,11 +118,18 @@ def _report_of(deliberation: Deliberation, started_in: Path) -> dict[str, Any]:
         "video_sha256": deliberation.video.sha256,
         "tallies": {name: vars(poll.tally).copy() for name, poll in polls.items() if poll.settled},
     }
+    samplings = {judge.name: deliberation.sampling_for(judge) for judge in ensemble.judges}
+    if any(samplings.values()):
+        report["sampling"] = {name: _sampling_record(each) for name, each in samplings.items() if each}
     if deliberation.diagnosis and deliberation.diagnosis.votes:
         report["diagnosis"] = _response(deliberation.diagnosis.votes[0])
     if ensemble.judges[0].screening:
         report["notice"] = SCREENING_NOTICE
     return report
+
+
+def _sampling_record(sampling: Sampling) -> dict[str, Any]:
+    return {"fps": sampling.fps} if sampling.fps else {"times": list(sampling.times)}
 
 
 def _vote_keys(criterion: Criterion, polls: dict[str, Poll], deliberation: Deliberation) -> dict[str, Any]:

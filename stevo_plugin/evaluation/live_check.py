@@ -1,7 +1,6 @@
 """A few paid calls that prove a judge's set-up, on an exam whose answers are known."""
 
 import asyncio
-import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from stevo_plugin.evaluation.live_exam import (
 )
 from stevo_plugin.judges import Judge, JudgeError, Request, Tokens, TransientError, UnusableReply, Video
 from stevo_plugin.judges.frame_judge import LARGER_CONTEXT, SEND_LESS
+from stevo_plugin.judges.number_cards import numbers_read
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.redaction import redact
 from stevo_plugin.text import one_line
@@ -71,7 +71,7 @@ class Marks:
         said, number = answer[IMAGE_QUESTION.name], self.exam.in_image
         version = f", as {one_line(model_version, 80)}" if model_version else ""
         self.proved.append(f"The key and the model work{version}, and the reply keeps to its schema.")
-        if _numbers(said) == [number]:
+        if numbers_read(said) == [number]:
             self.proved.append("It read the number in an image.")
         else:
             self.problems.append(
@@ -88,7 +88,7 @@ class Marks:
             f"It took a clip of {info.duration:.3g} s at {info.width}x{info.height}{frames}{how}. "
             "A real question takes more output and thinking."
         )
-        read = _numbers(said)
+        read = numbers_read(said)
         if read == numbers:
             self.proved.append("It saw the whole clip: the numbers at its start, its middle and its end.")
             return
@@ -209,11 +209,6 @@ def _retry_wait(state: tenacity.RetryCallState) -> float:
     if isinstance(error, TransientError) and error.retry_after is not None:
         return error.retry_after
     return _RETRY_WAITS[min(state.attempt_number, len(_RETRY_WAITS)) - 1]
-
-
-def _numbers(text: str) -> list[str]:
-    """Those of two digits, once each, without any times such as 0:04 or 7.96."""
-    return list(dict.fromkeys(re.findall(r"(?<![\d.:])\d\d(?![.:]?\d)", text)))
 
 
 def _advice(missed: Sequence[str]) -> str:

@@ -15,12 +15,12 @@ from pathlib import Path
 import av
 import numpy as np
 import PIL.Image
-from PIL import ImageDraw, ImageFont
 
 from stevo_plugin.criteria.criterion import TEXT, Question
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import Image, Judge, Request, Video
+from stevo_plugin.judges.number_cards import grainy_background, with_number
 from stevo_plugin.records import read_record
 from stevo_plugin.storage import write_json
 from stevo_plugin.video.check import check_video
@@ -64,7 +64,9 @@ class Exam:
         in_image, *in_clip = map(str, random.SystemRandom().sample(range(12, 99), 1 + len(CLIP_PARTS)))
         record = {"schema_version": _VERSION, "id": uuid.uuid4().hex, "image": in_image, "clip": in_clip}
         write_json(folder / "numbers.json", record)
-        _with_number(_background(like), in_image).convert("RGB").save(folder / "image.png", compress_level=1)
+        with_number(grainy_background(like.width, like.height), in_image).convert("RGB").save(
+            folder / "image.png", compress_level=1
+        )
         _write_clip(folder / "clip.mp4", like, times_seen(judge, like), in_clip)
         return cls.read(folder)
 
@@ -112,20 +114,6 @@ def _within_limits(like: VideoInfo) -> VideoInfo:
     )
 
 
-def _background(like: VideoInfo) -> PIL.Image.Image:
-    """Grainy, so that its JPEG is about as large as a real frame's."""
-    grain = np.random.default_rng(0).integers(96, 160, (like.height // 4, like.width // 4), np.uint8)
-    return PIL.Image.fromarray(grain).resize((like.width, like.height))
-
-
-def _with_number(picture: PIL.Image.Image, number: str) -> PIL.Image.Image:
-    draw, side = ImageDraw.Draw(picture), min(picture.size)
-    x, y = picture.width / 2, picture.height / 2
-    draw.rectangle((x - 0.4 * side, y - 0.3 * side, x + 0.4 * side, y + 0.3 * side), fill="white")
-    draw.text((x, y), number, fill="black", font=ImageFont.load_default(0.5 * side), anchor="mm")
-    return picture
-
-
 def _showings(like: VideoInfo, times: Sequence[float], numbers: Sequence[str]) -> Mapping[int, str]:
     """The number on each frame that has one. It lasts a whole step, wherever in it the service samples."""
     rate, step = like.frames / like.duration, times[1] - times[0]
@@ -142,7 +130,10 @@ def _showings(like: VideoInfo, times: Sequence[float], numbers: Sequence[str]) -
 
 
 def _write_clip(path: Path, like: VideoInfo, times: Sequence[float], numbers: Sequence[str]) -> None:
-    background, shown = np.asarray(_background(like)), _showings(like, times, numbers)
+    background, shown = (
+        np.asarray(grainy_background(like.width, like.height)),
+        _showings(like, times, numbers),
+    )
     rate = Fraction(like.frames / like.duration).limit_denominator(1001)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=rate, options={"preset": "ultrafast"})
@@ -151,6 +142,6 @@ def _write_clip(path: Path, like: VideoInfo, times: Sequence[float], numbers: Se
             # It moves, so that no frame can be merged with another or found in a cache.
             picture = PIL.Image.fromarray(np.roll(background, 2 * index, axis=1))
             if index in shown:
-                picture = _with_number(picture.copy(), shown[index])
+                picture = with_number(picture.copy(), shown[index])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), format="gray")))
         container.mux(stream.encode())

@@ -20,10 +20,13 @@ from stevo_plugin.judges.interface import (
     JudgeSettings,
     Reply,
     Request,
+    Sampling,
     TransientError,
     Video,
 )
 from stevo_plugin.judges.media_files import StagedVideo, VideoStager, image_to_send
+from stevo_plugin.judges.per_loop import PerLoop
+from stevo_plugin.judges.sampling import raised_rate, times_at_rate
 from stevo_plugin.judges.service import ServiceJudge, SharedWork, variable
 from stevo_plugin.video.info import VideoInfo
 
@@ -81,18 +84,23 @@ class GeminiBase(ServiceJudge["Client"]):
         return super().fingerprint() | {"fps": self.fps, "thinking": None if usual else thinking}
 
     def sample_times(self, info: VideoInfo) -> list[float]:
-        count = max(1, math.ceil(round(info.duration * self.fps, 3)))
-        return [index / self.fps for index in range(count)]
+        return times_at_rate(info, self.fps)
+
+    def sampling_for_hiding(self, video: Video) -> Sampling | None:
+        return None if self.settings.fps else raised_rate(video, self.sample_times(video.info))
 
     def media_tokens(self, media: Video | Image) -> int:
         if isinstance(media, Image):
             return _IMAGE_TOKENS
         audio = math.ceil(media.info.duration * _AUDIO_TOKENS_A_SECOND) if media.info.has_audio else 0
-        return len(self.sample_times(media.info)) * self._frame_tokens + audio
+        return (
+            len(times_at_rate(media.info, gemini_protocol.fps_for(media, self))) * self._frame_tokens + audio
+        )
 
     def least_media_tokens(self, video: Video) -> int:
         # Rounding and older models' rates stay above this. A dropped video or an ignored fps does not.
-        frames = max(1, min(int(video.info.duration * self.fps), video.info.frames))
+        fps = gemini_protocol.fps_for(video, self)
+        frames = max(1, min(int(video.info.duration * fps), video.info.frames))
         return frames * self._frame_tokens * 2 // 3
 
     def billing_warning(self, request: Request, reply: Reply) -> str | None:
@@ -163,7 +171,8 @@ class GeminiBase(ServiceJudge["Client"]):
         from google.genai.errors import ClientError
 
         if isinstance(request.media, Video):
-            media = media | gemini_protocol.video_options(self.fps, static=self.asks_static)
+            fps = gemini_protocol.fps_for(request.media, self)
+            media = media | gemini_protocol.video_options(fps, static=self.asks_static)
         limit = self.max_output_tokens
         try:
             response = await client.aio.models.generate_content(
@@ -212,7 +221,11 @@ class GeminiJudge(GeminiBase):
     def __init__(self, model: str, settings: JudgeSettings | None = None) -> None:
         super().__init__(model, settings)
         self.daily_calls = _DAILY_CALLS.get(self.model)
-        self._uploads = Uploads(self)
+        self._uploads_by_loop = PerLoop(lambda: Uploads(self))
+
+    @property
+    def _uploads(self) -> Uploads:
+        return self._uploads_by_loop.get()
 
     def connect(self, http: "httpx2.AsyncClient") -> "Client":
         from google import genai

@@ -99,7 +99,7 @@ class GeminiBatchInput(BatchInput):
 
     def _part(self, media: Video | Image, static: bool) -> "types.PartDict":
         if isinstance(media, Video):
-            fps = float(self._judge.settings.fps or gemini_protocol.DEFAULT_FPS)
+            fps = gemini_protocol.fps_for(media, self._judge)
             return self._videos[media.sha256] | gemini_protocol.video_options(fps, static=static)
         image, mime_type = image_to_send(media, gemini_protocol.INLINE_BYTES)
         data = image if isinstance(image, bytes) else image.read(0, image.size)

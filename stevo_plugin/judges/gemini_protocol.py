@@ -6,7 +6,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.judges import responses
-from stevo_plugin.judges.interface import DailyQuota, FatalError, Judge, JudgeError, Reply, Request, Tokens
+from stevo_plugin.judges.interface import (
+    DailyQuota,
+    FatalError,
+    Judge,
+    JudgeError,
+    Reply,
+    Request,
+    Tokens,
+    Video,
+)
 from stevo_plugin.judges.responses import at, count_at, list_at, text_at
 
 if TYPE_CHECKING:
@@ -33,6 +42,11 @@ _SETTING_IN_WORDS = re.compile(
     r"flex (api|tier|paygo)",
     re.IGNORECASE,
 )
+
+
+def fps_for(video: Video, judge: Judge) -> float:
+    raised = video.sampling.fps if video.sampling else None
+    return float(raised or judge.settings.fps or DEFAULT_FPS)
 
 
 def video_options(fps: float, *, static: bool) -> "types.PartDict":

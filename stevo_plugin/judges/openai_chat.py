@@ -78,9 +78,10 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         self._own_model = own = _OWN_MODEL.match(model)
         version = tuple(int(number or 0) for number in own.groups()) if own else ()
         self.caches_frames = version >= _FIRST_WITH_CACHE_BREAKPOINTS
+        urls: Sequence[str | None] = checked_addresses(self.settings.servers)
         self._servers = [
             Server(url, ContextCheck(self.name, self._stated_context), SightCheck(self.name))
-            for url in checked_addresses(self.settings.servers) or [None]
+            for url in urls or [None]
         ]
         self.server_count = len(self._servers)
         if self.settings.servers:

@@ -1,12 +1,13 @@
 """Choosing frames that show a video's hiding, for a judge whose usual frames would all miss it."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from stevo_plugin.judges.interface import Sampling, Video
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.video.signals.findings import HiddenWindow
 
-_RATES = (2, 3, 4, 6, 8, 12, 16, 24)
+RATES = (2, 3, 4, 6, 8, 12, 16, 24)
 _MANY_FRAMES = 600
 """With more than this, one hidden frame is made to do."""
 _FEWEST_FOR_FOUR = 8
@@ -30,12 +31,12 @@ def raised_rate(video: Video, usual_times: Sequence[float]) -> Sampling | None:
     if hiding is None or shows_hiding(usual_times, hiding):
         return None
     seconds = hiding.end - hiding.start
-    for rate in _RATES:
+    for rate in RATES:
         hidden_frames = rate * seconds
         is_long = rate * video.info.duration > _MANY_FRAMES
         if hidden_frames >= 2 or (is_long and hidden_frames >= 1):
             return Sampling(fps=float(rate))
-    return Sampling(fps=float(_RATES[-1]))
+    return Sampling(fps=float(RATES[-1]))
 
 
 def moved_frames(video: Video, usual_times: Sequence[float]) -> Sampling | None:
@@ -50,6 +51,11 @@ def moved_frames(video: Video, usual_times: Sequence[float]) -> Sampling | None:
         wanted = [hiding.before, hiding.start + seconds / 4, hiding.start + seconds * 2 / 3, after]
     times = [*even_times(video.info, count - len(wanted)), *wanted]
     return Sampling(times=tuple(sorted({round(time, 3) for time in times})))
+
+
+def times_at_rate(info: VideoInfo, fps: float) -> list[float]:
+    count = max(1, math.ceil(round(info.duration * fps, 3)))
+    return [index / fps for index in range(count)]
 
 
 def even_times(info: VideoInfo, count: int) -> list[float]:

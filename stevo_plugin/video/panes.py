@@ -33,6 +33,8 @@ _EDGE = 8
 _SEAM, _CLEAR_SEAM = 0.5, 0.65
 """Shares of a line's length along which they do."""
 _MOST_SEAMS = 4
+_RIM = 3
+"""Pixels by which a seam may be out of place."""
 _NARROWEST = 0.14
 """Of the frame."""
 
@@ -76,8 +78,7 @@ def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None) -> st
             return _HOLDS_INITIAL_FRAME
         if as_a_whole >= _RECOGNISED:
             return None
-    turned = _transposed(picture)
-    if _repeats(picture) or _repeats(turned) or (_is_ruled(picture) and _is_ruled(turned)):
+    if _repeats(picture) or _repeats(_transposed(picture)) or _is_ruled(picture):
         return _GRID
     return None
 
@@ -174,13 +175,21 @@ def _likeness_when_shifted(picture: Image.Image, width: int, shift: int) -> floa
 
 
 def _is_ruled(picture: Image.Image) -> bool:
-    """Whether clear seams divide it into equal columns that each show something."""
+    """Whether clear seams divide it into equal rows and columns, of panes that each show something."""
+    columns, rows = _ruled_columns(picture), _ruled_columns(_transposed(picture))
+    if not columns or not rows:
+        return False
+    bands = [picture.crop((0, top + _RIM, picture.width, bottom - _RIM)) for top, bottom in rows]
+    return all(_shows_something(band, column) for band in bands for column in columns)
+
+
+def _ruled_columns(picture: Image.Image) -> list[tuple[int, int]]:
     seams = _seams(picture, _CLEAR_SEAM)
-    for count in range(2, _MOST_SEAMS + 2):
+    for count in range(_MOST_SEAMS + 1, 1, -1):
         parts = _even_parts(picture.width, count)
-        if all(any(abs(seam - left) <= 3 for seam in seams) for left, _ in parts[1:]):
-            return all(_shows_something(picture, part) for part in parts)
-    return False
+        if all(any(abs(seam - left) <= _RIM for seam in seams) for left, _ in parts[1:]):
+            return parts if picture.width / count > 4 * _RIM else []
+    return []
 
 
 def _shows_something(picture: Image.Image, columns: tuple[int, int]) -> bool:

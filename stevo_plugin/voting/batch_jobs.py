@@ -39,7 +39,7 @@ from stevo_plugin.voting.batch_findings import JobResultsLost, JobWithoutResults
 from stevo_plugin.voting.batch_notes import Asking, Lesson, RequestFailure, Sender, ballot_in, ballots_note
 from stevo_plugin.voting.batch_records import read_record, record_bytes, require_record, unreadable_record
 from stevo_plugin.voting.deliberation import Ballot
-from stevo_plugin.voting.store import FORMAT, VoteStore
+from stevo_plugin.voting.store import FORMAT, VoteStore, request_stem
 from stevo_plugin.voting.usage import Usage
 
 CHECK_RUN = "stevo check --live"
@@ -264,7 +264,7 @@ class JobLog:
         """By job id, the keys of those requests that are out or have failed."""
         found = {}
         for job in self.jobs:
-            keys = [key for key in {*job.claimed, *job.failures} if key.rpartition("-")[0] in stems]
+            keys = [key for key in {*job.claimed, *job.failures} if request_stem(key) in stems]
             if keys:
                 found[job.id] = sorted(keys)
         return found

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.judges.interface import Image, Judge, Request, Video
+from stevo_plugin.judges.interface import Image, Judge, Request, Sampling, Video
 from stevo_plugin.liveness import own_start_time, process_lives
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.voting.deliberation import Ballot
@@ -101,6 +101,8 @@ def ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[str
             "video": asdict(media.info) if isinstance(media, Video) else None,
             "schema": bool(request.schema),
         }
+        if isinstance(media, Video) and media.sampling:
+            stems[ballot.stem]["fps"] = media.sampling.fps
     return {"runs": dict(runs), "stems": stems, "texts": texts}
 
 
@@ -112,7 +114,8 @@ def ballot_in(note: Mapping[str, Any], key: str, judge: Judge) -> Ballot:
     question = Question(name=name, rubric="", evidence=dict(evidence), answer=answer)
     media: Video | Image = Image(path=Path(), sha256=asked["media"])
     if asked["video"]:
-        media = Video(path=Path(), sha256=asked["media"], info=VideoInfo(**asked["video"]))
+        sampling = Sampling(fps=asked["fps"]) if "fps" in asked else None
+        media = Video(path=Path(), sha256=asked["media"], info=VideoInfo(**asked["video"]), sampling=sampling)
     schema = question.schema if asked.get("schema", True) else {}
     request = Request(question=name, prompt=prompt, schema=schema, media=media)
     return Ballot(judge, question, request, asked["purpose"], stem, int(index))

@@ -27,6 +27,10 @@ VARIANT = "_"
 _ROOM_FOR_A_VOTE = 8192
 
 
+def request_stem(key: str) -> str:
+    return key.rpartition("-")[0].partition(VARIANT)[0]
+
+
 @dataclass(frozen=True)
 class Vote:
     answer: dict[str, Any]

@@ -21,15 +21,15 @@ def write_brief_blackout(path):
         container.mux(stream.encode())
 
 
-def test_check_names_the_rate_that_would_catch_a_brief_hiding(project, capsys):
+def test_check_names_a_rate_for_a_brief_hiding_only_where_the_user_set_one(project, capsys):
     write_brief_blackout(project.outputs / "jug_lightoff.mp4")
-    assert stevo(["check", "outputs/run"]) == 0
+    assert stevo(["check", "outputs/run", "--fps=1"]) == 0
     output = capsys.readouterr().out
     assert "darkness from 1.2 to 1." in output
     assert "WARNING jug_lightoff" in output
     assert "; --fps=2 would catch it" in output
     assert f"Estimate: {CALLS} to 41 calls" in output
-    assert stevo(["check", "outputs/run", "--stevo-fps=2"]) == 0
+    assert stevo(["check", "outputs/run"]) == 0
     assert "WARNING jug_lightoff" not in capsys.readouterr().out
     assert project.server.calls == []
 

@@ -10,10 +10,10 @@ import pytest
 
 from stevo_plugin.cli import check
 from stevo_plugin.cli.main import main
-from stevo_plugin.evaluation import live_exam
 from stevo_plugin.evaluation.live_check import check_live
 from stevo_plugin.evaluation.live_exam import USUAL_VIDEO
 from stevo_plugin.judges import Image, Judge, Reply, Tokens, make_judge
+from stevo_plugin.judges.number_cards import with_number
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.video.frames import frames_at
 from tests.judges.asking import GEMINI, OPENAI, SPECS, judge_of, refusal
@@ -39,7 +39,7 @@ def card(picture):
 @cache
 def cards():
     blank = PIL.Image.new("L", (96, 64), 128)
-    numbered = (live_exam._with_number(blank.copy(), str(number)) for number in range(1, 100))
+    numbered = (with_number(blank.copy(), str(number)) for number in range(1, 100))
     return np.stack([card(each) for each in (blank, *numbered)])
 
 

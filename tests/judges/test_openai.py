@@ -61,15 +61,15 @@ def test_a_reply_limit_that_overflows_the_context_is_left_to_the_server(server, 
 @pytest.mark.parametrize(
     ("spec", "resolution", "tokens", "noted"),
     [
-        ("openai:gpt-5.4", None, 144, True),
+        ("openai:gpt-5.4", None, 576, True),
         ("openai:gpt-5.4", "high", 576, False),
         (OPENAI, None, 576, False),
     ],
 )
-def test_the_estimate_knows_which_models_shrink_a_frame(spec, resolution, tokens, noted):
+def test_the_first_estimate_does_not_count_on_a_frame_being_shrunk(spec, resolution, tokens, noted):
     judge = judge_of(spec, resolution=resolution)
     assert judge.picture_tokens(1024, 576) == tokens
-    assert ("512 pixels" in (judge.sampling_note() or "")) == noted
+    assert ("detail: low" in (judge.sampling_note() or "")) == noted
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.job import load_job
 from stevo_plugin.evaluation.session import estimate_job
 from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
-from stevo_plugin.judges import JudgeSettings, make_judge
-from tests.judges.asking import ANTHROPIC, OPENAI
+from stevo_plugin.judges import make_judge
+from tests.judges.asking import ANTHROPIC, OPENAI, SPECS
 from tests.support.judge_server import JudgeServer, good_verdict
 from tests.support.project import CALLS, UserFolder, project  # noqa: F401
 from tests.support.samples import write_video
@@ -174,9 +174,9 @@ def test_an_estimate_uses_the_tokens_that_frames_were_billed_as(folder, server):
     assert measured == pytest.approx(billed, rel=0.02)
 
 
-@pytest.mark.parametrize("spec", [OPENAI, ANTHROPIC, "screen"])
+@pytest.mark.parametrize("spec", [*SPECS, "screen"])
 def test_one_judge_serves_runs_in_turn_and_in_several_threads(folder, server, spec):
-    judge = make_judge(spec, JudgeSettings(frames=4))
+    judge = make_judge(spec)
     server.latency = 0.005
 
     def run(name):

@@ -76,6 +76,7 @@ def is_refused(first_frame, initial_frame):
 
 
 OWN, OTHERS = picture(), [picture(seed) for seed in range(1, 5)]
+SMOOTH = [each.crop((0, 0, 48, 27)).resize((128, 72)) for each in OTHERS]
 SPLIT = {
     "beside": grid([[OWN, OWN]]),
     "above": grid([[OWN], [OWN]]),
@@ -83,7 +84,7 @@ SPLIT = {
     "narrower": grid([[OWN.resize((72, 72)), OTHERS[0]]]),
     "between two": grid([[OTHERS[0], OWN, OTHERS[1]]]),
     "a grid of seeds": grid([[OWN] * 3] * 2, gutter=2),
-    "a grid of other tasks": grid([OTHERS[:2], OTHERS[2:]]),
+    "a grid of other tasks": grid([SMOOTH[:2], SMOOTH[2:]]),
 }
 STRIPES = Image.fromarray(np.tile(np.repeat(np.array([40, 200], np.uint8), 16), (72, 8))).convert("RGB")
 WHOLE = {
@@ -93,6 +94,9 @@ WHOLE = {
     "under bars": ImageOps.pad(OWN, (128, 220), color="white"),
     "another picture": OTHERS[0],
     "stripes": STRIPES,
+    "four colours": grid(
+        [[Image.new("RGB", (64, 36), c) for c in row] for row in (["red", "blue"], ["white", "green"])]
+    ),
 }
 
 
