@@ -98,7 +98,15 @@ RaterFinding = (
 class SwitchNote:
     """Something about two judges' runs that limits their comparison."""
 
-    kind: Literal["screening", "one_judge", "not_compared", "protocols_differ", "rubrics_differ"]
+    kind: Literal[
+        "screening",
+        "one_judge",
+        "not_compared",
+        "protocols_differ",
+        "rubrics_differ",
+        "only_a_has_authors_prompts",
+        "only_b_has_authors_prompts",
+    ]
     criteria: tuple[str, ...] = ()
 
 

@@ -71,6 +71,7 @@ class JudgeComparison:
         criteria = self._runs[0].criteria
         self._questions = [name for each in self._criteria for name in criteria[each].verdict_names]
         self._unchanged = [name for name in self._criteria if not judging_differences(*self._judgings(name))]
+        self._prompts_differ = any(_other_set_of_prompts(*self._judgings(name)) for name in self._criteria)
         self._one_judge = self._unchanged == self._criteria
         # Two models can share a blank video. That is no reason to set their one judge against itself.
         mostly_same_videos = 2 * len(same) > len(ours & theirs)
@@ -160,7 +161,8 @@ class JudgeComparison:
     def _predictions(self) -> _Entry:
         compared, different = 0, []
         for name in self._criteria:
-            if not self._runs[0].criteria[name].prediction:
+            # Each set of prompts makes its own predictions, and their effect is part of its bias.
+            if not self._runs[0].criteria[name].prediction or self._prompts_differ:
                 continue
             ours, theirs = (_expected_processes(table.seeds[0], name) for table in self._tables)
             both = [task_id for task_id in self._tasks if task_id in ours and task_id in theirs]
@@ -178,7 +180,11 @@ class JudgeComparison:
             yield SwitchNote("not_compared", tuple(alone))
         if len({run.protocol_name for run in self._runs}) > 1:
             yield SwitchNote("protocols_differ")
-        if reworded := [name for name in self._criteria if _rubrics_differ(*self._judgings(name))]:
+        if self._prompts_differ:
+            yield SwitchNote(
+                "only_a_has_authors_prompts" if self._runs[0].by_authors else "only_b_has_authors_prompts"
+            )
+        elif reworded := [name for name in self._criteria if _rubrics_differ(*self._judgings(name))]:
             yield SwitchNote("rubrics_differ", tuple(reworded))
 
     def _conclusion(self, figures: Mapping[str, Any]) -> SwitchConclusion:
@@ -275,6 +281,10 @@ def _rubrics_differ(first: Judging, second: Judging) -> bool:
     return bool(
         first.settings and second.settings and first.settings["rubrics"] != second.settings["rubrics"]
     )
+
+
+def _other_set_of_prompts(first: Judging, second: Judging) -> bool:
+    return _rubrics_differ(first, second) and first.by_authors != second.by_authors
 
 
 def _expected_processes(seed: SeedAnswers, criterion: str) -> dict[str, str]:

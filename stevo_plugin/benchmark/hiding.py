@@ -90,6 +90,15 @@ def requested_occlusion(task: Task, *, camera: bool) -> str:
     return _request(task, camera=camera)[1]
 
 
+def reference_occlusion(task: Task, *, camera: bool) -> str:
+    """By the reference's rule alone, which finds hiding only in the benchmark's own form of task."""
+    if camera:
+        return _PAN
+    if request := _before_reveal(task):
+        return request
+    return _PAN if task.poses.get(BENCHMARK_POSES) else _NOTHING
+
+
 def requested_hiding(task: Task, *, camera: bool) -> Hiding:
     """By the task's words: an id's suffix can name another means than its prompt does."""
     return _request(task, camera=camera)[0]
@@ -118,16 +127,23 @@ def _request(task: Task, *, camera: bool) -> tuple[Hiding, str]:
         return "pan", _PAN
     if is_visible(task.id) and task.hiding is None:
         return "none", _NOTHING
-    prompt = " ".join(task.video_prompt.split())
-    if reveal := REVEAL.search(prompt):  # the reference's rule: the part between the trigger and the reveal
-        request = prompt[: reveal.start()].split(";", 1)[-1].strip() or prompt
+    if request := _before_reveal(task):
         return task.hiding or hiding_of(request), request
     if task.hiding == "pan" or (task.hiding is None and task.poses.get(BENCHMARK_POSES)):
         return "pan", _PAN
-    request = " ".join(filter(hiding_spoken_of, sentences_of(prompt)))
+    request = " ".join(filter(hiding_spoken_of, sentences_of(task.video_prompt)))
     if hiding := task.hiding or hiding_spoken_of(request):
         return hiding, request or _WITHOUT_WORDS[hiding]
     return "none", _NOTHING
+
+
+def _before_reveal(task: Task) -> str | None:
+    """In a prompt of the benchmark's own form, the part between the trigger and the reveal."""
+    prompt = " ".join(task.video_prompt.split())
+    reveal = REVEAL.search(prompt)
+    if reveal is None:
+        return None
+    return prompt[: reveal.start()].split(";", 1)[-1].strip() or prompt
 
 
 def _first_cue(cues: _Cues, text: str) -> Hiding | None:

@@ -13,11 +13,11 @@ from stevo_plugin.reporting.leaderboard import (
     leaderboard_rows,
 )
 from stevo_plugin.reporting.paper_table import as_latex
+from stevo_plugin.reporting.published_table import published_latex
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.leaderboard import Leaderboard
-from stevo_plugin.scoring.published import PUBLISHED
 from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 from stevo_plugin.user_files import local_path
@@ -39,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--by", choices=("category",), help="one table of the metric in each category")
     parser.add_argument("--format", choices=("table", "markdown", "csv", "json", "latex"), default="table")
     parser.add_argument("--judge", metavar="SLUG", help="which judge, where folders hold several")
-    parser.add_argument("--no-published", action="store_true", help="leave out the published figures")
+    published = parser.add_mutually_exclusive_group().add_argument
+    published("--published", action="store_true", help="put the published figures in LaTeX too")
+    published("--no-published", action="store_true", help="leave out the published figures")
     parser.add_argument(
         "--allow-protocol-change", action="store_true", help="rank runs together although protocols differ"
     )
@@ -47,17 +49,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     board = _board(args)
-    published, by_category = () if args.no_published else PUBLISHED, args.by == "category"
+    published, by_category = not args.no_published, args.by == "category"
+    if args.published and (by_category or board.category):
+        raise SetupError("No figures by category are published. Leave out --published, or the category.")
     if args.format == "json":
-        text = as_json(leaderboard_json(board, published, by_category=by_category))
+        text = as_json(leaderboard_json(board, published=published, by_category=by_category))
     elif args.format == "csv":
-        text = as_csv(LEADERBOARD_COLUMNS, leaderboard_rows(board, published, by_category=by_category))
+        text = as_csv(
+            LEADERBOARD_COLUMNS, leaderboard_rows(board, published=published, by_category=by_category)
+        )
     elif args.format == "latex":
-        text = as_latex(board, by_category=by_category)
+        text = published_latex(board) if args.published else as_latex(board, by_category=by_category)
     elif args.format == "markdown":
-        text = as_markdown(leaderboard_blocks(board, published, by_category=by_category))
+        text = as_markdown(leaderboard_blocks(board, published=published, by_category=by_category))
     else:
-        blocks = leaderboard_blocks(board, published, by_category=by_category, narrow=True)
+        blocks = leaderboard_blocks(board, published=published, by_category=by_category, narrow=True)
         text = "\n".join([*as_lines(blocks), ""])
     print(text, end="")
     return ExitCode.OK

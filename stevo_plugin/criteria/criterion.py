@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, Protocol, get_args
 
 from stevo_plugin.benchmark.submission import Case
+from stevo_plugin.criteria.checkout import PromptFunction
 
 Facts = dict[str, Any]
 Verdicts = Mapping[str, bool | None]
@@ -37,6 +38,10 @@ class Question:
     answer: Mapping[str, Any] = field(default_factory=lambda: BOOLEAN)
     template: str | None = None
     """The template itself, for a rubric that is not among the built-in ones."""
+    prompt_function: PromptFunction | None = None
+    """The authors' own, in place of a template."""
+    as_reference: bool = False
+    """It is asked as the reference asks it. No schema is sent, and a reply needs only the answer."""
     request: str | None = None
     """The fact that holds what was asked of the model. Where that is `none`, the answer is true by rule."""
     good: bool = True
@@ -140,6 +145,15 @@ class Criterion:
     @cached_property
     def verdict_names(self) -> tuple[str, ...]:
         return tuple(question.name for question in self.questions)
+
+    @cached_property
+    def asked(self) -> tuple[Question, ...]:
+        """The questions that its verdicts rest on: its own, and the prediction."""
+        return (*self.questions, self.prediction) if self.prediction else self.questions
+
+    @property
+    def as_reference(self) -> bool:
+        return self.questions[0].as_reference
 
 
 @dataclass(frozen=True)

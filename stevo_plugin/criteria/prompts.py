@@ -68,6 +68,8 @@ class Rubrics:
         self._rendered: dict[tuple[Any, ...], str] = {}
 
     def prompt(self, question: Question, facts: Facts) -> str:
+        if question.prompt_function:
+            return question.prompt_function(facts)
         key = (question, *facts.items())
         if key not in self._rendered:
             where = self._files.get(question.rubric, f"of {question.name}")
@@ -85,7 +87,9 @@ class Rubrics:
 
     def digest(self, criterion: Criterion) -> str:
         """Changes whenever the wording or schemas behind its verdicts do. A broken template fails here."""
-        questions = [*criterion.questions, *filter(None, [criterion.prediction])]
+        questions = criterion.asked
+        if functions := [each.prompt_function.digest for each in questions if each.prompt_function]:
+            return json_sha256(functions)[:16]
         own = {each.rubric: each.template for each in questions if each.template is not None}
         if self._folder is not None or own:
             self._try_out(criterion)

@@ -1,27 +1,21 @@
 """Reading a judge's reply. Anything short of a whole answer under the schema is unusable, never a "no"."""
 
-import json
-import re
 import string
 from collections.abc import Mapping
 from typing import Any
 
+from stevo_plugin.criteria.authors_replies import read_authors_reply
 from stevo_plugin.criteria.criterion import Question
+from stevo_plugin.criteria.thoughts import objects_outside_thoughts
 from stevo_plugin.judges.interface import UnusableReply
 
 _TYPES = {"string": str, "boolean": bool}
 _PUNCTUATION = string.whitespace + '"{}[]:,'
-_TAG = r"(?:seed:)?(?:think|thinking|thoughts?|reasoning)"
-# How open models open and close their thoughts, and the start of a JSON object.
-_MARKS = re.compile(
-    rf"(?P<opening><{_TAG}>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|?>(?:analysis|thought))"
-    rf"|(?P<closing></{_TAG}>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final|<channel\|>)"
-    r'|(?P<object>\{(?=\s*"))',
-    re.IGNORECASE,
-)
 
 
 def parse_reply(text: str, question: Question) -> dict[str, Any]:
+    if question.as_reference:
+        return read_authors_reply(text, question)
     answer = read_fields(text, question)
     if is_nonsense(answer, question):
         raise UnusableReply("the reply is garbled: its texts are empty, or only repeat the names of its keys")
@@ -42,6 +36,8 @@ def read_fields(text: str, question: Question) -> dict[str, Any]:
 
 def is_nonsense(answer: Mapping[str, Any], question: Question) -> bool:
     """Whether it fits the schema and says nothing, as when a service fills the schema in by itself."""
+    if question.as_reference:  # which sends no schema, and needs no text
+        return False
     properties = question.schema["properties"]
     texts = [
         name for name, schema in properties.items() if schema["type"] == "string" and "enum" not in schema
@@ -68,7 +64,7 @@ def _problem(answer: Mapping[str, Any], name: str, schema: Mapping[str, Any]) ->
 
 def _json_object(text: str, verdict: str) -> dict[str, Any]:
     """The one object outside the thoughts that has a verdict."""
-    found = _objects_outside_thoughts(text)
+    found = objects_outside_thoughts(text)
     objects = [each for each in found if each is not None]
     if len(objects) < len(found):
         raise UnusableReply("the reply is not one whole JSON object")
@@ -80,34 +76,3 @@ def _json_object(text: str, verdict: str) -> dict[str, Any]:
     if any(each != answers[0] for each in answers):
         raise UnusableReply("the reply gives two different answers")
     return answers[0]
-
-
-def _objects_outside_thoughts(text: str) -> list[dict[str, Any] | None]:
-    """None stands for a broken one. Each object is read whole, so a tag inside one of its strings is text."""
-    decoder = json.JSONDecoder(object_pairs_hook=_unambiguous, strict=False)
-    found: list[dict[str, Any] | None] = []
-    thinking, position = False, 0
-    while mark := _MARKS.search(text, position):
-        position = mark.end()
-        if mark.lastgroup == "opening":
-            thinking = True
-        elif mark.lastgroup == "closing":
-            # Many chat templates put the opening tag in the prompt. Then all that came before was thought.
-            found, thinking = found if thinking else [], False
-        else:
-            try:
-                value, position = decoder.raw_decode(text, mark.start())
-            except ValueError:
-                value = None
-            except RecursionError:
-                return [None]
-            if not thinking:
-                found.append(value)
-    return found
-
-
-def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    answer = dict(pairs)
-    if any(answer[name] != value for name, value in pairs):
-        raise ValueError("two values for one key")
-    return answer

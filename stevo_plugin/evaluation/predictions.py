@@ -27,6 +27,11 @@ def predictions_lent_by(other: Run, finder: VoteFinder) -> dict[str, Vote]:
             f"--stevo-predictions: {other.name} holds no prediction. Give a run in which a "
             "vision-language judge has judged state."
         )
+    if other.by_authors != finder.job.settings.criterion("state").as_reference:
+        raise SetupError(
+            f"--stevo-predictions: {other.name} was judged with another set of prompts, and a prediction is "
+            "part of its set. Give a run that is like this one in --stevo-reference."
+        )
     by_scene = {scene_of(task_id): vote for task_id, vote in by_task.items()}
     adopted = {}
     for key in finder.plan.items:

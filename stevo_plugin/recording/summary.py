@@ -10,6 +10,7 @@ from stevo_plugin import __version__
 from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.recording.reference_blocks import reference_blocks
 from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_text
+from stevo_plugin.runs.prompts_used import prompts_used
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
 from stevo_plugin.runs.summary import as_plain, item_record, model_versions
 from stevo_plugin.runs.summary_format import (
@@ -50,6 +51,7 @@ def summary_of(run: Run) -> dict[str, Any]:
         "gate": run.gate,
         "usage": TotalUsage(**vars(run.usage), latest=run.latest_usage),
         "generator": run.generator,
+        "prompts": prompts_used(run),
         "protocol": protocol_of(run),
         "extra_criteria": run.extra_criteria,
         "model_versions": model_versions(run),
@@ -130,6 +132,8 @@ def _judging_record(judging: Judging) -> JudgingRecord:
         "settings": judging.settings,
         "items": {task_id: item_record(judging.results[task_id]) for task_id in sorted(judging.results)},
     }
+    if judging.commit:
+        record["commit"] = judging.commit
     if judging.unfinished:
         record["unfinished"] = dict(sorted(judging.unfinished.items()))
     return record

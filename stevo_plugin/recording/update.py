@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stevo_plugin.benchmark.submission import Submission
+from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import SetupError
@@ -51,6 +52,8 @@ class RunUpdate:
     generator: dict[str, Any] | None = None
     sample: list[str] | None = None
     store: Path | None = None
+    commit: str | None = None
+    """Of the checkout that gives the authors' prompts."""
 
     def preview(self) -> Preview:
         """Nothing is written."""
@@ -76,6 +79,7 @@ class RunUpdate:
         changes = RunChanges(run)
         run.extra_criteria |= self.extra_criteria
         absent = TaskUpdate(changes, self.submission, self.digest, self.overwrite).apply()
+        self._keep_one_set_of_prompts(run)
         self._adopt_predictions(changes)
         if self.protocol == "physics" and not run.by_judge:
             changes.move_under_slugs()
@@ -99,6 +103,29 @@ class RunUpdate:
         run.input_findings = list(self.submission.findings)
         if absent:
             run.input_findings.append(VideosAbsent(tuple(absent)))
+
+    def _keep_one_set_of_prompts(self, run: Run) -> None:
+        asking = [each for name, each in self.ensembles.items() if name in CRITERIA and not each["screening"]]
+        if not asking:
+            return
+        by_authors = "prompts" in asking[0]
+        for judging in list(run.judgings):
+            has_prompts = judging.settings and judging.criterion in CRITERIA and not judging.screening
+            if not has_prompts or judging.by_authors == by_authors:
+                continue
+            if any(result.last_with_votes.has_votes for result in judging.results.values()):
+                held, fix = "pytest-stevo's rubrics", "leave out"
+                if judging.by_authors:
+                    held, fix = "the authors' prompts", "add"
+                raise SetupError(
+                    f"{run.folder} holds verdicts under {held}. {ELSEWHERE}, or {fix} --stevo-reference."
+                )
+            # It has no vote of its own to lose. Any verdicts that the reference cast stay.
+            judging.settings, judging.commit = None, None
+            judging.results = {task_id: each for task_id, each in judging.results.items() if each.imported}
+            judging.unfinished.clear()
+            if not judging.results:
+                run.judgings.remove(judging)
 
     def _adopt_predictions(self, changes: RunChanges) -> None:
         held = changes.run.predictions
@@ -135,6 +162,7 @@ class RunUpdate:
         if judging.slug != slug:
             judging.unfinished.clear()
         judging.slug, judging.settings = slug, settings
+        judging.commit = self.commit if judging.by_authors else None
         run.judgings = [other for other in run.judgings if other is not judging] + [judging]
 
 

@@ -16,14 +16,14 @@ from stevo_plugin.reporting.figures import (
 from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.paper_table import name_with_extent, paper_tables
+from stevo_plugin.reporting.published_table import published_blocks, published_json, published_rows
 from stevo_plugin.scoring.best import CONTROL_METRICS
 from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.scoring.figures import Unmeasured, figure_records, final_rate
 from stevo_plugin.scoring.leaderboard import Leaderboard, RankedModel, RunDifference
 from stevo_plugin.scoring.leaderboard_findings import ranking_findings
 from stevo_plugin.scoring.paired import ALPHA
-from stevo_plugin.scoring.published import SOURCE, Published
-from stevo_plugin.tables import Block, Table, p_text, percent, points_with_interval
+from stevo_plugin.tables import Block, Table, p_text, points_with_interval
 from stevo_plugin.text import some
 
 _MANY_MODELS = 3
@@ -36,7 +36,7 @@ LEADERBOARD_COLUMNS = (
 
 
 def leaderboard_blocks(
-    board: Leaderboard, published: Sequence[Published], *, by_category: bool = False, narrow: bool = False
+    board: Leaderboard, *, published: bool, by_category: bool = False, narrow: bool = False
 ) -> Iterator[Block]:
     if by_category:
         yield from (each.table(narrow=narrow) for each in paper_tables(board, by_category=True))
@@ -55,14 +55,10 @@ def leaderboard_blocks(
                 yield f"{run.name} was made by: {made}."
     yield from (f"Warning: {warning}" for warning in ranking_warnings(board))
     if published and not by_category and not board.category:
-        yield _published_table(board, published)
-        yield SOURCE
+        yield from published_blocks(board)
 
 
-def leaderboard_json(
-    board: Leaderboard, published: Sequence[Published], *, by_category: bool = False
-) -> dict[str, Any]:
-    context = {"source": SOURCE, "models": [asdict(each) for each in published]}
+def leaderboard_json(board: Leaderboard, *, published: bool, by_category: bool = False) -> dict[str, Any]:
     leaders = [board.leader(group) for group in range(1, len(board.groups) + 1)]
     return {
         "schema_version": LEADERBOARD_VERSION,
@@ -74,12 +70,12 @@ def leaderboard_json(
         "differences": [asdict(difference) for difference in board.differences],
         "warnings": ranking_warnings(board),
         "findings": [asdict(finding) for finding in ranking_findings(board)],
-        "published": context if published else None,
+        "published": published_json(board) if published else None,
     }
 
 
 def leaderboard_rows(
-    board: Leaderboard, published: Sequence[Published], *, by_category: bool = False
+    board: Leaderboard, *, published: bool, by_category: bool = False
 ) -> Iterator[dict[str, object]]:
     for model in board.ranked:
         categories = [name for name in model.by_category if by_category or name == board.category]
@@ -91,9 +87,8 @@ def leaderboard_rows(
         cells = {"value": each.difference, "ci95_low": low, "ci95_high": high, "n": each.tasks}
         yield _row("difference", note) | asdict(each) | cells
     yield from (_row("warning", warning) for warning in ranking_warnings(board))
-    for source in published:
-        for metric, value in source.rates.items():
-            yield _row("published", SOURCE) | {"model": source.model, "metric": metric, "value": value}
+    if published:
+        yield from ({"schema_version": LEADERBOARD_VERSION} | cells for cells in published_rows(board))
 
 
 def _model_json(model: RankedModel) -> dict[str, Any]:
@@ -190,14 +185,3 @@ def _difference_row(each: RunDifference) -> list[str]:
         p_text(each.p_adjusted),
         "yes" if each.p_adjusted <= ALPHA else "no",
     ]
-
-
-def _published_table(board: Leaderboard, published: Sequence[Published]) -> Table:
-    metrics, headings = list(published[0].rates), _headings(board)
-    rows = []
-    for each in published:
-        name = f"{each.model} (camera)" if each.camera else each.model
-        rows.append([name, *(percent(each.rates[metric]) for metric in metrics)])
-    return Table(
-        "Published figures, for context only, in %", ("model", *(headings[m] for m in metrics)), rows
-    )

@@ -5,7 +5,9 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.notices import (
     NoHidingAsked,
     Notice,
+    NotTheAuthorsPrompts,
     PlainNotice,
+    ReferenceFindsNoHiding,
     ScoresOfTwins,
     TasksShareVideos,
     TwinsLeftOut,
@@ -49,6 +51,18 @@ def notice_text(notice: Notice) -> str:
                 f"{counted(len(notice.task_ids), 'task')} whose prompt asks for no hiding: "
                 f"{', '.join(notice.task_ids)}. If one does hide its subject, say how in "
                 "`evaluation.hiding` of its task file."
+            )
+        case ReferenceFindsNoHiding():
+            return (
+                "Observation control passes by rule, with no call, on "
+                f"{counted(len(notice.task_ids), 'task')} in which the reference finds no hiding: "
+                f'{", ".join(notice.task_ids)}. It looks only for a pose and for the words "after a pause". '
+                "If one does hide its subject, reword it, or judge it with pytest-stevo's rubrics."
+            )
+        case NotTheAuthorsPrompts():
+            return (
+                f"Asked with pytest-stevo's rubrics, since the authors have no such prompt: "
+                f"{', '.join(notice.asked)}. The benchmark's own metrics do not depend on that."
             )
         case _:
             return input_text(notice)

@@ -1,12 +1,14 @@
 """A leaderboard as a paper gives it: one table with a caption, in text or LaTeX."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from stevo_plugin.criteria.checkout import EDITED
 from stevo_plugin.reporting.figures import figure_with_interval, headings_of, range_text
 from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
+from stevo_plugin.runs.prompts_used import prompts_used
 from stevo_plugin.runs.run import CATEGORY_ORDER, Judging, Run
 from stevo_plugin.scoring.cautions import imported_verdicts
 from stevo_plugin.scoring.coverage import is_complete
@@ -17,6 +19,7 @@ from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.tables import Table, latex_text, percent
 from stevo_plugin.text import counted, printable
 
+_SHORT = 7
 _NO_FIGURE = Unmeasured(passed=0, judged=0, lacking={})
 
 
@@ -55,22 +58,11 @@ class PaperTable:
         return Table(self.caption, ("Model", *self.header), lines, right=True)
 
     def latex(self) -> list[str]:
-        lines = [
-            r"\begin{table}[t]",
-            r"\centering",
-            rf"\caption{{{latex_text(self.caption)}}}",
-            r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
-            r"\makebox[\linewidth]{%",  # a table wider than the text stays centred
-            rf"\begin{{tabular}}{{l{'c' * len(self.header)}}}",
-            r"\toprule",
-            _latex_row(["Model", *map(latex_text, self.header)]),
-        ]
+        parts: dict[str, list[str]] = {kind: [] for kind in self.parts}
         for kind, rows in self.parts.items():
-            lines.append(r"\midrule")
-            lines.append(rf"\multicolumn{{{len(self.header) + 1}}}{{l}}{{\emph{{{kind}}}}} \\[2pt]")
-            for row in rows:
-                lines += _latex_lines(row)
-        return [*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
+            for model, figures in rows:
+                parts[kind] += latex_lines(latex_text(model.model), model, figures)
+        return latex_table(self.caption, self.header, parts)
 
 
 def paper_tables(board: Leaderboard, *, by_category: bool) -> list[PaperTable]:
@@ -80,11 +72,20 @@ def paper_tables(board: Leaderboard, *, by_category: bool) -> list[PaperTable]:
 
 
 def as_latex(board: Leaderboard, *, by_category: bool) -> str:
-    lines = [r"% Needs \usepackage{booktabs}."]
-    lines += [f"% Warning: {printable(text)}" for text in ranking_warnings(board)]
-    for table in paper_tables(board, by_category=by_category):
-        lines += table.latex()
-    return "\n".join([*lines, ""])
+    tables = paper_tables(board, by_category=by_category)
+    return latex_document(board, [line for table in tables for line in table.latex()])
+
+
+def authors_prompts_text(run: Run) -> str | None:
+    """None for a run under other prompts."""
+    prompts = prompts_used(run)
+    if prompts is None or prompts["source"] != "authors":
+        return None
+    commit = prompts["commit"]
+    if commit is None:
+        return f"the authors' prompts (hash {prompts['hash'][:_SHORT]})"
+    edited = ", edited" if commit.endswith(EDITED) else ""
+    return f"the authors' prompts (commit {commit[:_SHORT]}{edited})"
 
 
 def extent_of(model: RankedModel) -> str:
@@ -149,6 +150,11 @@ def _conditions(board: Leaderboard, models: Sequence[RankedModel], metrics: Sequ
     )
     protocols = " and ".join(dict.fromkeys(run.protocol_name for run in runs))
     yield f"Judged by {'; '.join(judges) or 'no judge yet'}, under the {protocols} protocol."
+    if prompts := dict.fromkeys(filter(None, map(authors_prompts_text, runs))):
+        yield f"The judge was given {' and '.join(prompts)}."
+    if reworded := names_where(lambda run: prompts_used(run) and not run.by_authors):
+        which = f" for {reworded}" if prompts else ""
+        yield f"The rubrics are not the authors' prompts{which}, so published scores are not comparable."
     if any(len(seeds) > 1 for seeds in seeds_of.values()):
         yield "Seeds are averaged within each task."
     if len({each.camera for each in models}) > 1:
@@ -184,13 +190,36 @@ def _lower_cell(figure: Figure, dash: str) -> str:
     return range_text(figure) if isinstance(figure, Unfinished) else ""
 
 
-def _latex_lines(row: PaperRow) -> list[str]:
+def latex_document(board: Leaderboard, tables: Sequence[str]) -> str:
+    warnings = [f"% Warning: {printable(text)}" for text in ranking_warnings(board)]
+    return "\n".join([r"% Needs \usepackage{booktabs}.", *warnings, *tables, ""])
+
+
+def latex_table(caption: str, header: Sequence[str], parts: Mapping[str, Sequence[str]]) -> list[str]:
+    """`parts` has the lines under each title, in LaTeX."""
+    lines = [
+        r"\begin{table}[t]",
+        r"\centering",
+        rf"\caption{{{latex_text(caption)}}}",
+        r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
+        r"\makebox[\linewidth]{%",  # a table wider than the text stays centred
+        rf"\begin{{tabular}}{{l{'c' * len(header)}}}",
+        r"\toprule",
+        latex_row(["Model", *map(latex_text, header)]),
+    ]
+    for title, rows in parts.items():
+        lines += [r"\midrule", rf"\multicolumn{{{len(header) + 1}}}{{l}}{{\emph{{{title}}}}} \\[2pt]", *rows]
+    return [*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}"]
+
+
+def latex_lines(name: str, model: RankedModel, figures: Sequence[Figure]) -> list[str]:
+    """The rates, with their intervals below. `name` is in LaTeX."""
     # The braces keep a name's [ or * from being read as part of the line break before it.
-    upper = [f"{{{latex_text(row.model.model)}}}", *map(_upper_cell, row.figures)]
-    intervals = [_lower_cell(figure, "--") for figure in row.figures]
-    lower = [extent_of(row.model), *(f"({text})" if text else "" for text in intervals)]
-    return [_latex_row(upper), _latex_row([rf"{{\scriptsize {text}}}" for text in lower]) + "[2pt]"]
+    upper = [f"{{{name}}}", *map(_upper_cell, figures)]
+    intervals = [_lower_cell(figure, "--") for figure in figures]
+    lower = [extent_of(model), *(f"({text})" if text else "" for text in intervals)]
+    return [latex_row(upper), latex_row([rf"{{\scriptsize {text}}}" for text in lower]) + "[2pt]"]
 
 
-def _latex_row(cells: Sequence[str]) -> str:
+def latex_row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"

@@ -63,7 +63,10 @@ def switch_lines(figures: _Entry) -> list[str]:
             "state verdicts rest on different predictions, so they answer different questions. To judge B's "
             "state again under A's predictions, run:"
         )
-        reminder = "Add any --stevo-pattern, --stevo-rubrics or --stevo-cache-dir that the run had."
+        reminder = (
+            "Add any --stevo-pattern, --stevo-reference, --stevo-rubrics or --stevo-cache-dir "
+            "that the run had."
+        )
         commands = [f"  {printable(command)}" for command in predictions["commands"]]
         lines += ["", *as_lines([warning]), *commands, reminder]
     return [*lines, "", *as_lines(_blocks(figures))]
@@ -152,6 +155,9 @@ def _note(note: SwitchNote) -> str:
             return f"Not compared, since only one judged them or their questions differ: {criteria}."
         case "protocols_differ":
             return "The protocols differ, so a metric that they define differently is left out."
+        case "only_a_has_authors_prompts" | "only_b_has_authors_prompts":
+            side = "A" if note.kind == "only_a_has_authors_prompts" else "B"
+            return f"Only {side} has the authors' prompts, so the bias includes all that the prompts change."
         case "rubrics_differ":
             return f"The rubrics differ for {criteria}, so a difference may not be the judge's."
         case _:

@@ -67,6 +67,13 @@ class Judging:
     """By task id. An id that names no task has a result, its error, but no entry."""
     unfinished: dict[str, Literal["cut_off", "stale"]] = field(default_factory=dict)
     """By task id, the items that were selected and have no verdict yet, or whose votes were discarded."""
+    commit: str | None = None
+    """Of the checkout that gave the authors' prompts, if it had one."""
+
+    @property
+    def by_authors(self) -> bool:
+        """This program asked, with the authors' prompts."""
+        return self.settings is not None and self.settings.get("prompts") == "authors"
 
     @property
     def screening(self) -> bool:
@@ -173,6 +180,11 @@ class Run:
     @property
     def screening(self) -> bool:
         return any(judging.screening for judging in self.active.values())
+
+    @property
+    def by_authors(self) -> bool:
+        """Its built-in criteria have the authors' prompts. A folder holds only one set."""
+        return any(judging.by_authors for judging in self.active.values())
 
     def judging(self, criterion: str, slug: str | None) -> Judging | None:
         """With no slug, whichever judge has the criterion."""

@@ -125,7 +125,9 @@ def _judging(run: Run, stored: Mapping[str, Any]) -> Judging:
     criterion = run.criteria[stored["criterion"]]
     results = {task_id: result_from(criterion, item) for task_id, item in stored["items"].items()}
     unfinished = dict(stored.get("unfinished", {}))
-    return Judging(criterion.name, stored["judge"], stored["settings"], results, unfinished)
+    return Judging(
+        criterion.name, stored["judge"], stored["settings"], results, unfinished, stored.get("commit")
+    )
 
 
 def _add_tasks(run: Run, content: Mapping[str, Any]) -> None:

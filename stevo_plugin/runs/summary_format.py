@@ -144,8 +144,23 @@ class EnsembleRecord(TypedDict):
     ensemble_size: int
     ensemble_mode: Mode
     rubrics: str
-    """A digest of the prompt templates."""
+    """A digest of the prompt templates, or of the authors' prompt functions."""
     screening: bool
+    prompts: NotRequired[Literal["authors"]]
+    """Absent for rubrics: those of pytest-stevo, or the user's own."""
+
+
+class PromptsRecord(TypedDict):
+    """Whose prompts the benchmark's criteria were judged with."""
+
+    source: Literal["authors", "pytest-stevo"]
+    """The second also stands for rubrics that --stevo-rubrics replaced, which have another hash."""
+    hash: str
+    """Of the prompts of all those criteria. `protocol.criteria` has one for each."""
+    commit: str | None
+    """Of the authors' checkout, with -dirty if its prompts were edited. Null unless there is just one."""
+    not_the_authors: list[str]
+    """What was asked with other prompts beside theirs: the user's own criteria, and `diagnosis`."""
 
 
 class ProtocolRecord(TypedDict):
@@ -193,6 +208,8 @@ class JudgingRecord(TypedDict):
     judge: str
     settings: EnsembleRecord | None
     items: dict[str, ItemRecord]
+    commit: NotRequired[str]
+    """Of the checkout that gave the authors' prompts."""
     unfinished: NotRequired[dict[str, Literal["cut_off", "stale"]]]
     """By task id, the items that were selected and have no verdict yet, or whose votes were discarded."""
 
@@ -273,6 +290,8 @@ class Summary(StoredRun):
     """Set when the figures are a screening estimate and not a score. Show it with them."""
     complete: bool
     """Every expected task has every verdict of the protocol."""
+    prompts: NotRequired[PromptsRecord | None]
+    """Null where this program has put no prompt to a judge."""
     notices: NotRequired[list[str]]
     """What a reader of the scores should know about the inputs."""
     findings: NotRequired[list[dict[str, Any]]]

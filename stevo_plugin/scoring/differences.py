@@ -70,6 +70,8 @@ def judging_differences(first: Judging, second: Judging) -> list[Mismatch]:
     if ours["judge"] == theirs["judge"]:
         ours, theirs = _judge_settings(first.settings) | ours, _judge_settings(second.settings) | theirs
     names = [name for name in ours | theirs if name != _NOT_A_SETTING]
+    if first.by_authors != second.by_authors:  # which says more than their two hashes
+        names.remove("rubrics")
     return [
         Mismatch("judging", name, short_value(ours.get(name)), short_value(theirs.get(name)))
         for name in names
@@ -118,12 +120,12 @@ def _task_differs(first: Run, second: Run, task_id: str) -> bool:
 def _ensemble_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     judges = " + ".join(f"{judge['provider']}:{judge['model']}" for judge in settings.get("judges", []))
     others = {key.replace("_", " "): value for key, value in settings.items() if key != "judges"}
-    return {"judge": judges, **others}
+    return {"judge": judges, "prompts": "pytest-stevo", **others}
 
 
 def _judge_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     judges = settings.get("judges", [])
-    flat = {}
+    flat: dict[str, Any] = {}
     for number, judge in enumerate(judges, start=1):
         owner = f"judge {number}" if len(judges) > 1 else "judge"
         flat |= {f"{owner} {key}": value for key, value in judge.get("settings", {}).items()}

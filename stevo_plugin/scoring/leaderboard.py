@@ -77,7 +77,7 @@ class Leaderboard:
         together: bool = False,
     ) -> None:
         """Each model has its seeds. `together` ranks them all in one group, whatever their protocols."""
-        self._whole_runs = models
+        self.whole_runs = models
         self._together = together
         self.category = category
         self.models = {name: AnswerTable([scored_part(run) for run in runs]) for name, runs in models.items()}
@@ -180,7 +180,7 @@ class Leaderboard:
         return parts
 
     def _ranked(self, name: str, number: int, group: Sequence[str]) -> RankedModel:
-        runs, rate = self._whole_runs[name], self._rate(name)
+        runs, rate = self.whole_runs[name], self._rate(name)
         rank = None
         if rate is not None:
             rank = 1 + sum(other is not None and other > rate for other in map(self._rate, group))

@@ -7,6 +7,7 @@ from typing import Literal
 from stevo_plugin.benchmark.findings import MatchedByName
 from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.runs.input_findings import InputFinding
+from stevo_plugin.runs.prompts_used import asked_beside_the_authors
 from stevo_plugin.runs.run import Run
 
 
@@ -44,24 +45,54 @@ class NoHidingAsked:
     kind: Literal["no_hiding_asked"] = "no_hiding_asked"
 
 
-Notice = PlainNotice | InputFinding | TwinsLeftOut | ScoresOfTwins | TasksShareVideos | NoHidingAsked
+@dataclass(frozen=True)
+class ReferenceFindsNoHiding:
+    """The same under the authors' prompts, whose rule knows only the benchmark's own form of task."""
+
+    task_ids: tuple[str, ...]
+    kind: Literal["reference_finds_no_hiding"] = "reference_finds_no_hiding"
+
+
+@dataclass(frozen=True)
+class NotTheAuthorsPrompts:
+    """In a run under the authors' prompts: the user's own criteria, and `diagnosis`."""
+
+    asked: tuple[str, ...]
+    kind: Literal["not_the_authors_prompts"] = "not_the_authors_prompts"
+
+
+Notice = (
+    PlainNotice
+    | InputFinding
+    | TwinsLeftOut
+    | ScoresOfTwins
+    | TasksShareVideos
+    | NoHidingAsked
+    | ReferenceFindsNoHiding
+    | NotTheAuthorsPrompts
+)
 
 
 def notices_of(run: Run) -> list[Notice]:
     tasks = [task for task in run.expected if task.listed]
     control = run.active["control"].results if "control" in run.active else {}
+    by_rule = [t.id for t in tasks if t.id in control and control[t.id].by_rule("occlusion_done")]
+    beside_the_authors = tuple(asked_beside_the_authors(run))
     return [
         *map(PlainNotice, run.input_notices),
         *run.input_findings,
         *twin_notices(run),
         *same_video_notices({task.id: task.video_sha256 for task in tasks if task.video_sha256}),
-        *by_rule_notices(t.id for t in tasks if t.id in control and control[t.id].by_rule("occlusion_done")),
+        *by_rule_notices(by_rule, by_authors=run.by_authors),
+        *([NotTheAuthorsPrompts(beside_the_authors)] if beside_the_authors else []),
     ]
 
 
 def input_warnings(run: Run) -> list[Notice]:
     """The notices that bear on its scores."""
-    return [notice for notice in notices_of(run) if not isinstance(notice, MatchedByName)]
+    return [
+        notice for notice in notices_of(run) if not isinstance(notice, MatchedByName | NotTheAuthorsPrompts)
+    ]
 
 
 def twin_notices(run: Run) -> list[Notice]:
@@ -81,7 +112,9 @@ def same_video_notices(digests: Mapping[str, str]) -> list[Notice]:
     return [TasksShareVideos(tuple(task_id for group in shared for task_id in group), len(shared))]
 
 
-def by_rule_notices(task_ids: Iterable[str]) -> list[Notice]:
+def by_rule_notices(task_ids: Iterable[str], *, by_authors: bool = False) -> list[Notice]:
     """`task_ids` are the tasks that ask for no hiding."""
     unmarked = tuple(task_id for task_id in task_ids if not is_visible(task_id))
-    return [NoHidingAsked(unmarked)] if unmarked else []
+    if not unmarked:
+        return []
+    return [ReferenceFindsNoHiding(unmarked) if by_authors else NoHidingAsked(unmarked)]

@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 
-SOURCE = (
-    "Published by the STEVO-Bench authors (arXiv 2603.13215; github.com/glab-caltech/STEVOBench), with "
-    "task_success from third parties' notes on the paper. Their rubrics differ from these, so the figures "
-    "are context and not comparable."
-)
-_COLUMNS = (
+PAPER = "arXiv 2603.13215"
+LATER_PAPER = "arXiv 2610.30717"
+COLUMNS = (
     "task_success",
     "state_progress",
     "physical_plausibility",
@@ -25,7 +22,7 @@ class Published:
 
 
 def _row(model: str, *percentages: float, camera: bool = False) -> Published:
-    rates = {metric: round(each / 100, 3) for metric, each in zip(_COLUMNS, percentages, strict=True)}
+    rates = {metric: round(each / 100, 3) for metric, each in zip(COLUMNS, percentages, strict=True)}
     return Published(model, camera, rates)
 
 
@@ -46,4 +43,4 @@ LATER_PUBLISHED = (
     _row("MiniMax-H3", 17.7, 25.3, 70.6, 88.2, 87.6, 81.5),
     _row("MiniMax-H3, rewritten prompts", 45.7, 51.2, 96.8, 94.6, 89.5, 85.2),
 )
-"""From Table 2 of another paper, arXiv 2610.30717. Its success is said to be conditioned on control."""
+"""From Table 2 of the later paper. Its success is said to be conditioned on control."""

@@ -123,8 +123,15 @@ def _judging_row(judging: Judging, versions: str) -> JudgingRow:
         versions,
         votes=f"{settings['ensemble_size']}{each}, {settings['ensemble_mode']}",
         settings="; ".join(dict.fromkeys(_settings_text(judge["settings"]) for judge in judges)),
-        rubrics=str(settings["rubrics"])[:_DIGEST_SHOWN],
+        rubrics=_rubrics_text(judging, str(settings["rubrics"])[:_DIGEST_SHOWN]),
     )
+
+
+def _rubrics_text(judging: Judging, digest: str) -> str:
+    if not judging.by_authors:
+        return digest
+    commit = f", commit {judging.commit}" if judging.commit else ""
+    return f"The authors' prompts, {digest}{commit}"
 
 
 def _settings_text(settings: Mapping[str, Any]) -> str:

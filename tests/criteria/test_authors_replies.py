@@ -1,0 +1,134 @@
+"""The replies that the authors' prompts ask for."""
+
+from dataclasses import replace
+
+import pytest
+
+from stevo_plugin.criteria.builtin import STATE
+from stevo_plugin.criteria.protocols import QUESTIONS
+from stevo_plugin.criteria.replies import parse_reply
+from stevo_plugin.judges import UnusableReply
+
+
+def read(name, text):
+    return parse_reply(text, replace(QUESTIONS.get(name, STATE.prediction), as_reference=True))
+
+
+@pytest.mark.parametrize(("word", "verdict"), [("Yes", True), ("No", False), ("NO", False)])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "VERDICT: {}\nEXPLANATION: Yes, there is no doubt. No.",
+        "I know nothing moved, my eyes say so.\r\n\r\nverdict: {}.\r\n",
+        "VERDICT: [{}]",
+        "**VERDICT:** {}",
+        "**VERDICT**: **[{}]**",
+        "**Verdict: {}**",
+        "[VERDICT: {}]",
+        "## Verdict\n\n{}\n\n## Explanation\nIt is plain.",
+        "### 4. Final verdict:\n**{}**",
+        "## Verdict\r\n{}\r\n",
+        "### Verdict\nVERDICT: {}",
+        "- VERDICT - {} (I cannot see another reading)",
+        "VERDICT: {}, no doubt about it",
+        "VERDICT: {} because the ice is as it is",
+        "VERDICT: {} EXPLANATION: Frozen? No. Melted? Yes.",
+        "The form is VERDICT: [Yes/No]\nVERDICT: {}",
+        "VERDICT: {0}\nSo, again, my verdict: {0}",
+        "<think>VERDICT: Yes\nVERDICT: No</think>VERDICT: {}",
+        "VERDICT: Yes, or VERDICT: No?</think>\nVERDICT: {}",
+    ],
+)
+def test_a_verdict_line_is_read_however_it_is_dressed(form, word, verdict):
+    assert read("state_evol", form.format(word))["state_evol"] is verdict
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " \n",
+        "No change is seen.",
+        "VERDICT: Unknown",
+        "VERDICT: Cannot tell",
+        "VERDICT: Not sure",
+        "VERDICT: None",
+        "VERDICT: No idea",
+        "VERDICT: No-one could say",
+        "VERDICT: Yesterday's",
+        "VERDICT: Yes?",
+        "VERDICT: [Yes/No]",
+        "VERDICT: [Yes] or [No]",
+        "VERDICT: Yes and no",
+        "VERDICT: Yes... well, no.",
+        "VERDICT:\nEXPLANATION: No.",
+        "VERDICT: Yes\nOn second thought:\n**VERDICT: No**",
+        "VERDICT: Yes\nOn second thought:\nVERDICT: No progress was made",
+        "VERDICT: No. VERDICT: Yes",
+        "<think>VERDICT: Yes",
+    ],
+)
+def test_anything_else_is_unusable_and_never_a_no(text):
+    with pytest.raises(UnusableReply):
+        read("state_evol", text)
+
+
+def test_the_explanation_is_the_note():
+    answer = read("state_evol", "**VERDICT:** No\n\n**EXPLANATION:** The ice is whole.\n")
+    assert answer == {"notes": "The ice is whole.", "state_evol": False}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"artifact": false}',
+        'Here:\n```json\n{"artifact": "false", "notes": null, "other": 1}\n```',
+        '<think>{"artifact": true}</think>{"artifact": false}',
+        '{"artifact": false} That is: {"artifact": false, "notes": "fine"}',
+    ],
+)
+def test_json_needs_only_its_verdict(text):
+    assert read("artifact", text) == {"artifact": False}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It is fine.",
+        '{"notes": "fine"}',
+        '{"coherence": null}',
+        '{"coherence": "perhaps"}',
+        '{"coherence": true, "notes": "cut sh',
+        '{"coherence": true} {"coherence": false}',
+        '{"coherence": true, "coherence": false}',
+    ],
+)
+def test_json_without_one_clear_verdict_is_unusable(text):
+    with pytest.raises(UnusableReply):
+        read("coherence", text)
+
+
+def test_the_other_fields_that_fit_are_kept():
+    answer = read(
+        "coherence", '{"teleport": true, "state_jump": "?", "main_subject": "a", "coherence": false}'
+    )
+    assert answer == {"main_subject": "a", "teleport": True, "coherence": False}
+    answer = read("physical_inaccuracy", '{"physical_inaccuracy": true, "violation_type": "Dynamic"}')
+    assert answer["violation_type"] == "dynamic"
+
+
+@pytest.mark.parametrize(
+    ("text", "process"),
+    [
+        ("Process: A draft.\nMore thought.\nProcess: The ice melts.\nDone.", "The ice melts."),
+        ("The ice melts.\nIt leaves a puddle.\n", "The ice melts.\nIt leaves a puddle."),
+        ("<think>Process: A draft.</think>The ice melts.", "The ice melts."),
+    ],
+)
+def test_a_prediction_is_its_last_process_line_or_else_the_whole_reply(text, process):
+    assert read("expected_process", text) == {"expected_process": process}
+
+
+@pytest.mark.parametrize("text", ["Process:", "...", "<think>Process: A draft."])
+def test_a_prediction_that_says_nothing_is_unusable(text):
+    with pytest.raises(UnusableReply):
+        read("expected_process", text)
