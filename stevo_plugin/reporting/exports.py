@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from stevo_plugin.criteria.protocols import QUESTIONS
+from stevo_plugin.runs.layout import read_report, reported_responses
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.answers import Row
 from stevo_plugin.scoring.table import AnswerTable
@@ -17,14 +18,16 @@ COLUMNS = (
     *("schema_version", "run", "task_id", "scene", "level", "category", "occlusion", "criterion"),
     *("outcome", "passed", *QUESTIONS, "votes_for", "votes_cast", "split"),
     *("judge", "model_version", "screening", "imported", "error", "warning", "video_sha256", "failure_modes"),
-    *("derived", "no_verdict_reason"),
+    "derived",
 )
+LAST_COLUMNS = ("no_verdict_reason", "prompt", "video", "judge_reason")
 _PASSED = {"passed": True, "failed": False}
 
 
 def columns_of(runs: Iterable[Run]) -> list[str]:
-    """The user's own criteria come last, so that no column moves."""
-    return list(dict.fromkeys([*COLUMNS, *(name for run in runs for name in run.extra_criteria)]))
+    """A new column goes at the very end, so that none moves, not even one of the user's own criteria."""
+    own = [name for run in runs for name in run.extra_criteria]
+    return list(dict.fromkeys([*COLUMNS, *own, *LAST_COLUMNS]))
 
 
 def write_rows(run: Run) -> None:
@@ -53,7 +56,8 @@ def rows_of(run: Run) -> Iterator[dict[str, Any]]:
         about_task = about_run | _task_cells(task)
         for criterion in criteria:
             rows = [answers.rows(question)[task.id] for question in criterion.verdict_names]
-            yield about_task | {"criterion": criterion.name} | _item_cells(rows)
+            about_item = {"criterion": criterion.name, "judge_reason": _judge_reason(run, rows)}
+            yield about_task | about_item | _item_cells(rows)
 
 
 def _task_cells(task: TaskEntry) -> dict[str, Any]:
@@ -65,6 +69,8 @@ def _task_cells(task: TaskEntry) -> dict[str, Any]:
         "occlusion": task.occlusion,
         "video_sha256": task.video_sha256,
         "derived": task.derived,
+        "prompt": task.prompt or None,
+        "video": str(task.video) if task.video else None,
     }
 
 
@@ -91,3 +97,23 @@ def _item_cells(rows: Sequence[Row]) -> dict[str, Any]:
         "failure_modes": " ".join(result.modes) or None,
         "no_verdict_reason": reason,
     }
+
+
+def _judge_reason(run: Run, rows: Sequence[Row]) -> str | None:
+    """About the item's failed questions, or all of them if none failed. Only the task report holds it."""
+    judged = [row for row in rows if row.from_judge]
+    if not judged or judged[0].judging is None:
+        return None
+    report = read_report(run, judged[0].judging.criterion, judged[0].task.id) or {}
+    failed = [row for row in judged if not row.passed]
+    reasons = dict.fromkeys(_winning_reason(row, report) for row in failed or judged)
+    return " ".join(filter(None, reasons)) or None
+
+
+def _winning_reason(row: Row, report: dict[str, Any]) -> str:
+    """That of the first vote for the verdict. The reference lists no votes when there is only one."""
+    for vote in reported_responses(row.question, report) or [report]:
+        text = vote.get("notes") or vote.get("raw_text")
+        if vote.get(row.question.name) is row.verdict and isinstance(text, str):
+            return text.strip()
+    return ""

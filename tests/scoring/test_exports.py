@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from stevo_plugin.criteria.builtin import CRITERIA
-from stevo_plugin.reporting.exports import COLUMNS, write_rows
+from stevo_plugin.reporting.exports import COLUMNS, LAST_COLUMNS, write_rows
 from stevo_plugin.runs.result import Result
 from stevo_plugin.tables import Table, as_csv, as_lines, as_markdown
 from tests.support.simulated_runs import lose_video, save, simulated_run, task_ids
@@ -35,7 +35,7 @@ def test_rows_tell_every_outcome_apart_in_both_files(tmp_path):
         *(("passed", True), ("failed", False), ("error", None), ("abstained", None)),
         *(("missing", None), ("not_judged", None), ("error", None)),
     ]
-    assert {tuple(row) for row in rows} == {COLUMNS}
+    assert {tuple(row) for row in rows} == {COLUMNS + LAST_COLUMNS}
     artifact = rows[1]
     assert [artifact[key] for key in ("artifact", "passed", "votes_for", "votes_cast")] == [False, True, 2, 2]
     table = list(csv.DictReader(io.StringIO((tmp_path / "results.csv").read_text())))
