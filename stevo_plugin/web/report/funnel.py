@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from stevo_plugin.criteria.criterion import Question
+from stevo_plugin.criteria.stages import in_stage_order
 from stevo_plugin.scoring.answers import AWAITED
 from stevo_plugin.scoring.table import AnswerTable
-from stevo_plugin.web.report.overview import questions_of
 from stevo_plugin.web.report.videos import ShownVideo, videos_of
 
 
@@ -44,9 +44,7 @@ def funnel_of(table: AnswerTable) -> Funnel:
     missing = [each.id for each in videos if each.task.missing and not each.run.verdicts(each.task.id)]
     remaining = [each for each in videos if each.id not in missing]
     stages = []
-    for question in questions_of(table):
-        if question.name not in table.metrics["strict_success"].question_names:
-            continue
+    for question in in_stage_order(table.metrics["strict_success"].questions):
         stage = FunnelStage((question.metric or question).name, question, _is_judged(videos, question))
         stages.append(stage)
         if stage.judged:
