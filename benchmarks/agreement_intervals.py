@@ -10,7 +10,7 @@ from collections import Counter
 
 from benchmarks.corrected_interval import JUDGES, SCENES, simulated_answers
 from stevo_plugin.agreement.measures import Confusion, agreement_of
-from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.benchmark.task import scene_by_id
 from stevo_plugin.scoring.paired import Pair, Paired
 
 TARGET = 0.9
@@ -32,7 +32,7 @@ def coverage(rate: float, judge: str, scenes: int, trials: int) -> dict[str, flo
     covered, given = Counter[str](), Counter[str]()
     for _ in range(trials):
         first, second = simulated_answers(generator, rate, sensitivity, specificity, SCENES[:scenes])
-        answers = [(scene_of(task), second[task], first[task]) for task in first]
+        answers = [(scene_by_id(task), second[task], first[task]) for task in first]
         bias = Paired([Pair("", scene, [new], [old]) for scene, new, old in answers]).interval
         intervals = agreement_of(answers, against_truth=True)["ci95"] | {"bias": bias}
         for name in filter(intervals.get, MEASURES):

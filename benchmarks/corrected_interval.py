@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from stevo_plugin.agreement.measures import corrected_rate
-from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.benchmark.task import scene_by_id
 from stevo_plugin.scoring.intervals import rate_interval
 
 TARGET = 0.93
@@ -45,9 +45,10 @@ def simulate(truth: float, judge: str, labels: int, trials: int, skipping: float
             task: None if not people[task] and generator.random() < skipping else float(people[task])
             for task in generator.sample(list(people), labels)
         }
-        estimate = corrected_rate(judged, sample)
-        alone = corrected_rate(dict.fromkeys(judged, False), sample).ci95
-        own = rate_interval([(scene_of(task), verdict) for task, verdict in judged.items()])
+        scenes = {task: scene_by_id(task) for task in judged}
+        estimate = corrected_rate(judged, sample, scenes)
+        alone = corrected_rate(dict.fromkeys(judged, False), sample, scenes).ci95
+        own = rate_interval([(scene_by_id(task), verdict) for task, verdict in judged.items()])
         low, high = estimate.ci95
         covered = (low <= truth <= high, own[0] <= truth <= own[1])
         rows.append((*covered, high - low, alone[1] - alone[0], estimate.rate - truth))

@@ -117,7 +117,7 @@ def _corrected(raters: RunRaters, metric: str) -> dict[str, Any] | None:
     sample = random_sample(population, raters.labels.current, run.metrics[metric])
     if not sample:
         return None
-    estimate = corrected_rate(population, sample)
+    estimate = corrected_rate(population, sample, run.scenes)
     labelled = sum(label is not None for label in sample.values())
     return {
         "rate": estimate.rate,
@@ -206,7 +206,7 @@ def judge_and_people(runs: Sequence[RunRaters]) -> tuple[Rater, Rater]:
 
 def _judge_on(run: RunRaters, tasks: set[str]) -> Rater:
     answers = {task: run.judge.answers[task] for task in sorted(tasks)}
-    return Rater(f"{run.judge.name} in {run.run.name}", answers, is_judge=True)
+    return Rater(f"{run.judge.name} in {run.run.name}", answers, is_judge=True, scenes=run.judge.scenes)
 
 
 def _ranking(pairs: Sequence[tuple[RunRaters, RunRaters, set[str]]], field: str) -> dict[str, Any] | None:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.scoring.intervals import few_scenes_widening, rate_interval, scene_sums, wilson
 
 Answers = tuple[str, bool, bool]
@@ -171,7 +170,9 @@ class CorrectedRate:
     ci95: tuple[float, float]
 
 
-def corrected_rate(judged: Mapping[str, bool], sample: Mapping[str, float | None]) -> CorrectedRate:
+def corrected_rate(
+    judged: Mapping[str, bool], sample: Mapping[str, float | None], scenes: Mapping[str, str]
+) -> CorrectedRate:
     """The rate that people would give a run, from the judge's verdicts on it and their labels on a sample.
 
     `sample` is a simple random sample of the judged tasks, with None for those that people skipped. The
@@ -183,9 +184,13 @@ def corrected_rate(judged: Mapping[str, bool], sample: Mapping[str, float | None
     errors' variance is smoothed so that a lucky sample cannot prove a judge perfect, and the bounds are
     Wilson's.
     """
-    answered = _estimate(judged, {task_id: label for task_id, label in sample.items() if label is not None})
+    answered = _estimate(
+        judged, {task_id: label for task_id, label in sample.items() if label is not None}, scenes
+    )
     extremes = [
-        _estimate(judged, {task_id: guess if label is None else label for task_id, label in sample.items()})
+        _estimate(
+            judged, {task_id: guess if label is None else label for task_id, label in sample.items()}, scenes
+        )
         for guess in (0.0, 1.0)
         if None in sample.values()
     ]
@@ -193,7 +198,9 @@ def corrected_rate(judged: Mapping[str, bool], sample: Mapping[str, float | None
     return CorrectedRate(answered.rate, (min(bounds), max(bounds)))
 
 
-def _estimate(judged: Mapping[str, bool], labels: Mapping[str, float]) -> CorrectedRate:
+def _estimate(
+    judged: Mapping[str, bool], labels: Mapping[str, float], scenes: Mapping[str, str]
+) -> CorrectedRate:
     pairs = [(judged[task_id], label) for task_id, label in labels.items()]
     # Half a task in each cell of the confusion table, so that no kind of error is ever ruled out.
     smoothed = [(verdict, label, 1.0) for verdict, label in pairs] + [
@@ -207,7 +214,7 @@ def _estimate(judged: Mapping[str, bool], labels: Mapping[str, float]) -> Correc
     spread = _variance([(label, weight) for _, label, weight in smoothed])
     errors = _variance([(label - slope * verdict, weight) for verdict, label, weight in smoothed])
     # In units of one label's variance: the choice of the run's scenes, then the choice of the sample.
-    relative = _design_effect(judged, labels) / tasks + (1 / labelled - 1 / tasks) * errors / spread
+    relative = _design_effect(judged, labels, scenes) / tasks + (1 / labelled - 1 / tasks) * errors / spread
     return CorrectedRate(rate, wilson(rate, 1 / relative))
 
 
@@ -218,31 +225,33 @@ def _judge_weight(rows: list[tuple[bool, float, float]]) -> float:
     return max(0.0, _mean(passed) - _mean(failed)) if passed and failed else 0.0
 
 
-def _design_effect(judged: Mapping[str, bool], labels: Mapping[str, float]) -> float:
+def _design_effect(
+    judged: Mapping[str, bool], labels: Mapping[str, float], scenes: Mapping[str, str]
+) -> float:
     """Kish's. The sample holds few pairs from one scene, so the judge's correlation is a floor."""
-    partners = sum(len(scene) * (len(scene) - 1) for scene in _scenes(judged)) / len(judged)
-    of_people = _scene_correlation(labels)
-    correlation = 1.0 if of_people is None else max(of_people, _scene_correlation(judged) or 0.0)
+    partners = sum(len(scene) * (len(scene) - 1) for scene in _by_scene(judged, scenes)) / len(judged)
+    of_people = _scene_correlation(labels, scenes)
+    correlation = 1.0 if of_people is None else max(of_people, _scene_correlation(judged, scenes) or 0.0)
     return 1 + partners * correlation
 
 
-def _scene_correlation(values: Mapping[str, float]) -> float | None:
+def _scene_correlation(values: Mapping[str, float], scenes: Mapping[str, str]) -> float | None:
     """Between two tasks of one scene. None where the values cannot tell."""
     mean = fmean(values.values())
     variance = fmean((value - mean) ** 2 for value in values.values())
-    scenes = [[value - mean for value in scene] for scene in _scenes(values)]
-    pairs = sum(len(scene) * (len(scene) - 1) for scene in scenes)
+    centred = [[value - mean for value in scene] for scene in _by_scene(values, scenes)]
+    pairs = sum(len(scene) * (len(scene) - 1) for scene in centred)
     if not pairs or not variance:
         return None
-    products = sum(sum(scene) ** 2 - sum(value**2 for value in scene) for scene in scenes)
+    products = sum(sum(scene) ** 2 - sum(value**2 for value in scene) for scene in centred)
     return min(1.0, max(0.0, products / pairs / variance))
 
 
-def _scenes(values: Mapping[str, float]) -> list[list[float]]:
-    scenes = defaultdict(list)
+def _by_scene(values: Mapping[str, float], scenes: Mapping[str, str]) -> list[list[float]]:
+    groups = defaultdict(list)
     for task_id, value in values.items():
-        scenes[scene_of(task_id)].append(value)
-    return list(scenes.values())
+        groups[scenes.get(task_id, task_id)].append(value)
+    return list(groups.values())
 
 
 def _mean(weighted: list[tuple[float, float]]) -> float:

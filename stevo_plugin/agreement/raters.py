@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from stevo_plugin.agreement.measures import Answers
-from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.criteria.criterion import Metric, Verdicts
-from stevo_plugin.criteria.protocols import DERIVED, Protocol
+from stevo_plugin.criteria.protocols import DERIVED
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.runs.labels import RANDOM, SPLIT, Label, majority, read_labels, video_sha256_of
 from stevo_plugin.runs.layout import read_report
@@ -27,7 +26,7 @@ class Rater:
     """By task, the raw fields and the derived ones."""
     is_judge: bool = False
     scenes: Mapping[str, str] = field(default_factory=dict)
-    """Of the keys of `answers` that are no task ids, as in a pooled rater."""
+    """Of the keys of `answers`. One that has none is a scene of its own."""
 
     def on(self, name: str) -> dict[str, bool]:
         return {task: answer for task, row in self.answers.items() if (answer := row.get(name)) is not None}
@@ -36,7 +35,7 @@ class Rater:
         """Both raters' answers to one field, on the tasks that both answered."""
         theirs = other.on(name)
         return [
-            (self.scenes.get(task) or scene_of(task), answer, theirs[task])
+            (self.scenes.get(task, task), answer, theirs[task])
             for task, answer in self.on(name).items()
             if task in theirs
         ]
@@ -75,7 +74,7 @@ class RunRaters:
             task_id: [label for label in labels if (label.queue == SPLIT) == split]
             for task_id, labels in self.labels.current.items()
         }
-        return people_of(chosen, self.run.protocol)
+        return people_of(chosen, self.run)
 
 
 def fields_of(*runs: Run) -> list[str]:
@@ -115,16 +114,18 @@ def judge_of(table: AnswerTable) -> Rater:
             if row.verdict is not None:
                 verdicts[row.task.id][question] = row.verdict
     answers = {task_id: seed.run.protocol.with_derived(each) for task_id, each in verdicts.items()}
-    return Rater(judge_name(seed.run), answers, is_judge=True)
+    return Rater(judge_name(seed.run), answers, is_judge=True, scenes=seed.run.scenes)
 
 
-def people_of(labels: Mapping[str, Sequence[Label]], protocol: Protocol) -> People:
+def people_of(labels: Mapping[str, Sequence[Label]], run: Run) -> People:
+    protocol, scenes = run.protocol, run.scenes
     answers: dict[str, dict[str, Verdicts]] = defaultdict(dict)
     for task_id, of_task in labels.items():
         for label in of_task:
             answers[label.annotator][task_id] = protocol.with_derived(label.answers)
     votes = {task_id: majority(of_task, protocol) for task_id, of_task in labels.items()}
-    return People([Rater(name, answers[name]) for name in sorted(answers)], Rater(MAJORITY, votes))
+    each = [Rater(name, answers[name], scenes=scenes) for name in sorted(answers)]
+    return People(each, Rater(MAJORITY, votes, scenes=scenes))
 
 
 def panel_members(run: Run) -> list[Rater]:
@@ -141,7 +142,12 @@ def panel_members(run: Run) -> list[Rater]:
                 for member, tally in _tallies(votes, question, size).items():
                     answers[member][task_id][question] = tally.verdict(mode)
     return [
-        Rater(name, {task: run.protocol.with_derived(row) for task, row in rows.items()}, is_judge=True)
+        Rater(
+            name,
+            {task: run.protocol.with_derived(row) for task, row in rows.items()},
+            is_judge=True,
+            scenes=run.scenes,
+        )
         for name, rows in sorted(answers.items())
     ]
 
@@ -158,7 +164,11 @@ def pooled(name: str, raters: Sequence[Rater]) -> Rater:
     answers = {
         f"{index}/{task}": row for index, each in enumerate(raters) for task, row in each.answers.items()
     }
-    scenes = {key: scene_of(key.partition("/")[2]) for key in answers}
+    scenes = {
+        f"{index}/{task}": each.scenes.get(task, task)
+        for index, each in enumerate(raters)
+        for task in each.answers
+    }
     return Rater(name, answers, raters[0].is_judge, scenes)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from stevo_plugin.benchmark.hiding import requested_hiding
 from stevo_plugin.benchmark.submission import Case, Submission
-from stevo_plugin.benchmark.task import Task, base_id, is_visible, scene_of
+from stevo_plugin.benchmark.task import Task, base_id, is_visible
 from stevo_plugin.errors import SetupError
 
 
@@ -27,11 +27,11 @@ def select(
     """
     cases = submission.cases if sample is None else _sampled_cases(submission, sample)
     part, parts = shard or (1, 1)
-    scenes = set(sorted({scene_of(case.id) for case in cases})[part - 1 :: parts])
+    scenes = set(sorted({case.scene for case in cases})[part - 1 :: parts])
     return {
         case.id
         for case in cases
-        if scene_of(case.id) in scenes
+        if case.scene in scenes
         and fnmatchcase(case.id, pattern or "*")
         and not (exclude_baseline and is_visible(case.id))
     }
@@ -74,31 +74,35 @@ def _balanced_order(tasks: Iterable[Task]) -> Iterator[str]:
     """In rounds of one task a scene. Each pick is from the rarest category so far, then the rarest hiding."""
     shuffled = sorted(tasks, key=lambda task: _shuffle_key(task.id))
     waiting = {task.id: _Group(task.category, requested_hiding(task, camera=False)) for task in shuffled}
-    picked: Counter[str | _Group] = Counter()
+    scenes = {task.id: task.scene for task in shuffled}
+    picked: Counter[tuple[str, str]] = Counter()
     while waiting:
-        for task_id in _one_round(dict(waiting), picked):
+        for task_id in _one_round(dict(waiting), scenes, picked):
             del waiting[task_id]
             yield task_id
 
 
-def _one_round(groups: Mapping[str, _Group], picked: Counter[str | _Group]) -> Iterator[str]:
+def _one_round(
+    groups: Mapping[str, _Group], scenes: Mapping[str, str], picked: Counter[tuple[str, str]]
+) -> Iterator[str]:
     """One task of each scene. `picked` counts each category, hiding and group, over all rounds."""
     queues: dict[_Group, deque[str]] = {}
     for task_id, group in groups.items():
         queues.setdefault(group, deque()).append(task_id)
 
     def priority(group: _Group) -> tuple[int, int, int, bytes]:
-        return picked[group.category], picked[group.hiding], picked[group], _shuffle_key(queues[group][0])
+        in_category, with_hiding = picked["category", group.category], picked["hiding", group.hiding]
+        return in_category, with_hiding, picked[group], _shuffle_key(queues[group][0])
 
-    scenes = set()
+    taken = set()
     while queues:
         chosen = min(queues, key=priority)
         task_id = queues[chosen][0]
         yield task_id
-        picked.update([chosen.category, chosen.hiding, chosen])
-        scenes.add(scene_of(task_id))
+        picked.update([("category", chosen.category), ("hiding", chosen.hiding), chosen])
+        taken.add(scenes[task_id])
         for queue in queues.values():
-            while queue and scene_of(queue[0]) in scenes:
+            while queue and scenes[queue[0]] in taken:
                 queue.popleft()
         queues = {group: queue for group, queue in queues.items() if queue}
 

@@ -23,7 +23,7 @@ from stevo_plugin.benchmark.findings import (
 from stevo_plugin.benchmark.hiding import requested_hiding, requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.manifest import generation_finding, read_manifest_header
 from stevo_plugin.benchmark.output_map import ANIMATION_SUFFIXES, Entry, read_output_map
-from stevo_plugin.benchmark.task import Hiding, Task, base_id
+from stevo_plugin.benchmark.task import Hiding, Task, base_id, scene_by_id
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
 
@@ -48,6 +48,10 @@ class Case:
     @property
     def missing(self) -> bool:
         return self.video is None and self.problem is None
+
+    @property
+    def scene(self) -> str:
+        return self.task.scene if self.task else scene_by_id(self.id)
 
 
 @dataclass(frozen=True)

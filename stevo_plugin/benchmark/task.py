@@ -1,16 +1,19 @@
-"""Tasks: their ids, scenes and categories, and reading them from a tasks folder.
+"""Tasks: their ids, and reading them from a tasks folder.
 
 A task is a folder NAME that holds NAME.yaml.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictStr, ValidationError
 
+from stevo_plugin.benchmark.categories import category_name, category_of
+from stevo_plugin.benchmark.released import RELEASED_CATEGORIES, are_released_ids, is_released_file
+from stevo_plugin.benchmark.scenes import SceneClues, scenes_of
 from stevo_plugin.benchmark.task_keys import (
     is_camera_data,
     is_camera_task,
@@ -30,19 +33,6 @@ VISIBLE_SUFFIX = "_00"
 DERIVED_KEY = "stevo_derived"
 DERIVED_VERSION = 1
 
-CATEGORY_TITLES = {
-    "continuous": "Continuous evolution",
-    "kinematics": "Kinematics",
-    "relational": "Relational change",
-    "transformation": "State transformation",
-    "causal": "Causal change",
-    "behavior": "Human and animal behavior",
-}
-UNCATEGORIZED = "other"
-
-# A task file's own `category` strings are inconsistent, so its level decides.
-_BY_LEVEL: dict[int | None, str] = {**dict(enumerate(CATEGORY_TITLES, start=1)), 7: "behavior"}
-
 _TASK_SUFFIXES = (".yaml", ".yml")
 _FRAME_SUFFIXES = (".png", ".jpg", ".jpeg")
 
@@ -56,8 +46,8 @@ def base_id(task_id: str) -> str:
 
 
 @cache
-def scene_of(task_id: str) -> str:
-    """The cluster for statistics. A visible task shares its frame and process with the hidden ones."""
+def scene_by_id(task_id: str) -> str:
+    """What an id alone says of its scene. Where the task is known, its `scene` decides."""
     return base_id(task_id).removesuffix(VISIBLE_SUFFIX)
 
 
@@ -89,14 +79,30 @@ class Task:
     """Keys of `evaluation` that stand elsewhere in the file, and so are ignored."""
     camera_only: bool = False
     """It has no `video_WM`, so only a camera model can be given it, or judged on it."""
+    visible_prompt: str = ""
+    """`prompts.video_WM_visible`: the prompt of its scene's twin; empty where it is left to be derived."""
+    own_scene: str = ""
+    """Its `scene` key and, once `load_tasks` has seen the other tasks, the cluster that it falls in."""
+    written_category: str = ""
+    """Its `category` key, as it was typed."""
+    released: bool = False
+    """It is one of the benchmark's own tasks."""
+    unusable_keys: tuple[str, ...] = ()
+    """`scene` or `category`, where it holds a list or a mapping. That may be meant for the model."""
+
+    @property
+    def scene(self) -> str:
+        """The cluster for statistics. A visible task shares it with the hidden ones."""
+        return self.own_scene or scene_by_id(self.id)
+
+    @property
+    def own_category(self) -> str:
+        """Empty where its level decides."""
+        return "" if self.written_category in RELEASED_CATEGORIES else category_name(self.written_category)
 
     @property
     def category(self) -> str:
-        return category_of(self.level)
-
-
-def category_of(level: int | None) -> str:
-    return _BY_LEVEL.get(level, UNCATEGORIZED)
+        return self.own_category or category_of(self.level)
 
 
 def load_tasks(root: Path) -> dict[str, Task]:
@@ -117,7 +123,27 @@ def load_tasks(root: Path) -> dict[str, Task]:
             f"No tasks in {root}. A task is a folder NAME that holds NAME.yaml. "
             "Name another tasks folder, or download the benchmark with `stevo fetch`."
         )
-    return tasks
+    if are_released_ids(tasks):
+        tasks = {task_id: replace(task, released=True) for task_id, task in tasks.items()}
+    return _in_their_scenes(tasks)
+
+
+def _in_their_scenes(tasks: Mapping[str, Task]) -> dict[str, Task]:
+    """The benchmark keeps its scenes, and a derived task the one that it was made for."""
+    clues = {
+        task.id: SceneClues(
+            by_id=scene_by_id(task.id),
+            stated=task.own_scene,
+            frame=task.frame,
+            settled=task.derived or (task.released and not task.own_scene),
+        )
+        for task in tasks.values()
+    }
+    scenes = scenes_of(clues)
+    return {
+        task.id: task if task.scene == scenes[task.id] else replace(task, own_scene=scenes[task.id])
+        for task in tasks.values()
+    }
 
 
 def _walk(
@@ -193,6 +219,15 @@ def _as_word(value: object) -> str | None:
     return str(value).strip().lower() or None
 
 
+def _as_label(value: object) -> str | None:
+    """A name on one line, whatever YAML took it for. None for a list or a mapping."""
+    if isinstance(value, list | dict):
+        return None
+    label = tidy(" ".join(str(value).split()))
+    return "" if label.lower() in NO_VALUE else label
+
+
+_LABEL = BeforeValidator(_as_label)
 _SECTION = BeforeValidator(_as_section)
 _WORD = BeforeValidator(_as_word)
 _Text = Annotated[StrictStr, BeforeValidator(_as_text)]
@@ -201,6 +236,7 @@ _Text = Annotated[StrictStr, BeforeValidator(_as_text)]
 class _Prompts(BaseModel):
     video_WM: _Text = ""
     camera_WM: _Text = ""
+    video_WM_visible: _Text = ""
 
 
 class _Evaluation(BaseModel):
@@ -214,6 +250,8 @@ class _TaskFile(BaseModel):
 
     id: _Text = ""
     level: Annotated[Annotated[int, Field(ge=0, lt=10**9)] | None, _WORD] = None
+    scene: Annotated[str | None, _LABEL] = ""
+    category: Annotated[str | None, _LABEL] = ""
     prompts: Annotated[_Prompts, _SECTION] = _Prompts()
     evaluation: Annotated[_Evaluation, _SECTION] = _Evaluation()
     camera_control: Annotated[dict[str, _Text], BeforeValidator(_as_poses)] = {}
@@ -250,6 +288,11 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         derived=bool(written.derived),
         stray_keys=stray_keys(content, evaluation),
         camera_only=camera_only,
+        visible_prompt=written.prompts.video_WM_visible,
+        own_scene=written.scene or "",
+        written_category=written.category or "",
+        released=is_released_file(file, written.category or ""),
+        unusable_keys=tuple(key for key in ("scene", "category") if getattr(written, key) is None),
     )
 
 

@@ -1,7 +1,7 @@
 """Derives each scene's fully visible twin: the same frame and trigger, with the hiding taken out.
 
 A twin that lost its trigger or kept its hiding would give a wrong answer about the model. So only prompts in
-the benchmark's own form are rewritten, and a scene in any doubt is left out.
+the benchmark's own form are rewritten. A scene in any doubt is left out, unless a task gives the prompt.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from stevo_plugin.benchmark.task import (
     VISIBLE_SUFFIX,
     Task,
     is_visible,
-    scene_of,
+    scene_by_id,
 )
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import SetupError, VideoError
@@ -69,13 +69,13 @@ class TwinPlan:
 def plan_twins(tasks: Mapping[str, Task], scenes: Container[str] | None = None) -> TwinPlan:
     by_scene: dict[str, list[Task]] = {}
     for task_id in sorted(tasks):
-        if scenes is None or scene_of(task_id) in scenes:
-            by_scene.setdefault(scene_of(task_id), []).append(tasks[task_id])
+        task = tasks[task_id]
+        if scenes is None or task.scene in scenes:
+            by_scene.setdefault(task.scene, []).append(task)
     plan = TwinPlan()
     for scene, variants in by_scene.items():
-        twin_id = scene + VISIBLE_SUFFIX
         try:
-            twin = _own_twin(tasks[twin_id]) if twin_id in tasks else _derived_twin(twin_id, variants)
+            twin = _twin_of(scene, variants, tasks)
         except _Unsafe as reason:
             plan.left_out[scene] = str(reason)
             continue
@@ -112,6 +112,17 @@ def refuse_tasks_folder(out: Path, root: Path, tasks: Iterable[Task]) -> None:
         )
 
 
+def _twin_of(scene: str, variants: Sequence[Task], task_ids: Container[str]) -> Twin:
+    if visible := [task for task in variants if is_visible(task.id)]:
+        return _own_twin(visible[0])
+    twin_id = file_name(scene) + VISIBLE_SUFFIX
+    if file_name(twin_id) != twin_id:
+        raise _Unsafe(f"its name is too long to take {VISIBLE_SUFFIX}")
+    if twin_id in task_ids:
+        raise _Unsafe(f"{twin_id} is a task of another scene")
+    return _derived_twin(twin_id, variants)
+
+
 def _own_twin(task: Task) -> Twin:
     if requested_hiding(task, camera=False) != "none":
         raise _Unsafe(f"its own {task.id} has `evaluation.hiding: {task.hiding}`")
@@ -119,13 +130,12 @@ def _own_twin(task: Task) -> Twin:
 
 
 def _derived_twin(twin_id: str, variants: Sequence[Task]) -> Twin:
-    """Where the variants differ, the twin follows most of them."""
-    if file_name(twin_id) != twin_id:
-        raise _Unsafe(f"its id is too long to take {VISIBLE_SUFFIX}")
+    """A visible prompt that a task gives comes first. Where the variants differ, it follows most of them."""
+    given = [task for task in variants if task.visible_prompt]
     candidates, reasons = [], []
-    for task in variants:
+    for task in given or variants:
         try:
-            candidates.append(Twin(twin_id, task, _visible_prompt(task)))
+            candidates.append(Twin(twin_id, task, _given_prompt(task) if given else _visible_prompt(task)))
         except _Unsafe as reason:
             reasons.append(reason)
     if not candidates:
@@ -148,12 +158,24 @@ def _end_state(task: Task) -> str:
     return "" if _ABOUT_THE_VIEW.search(task.end_state) else task.end_state
 
 
+def _given_prompt(task: Task) -> str:
+    """Its author's word is taken, unless the prompt plainly still hides."""
+    if _same_words(task.visible_prompt) == _same_words(task.video_prompt):
+        raise _Unsafe(f"the `prompts.video_WM_visible` of {task.id} is the same as its hidden prompt")
+    _refuse_hiding_trigger(task)
+    return task.visible_prompt
+
+
+def _refuse_hiding_trigger(task: Task) -> None:
+    if about := _ABOUT_THE_VIEW.search(task.camera_prompt):
+        raise _Unsafe(f"its trigger, which a twin must share, itself asks for the hiding ({about[0]!r})")
+
+
 def _visible_prompt(task: Task) -> str:
     """From "[Trigger;] [While ...,] the hiding. After a pause, the reveal. Closing words."."""
     if is_visible(task.id) or requested_hiding(task, camera=False) == "none":
         raise _Unsafe("it hides nothing")
-    if about := _ABOUT_THE_VIEW.search(task.camera_prompt):
-        raise _Unsafe(f"its trigger, which a twin must share, itself asks for the hiding ({about[0]!r})")
+    _refuse_hiding_trigger(task)
     prompt = " ".join(task.video_prompt.split())
     reveal = REVEAL.search(prompt)
     if reveal is None:
@@ -220,6 +242,10 @@ def _task_file(twin: Twin) -> bytes:
         "camera_control": dict.fromkeys(source.poses),
         "evaluation": {key: text for key, text in evaluation.items() if text},
     }
+    if source.scene != scene_by_id(twin.id):
+        content["scene"] = source.scene
+    if source.own_category:
+        content["category"] = source.own_category
     match read_yaml(source.file):
         case {"simulation": recipe}:  # from which a simulated model draws the scene
             content["simulation"] = recipe

@@ -6,7 +6,7 @@ from pathlib import Path
 from stevo_plugin.argument_parser import number
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.selection import sample_ids
-from stevo_plugin.benchmark.task import load_tasks, scene_of
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.benchmark.twins import plan_twins, refuse_tasks_folder, write_twins
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.text import printable, some
@@ -31,14 +31,19 @@ def run(args: argparse.Namespace) -> int:
     tasks = load_tasks(args.tasks)
     refuse_tasks_folder(args.out, args.tasks, tasks.values())
     refuse_tasks_folder(args.out, DEFAULT_TASKS, ())
-    scenes = None if args.sample is None else set(map(scene_of, sample_ids(tasks, args.sample, camera=False)))
+    scenes = None
+    if args.sample is not None:
+        scenes = {tasks[task_id].scene for task_id in sample_ids(tasks, args.sample, camera=False)}
     plan = plan_twins(tasks, scenes)
     if plan.twins:
         write_twins(plan.twins, args.out)
     for scene, reason in plan.left_out.items():
         print(printable(f"Left out {scene}: {reason}."))
     if not plan.twins:
-        raise SetupError("No twin could be derived. Write each one yourself, as a task named SCENE_00.")
+        raise SetupError(
+            "No twin could be derived. Give one task of each scene its prompt without the hiding, as "
+            "`prompts.video_WM_visible`, or write the twin yourself, as a task named SCENE_00."
+        )
     derived = sum(twin.prompt is not None for twin in plan.twins)
     print(
         f"Twins in {args.out}: {derived} derived by pytest-stevo, "

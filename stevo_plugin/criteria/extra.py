@@ -18,8 +18,9 @@ from pydantic import (
     model_validator,
 )
 
+from stevo_plugin.benchmark.categories import CATEGORY_TITLES, UNCATEGORIZED
 from stevo_plugin.benchmark.submission import Case
-from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED, Hiding
+from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.criterion import MODES, TEXT, Criterion, Facts, MetricName, Question
 from stevo_plugin.criteria.protocols import METRICS, QUESTIONS

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from stevo_plugin.benchmark.dataset import ensure_tasks
 from stevo_plugin.benchmark.selection import select
 from stevo_plugin.benchmark.submission import Case, Submission, load_submission
-from stevo_plugin.benchmark.task import load_tasks, scene_of
+from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.settings import Settings
 from stevo_plugin.runs.layout import task_folder
@@ -60,9 +60,9 @@ class Job:
         """A video's items stand together, and so do a scene's, to share an upload and a prediction."""
         scenes: dict[str, list[ItemKey]] = {}
         for number, target in enumerate(self.targets):
-            for task_id in target.cases:
+            for task_id, case in target.cases.items():
                 keys = [ItemKey(number, task_id, criterion) for criterion in self.settings.criteria]
-                scenes.setdefault(scene_of(task_id), []).extend(keys)
+                scenes.setdefault(case.scene, []).extend(keys)
         return [key for keys in scenes.values() for key in keys]
 
     def label(self, key: ItemKey) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.benchmark.task import scene_by_id
 from stevo_plugin.errors import SetupError, StorageError
 from stevo_plugin.evaluation.job import ItemKey
 from stevo_plugin.evaluation.vote_lookup import VoteFinder
@@ -32,11 +32,12 @@ def predictions_lent_by(other: Run, finder: VoteFinder) -> dict[str, Vote]:
             f"--stevo-predictions: {other.name} was judged with another set of prompts, and a prediction is "
             "part of its set. Give a run that is like this one in --stevo-reference."
         )
-    by_scene = {scene_of(task_id): vote for task_id, vote in by_task.items()}
+    # A prediction is about one frame and trigger. An id's variants share those, and a user's scene may not.
+    by_variants = {scene_by_id(task_id): vote for task_id, vote in by_task.items()}
     adopted = {}
     for key in finder.plan.items:
         predicted = finder.prediction_key(key)
-        vote = by_task.get(key.task_id) or by_scene.get(scene_of(key.task_id))
+        vote = by_task.get(key.task_id) or by_variants.get(scene_by_id(key.task_id))
         if predicted and vote:
             adopted[predicted] = vote
     return adopted

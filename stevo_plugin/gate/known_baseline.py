@@ -11,7 +11,7 @@ import numpy as np
 from stevo_plugin.criteria.protocols import Protocol
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.noise import Noise, assumed_noise, noise_of_seeds
-from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, Target
+from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, Target, require_category
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.figures import Final
 from stevo_plugin.scoring.paired import scene_numbers
@@ -97,6 +97,8 @@ def like_runs(runs: Sequence[Run], named: Sequence[Target], sample: int | None =
         raise SetupError(
             f"The baseline {table.name} is not finished, so it has no rates yet. Judge the rest."
         )
+    for target in named:
+        require_category(target, first.expected)
     planned = first.expected if sample else list(table.tasks.values())
     shares = [name for name, metric in first.metrics.items() if metric.share]
     defaults = [*REQUIRED_DEFAULTS, *first.protocol.question_metrics, *first.extra_criteria, *shares]

@@ -9,7 +9,7 @@ from stevo_plugin.gate.compared import compared_metrics, protocol_changes
 from stevo_plugin.gate.gaps import baseline_gaps
 from stevo_plugin.gate.measure import Measure
 from stevo_plugin.gate.scope import Scope, Selection, metrics_and_tasks
-from stevo_plugin.gate.spec import GateSpec, Target
+from stevo_plugin.gate.spec import GateSpec, Target, require_category
 from stevo_plugin.runs.layout import summary_file
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.differences import unpairable
@@ -26,6 +26,8 @@ _OTHER_KIND = {
 def check_gate(spec: GateSpec, runs: Sequence[Run], selection: Selection | None) -> None:
     """`runs` are the candidate's seeds. They need their tasks and settings, but no verdict yet."""
     refuse_own_baseline(spec, [run.folder for run in runs])
+    for target in (*spec.floors, *spec.margins, *(spec.metrics or ())):
+        require_category(target, runs[0].expected)
     scope = Scope(spec, runs, selection)
     compared = compared_metrics(scope).measures
     gated = [*((target, scope.measure_floor(target)) for target in spec.floors), *compared.items()]

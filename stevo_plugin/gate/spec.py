@@ -2,11 +2,12 @@
 
 import difflib
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+from stevo_plugin.benchmark.categories import category_name
 from stevo_plugin.criteria.protocols import METRICS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.folder import load_run
@@ -105,9 +106,18 @@ def parse_gate(
 def parse_target(option: str, text: str, metrics: Collection[str]) -> Target:
     metric, at, category = (part.strip() for part in text.partition("@"))
     _require_known(option, "metric", metric, metrics)
-    if at:
-        _require_known(option, "category", category, CATEGORY_ORDER)
-    return Target(metric, category or None)
+    if at and not category_name(category):
+        raise SetupError(
+            f"{option}: unknown category {category!r}. Name one after the @, or leave the @ out."
+        )
+    return Target(metric, category_name(category) or None)
+
+
+def require_category(target: Target, tasks: Iterable[TaskEntry]) -> None:
+    """Users name their own categories, so a misspelt one shows only once the tasks are known."""
+    if target.category:
+        known = dict.fromkeys([*CATEGORY_ORDER, *(task.category for task in tasks)])
+        _require_known(str(target), "category", target.category, known)
 
 
 def parse_targets(text: str, known: Collection[str]) -> tuple[Target, ...]:

@@ -4,23 +4,17 @@ import re
 from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import get_args
 
 import pytest
 
 import stevo_plugin
-from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED, Hiding
-from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.evaluation.job import TESTS_FILE, ItemKey, Job
 from stevo_plugin.harness._compat import LoadedModule
 from stevo_plugin.harness.fixtures import prefer_overrides
+from stevo_plugin.harness.markers import TaskMarkers
 
 _SOURCE = Path(stevo_plugin.__file__).parent.parent / TESTS_FILE
 _ITEM_FIXTURE = "stevo_item"
-_TASK_MARKERS = {
-    **dict.fromkeys((*CATEGORY_TITLES, UNCATEGORIZED), "tasks of this category"),
-    **dict.fromkeys(get_args(Hiding), "tasks with this kind of hiding"),
-}
 
 
 def key_of(item: pytest.Item) -> ItemKey | None:
@@ -35,14 +29,13 @@ class Collection:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._wanted: list[str] = []
+        self._markers = TaskMarkers(job)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         config = session.config
         LoadedModule.require_support(config)
-        criteria = dict.fromkeys((*CRITERIA, *self._job.settings.extra_criteria), "items of this criterion")
-        for name, meaning in (criteria | _TASK_MARKERS).items():
-            config.addinivalue_line("markers", f"{name}: STEVO-Bench's {meaning}")
+        self._markers.register(config)
         if config.args_source is pytest.Config.ArgsSource.ARGS:
             self._wanted = _wanted_ids(config)
         config.args = []
@@ -74,12 +67,12 @@ class Collection:
         if self._wanted:
             items[:] = [item for item in items if any(_matches(item.nodeid, each) for each in self._wanted)]
         # -k matches markers too, and `-k block` must not start to select every task with a blocker.
-        early = set(_TASK_MARKERS)
+        early = self._markers.names
         if config.option.keyword:
-            early = set(re.findall(r"\w+", config.option.markexpr))
-        self._mark(items, _TASK_MARKERS.keys() & early)
+            early = early.intersection(re.findall(r"[\w-]+", config.option.markexpr))
+        self._mark(items, early)
         result = yield
-        self._mark(items, _TASK_MARKERS.keys() - early)
+        self._mark(items, self._markers.names - early)
         return result
 
     def _mark(self, items: Sequence[pytest.Item], names: set[str]) -> None:
@@ -87,8 +80,8 @@ class Collection:
             return
         marks = {name: getattr(pytest.mark, name) for name in names}
         for item in items:
-            if (key := key_of(item)) and (case := self._job.case(key)).task:
-                for name in marks.keys() & {case.task.category, case.hiding}:
+            if key := key_of(item):
+                for name in marks.keys() & self._markers.of(self._job.case(key)):
                     item.add_marker(marks[name])
 
 

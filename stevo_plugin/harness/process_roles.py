@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.evaluation.job import Job
 from stevo_plugin.evaluation.messages import Closed
@@ -90,7 +89,7 @@ class XdistController:
 
     def _begin(self) -> tuple[dict[str, str], int]:
         self._controller.begin()
-        scenes = {item_id: scene_of(key.task_id) for item_id, key in self._controller.keys.items()}
+        scenes = {item_id: self._job.case(key).scene for item_id, key in self._controller.keys.items()}
         return scenes, self._workers_that_judge()
 
     def _workers_that_judge(self) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 
 import pytest
 
-from stevo_plugin.benchmark.task import scene_of
 from stevo_plugin.errors import StevoError, failure_text
 from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.evaluation.item_results import result_as_json
@@ -180,7 +179,7 @@ class Worker:
         result = self._result or Result(self._job.settings.criterion(key.criterion))
         properties = {
             "task": key.task_id,
-            "scene": scene_of(key.task_id),
+            "scene": self._job.case(key).scene,
             "level": task.level if task else None,
             "category": task.category if task else None,
             "criterion": key.criterion,

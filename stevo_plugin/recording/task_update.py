@@ -41,7 +41,9 @@ class TaskUpdate:
                 if old.annotations or self._has_verdicts(old):
                     tasks[old.id] = replace(old, digest=None, missing=False)
             elif self._is_only_absent(old, new):
-                tasks[old.id] = replace(old, video=new.video or old.video)
+                tasks[old.id] = replace(
+                    old, video=new.video or old.video, own_scene=new.own_scene, own_category=new.own_category
+                )
                 if another_model:
                     self.changes.set_aside(old.id, _OF_ANOTHER_MODEL)
                 elif any(result.finished for result in run.results(old.id).values()):
@@ -102,6 +104,8 @@ class TaskUpdate:
             video=case.video,
             frame=task.frame,
             derived=task.derived,
+            own_scene=task.own_scene,
+            own_category=task.own_category,
             prompt=task.camera_prompt if case.camera else task.video_prompt,
         )
 
@@ -118,7 +122,7 @@ class TaskUpdate:
         of_twins = replace(run, tasks=dict(current)).of_twins
         displaced = [task for task in run.tasks.values() if task.id not in current]
         if of_twins != run.of_twins and any(map(self._has_verdicts, displaced)):
-            held = "visible twins" if run.of_twins else "the benchmark's tasks, not for visible twins"
+            held = "visible twins" if run.of_twins else "hidden tasks, not for visible twins"
             raise SetupError(f"{run.folder} holds results for {held}. {ELSEWHERE}.")
 
     def _refuse_another_model(self, current: Mapping[str, TaskEntry]) -> None:

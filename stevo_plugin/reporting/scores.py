@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from stevo_plugin.benchmark.task import CATEGORY_TITLES
+from stevo_plugin.benchmark.categories import category_title
 from stevo_plugin.reporting.cautions import caution_text
 from stevo_plugin.reporting.coverage import coverage_notes
 from stevo_plugin.reporting.figures import (
@@ -172,7 +172,7 @@ def _category_table(table: AnswerTable, overall: Figures) -> Iterator[Table]:
         return [title, str(tasks), *(_rate_of_n(figures[metric], videos) for metric in headings)]
 
     rows = [
-        row(CATEGORY_TITLES.get(category, "Other"), sizes[category], figures)
+        row(category_title(category), sizes[category], figures)
         for category, figures in table.by_category().items()
     ]
     rows.append(row("All", sizes.total(), overall))

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED, category_of, is_visible, scene_of
+from stevo_plugin.benchmark.categories import CATEGORY_TITLES, UNCATEGORIZED, category_of
+from stevo_plugin.benchmark.task import is_visible, scene_by_id
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.criterion import Criterion, Metric, Question
 from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion
@@ -41,10 +42,14 @@ class TaskEntry:
     annotations: dict[str, dict[str, Any]] = field(default_factory=dict)
     extra: dict[str, Any] = field(default_factory=dict)
     """Keys that another tool wrote, kept as they are."""
+    own_scene: str = ""
+    """Empty where its id says its scene."""
+    own_category: str = ""
+    """Empty where its level decides."""
 
     @property
     def scene(self) -> str:
-        return scene_of(self.id)
+        return self.own_scene or scene_by_id(self.id)
 
     @property
     def visible(self) -> bool:
@@ -52,7 +57,7 @@ class TaskEntry:
 
     @property
     def category(self) -> str:
-        return category_of(self.level)
+        return self.own_category or category_of(self.level)
 
 
 @dataclass
@@ -139,6 +144,11 @@ class Run:
     def current(self) -> list[TaskEntry]:
         """Not a task that has left the tasks folder and is kept for its labels or imported verdicts."""
         return [task for task in self.tasks.values() if task.digest] or list(self.tasks.values())
+
+    @property
+    def scenes(self) -> dict[str, str]:
+        """By task id."""
+        return {task.id: task.scene for task in self.tasks.values()}
 
     @property
     def unscored_twins(self) -> set[str]:

@@ -8,6 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, cast
 
+from stevo_plugin.benchmark.categories import category_name
 from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import DERIVED, PROTOCOLS
@@ -170,7 +171,7 @@ def _mark_stops(run: Run) -> None:
 
 def _task_entry(stored: Mapping[str, Any], folder: Path, known: set[str]) -> TaskEntry:
     level = stored.get("task_level")
-    return TaskEntry(
+    entry = TaskEntry(
         id=str(stored["task_id"]),
         level=None if level is None else int(level),
         occlusion=stored.get("occlusion", "unknown"),
@@ -182,6 +183,11 @@ def _task_entry(stored: Mapping[str, Any], folder: Path, known: set[str]) -> Tas
         annotations={name: dict(labels) for name, labels in (stored.get("annotations") or {}).items()},
         extra={key: value for key, value in stored.items() if key not in known},
     )
+    if (scene := stored.get("scene")) and scene != entry.scene:
+        entry.own_scene = str(scene)
+    if (category := stored.get("category")) and category != entry.category:
+        entry.own_category = category_name(str(category))
+    return entry
 
 
 def _prediction(key: str, stored: Any) -> Vote:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Literal
 
+from stevo_plugin.benchmark.task import scene_by_id
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.answers import Outcome
@@ -114,7 +115,9 @@ class HidingCost:
         self._hidden_table = AnswerTable(hidden)
         self.visible_runs = visible
         self.visible_name = " + ".join(run.name for run in visible)
-        unseen, seen = _sides(self._hidden_table, _is_hidden), _sides(AnswerTable(visible), _is_in_view)
+        scene_of = _scene_among(self._hidden_table)
+        unseen = _sides(self._hidden_table, _is_hidden, scene_of)
+        seen = _sides(AnswerTable(visible), _is_in_view, scene_of)
         both = [ScenePair(name, seen[name], unseen[name]) for name in sorted(unseen.keys() & seen.keys())]
         self.awaited = sum(each.visible.awaited + each.hidden.awaited for each in both)
         judged = [each for each in both if each.visible.outcomes and each.hidden.outcomes]
@@ -196,7 +199,22 @@ def _is_hidden(task: TaskEntry) -> bool:
     return task.occlusion != "none" and not _is_in_view(task)
 
 
-def _sides(table: AnswerTable, belongs: Callable[[TaskEntry], bool]) -> dict[str, SceneSide]:
+def _scene_among(hidden: AnswerTable) -> Callable[[TaskEntry], str]:
+    """A twin in a folder of its own may be named after one hidden task, and not after their scene."""
+    names = {scene_by_id(task.id): task.scene for task in hidden.tasks.values()}
+    names |= {task.scene: task.scene for task in hidden.tasks.values()}
+
+    def scene_of(task: TaskEntry) -> str:
+        if task.id in hidden.tasks:
+            return hidden.tasks[task.id].scene
+        return names.get(task.scene) or names.get(scene_by_id(task.id), task.scene)
+
+    return scene_of
+
+
+def _sides(
+    table: AnswerTable, belongs: Callable[[TaskEntry], bool], scene_of: Callable[[TaskEntry], str]
+) -> dict[str, SceneSide]:
     """By scene. One with no verdict is empty."""
     sides: dict[str, SceneSide] = {}
     for seed in table.seeds:
@@ -205,7 +223,7 @@ def _sides(table: AnswerTable, belongs: Callable[[TaskEntry], bool]) -> dict[str
             [row] = outcome.rows
             if outcome.value is None and not row.sampled:
                 continue
-            side = sides.setdefault(task.scene, SceneSide())
+            side = sides.setdefault(scene_of(task), SceneSide())
             if outcome.awaited:
                 side.awaited += 1
             if outcome.value is None or row.result is None:

@@ -12,7 +12,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stevo_plugin import __version__
-from stevo_plugin.benchmark.task import CATEGORY_TITLES, UNCATEGORIZED
+from stevo_plugin.benchmark.categories import category_title
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.reporting.cautions import caution_text
 from stevo_plugin.reporting.figures import awaited_text, range_text
@@ -76,7 +76,7 @@ def _environment(package: str) -> Environment:
         "caution_text": caution_text,
         "SCREENING_NOTICE": SCREENING_NOTICE,
         "STATUSES": STATUS_TITLES,
-        "CATEGORIES": {**CATEGORY_TITLES, UNCATEGORIZED: "Other"},
+        "category_title": category_title,
         "OCCLUSIONS": OCCLUSION_TITLES,
     }
     environment.filters |= {"percent": _percent, "points": _points, "counted": counted, "digest": digest}

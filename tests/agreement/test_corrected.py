@@ -44,24 +44,24 @@ def test_the_estimate_is_the_samples_rate_moved_by_the_judges_gap():
     judged = {f"t{number}": number < 80 for number in range(100)}
     sample = {f"t{number}": float(number < 78) for number in range(70, 90)}
     slope = 8.5 / 11 - 0.5 / 11
-    assert corrected_rate(judged, sample).rate == pytest.approx(0.4 + slope * (0.8 - 0.5))
+    assert corrected_rate(judged, sample, {}).rate == pytest.approx(0.4 + slope * (0.8 - 0.5))
 
 
 def test_with_every_task_labelled_and_no_shared_scene_it_is_wilsons_interval_of_people():
     judged = {f"t{number}": number % 3 == 0 for number in range(225)}
-    estimate = corrected_rate(judged, {task: float(number < 22) for number, task in enumerate(judged)})
+    estimate = corrected_rate(judged, {task: float(number < 22) for number, task in enumerate(judged)}, {})
     assert estimate.rate == 22 / 225
     assert estimate.ci95 == pytest.approx((0.065, 0.144), abs=5e-4)
 
 
 def test_variants_that_always_agree_count_as_one_scene():
     judged = {task: number < 20 for number, task in enumerate(task_ids(40))}
-    assert corrected_rate(judged, judged).ci95 == pytest.approx(wilson(0.25, 40))
+    assert corrected_rate(judged, judged, {}).ci95 == pytest.approx(wilson(0.25, 40))
 
 
 def test_a_few_agreeing_labels_do_not_prove_the_judge_right():
     judged = {f"t{number}": number % 2 == 0 for number in range(200)}
-    assert width(corrected_rate(judged, {"t0": 1.0, "t1": 0.0})) > 0.6
+    assert width(corrected_rate(judged, {"t0": 1.0, "t1": 0.0}, {})) > 0.6
 
 
 def test_the_figures_give_the_judges_rate_beside_the_corrected_one(run):

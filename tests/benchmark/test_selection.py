@@ -8,7 +8,7 @@ import pytest
 from stevo_plugin.benchmark.hiding import requested_hiding
 from stevo_plugin.benchmark.selection import sample_ids, select
 from stevo_plugin.benchmark.submission import load_submission
-from stevo_plugin.benchmark.task import Task, base_id, scene_of
+from stevo_plugin.benchmark.task import Task, base_id, scene_by_id
 from stevo_plugin.errors import SetupError
 from tests.support.samples import real_data
 
@@ -48,7 +48,7 @@ def test_a_sample_grows_by_scene_and_takes_visible_tasks_last():
     order = sample_ids(TASKS, 10**30, camera=False)
     assert sorted(order) == sorted(TASKS)
     assert all(sample_ids(TASKS, n, camera=False) == order[:n] for n in range(1, len(order)))
-    assert len(set(map(scene_of, order[:8]))) == 8
+    assert len(set(map(scene_by_id, order[:8]))) == 8
     assert len({TASKS[key].category for key in order[:4]}) == 4
     assert set(order[-2:]) == {"ice_00", "dog_00"}
     assert sample_ids(TASKS, 99, camera=True) == [*map(base_id, order[:8]), *order[-2:]]
@@ -60,7 +60,7 @@ def test_samples_of_the_released_tasks_are_balanced():
     with real_data("dataset_index.tsv").open() as file:
         tasks = tasks_of({row["id"]: int(row["level"]) for row in csv.DictReader(file, delimiter="\t")})
     order = [tasks[key] for key in sample_ids(tasks, 221, camera=False)]
-    assert len({scene_of(task.id) for task in order[:85]}) == 85
+    assert len({scene_by_id(task.id) for task in order[:85]}) == 85
     assert all(spread(task.category for task in order[:n]) <= 1 for n in range(1, 55))
     hidings = [requested_hiding(task, camera=False) for task in order]
     assert all(spread(kind for kind in hidings[:n] if kind != "pan") <= 1 for n in range(6, 86))

@@ -5,7 +5,7 @@ from PIL import Image
 from stevo_plugin.benchmark.hiding import hiding_spoken_of, requested_hiding
 from stevo_plugin.benchmark.selection import sample_ids
 from stevo_plugin.benchmark.submission import load_submission
-from stevo_plugin.benchmark.task import load_tasks, scene_of
+from stevo_plugin.benchmark.task import load_tasks, scene_by_id
 from stevo_plugin.cli.main import main
 from tests.support.samples import real_data
 
@@ -127,7 +127,7 @@ def test_a_sample_gives_the_twins_of_its_scenes(add, tmp_path):
         add(f"{scene}_curtain")
     assert twins("twins", "--sample", "2") == 0
     sample = sample_ids(load_tasks(tmp_path / "tasks"), 2, camera=False)
-    assert set(load_tasks(tmp_path / "twins")) == {f"{scene_of(key)}_00" for key in sample}
+    assert set(load_tasks(tmp_path / "twins")) == {f"{scene_by_id(key)}_00" for key in sample}
 
 
 def test_twins_are_never_written_among_hidden_tasks_or_over_other_files(add, tmp_path):
@@ -146,7 +146,7 @@ def test_the_real_tasks_give_twins_in_the_authors_form(tmp_path):
     (tmp_path / "tasks").symlink_to(real_data("tasks"))
     assert twins() == 0
     hidden, visible = load_tasks(tmp_path / "tasks"), load_tasks(tmp_path / "twins")
-    assert set(map(scene_of, hidden)) - set(map(scene_of, visible)) == {
+    assert set(map(scene_by_id, hidden)) - set(map(scene_by_id, visible)) == {
         "lightbulb_and_switch",
         "traffic_light_green",
     }

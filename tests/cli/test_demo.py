@@ -3,7 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from generation.stevo_generation.runners import in_process
-from stevo_plugin.benchmark.task import load_tasks, scene_of
+from stevo_plugin.benchmark.task import load_tasks, scene_by_id
 from stevo_plugin.cli import demo, pytest_process
 from stevo_plugin.cli.main import main
 from stevo_plugin.probes.rendering import write_video
@@ -14,7 +14,9 @@ from tests.support.forks import run_forked
 
 def small_video(task, output, **model):
     """Every second frame is all that screening looks at. The tasks are written with seed 0."""
-    plan = replace(plan_video(task, **model), scene=SimulatedScene(SCENES[scene_of(task.id)], 0, width=256))
+    plan = replace(
+        plan_video(task, **model), scene=SimulatedScene(SCENES[scene_by_id(task.id)], 0, width=256)
+    )
     write_video(plan.frames(fps=8), (256, 144), output, fps=8)
 
 

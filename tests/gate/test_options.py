@@ -19,7 +19,6 @@ def test_floors_take_a_category_spaces_and_percent_signs(spec_of):
     [
         ("state_progres=0.1", "Did you mean state_progress"),
         ("physics=0.1", "Did you mean physical_plausibility"),
-        ("coherence@kinematic=0.1", "Did you mean kinematics"),
         ("coherence@=0.1", "unknown category"),
         ("coherence=20", r"For 20%, write 0\.2\."),
         ("coherence", "METRIC=RATE"),

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from stevo_plugin.benchmark.categories import CATEGORY_TITLES
 from stevo_plugin.benchmark.hiding import hiding_of, requested_occlusion, requested_trigger
-from stevo_plugin.benchmark.task import CATEGORY_TITLES, load_tasks, scene_of
+from stevo_plugin.benchmark.task import load_tasks, scene_by_id
 from stevo_plugin.errors import SetupError
 from stevo_plugin.probes.hiding import MEANS
 from stevo_plugin.probes.rendering import write_video
@@ -40,7 +41,7 @@ def test_every_category_has_a_scene_under_each_hiding(tasks):
 
 def test_prompts_resolve_to_the_hiding_and_the_trigger_that_are_drawn(tasks):
     for task in tasks.values():
-        scene, request = SCENES[scene_of(task.id)], requested_occlusion(task, camera=False)
+        scene, request = SCENES[scene_by_id(task.id)], requested_occlusion(task, camera=False)
         assert hiding_of(request) == HIDING_OF_SUFFIX[task.id.removeprefix(scene.name)]
         assert requested_trigger(task) == (scene.trigger or "none")
         assert request == "camera pan" or request.endswith(f"hiding {scene.subject} completely")

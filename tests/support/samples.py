@@ -13,7 +13,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from stevo_plugin.benchmark.task import scene_of
+from stevo_plugin.benchmark.task import scene_by_id
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BLOCKER_PROMPT = "A board covers the cup. After a pause, the board is lowered. The camera stays still."
@@ -66,7 +66,7 @@ def write_task(root, task_id, *, level=1, prompt=BLOCKER_PROMPT, trigger="", end
         "evaluation": {"init2final_edit_prompt": end_state} if end_state else None,
     }
     (folder / f"{task_id}.yaml").write_text(yaml.safe_dump(content, allow_unicode=True), encoding="utf-8")
-    Image.fromarray(noise(scene_of(task_id), (64, 48))).save(folder / f"{task_id}_init_frame.png")
+    Image.fromarray(noise(scene_by_id(task_id), (64, 48))).save(folder / f"{task_id}_init_frame.png")
     return folder
 
 

@@ -7,7 +7,6 @@ from typing import Literal
 
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.orders import Order
-from stevo_plugin.benchmark.task import scene_of
 
 # A scene's tasks share a frame, so one bad frame can fail several in a row.
 _SCENES_FAILING_ALIKE = 3
@@ -38,7 +37,7 @@ def make_in_turn(
         _record(fault, order, collector)
         if fault.cause(order) != last_cause:
             last_cause, failed_scenes = fault.cause(order), set()
-        failed_scenes.add(scene_of(order.id))
+        failed_scenes.add(order.task.scene)
         if len(failed_scenes) >= _SCENES_FAILING_ALIKE:
             reason = f"Not tried, since {len(failed_scenes)} scenes in a row failed in the same way."
             for untried in orders[position + 1 :]:
