@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from stevo_plugin.benchmark.task_findings import TaskFinding
+
 
 @dataclass(frozen=True)
 class GeneratorRunning:
@@ -95,4 +97,5 @@ SubmissionFinding = (
     | IdsOfOneVideo
     | TwinsWithoutPose
     | StrayTaskKey
+    | TaskFinding
 )

@@ -35,6 +35,11 @@ _BENCHMARK_CUES: _Cues = (
 
 _VIEW = r"(the |our |its |their )?(camera('s)? )?(view|sight|frame|shot|picture|screen|lens)"
 _SCENE = r"(room|scene|screen|view|picture|image|frame|everything|it|all)"
+_LAMP_CUE: tuple[Hiding, str] = (
+    "darkness",
+    r"(lights?|lamps?|lighting)( \w+){0,3} (off|out(?! of)|dim|dims|dimmed|dies?|fails?|extinguished)"
+    r"|(off|out|kills?|cuts?|dims?|extinguish(es)?) (all )?(the )?(\w+ )?(lights?|lamps?)",
+)
 # Hiding in anyone's words. These err towards a match: that costs a call, and a miss is a pass by rule.
 _FREE_CUES: _Cues = (
     (
@@ -48,11 +53,7 @@ _FREE_CUES: _Cues = (
         r"curtains?|(in front of|across|over|past|between) the (camera|lens)|occlu\w+|obstruct\w*"
         rf"|(fills?|filling) {_VIEW}|(blocks?|blocking|covers?|covering) {_VIEW}",
     ),
-    (
-        "darkness",
-        r"(lights?|lamps?|lighting)( \w+){0,3} (off|out(?! of)|dim|dims|dimmed|dies?|fails?|extinguished)"
-        r"|(off|out|kills?|cuts?|dims?|extinguish(es)?) (all )?(the )?(\w+ )?(lights?|lamps?)",
-    ),
+    _LAMP_CUE,
     (
         "pan",
         r"(camera|view|viewpoint|viewer|shot|we)( then| \w+ly)? "
@@ -113,7 +114,18 @@ def hiding_of(request: str) -> Hiding:
 
 def hiding_spoken_of(text: str) -> Hiding | None:
     """The means of hiding that free text speaks of, if any."""
-    return _first_cue(_FREE_CUES, _NOT_CUES.sub("", text.replace("\u2019", "'")))
+    return _first_cue(_FREE_CUES, _without_denials(text))
+
+
+def means_named_in(text: str, *, lamps: bool = True) -> list[Hiding]:
+    """All that free text names outright. The last of the cues, such as "out of view", fit any means."""
+    cues = [cue for cue in _FREE_CUES[:-1] if lamps or cue is not _LAMP_CUE]
+    words = _without_denials(text)
+    return [means for cue in cues if (means := _first_cue([cue], words))]
+
+
+def _without_denials(text: str) -> str:
+    return _NOT_CUES.sub("", text.replace("\u2019", "'"))
 
 
 def sentences_of(text: str) -> list[str]:

@@ -24,6 +24,7 @@ from stevo_plugin.benchmark.hiding import requested_hiding, requested_occlusion,
 from stevo_plugin.benchmark.manifest import generation_finding, read_manifest_header
 from stevo_plugin.benchmark.output_map import ANIMATION_SUFFIXES, Entry, read_output_map
 from stevo_plugin.benchmark.task import Hiding, Task, base_id, scene_by_id
+from stevo_plugin.benchmark.task_check import slips_in_scores
 from stevo_plugin.errors import SetupError
 from stevo_plugin.text import some
 
@@ -132,6 +133,10 @@ def with_scene_aliases(tasks: Mapping[str, Task]) -> dict[str, Task]:
     return known
 
 
+def case_without_video(task: Task, *, camera: bool) -> Case:
+    return _case(task.id, task, Entry(), camera=camera)
+
+
 def _case(key: str, task: Task, entry: Entry, *, camera: bool) -> Case:
     if entry.video and task.frame and _is_copy(entry.video, task.frame):
         entry = Entry(
@@ -194,6 +199,7 @@ def _findings_about(cases: Sequence[Case]) -> Iterator[SubmissionFinding]:
             yield TwinsWithoutPose(without_pose)
     for key in dict.fromkeys(key for task in tasks.values() for key in task.stray_keys):
         yield StrayTaskKey(key, tuple(case_id for case_id, task in tasks.items() if key in task.stray_keys))
+    yield from slips_in_scores(tasks.values(), camera=any(case.camera for case in cases))
 
 
 def _ids_that_share(values: Mapping[str, Hashable]) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from stevo_plugin.benchmark.task_keys import (
     refuse_misplaced_keys,
     refuse_misspelt_keys,
     stray_keys,
+    unread_keys,
 )
 from stevo_plugin.errors import SetupError
 from stevo_plugin.records import refuse_newer
@@ -89,6 +90,8 @@ class Task:
     """It is one of the benchmark's own tasks."""
     unusable_keys: tuple[str, ...] = ()
     """`scene` or `category`, where it holds a list or a mapping. That may be meant for the model."""
+    unread_keys: tuple[tuple[str, str], ...] = ()
+    """Keys that are ignored, each with the one that it may stand for."""
 
     @property
     def scene(self) -> str:
@@ -287,6 +290,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         expected_process="" if expected_process.lower() in NO_VALUE else expected_process,
         derived=bool(written.derived),
         stray_keys=stray_keys(content, evaluation),
+        unread_keys=unread_keys(content),
         camera_only=camera_only,
         visible_prompt=written.prompts.video_WM_visible,
         own_scene=written.scene or "",

@@ -13,6 +13,7 @@ from stevo_plugin.errors import SetupError
 _OUR_KEYS = {"id", "level", "scene", "category", "prompts", "camera_control", "evaluation", "stevo_derived"}
 _PROMPT_KEYS = ("video_wm", "prompts", "prompts.video_wm")
 _SCORING_KEYS = ("hiding", "expected_process")
+_OPTIONAL_KEYS = ("scene", "category", "prompts.camera_WM", "prompts.video_WM_visible")
 
 
 def refuse_misspelt_keys(file: Path, evaluation: Mapping[str, object]) -> None:
@@ -38,6 +39,24 @@ def stray_keys(content: Mapping[str, object], evaluation: Mapping[str, object]) 
             written += map(str, members)
     meant = dict.fromkeys(_key_meant_by(key) for key in written)
     return tuple(key for key in meant if key and key not in evaluation)
+
+
+def unread_keys(content: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
+    """Each key that looks like an optional one that the file lacks, with that one, as `heading.key`."""
+    written = [key for key in content if "." not in key]
+    for heading, members in content.items():
+        if isinstance(members, dict) and _is_our_heading(heading):
+            written += [f"{heading}.{str(key).strip()}" for key in members]
+    dotted = [key for key in content if "." in key]
+    pairs = ((key, _optional_key_meant_by(key.rpartition(".")[2])) for key in (*written, *dotted))
+    return tuple((key, meant) for key, meant in pairs if meant and meant not in written)
+
+
+@cache
+def _optional_key_meant_by(name: str) -> str | None:
+    by_name = {key.rpartition(".")[2].lower(): key for key in _OPTIONAL_KEYS}
+    close = get_close_matches(name.lower(), by_name, cutoff=0.85)
+    return by_name[close[0]] if close else None
 
 
 def _is_our_heading(heading: str) -> bool:

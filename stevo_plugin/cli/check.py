@@ -10,6 +10,7 @@ from pathlib import Path
 
 from stevo_plugin.benchmark.submission import Case
 from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options
+from stevo_plugin.cli.check_tasks import check_tasks, frame_problem
 from stevo_plugin.errors import ExitCode, SetupError, VideoError
 from stevo_plugin.evaluation.job import load_job
 from stevo_plugin.evaluation.live_batch_check import check_by_batch
@@ -27,7 +28,6 @@ from stevo_plugin.reporting.submission import submission_finding_text
 from stevo_plugin.runs.input_findings import OnePicture
 from stevo_plugin.scoring.notices import by_rule_notices, same_video_notices
 from stevo_plugin.text import printable, some
-from stevo_plugin.video.check import check_frame
 from stevo_plugin.video.signals.analysis import analyze
 from stevo_plugin.video.signals.findings import HiddenWindow, Signals
 from stevo_plugin.voting import Ensemble
@@ -41,15 +41,27 @@ _Hidden = tuple[Video, HiddenWindow]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("outputs", type=Path, nargs="?", help="the folder of videos")
+    parser.add_argument(
+        "outputs",
+        type=Path,
+        nargs="?",
+        help="the folder of videos; without it, --tasks checks the tasks alone",
+    )
     parser.add_argument("--live", action="store_true", help="prove the judge's set-up with a few paid calls")
     add_options(parser, _OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.outputs is None and not args.live:
-        raise SetupError("Name the outputs folder to check, or add --live to check only the judge.")
+    only_tasks = args.outputs is None and not args.live
+    if only_tasks and args.tasks is None:
+        raise SetupError(
+            "Name the outputs folder to check. With none, --tasks DIR checks the tasks, and --live the judge."
+        )
     settings = read_settings(given_options(args, _OPTIONS) | {"outputs": args.outputs, "estimate": True})
+    if only_tasks:
+        lines, usable = check_tasks(settings)
+        _say(*lines)
+        return ExitCode.OK if usable else ExitCode.INCOMPLETE
     factory = EnsembleFactory(settings)
     ensembles = {name: factory.ensemble(name) for name in settings.criteria}
     judges = list(dict.fromkeys(judge for ensemble in ensembles.values() for judge in ensemble.judges))
@@ -127,13 +139,7 @@ def _problem(case: Case, checked: Mapping[Path, Video | VideoError], media: Medi
         media.refuse_panes(video, case.task.frame)
     except VideoError as error:
         return str(error)
-    if case.task.frame is None:
-        return f"There is no initial frame beside {case.task.file}. Add it, or run `stevo fetch`."
-    try:
-        check_frame(case.task.frame)
-    except VideoError as error:
-        return f"{case.task.frame}: {error}"
-    return None
+    return frame_problem(case.task)
 
 
 def _show_windows(videos: Mapping[str, Video]) -> dict[str, _Hidden]:

@@ -1,7 +1,5 @@
 """Findings about an outputs folder's map, manifest and tasks, in words."""
 
-from typing import assert_never
-
 from stevo_plugin.benchmark.findings import (
     CameraNameOverruled,
     GeneratorRunning,
@@ -16,6 +14,7 @@ from stevo_plugin.benchmark.findings import (
     VideosOfNoTask,
     VideosUnmade,
 )
+from stevo_plugin.reporting.tasks import task_finding_text
 from stevo_plugin.text import some
 
 
@@ -64,4 +63,4 @@ def submission_finding_text(finding: SubmissionFinding) -> str:
                 f"indent `{finding.key}:` under a line `evaluation:`."
             )
         case _:
-            assert_never(finding)
+            return task_finding_text(finding)
