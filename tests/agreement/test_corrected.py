@@ -56,7 +56,8 @@ def test_with_every_task_labelled_and_no_shared_scene_it_is_wilsons_interval_of_
 
 def test_variants_that_always_agree_count_as_one_scene():
     judged = {task: number < 20 for number, task in enumerate(task_ids(40))}
-    assert corrected_rate(judged, judged, {}).ci95 == pytest.approx(wilson(0.25, 40))
+    scenes = {task: task.partition("_")[0] for task in judged}
+    assert corrected_rate(judged, judged, scenes).ci95 == pytest.approx(wilson(0.25, 40))
 
 
 def test_a_few_agreeing_labels_do_not_prove_the_judge_right():

@@ -39,9 +39,9 @@ def judge(project):
     categories = {"van": "Driving", "arm": "skip", "cup": "coherence", "bus": "not", "cow": "खेती: (new)"}
     for task_id, category in categories.items():
         write_own_task(project.path / "own", task_id, category=category)
-    write_outputs(project.path / "videos", categories)
+    write_outputs(project.outputs, categories)
     options = ("--stevo-tasks=own", "--stevo-criteria=coherence", "--strict-markers")
-    return lambda *more: project.judge(*options, *more, outputs="videos")
+    return lambda *more: project.judge(*options, *more)
 
 
 @pytest.mark.parametrize(

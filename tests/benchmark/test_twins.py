@@ -21,7 +21,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def add(tmp_path):
-    def add(task_id, prompt=f"{BOARD}. {REVEAL}", trigger="", frame=b"frame", **evaluation):
+    def add(task_id, prompt=f"{BOARD}. {REVEAL}", trigger="", frame=None, **evaluation):
         folder = tmp_path / "tasks" / task_id
         folder.mkdir(parents=True)
         content = {
@@ -31,7 +31,7 @@ def add(tmp_path):
             "evaluation": evaluation,
         }
         (folder / f"{task_id}.yaml").write_text(yaml.safe_dump(content))
-        (folder / f"{task_id}_init_frame.jpeg").write_bytes(frame)
+        (folder / f"{task_id}_init_frame.jpeg").write_bytes(frame or scene_by_id(task_id).encode())
 
     return add
 
@@ -74,7 +74,7 @@ def test_a_twin_keeps_the_frame_and_the_trigger_and_loses_the_hiding(
     assert (twin.id, twin.level, twin.derived, twin.poses) == ("cup_00", 2, True, {})
     assert twin.prompts == {"video_WM": expected, "camera_WM": trigger}
     assert (twin.frame.read_bytes(), twin.expected_process, twin.end_state) == (
-        b"frame",
+        b"cup",
         "It fills.",
         "Fill it.",
     )
@@ -118,7 +118,7 @@ def test_an_own_visible_task_is_copied_and_a_derived_one_follows_most_variants(a
         False,
         (tmp_path / "tasks/ice_00/ice_00.yaml").read_bytes(),
     )
-    assert (cup.frame.read_bytes(), cup.end_state) == (b"frame", "Fill the cup.")
+    assert (cup.frame.read_bytes(), cup.end_state) == (b"cup", "Fill the cup.")
     assert "of them: cup_cardboard." in capsys.readouterr().out
 
 
