@@ -38,6 +38,7 @@ RESERVED = frozenset(
     | {"init_frame", "video", "video_sha256", "derived", "annotator", "format_version", "queue", "seed"}
     | {"schema_version", "run", "level", "criterion", "outcome", "passed", "votes_for", "votes_cast", "split"}
     | {"judge", "model_version", "screening", "imported", "error", "warning", "provider", "model", "wm_video"}
+    | {"judge_reason"}
     | {"requested_occlusion", "ensemble_size", "ensemble_mode", "raw_text", "responses", "report_version"}
     | {"no_verdict_reason", "tallies", "notice", "extra_criteria"}
 )
