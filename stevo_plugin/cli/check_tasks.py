@@ -9,6 +9,7 @@ from stevo_plugin.benchmark.submission import Case, Submission, case_without_vid
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.benchmark.task_check import slips_in
 from stevo_plugin.benchmark.task_findings import PlaceholderText
+from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.evaluation.settings import Settings
 from stevo_plugin.reporting.submission import submission_finding_text
@@ -19,13 +20,13 @@ from stevo_plugin.video.check import check_frame
 
 def check_tasks(settings: Settings) -> tuple[list[str], bool]:
     """The lines to print, and whether every task can be used."""
-    cases = _chosen_cases(settings)
+    cases, control = _chosen_cases(settings), settings.criterion("control")
     lines = ["What the judges will be told:"]
     errors, warnings = [], []
     for case in cases:
         task = case.task
         assert task is not None
-        lines += ["", *briefing_lines(case)]
+        lines += ["", *briefing_lines(case, control)]
         if problem := frame_problem(task):
             errors.append(f"{task.id}: {problem}")
         for slip in slips_in(task, camera=case.camera):
@@ -33,7 +34,10 @@ def check_tasks(settings: Settings) -> tuple[list[str], bool]:
             found.append(task_finding_text(slip))
         warnings += [submission_finding_text(StrayTaskKey(key, (task.id,))) for key in task.stray_keys]
     lines += ["", *(f"WARNING {text}" for text in warnings), *(f"ERROR {text}" for text in errors)]
-    lines += [*_totals(cases), f"{counted(len(errors), 'error')}, {counted(len(warnings), 'warning')}."]
+    lines += [
+        *_totals(cases, control),
+        f"{counted(len(errors), 'error')}, {counted(len(warnings), 'warning')}.",
+    ]
     return lines, not errors
 
 
@@ -64,8 +68,8 @@ def _chosen_cases(settings: Settings) -> list[Case]:
     return [case for case in cases if case.id in chosen]
 
 
-def _totals(cases: Sequence[Case]) -> Iterator[str]:
+def _totals(cases: Sequence[Case], control: Criterion) -> Iterator[str]:
     yield f"{counted(len(cases), 'task')} in {counted(len({case.scene for case in cases}), 'scene')}."
-    in_view = sum(case.requested_occlusion == "none" for case in cases)
-    untriggered = sum(case.requested_trigger == "none" for case in cases)
+    in_view = sum(control.facts(case)["requested_occlusion"] == "none" for case in cases)
+    untriggered = sum(control.facts(case)["requested_trigger"] == "none" for case in cases)
     yield f"By rule, observation control passes on {in_view} and action control on {untriggered}."

@@ -18,6 +18,7 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.leaderboard import Leaderboard
+from stevo_plugin.scoring.released_tasks import are_of_released_tasks
 from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 from stevo_plugin.user_files import local_path
@@ -49,7 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     board = _board(args)
-    published, by_category = not args.no_published, args.by == "category"
+    of_benchmark = are_of_released_tasks([run for seeds in board.whole_runs.values() for run in seeds])
+    published, by_category = of_benchmark and not args.no_published, args.by == "category"
+    if args.published and not of_benchmark:
+        raise SetupError(
+            "The published figures are of the benchmark's released set of tasks, and not all of these runs "
+            "are. Leave out --published, or the runs of other tasks."
+        )
     if args.published and (by_category or board.category):
         raise SetupError("No figures by category are published. Leave out --published, or the category.")
     if args.format == "json":

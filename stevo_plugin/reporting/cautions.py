@@ -41,7 +41,7 @@ def caution_text(caution: Caution) -> str:
         case PromptsDiffer():
             used = "was made from those" if caution.other_is_known else "does not record which it used"
             return (
-                f"{caution.rewritten} was not made from the benchmark's own prompts, and {caution.other} "
+                f"{caution.rewritten} was not made from the tasks' own prompts, and {caution.other} "
                 f"{used}. A difference in score may come from the prompts and not the model."
             )
         case SeedsAreCheckpoints():
@@ -63,5 +63,5 @@ def generator_text(generator: Mapping[str, Any] | None) -> str | None:
     parts += [f"{key} {made[key]}" for key in ("checkpoint", "step", "seed") if made.get(key) is not None]
     parts += [f"{key}={short_value(value)}" for key, value in (made.get("settings") or {}).items()]
     if (own := made.get("benchmark_prompts")) is not None:
-        parts.append("the benchmark's prompts" if own else "prompts that are not the benchmark's")
+        parts.append("the tasks' own prompts" if own else "prompts that are not the tasks' own")
     return ", ".join(parts) or None

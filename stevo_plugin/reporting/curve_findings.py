@@ -122,11 +122,11 @@ def _made_differently_text(finding: found.MadeDifferently) -> str:
 
 def _prompts_text(finding: found.PromptsAlongCurve) -> str:
     steps_by_kind = {
-        "the benchmark's own": finding.benchmark,
-        "not the benchmark's": finding.rewritten,
+        "the tasks' own": finding.benchmark,
+        "not the tasks' own": finding.rewritten,
         "not recorded": finding.unrecorded,
     }
     kinds = [f"{kind} at {steps_text(steps)}" for kind, steps in steps_by_kind.items() if steps]
     if len(kinds) == 1:
-        return "The videos were made from prompts that are not the benchmark's."
+        return "The videos were made from prompts that are not the tasks' own."
     return f"The prompts differ along the curve: {'; '.join(kinds)}. Other prompts alone can move a score."

@@ -8,6 +8,7 @@ from stevo_plugin.criteria.checkout import EDITED
 from stevo_plugin.reporting.figures import figure_with_interval, headings_of, range_text
 from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
+from stevo_plugin.reporting.task_set import task_set_title
 from stevo_plugin.runs.prompts_used import prompts_used
 from stevo_plugin.runs.run import CATEGORY_ORDER, Judging, Run
 from stevo_plugin.scoring.cautions import imported_verdicts
@@ -15,6 +16,7 @@ from stevo_plugin.scoring.coverage import is_complete
 from stevo_plugin.scoring.figures import Figure, Final, Unfinished, Unmeasured, final_rate
 from stevo_plugin.scoring.leaderboard import Leaderboard, RankedModel
 from stevo_plugin.scoring.parts import criteria_of
+from stevo_plugin.scoring.released_tasks import are_of_released_tasks
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.tables import Table, latex_text, percent
 from stevo_plugin.text import counted, printable
@@ -112,8 +114,8 @@ def _table_by_category(board: Leaderboard, models: Sequence[RankedModel]) -> Pap
     for each in models:
         figures = [each.by_category.get(name, {}).get(board.metric, _NO_FIGURE) for name in names]
         rows.append(PaperRow(each, [*figures, *(each.metrics[metric] for metric in overall)]))
-    subject = f"{board.metrics[board.metric].title} on STEVO-Bench by category"
-    header = [*(name.capitalize() for name in names), "All"]
+    subject = f"{board.metrics[board.metric].title} on {_task_set(board, models)} by category"
+    header = [*(name.capitalize() if name in CATEGORY_ORDER else name for name in names), "All"]
     if control:
         header.append(board.metrics[control].title)
     return PaperTable(_caption(subject, board, models, overall), header, rows)
@@ -128,10 +130,22 @@ def _table_by_metric(board: Leaderboard, models: Sequence[RankedModel]) -> Paper
         if not all(isinstance(board.figures[each.model][metric], Unmeasured) for each in models)
     ]
     rows = [PaperRow(each, [board.figures[each.model][metric] for metric in metrics]) for each in models]
-    subject = "STEVO-Bench results"
+    subject = f"Results on {_task_set(board, models)}"
+    if are_of_released_tasks(_whole_runs(board, models)):
+        subject = "STEVO-Bench results"
     if board.category:
         subject += f" in the {board.category} category"
     return PaperTable(_caption(subject, board, models, metrics), [headings[m] for m in metrics], rows)
+
+
+def _whole_runs(board: Leaderboard, models: Sequence[RankedModel]) -> list[Run]:
+    return [run for each in models for run in board.whole_runs[each.model]]
+
+
+def _task_set(board: Leaderboard, models: Sequence[RankedModel]) -> str:
+    """In the middle of a sentence."""
+    runs = _whole_runs(board, models)
+    return task_set_title(runs) if are_of_released_tasks(runs) else task_set_title(runs).lower()
 
 
 def _caption(subject: str, board: Leaderboard, models: Sequence[RankedModel], metrics: Sequence[str]) -> str:
@@ -152,7 +166,8 @@ def _conditions(board: Leaderboard, models: Sequence[RankedModel], metrics: Sequ
     yield f"Judged by {'; '.join(judges) or 'no judge yet'}, under the {protocols} protocol."
     if prompts := dict.fromkeys(filter(None, map(authors_prompts_text, runs))):
         yield f"The judge was given {' and '.join(prompts)}."
-    if reworded := names_where(lambda run: prompts_used(run) and not run.by_authors):
+    reworded = names_where(lambda run: prompts_used(run) and not run.by_authors)
+    if reworded and are_of_released_tasks(_whole_runs(board, models)):
         which = f" for {reworded}" if prompts else ""
         yield f"The rubrics are not the authors' prompts{which}, so published scores are not comparable."
     if any(len(seeds) > 1 for seeds in seeds_of.values()):
@@ -164,7 +179,7 @@ def _conditions(board: Leaderboard, models: Sequence[RankedModel], metrics: Sequ
     if imported := names_where(lambda run: imported_verdicts(run, metrics, run.tasks)):
         yield f"Verdicts that the reference cast, under its own rubrics, count for {imported}."
     if rewritten := names_where(lambda run: (run.generator or {}).get("benchmark_prompts") is False):
-        yield f"Made with other prompts than the benchmark's: {rewritten}."
+        yield f"Made with other prompts than the tasks' own: {rewritten}."
     if unfinished := names_where(lambda run: not AnswerTable([run]).finished):
         yield f"Judging is unfinished for {unfinished}. Such a cell gives the range that it can end in."
     if any(run.screening for run in runs):

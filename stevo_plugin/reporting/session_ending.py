@@ -11,6 +11,7 @@ from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_texts
 from stevo_plugin.reporting.scores import score_table
 from stevo_plugin.reporting.session_items import StyledLine
+from stevo_plugin.reporting.task_set import task_set_title
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.session_findings import (
@@ -42,7 +43,7 @@ def score_lines(runs: Sequence[Run], *, diagnosed: bool) -> Iterator[StyledLine]
         return
     screening = any(run.screening for run in runs)
     name = runs[0].name if len(runs) == 1 else f"{len(runs)} seeds, pooled"
-    yield "title", printable(f"STEVO-Bench{' screening' if screening else ''}: {name}")
+    yield "title", printable(f"{task_set_title(runs)}{' screening' if screening else ''}: {name}")
     yield from (("plain", line) for line in score_table(*runs))
     if screening:
         yield "warning", SCREENING_NOTICE

@@ -18,6 +18,7 @@ from stevo_plugin.benchmark.task_findings import (
     TriggerNotAsked,
     VisiblePromptHides,
 )
+from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.text import some
 
 _HIDINGS: dict[Hiding, str] = {
@@ -28,14 +29,15 @@ _HIDINGS: dict[Hiding, str] = {
 }
 
 
-def briefing_lines(case: Case) -> Iterator[str]:
+def briefing_lines(case: Case, control: Criterion) -> Iterator[str]:
     task = case.task
     assert task is not None
-    hiding = f'{case.hiding}: "{case.requested_occlusion}"'
-    if case.requested_occlusion == "none":
+    facts = control.facts(case)
+    hiding = f'{case.hiding}: "{facts["requested_occlusion"]}"'
+    if facts["requested_occlusion"] == "none":
         hiding = "none, so observation control passes by rule"
-    trigger = f'"{case.requested_trigger}"'
-    if case.requested_trigger == "none":
+    trigger = f'"{facts["requested_trigger"]}"'
+    if facts["requested_trigger"] == "none":
         trigger = "none, so action control passes by rule"
     process = "left to the judge, who predicts it from the frame and the trigger"
     if task.expected_process:

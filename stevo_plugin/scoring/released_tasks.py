@@ -1,14 +1,14 @@
 """Whether a run is of the tasks that the benchmark's authors released."""
 
+from collections.abc import Sequence
+
+from stevo_plugin.benchmark.released import RELEASED_SCENES, RELEASED_TASKS, are_released_ids
 from stevo_plugin.benchmark.task import base_id
-from stevo_plugin.digests import json_sha256
 from stevo_plugin.runs.run import Run
 
-RELEASED_TASKS = 221
-RELEASED_SCENES = 85
-"""A camera model makes one video for each."""
-# By their count, the start of the SHA-256 of the sorted ids.
-_IDS_DIGESTS = {RELEASED_TASKS: "9c6d826bf51f1800", RELEASED_SCENES: "0ef7b4893326bf17"}
+
+def are_of_released_tasks(runs: Sequence[Run]) -> bool:
+    return bool(runs) and all(map(is_of_released_tasks, runs))
 
 
 def is_of_released_tasks(run: Run) -> bool:
@@ -23,4 +23,4 @@ def is_of_released_tasks(run: Run) -> bool:
         ids = sorted(map(base_id, ids))
     elif len(ids) != RELEASED_TASKS:
         return False
-    return run.dataset_revision is not None or json_sha256(ids).startswith(_IDS_DIGESTS[len(ids)])
+    return run.dataset_revision is not None or are_released_ids(ids)

@@ -48,8 +48,8 @@ def render_page(
 ) -> bytes:
     """Render `template`, from the package's `templates/`, with `styles` and `scripts` from its `static/`.
 
-    The template extends base.html, and may import the macros of charts.html. All text is escaped. Only the
-    page's own style and script run, so a `style` attribute has no effect.
+    The template extends base.html, which needs `task_set`, and may import the macros of charts.html. All text
+    is escaped. Only the page's own style and script run, so a `style` attribute has no effect.
     """
     style = f"{_joined(_SHARED, _SHARED_STYLES)}\n{_joined(package, styles)}"
     script = _joined(package, scripts)

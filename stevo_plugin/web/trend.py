@@ -10,6 +10,7 @@ from stevo_plugin.reporting.curve import tasks_text
 from stevo_plugin.reporting.curve_best import against_best, best_sentences, next_round_text
 from stevo_plugin.reporting.curve_findings import curve_finding_text, curve_problem_text
 from stevo_plugin.reporting.curve_gaps import curve_gap_text
+from stevo_plugin.reporting.task_set import task_set_title
 from stevo_plugin.runs.layout import REPORT
 from stevo_plugin.scoring.curve import Curve
 from stevo_plugin.scoring.curve_points import Point
@@ -57,6 +58,7 @@ def render_trend(curve: Curve, reported: Collection[Path]) -> bytes:
         "trend.html",
         styles=("trend.css",),
         curve=curve,
+        task_set=task_set_title([run for point in curve.points for run in point.runs]),
         places=places,
         columns=_columns(places),
         labelled=_labelled(places),

@@ -90,8 +90,10 @@ def test_runs_that_share_a_name_go_by_their_paths(compare, tmp_path):
     assert [each["model"] for each in compare(*folders)["models"]] == [str(folder) for folder in folders]
 
 
-def test_published_figures_are_labelled_and_never_ranked(stevo, saved):
-    folder = saved("mine")
+def test_published_figures_are_labelled_and_never_ranked(stevo, tmp_path):
+    run = simulated_run("mine", task_ids(111)[:221])
+    run.dataset_revision = "1" * 40
+    folder = save(run, tmp_path)
     rows = list(csv.DictReader(io.StringIO(stevo("compare", folder, "--format=csv")[1])))
     veo = next(row for row in rows if (row["model"], row["metric"]) == ("Veo 3", "state_progress"))
     assert (veo["kind"], veo["value"], veo["rank"]) == ("published", "0.174", "")

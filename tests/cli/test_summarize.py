@@ -169,7 +169,7 @@ def test_the_step_summary_is_appended_to(stevo, saved, tmp_path, monkeypatch):
     page.write_text("An earlier step.")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(page))
     stevo("summarize", saved("new"), "--min=coherence=0.5")
-    assert page.read_text().startswith("An earlier step.\n## STEVO-Bench: new\n\n**Gate PASSED: ")
+    assert page.read_text().startswith("An earlier step.\n## Custom tasks: new\n\n**Gate PASSED: ")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path))
     code, _, err = stevo("summarize", saved("new"))
     assert (code, "Cannot append" in err) == (10, True)

@@ -350,7 +350,7 @@ def test_the_range_of_the_seeds_is_shown_and_checkpoints_are_noticed(gate):
 def test_other_prompts_on_one_side_are_a_warning(gate, ours, theirs, warned):
     candidate, baseline = run(), run("old")
     candidate.generator, baseline.generator = {"benchmark_prompts": ours}, {"benchmark_prompts": theirs}
-    assert ("benchmark's own prompts" in text_of(gate(candidate, baselines=[baseline]))) == warned
+    assert ("tasks' own prompts" in text_of(gate(candidate, baselines=[baseline]))) == warned
 
 
 @pytest.mark.parametrize("selection", [None, dict.fromkeys(IDS[:28], ALL)])

@@ -13,6 +13,7 @@ from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.reporting.agreement import run_json
 from stevo_plugin.reporting.notices import unreadable_label_text
+from stevo_plugin.reporting.task_set import task_set_title
 from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.runs.layout import CHECKPOINT_RECORD, CURVE_PAGE, REPORT
 from stevo_plugin.runs.result import Result, status_of_answer
@@ -71,6 +72,7 @@ def build_report(
         styles=_STYLES,
         scripts=_SCRIPTS,
         **overview_of(model),
+        task_set=task_set_title(runs.seeds),
         all_tasks=len(runs.seeds[0].expected),
         baseline=baseline,
         earlier_scores=rates_of(_on_sample_of(model, baseline)) if baseline else None,

@@ -1,0 +1,59 @@
+"""Only the benchmark's tasks are called the benchmark, or shown beside its published figures."""
+
+import pytest
+
+from stevo_plugin.errors import ExitCode
+from stevo_plugin.reporting.gate_markdown import markdown_summary
+from stevo_plugin.reporting.session_ending import score_lines
+from stevo_plugin.web.trend import render_trend
+from tests.support.simulated_curves import curve_of
+from tests.support.simulated_runs import save, simulated_run, take_sample, task_ids
+
+
+def private_run():
+    run = simulated_run("private", task_ids(3))
+    for task in run.tasks.values():
+        task.own_category = "night_driving"
+    return run
+
+
+def benchmark_run():
+    ids = task_ids(111)[:221]
+    run = take_sample(simulated_run("download", ids), ids[:4])
+    run.dataset_revision = "1" * 40
+    return run
+
+
+@pytest.mark.parametrize("options", [(), ("--by=category",), ("--metric=coherence@night_driving",)])
+@pytest.mark.parametrize("form", ["table", "markdown", "csv", "json", "latex"])
+def test_compare_keeps_private_tasks_apart_from_the_benchmark(stevo, tmp_path, form, options):
+    code, text, _ = stevo("compare", save(private_run(), tmp_path), f"--format={form}", *options)
+    assert code == ExitCode.OK
+    assert "STEVO-Bench" not in text
+    assert "Veo" not in text
+    assert "driving" in text or not options
+
+
+def test_one_private_run_takes_the_published_rows_away(stevo, tmp_path):
+    benchmark, private = save(benchmark_run(), tmp_path), save(private_run(), tmp_path)
+    assert "STEVO-Bench results" in stevo("compare", benchmark, "--format=latex")[1]
+    assert "Veo" not in stevo("compare", benchmark, private)[1]
+    assert stevo("compare", private, "--format=latex", "--published")[0] == ExitCode.USAGE
+
+
+@pytest.mark.parametrize(("make", "title"), [(private_run, "Custom tasks"), (benchmark_run, "STEVO-Bench")])
+def test_titles_name_the_tasks(make, title):
+    run = make()
+    assert markdown_summary([run], None).startswith(f"## {title}: ")
+    assert next(score_lines([run], diagnosed=False))[1].startswith(f"{title}: ")
+    page = render_trend(curve_of([run]), ()).decode()
+    assert f"{title} curve</title>" in page
+    assert f'"brand">{title}<' in page
+
+
+def test_the_report_of_private_tasks_is_not_titled_as_the_benchmark(stevo, tmp_path):
+    folder = save(private_run(), tmp_path)
+    stevo("report", folder)
+    page = (folder / "report.html").read_text()
+    assert "Custom tasks report</title>" in page
+    assert '"brand">Custom tasks<' in page
