@@ -22,7 +22,8 @@ def check_tasks(settings: Settings) -> tuple[list[str], bool]:
     """The lines to print, and whether every task can be used."""
     cases, control = _chosen_cases(settings), settings.criterion("control")
     lines = ["What the judges will be told:"]
-    errors, warnings = [], []
+    errors: list[str] = []
+    warnings: list[str] = []
     for case in cases:
         task = case.task
         assert task is not None
