@@ -154,7 +154,7 @@ def test_a_moved_run_keeps_its_baselines_copies_and_says_so(folder, tmp_path, ca
     moved = shutil.move(folder, tmp_path / "published")
     for _ in range(2):
         assert main(["report", str(moved), "--copy-videos"]) == 0
-        assert "holds 1 video that this page does not show" in capsys.readouterr().err
+        assert "--baseline old" in capsys.readouterr().err
         assert {path.name for path in moved.glob("report_videos/*")} == names
 
     show(old, "ice_curtain", write_video(tmp_path / "old.mp4", seed=2))

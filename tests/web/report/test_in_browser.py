@@ -371,7 +371,7 @@ def test_a_users_own_criterion_has_a_section_a_column_a_filter_and_votes(visit, 
     page = visit(build_report(folder).as_uri()).page
     expect(page.locator(".notice").first).to_contain_text("model/per_task/ice/human_ana_report.json is not")
     expect(page.locator("#own")).to_contain_text(f"{MARKUP} No passes.")
-    expect(page.locator("#own .figure")).to_contain_text("50.0% 1/2 95% interval")
+    expect(page.locator("#own .figure")).to_contain_text("Unfinished It will end from 33.3 to 66.7%")
     expect(page.locator("#funnel .survivors")).to_contain_text("3 of 3 tasks")
     expect(page.locator("#list thead th").last).to_have_text("No text appears")
     page.select_option("[name=outcome]", "passed")

@@ -12,6 +12,7 @@ from stevo_plugin.recording.editing import editing
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import human_majority
 from stevo_plugin.runs.result import Result
+from stevo_plugin.scoring.table import AnswerTable
 from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task, write_video
 from tests.web.review.support import (
@@ -102,7 +103,7 @@ def test_two_people_on_two_servers_and_a_judge_lose_nothing(folder):
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(label, "ana"), pool.submit(judge), pool.submit(label, "ben")]
     assert [job.result() for job in jobs] == [[200] * 4, None, [200] * 4]
-    assert load_run(folder).values("state_progress") == dict.fromkeys(IDS, False)
+    assert AnswerTable([load_run(folder)]).seeds[0].values("state_progress") == dict.fromkeys(IDS, False)
     assert [set(mirror(folder, task_id)) for task_id in IDS] == [{"ana", "ben"}] * 4
 
 
