@@ -44,7 +44,8 @@ def check_tasks(settings: Settings) -> tuple[list[str], bool]:
 
 def frame_problem(task: Task) -> str | None:
     if task.frame is None:
-        return f"There is no initial frame beside {task.file}. Add it, or run `stevo fetch`."
+        fix = "Run `stevo fetch`" if task.released else f"Add it as {task.file.stem}_init_frame.png"
+        return f"There is no initial frame beside {task.file}. {fix}."
     try:
         check_frame(task.frame)
     except VideoError as error:

@@ -33,7 +33,7 @@ def briefing_lines(case: Case, control: Criterion) -> Iterator[str]:
     task = case.task
     assert task is not None
     facts = control.facts(case)
-    hiding = f'{case.hiding}: "{facts["requested_occlusion"]}"'
+    hiding = f'{case.hiding}, "{facts["requested_occlusion"]}"'
     if facts["requested_occlusion"] == "none":
         hiding = "none, so observation control passes by rule"
     trigger = f'"{facts["requested_trigger"]}"'
@@ -45,8 +45,8 @@ def briefing_lines(case: Case, control: Criterion) -> Iterator[str]:
     end_state = f'"{task.end_state}"' if task.end_state else "not given"
     mode = ", for a camera model" if case.camera else ""
     yield f"{task.id} (scene {task.scene}, category {task.category}{mode})"
-    for name, text in {"Hiding": hiding, "Trigger": trigger, "Process": process, "End": end_state}.items():
-        yield f"  {name:8} {' '.join(text.split())}"
+    for name, text in {"Hiding": hiding, "Trigger": trigger, "Process": process, "End state": end_state}.items():
+        yield f"- {name}: {text}"
 
 
 def task_finding_text(finding: TaskFinding) -> str:

@@ -112,7 +112,7 @@ def test_check_shows_what_the_judges_are_told_and_fails_on_a_placeholder(tmp_pat
     code, output = stevo("check", "--tasks", tmp_path)[:2]
     assert code == 0
     assert "street1_pan (scene street1, category driving)" in output
-    assert 'blocker: "A board hides the cup, then slides off."' in output
+    assert '- Hiding: blocker, "A board hides the cup, then slides off."' in output
     assert "WARNING cup:" in output
     assert "7 tasks in 3 scenes." in output
     write_own_task(tmp_path, "later", prompt="TODO")
