@@ -45,7 +45,12 @@ def briefing_lines(case: Case, control: Criterion) -> Iterator[str]:
     end_state = f'"{task.end_state}"' if task.end_state else "not given"
     mode = ", for a camera model" if case.camera else ""
     yield f"{task.id} (scene {task.scene}, category {task.category}{mode})"
-    for name, text in {"Hiding": hiding, "Trigger": trigger, "Process": process, "End state": end_state}.items():
+    for name, text in {
+        "Hiding": hiding,
+        "Trigger": trigger,
+        "Process": process,
+        "End state": end_state,
+    }.items():
         yield f"- {name}: {text}"
 
 

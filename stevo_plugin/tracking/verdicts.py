@@ -1,8 +1,11 @@
 """The verdicts that a curve's run folders hold. A watch reads a summary again only when it has changed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from stevo_plugin.benchmark.submission import with_scene_aliases
+from stevo_plugin.benchmark.task import Task
 from stevo_plugin.digests import file_stamp
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.settings import Settings
@@ -30,8 +33,9 @@ class HeldVerdicts:
 
 
 class VerdictReader:
-    def __init__(self, settings: Settings, judges: CurveJudges) -> None:
+    def __init__(self, settings: Settings, judges: CurveJudges, tasks: Mapping[str, Task]) -> None:
         self._settings, self._judges = settings, judges
+        self._tasks = with_scene_aliases(tasks)
         self._overwrites: list[str] = []
         self._known: dict[Path, tuple[object, HeldVerdicts]] = {}
 
@@ -52,11 +56,18 @@ class VerdictReader:
             return HeldVerdicts()
         mark_stale(whole, self._settings.store)
         self._judges.refuse_another_judge(whole)
+        self._regroup(whole)
         run, origin = record.scored_part(whole, self._settings.criteria), VideoOrigin.of(whole.generator)
         if verdicts_digest(run) == record.verdicts:
             return HeldVerdicts(run, origin=origin, pool=self._pool_of(whole))
         gap = gap_in(AnswerTable([run]), self._judges.metrics) if record.verdicts else None
         return HeldVerdicts(overwritten=gap if isinstance(gap, VotesOverwritten) else None, origin=origin)
+
+    def _regroup(self, run: Run) -> None:
+        """A finished checkpoint is not judged again, and all of a curve must have today's scenes."""
+        for entry in run.tasks.values():
+            if task := self._tasks.get(entry.id):
+                entry.own_scene, entry.own_category = task.own_scene, task.own_category
 
     def _pool_of(self, run: Run) -> TaskPool | None:
         """None under a pattern, where a sample of N need not have N tasks."""

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from stevo_plugin.benchmark.manifest import CLAIMS, this_machine
+from stevo_plugin.recording.editing import editing
 from stevo_plugin.storage import leased
 from tests.support.judge_server import Fault
 from tests.support.samples import write_task, write_video
@@ -347,3 +348,18 @@ def test_a_record_of_version_1_keeps_its_sample_its_notice_and_its_gap(lab):
     assert lab.rows()[2]["reason"] == "The quota was spent."
     assert (lab.track("outputs", "--sample=2"), lab.points()[1]) == (10, 1)
     assert "Step 1: A sentence." in lab.text
+
+
+def test_checkpoints_that_stored_other_scenes_are_grouped_as_their_tasks_are_now(lab):
+    frames = sorted(lab.path.glob("benchmark/tasks/*/*.png"))
+    shutil.copy(*frames)
+    lab.checkpoint("step1")
+    lab.track("outputs")
+    one_scene = lab.rows()[1]["ci95_low"]
+    with editing(lab.curve / "step1") as run:
+        for task in run.tasks.values():
+            task.own_scene = ""
+    (lab.curve / "trend.csv").unlink()
+    assert (lab.track("outputs"), lab.calls) == (0, [])
+    assert lab.rows()[1]["ci95_low"] == one_scene
+    assert float(one_scene) == pytest.approx(0.2065, abs=1e-3)
