@@ -54,7 +54,7 @@ class LiveCheck:
             *(f"- FAILED: {each}" for each in self.problems),
         ]
         if self.pending:
-            lines.append(f"Pending: {self.pending}.")
+            lines.append(f"Pending: {self.pending}")
         return [*lines, f"Used: {self.usage}."]
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from stevo_plugin.digests import json_sha256
 from stevo_plugin.judges.interface import (
     Judge,
     JudgeError,
@@ -134,4 +135,20 @@ def is_batched(judge: Judge) -> bool:
 
 def judge_record(judge: Judge) -> dict[str, Any]:
     """Enough to make the judge again."""
-    return {"name": judge.name, "settings": asdict(judge.settings) | {"timeout": None}}
+    settings = {name: value for name, value in asdict(judge.settings).items() if value != ()}
+    return {"name": judge.name, "settings": settings | {"timeout": None}}
+
+
+def is_record_of(record: Mapping[str, Any], judge: Judge) -> bool:
+    """Also for a record that has been through JSON, or is older than one of the settings.
+
+    A judge that did not know its own jobs would learn nothing from them, and buy their failures for ever.
+    """
+    return _digest(record) == _digest(judge_record(judge))
+
+
+def _digest(record: Mapping[str, Any]) -> str:
+    given = {name: value for name, value in record["settings"].items() if value}
+    if "fps" in given:
+        given["fps"] = float(given["fps"])
+    return json_sha256([record["name"], given])

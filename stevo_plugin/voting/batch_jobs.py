@@ -31,7 +31,7 @@ from typing import Any
 
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import StorageError
-from stevo_plugin.judges.batches import BatchService, judge_record
+from stevo_plugin.judges.batches import BatchService, is_record_of, judge_record
 from stevo_plugin.judges.interface import Judge
 from stevo_plugin.storage import write_bytes, write_once
 from stevo_plugin.text import counted
@@ -208,8 +208,7 @@ class JobLog:
         return {key: job for job in self.out for key in job.claimed}
 
     def jobs_of(self, judge: Judge) -> list[BatchJob]:
-        record = judge_record(judge)
-        return [job for job in self.jobs if job.judge == record]
+        return [job for job in self.jobs if is_record_of(job.judge, judge)]
 
     def failures(self, judge: Judge) -> dict[str, list[RequestFailure]]:
         """By key, the oldest first."""

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import StevoError, StorageError, failure_text
-from stevo_plugin.judges.batches import BatchService, OffersBatches, is_batched, judge_record
+from stevo_plugin.judges.batches import BatchService, OffersBatches, is_batched, is_record_of
 from stevo_plugin.judges.interface import Judge, JudgeError, JudgeSettings, TransientError
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.judges.registry import make_judge
@@ -177,7 +177,7 @@ class BatchRounds:
 
     def _judge_of(self, job: BatchJob) -> Judge:
         for judge in self._judges:
-            if judge_record(judge) == job.judge:
+            if is_record_of(job.judge, judge):
                 return judge
         self._judges.append(make_judge(job.judge["name"], JudgeSettings(**job.judge["settings"])))
         return self._judges[-1]

@@ -20,6 +20,7 @@ _ROUTES = {
 }
 _GRPC_CODES = {400: 3, 402: 8, 403: 7, 404: 5, 408: 4, 429: 8, 500: 13, 503: 14}
 _PAGE = 2
+_MOST_JOBS = 100
 
 
 @dataclass
@@ -93,6 +94,7 @@ class BatchQueue:
         return next(((step, match[1]) for step, match in matches if match), None)
 
     async def create(self, request, model):
+        require(len(self.jobs) < _MOST_JOBS, "It would buy jobs for ever.")
         batch = json.loads(request.body)["batch"]
         require(set(batch) <= {"displayName", "inputConfig"}, f"Unknown names among {set(batch)}")
         file = self._files.find(batch["inputConfig"]["fileName"])

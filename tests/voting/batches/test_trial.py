@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from stevo_plugin.judges import DEFAULT_JUDGE, JudgeSettings, make_judge
+from stevo_plugin.judges.batches import is_record_of, judge_record
 from stevo_plugin.voting import batch_trial, deliberation
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.judge_services import gemini
@@ -34,6 +36,14 @@ def ways(batches):
 def another_model(project, tasks):
     write_outputs(project.path / "outputs/next", tasks, map_name="next.json", seed=1)
     return "outputs/next"
+
+
+def test_a_judge_knows_its_own_jobs_by_their_stored_record():
+    judge = make_judge(DEFAULT_JUDGE, JudgeSettings(tier="batch", fps=2, timeout=5))
+    older = {"name": DEFAULT_JUDGE, "settings": {"fps": 2.0, "thinking": None, "tier": "batch"}}
+    assert is_record_of(json.loads(json.dumps(judge_record(judge))), judge)
+    assert is_record_of(older, judge)
+    assert not is_record_of(older, make_judge(DEFAULT_JUDGE, JudgeSettings(tier="batch")))
 
 
 def test_the_rest_waits_for_the_trial_and_a_later_run_needs_none(project, batches, run, many):
