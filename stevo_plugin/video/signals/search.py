@@ -120,6 +120,8 @@ def _followed(views: Sequence[View]) -> list[View]:
             compared = view
         times.append(view.time)
         poses.append(camera.pose)
+    if all(pose == Move() for pose in poses):
+        return list(views)
     every_time = [view.time for view in views]
     parts = zip(*((pose.x, pose.y, pose.zoom) for pose in poses), strict=True)
     x, y, zoom = (np.interp(every_time, times, part).tolist() for part in parts)
