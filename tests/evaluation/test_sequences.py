@@ -119,7 +119,7 @@ class Commands(RuleBasedStateMachine):
         if stevo(["merge", "runs/part1", "runs/part2", "--out", merged]) == 0:
             assert self.shards[1] == self.shards[2]
             if stevo(["summarize", merged, f"--min=coherence={FLOOR}"]) == 0:
-                assert len(load_run(Path(merged)).values("coherence")) == len(IDS)
+                assert AnswerTable([load_run(Path(merged))]).figure("coherence").judged == len(IDS)
 
     @rule()
     def gate_the_folder(self):
