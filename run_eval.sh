@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Judges every criterion under the paper's settings: bash run_eval.sh OUTPUTS [RUN_DIR] [PYTEST_FLAG...]
+# For the authors' own prompts too, add --stevo-reference=DIR, a checkout of their repository.
 set -euo pipefail
 
 if [ $# -lt 1 ] || [[ $1 == -* ]]; then
-  echo "usage: bash run_eval.sh OUTPUTS [RUN_DIR] [PYTEST_FLAG...]" >&2
+  echo "usage: bash run_eval.sh OUTPUTS [RUN_DIR] [--stevo-reference=DIR] [PYTEST_FLAG...]" >&2
   exit 4
 fi
 options=("--stevo-outputs=$1")

@@ -29,7 +29,11 @@ _MODEL_FLAGS = {
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = Parser(prog="python -m eval.eval_cli", description="Judge a folder of videos.")
+    parser = Parser(
+        prog="python -m eval.eval_cli",
+        description="Judge a folder of videos.",
+        epilog="--stevo-reference=DIR judges with the prompts in a checkout of the authors' repository.",
+    )
     add = parser.add_argument
     add("--outputs", type=Path, required=True, help="the videos and their map")
     add("--task_root", type=Path, default=Path("benchmark/tasks"))
@@ -50,6 +54,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--judge_vlm_provider", help="accepted and ignored, as in the reference")
     add("--judge_vlm_model", help="accepted and ignored, as in the reference")
     return parser
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    """Our own flag is read first, so that prefixes such as --r and --st still name the reference's."""
+    ours = Parser(prog="python -m eval.eval_cli", add_help=False, allow_abbrev=False)
+    ours.add_argument("--stevo-reference", "--reference", dest="reference", type=Path, metavar="DIR")
+    args, rest = ours.parse_known_args(argv)
+    return _parser().parse_args(rest, args)
 
 
 def _protocol(args: argparse.Namespace) -> str | None:
@@ -75,6 +87,7 @@ def pytest_arguments(args: argparse.Namespace, protocol: str | None) -> list[str
         "tasks": args.task_root,
         "run-dir": args.run_dir,
         "protocol": protocol,
+        "reference": args.reference,
         "criteria": ",".join(name for name in _MODEL_FLAGS if getattr(args, name)),
         "pattern": args.pattern,
         "ensemble-size": size,
@@ -112,7 +125,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    args = parse_arguments(argv)
     return exit_code_of(lambda: _run(args))
 
 

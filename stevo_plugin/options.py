@@ -63,6 +63,10 @@ class TaskOptions(TypedDict, total=False):
         Literal["auto", "on", "off"] | None,
         Option("choice", "MODE", "whether the model is camera-controlled: auto, on or off", default="auto"),
     ]
+    reference: Annotated[
+        AnyPath | None,
+        Option("path", "DIR", "judge with the prompts in this checkout of the authors' repository"),
+    ]
     rubrics: Annotated[AnyPath | None, Option("path", "DIR", "your own prompt templates")]
 
 

@@ -14,7 +14,7 @@ from stevo_plugin.errors import ExitCode, SetupError, StevoError
 from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.job import ItemKey, load_job
 from stevo_plugin.evaluation.session import run_session
-from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
+from stevo_plugin.evaluation.settings import EnsembleFactory, check_asks_as_reference, read_settings
 from stevo_plugin.judges import Tokens
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.option_values import read_options
@@ -35,8 +35,19 @@ from stevo_plugin.voting.governor import RESUME
 
 _FOLDER = Path("stevo-calibration")
 _COMPARED = ("judge", "fps", "resolution", "thinking", "ensemble-size")
-_PASSED_ON = ("tier", "rubrics", "prices", "concurrency", "rpm", "frames", "reply-limit", "timeout", "server")
-_RECORDED = ("protocol", "seed", "full", "rubrics", "tier", "diagnose")
+_PASSED_ON = (
+    "tier",
+    "reference",
+    "rubrics",
+    "prices",
+    "concurrency",
+    "rpm",
+    "frames",
+    "reply-limit",
+    "timeout",
+    "server",
+)
+_RECORDED = ("protocol", "seed", "full", "reference", "rubrics", "tier", "diagnose")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,6 +88,9 @@ def run(args: argparse.Namespace) -> int:
         thinking=_each_value(args, "thinking"),
         sizes=_each_value(args, "ensemble-size"),
     )
+    if read_settings(given_options(args, ("protocol", "reference", "rubrics"))).reference:
+        for setup in setups:
+            check_asks_as_reference(setup.judge)
     if not args.estimate:
         _check_ready(args, setups)
     criteria, sources = _criteria(args), _sources(args)

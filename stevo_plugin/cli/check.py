@@ -104,18 +104,20 @@ def _check_outputs(
     problems = {case.id: problem for case in entries if (problem := _problem(case, checked, media))}
     videos = {case.id: v for case in entries if case.video and isinstance(v := checked[case.video], Video)}
     stills = tuple(task_id for task_id, video in videos.items() if video.info.one_picture)
-    in_view = [case.id for case in entries if case.task and case.requested_occlusion == "none"]
+    control = settings.criterion("control")
+    in_view = [c.id for c in entries if c.task and control.facts(c)["requested_occlusion"] == "none"]
     notices = (
         *map(submission_finding_text, submission.findings),
         *map(notice_text, same_video_notices({task_id: video.sha256 for task_id, video in videos.items()})),
         *([input_text(OnePicture(stills))] if stills else []),
-        *map(notice_text, by_rule_notices(in_view)),
+        *map(notice_text, by_rule_notices(in_view, by_authors=control.as_reference)),
     )
     _say(*(f"Notice: {notice}" for notice in notices))
     hidden = _show_windows(videos)
 
     _say("", *(f"ERROR {task_id}: {problem}" for task_id, problem in problems.items()))
-    _say(*dict.fromkeys(warning for judge in judges for warning in _sampling_warnings(hidden, judge)))
+    warnings_for = _reference_sampling_warnings if settings.reference else _sampling_warnings
+    _say(*dict.fromkeys(warning for judge in judges for warning in warnings_for(hidden, judge)))
     _say(
         _coverage(cases, len(entries) - len(problems)),
         f"Judge: {' + '.join(judge.name for judge in judges)}.",
@@ -185,6 +187,14 @@ def _sampling_warnings(hidden: Mapping[str, _Hidden], judge: Judge) -> Iterator[
         yield (
             f"WARNING {task_id}: hidden only from {window.start:.1f} to {window.end:.1f} s, "
             f"between the frames that the judge samples; {fix}."
+        )
+
+
+def _reference_sampling_warnings(hidden: Mapping[str, _Hidden], judge: Judge) -> Iterator[str]:
+    if missed := [task_id for task_id, each in hidden.items() if not _sees(judge, *each)]:
+        yield (
+            f"WARNING: the judge's frames may miss the hiding in {some(missed, _MOST_NAMED)}. "
+            "The reference's would too, so under --stevo-reference it is shown no others."
         )
 
 

@@ -13,6 +13,7 @@ from stevo_plugin.errors import SetupError, StevoError, VideoError, failure_text
 from stevo_plugin.evaluation.item_results import result_of
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop, VotesLeft
+from stevo_plugin.evaluation.settings import check_asks_as_reference
 from stevo_plugin.interrupts import wait_interruptibly
 from stevo_plugin.judges.batches import OffersBatches, is_batched
 from stevo_plugin.judges.interface import Judge, Tokens
@@ -74,6 +75,10 @@ class Evaluator:
             self._store, self._media, Rubrics(settings.rubrics), settings.all_votes, settings.diagnose
         )
         batched = _check_tiers(ensembles, settings.judge_settings.tier)
+        for name, ensemble in ensembles.items():
+            if settings.criterion(name).as_reference:
+                for judge in ensemble.judges:
+                    check_asks_as_reference(judge)
         self._jobs = JobLog(self._store)
         records = {name: self._record_of(name) for name in ensembles}
         prior = self._send_plan(Plan(dict(selected), records, batched, frozenset(skipped)))
@@ -235,17 +240,20 @@ class Evaluator:
                 driver.receive(message)
 
     def _record_of(self, criterion: str) -> EnsembleRecord:
-        ensemble = self.ensembles[criterion]
-        return {
+        ensemble, asked = self.ensembles[criterion], self._job.settings.criterion(criterion)
+        record: EnsembleRecord = {
             "judges": [
                 JudgeRecord(provider=judge.provider, model=judge.model, settings=judge.fingerprint())
                 for judge in ensemble.judges
             ],
             "ensemble_size": ensemble.size,
             "ensemble_mode": cast(Mode, ensemble.mode),
-            "rubrics": self._context.rubrics.digest(self._job.settings.criterion(criterion)),
+            "rubrics": self._context.rubrics.digest(asked),
             "screening": ensemble.judges[0].screening,
         }
+        if asked.as_reference:
+            record["prompts"] = "authors"
+        return record
 
     def _require_prices(self, judges: list[Judge]) -> None:
         for judge in judges:

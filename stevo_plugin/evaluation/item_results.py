@@ -118,7 +118,9 @@ def _report_of(deliberation: Deliberation, started_in: Path) -> dict[str, Any]:
         "video_sha256": deliberation.video.sha256,
         "tallies": {name: vars(poll.tally).copy() for name, poll in polls.items() if poll.settled},
     }
-    samplings = {judge.name: deliberation.sampling_for(judge) for judge in ensemble.judges}
+    samplings = {
+        judge.name: deliberation.sampling_for(judge, criterion.questions[0]) for judge in ensemble.judges
+    }
     if any(samplings.values()):
         report["sampling"] = {name: _sampling_record(each) for name, each in samplings.items() if each}
     if deliberation.diagnosis and deliberation.diagnosis.votes:

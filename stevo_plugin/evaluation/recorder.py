@@ -330,4 +330,5 @@ def update_of(job: Job, target: RunTarget, media: MediaCache) -> RunUpdate:
         generator=read_generator(target.submission.folder),
         sample=target.sample,
         store=job.settings.store,
+        commit=job.settings.reference.commit if job.settings.reference else None,
     )

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
+from stevo_plugin.criteria.authors import as_the_authors_ask
 from stevo_plugin.criteria.builtin import CRITERIA
+from stevo_plugin.criteria.checkout import Checkout, load_checkout
 from stevo_plugin.criteria.criterion import Criterion
 from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion, load_extra_criteria
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, make_judge
 from stevo_plugin.option_values import gate_arguments, read_options
-from stevo_plugin.options import keyword_of
+from stevo_plugin.options import flag_of, keyword_of
 from stevo_plugin.runs.layout import STORE
 from stevo_plugin.spelling import Spelling
 from stevo_plugin.storage import file_name
@@ -52,6 +54,7 @@ class Settings:
     diagnose: bool
     predictions: Path | None
     rubrics: Path | None
+    reference: Checkout | None
     store: Path
     overwrite: bool
     offline: bool
@@ -70,7 +73,10 @@ class Settings:
         return bool(self.gate["minimums"] or self.gate["baselines"])
 
     def criterion(self, name: str) -> Criterion:
-        return CRITERIA.get(name) or as_criterion(name, self.extra_criteria[name])
+        """As this command asks it."""
+        if name not in CRITERIA:
+            return as_criterion(name, self.extra_criteria[name])
+        return as_the_authors_ask(CRITERIA[name], self.reference) if self.reference else CRITERIA[name]
 
 
 def read_settings(
@@ -83,13 +89,16 @@ def read_settings(
         raise SetupError("--stevo-overwrite votes afresh and --stevo-offline casts no vote. Choose one.")
     extra = load_extra_criteria(values["extra-criteria"]) if values["extra-criteria"] else {}
     tasks = values["tasks"] or here / DEFAULT_TASKS
+    protocol = values["protocol"] or "paper"
+    criteria = _criteria(values["criteria"], protocol, extra)
     derived = {
         "spelling": spelling or Spelling(),
         "started_in": here,
         "tasks": tasks,
         "download_tasks": tasks == here / DEFAULT_TASKS and not values["offline"],
         "run_name": _run_name(values["run-name"]),
-        "criteria": _criteria(values["criteria"], values["protocol"] or "paper", extra),
+        "criteria": criteria,
+        "reference": _checkout(values, {*PROTOCOLS[protocol].criteria, *criteria}),
         "extra_criteria": extra,
         "judges": values["judge"] or (DEFAULT_JUDGE,),
         "criterion_judges": _criterion_judges(values["criterion-judge"], extra),
@@ -113,6 +122,27 @@ def _absolute(value: Any, here: Path) -> Any:
     if isinstance(value, Path):
         return Path(os.path.normpath(here / value))
     return value
+
+
+def _checkout(values: Mapping[str, Any], criteria: Collection[str]) -> Checkout | None:
+    if values["reference"] is None:
+        return None
+    if values["rubrics"]:
+        raise SetupError("--stevo-reference and --stevo-rubrics each give the prompts. Choose one.")
+    asked = [question.name for name in CRITERIA if name in criteria for question in CRITERIA[name].asked]
+    return load_checkout(values["reference"], asked)
+
+
+def check_asks_as_reference(judge: Judge) -> None:
+    """Refuse a judge whose requests would not be the reference's."""
+    if judge.screening:
+        raise SetupError(f"The {judge.name} judge reads no prompt. Leave out --stevo-reference.")
+    if unlike := judge.settings_unlike_the_reference():
+        flags = " and ".join(map(flag_of, unlike))
+        raise SetupError(
+            f"With {flags}, {judge.name} would not be sent the reference's requests. Leave that out, or "
+            "leave out --stevo-reference."
+        )
 
 
 def _run_name(name: str | None) -> str | None:

@@ -64,11 +64,12 @@ class AnthropicJudge(FrameJudge["anthropic.AsyncAnthropic"]):
             "model": self.model,
             "max_tokens": self.max_output_tokens,
             "messages": [{"role": "user", "content": list(map(self._block, content))}],
-            "output_config": {"format": {"type": "json_schema", "schema": dict(request.schema)}},
         }
+        if request.schema:
+            body["output_config"] = {"format": {"type": "json_schema", "schema": dict(request.schema)}}
         if self.settings.thinking:
             body["thinking"] = {"type": "adaptive"}
-            body["output_config"]["effort"] = self.settings.thinking
+            body.setdefault("output_config", {})["effort"] = self.settings.thinking
         return body
 
     def _reply(self, body: object) -> Reply:

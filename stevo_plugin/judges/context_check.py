@@ -93,27 +93,39 @@ class ContextCheck:
         self._cut: dict[tuple[int, int, int], str] = {}
 
     async def verified(
-        self, reply: Reply, tokens: Tokens, size: PromptSize, one_frame_less: Callable[[], Awaitable[Tokens]]
+        self,
+        reply: Reply,
+        tokens: Tokens,
+        size: PromptSize,
+        one_frame_less: Callable[[], Awaitable[Tokens]],
+        every_frame: Callable[[], Awaitable[Tokens]] | None = None,
     ) -> Reply:
-        """The reply, with the bill of any further call added. A `FatalError` if its prompt was cut."""
+        """The reply, with the bill of any further call added. A `FatalError` if its prompt was cut.
+
+        `every_frame` is for a check on a made-up prompt, which the reply's own bill cannot be compared with.
+        """
         shape = size.shape
         async with self._lock.get():
             if shape in self._whole and self._whole[shape].vouches_for(size, tokens.input):
                 return reply
             if shape in self._cut:
                 raise FatalError(self._cut[shape], tokens=tokens)
+            whole = total = tokens
             try:
+                if every_frame:
+                    whole = await with_retries(every_frame)
+                    total = tokens.with_extra_call(whole)
                 shorter = await with_retries(one_frame_less)
             except JudgeError as error:
                 warning = (
                     f"{self._judge} may have dropped frames to fit its context, and the call to find out "
                     f"failed: {error} Check the server, then {RETRY_DOUBTFUL}."
                 )
-                return replace(reply, warning=warning)
-            frame_tokens = tokens.input - shorter.input
-            total = tokens.with_extra_call(shorter)
+                return replace(reply, warning=warning, tokens=total)
+            frame_tokens = whole.input - shorter.input
+            total = total.with_extra_call(shorter)
             if frame_tokens <= min(_MARKER_TOKENS, size.patches // 4):
-                self._cut[shape] = await self._advice(size, tokens.input)
+                self._cut[shape] = await self._advice(size, whole.input)
                 raise FatalError(self._cut[shape], tokens=total)
             self._whole[shape] = _WholePrompt(size.text_bytes, tokens.input, frame_tokens)
             return replace(reply, tokens=total)

@@ -1,12 +1,17 @@
-"""For models that take no video: timestamped JPEG frames, from the first to the last, before the question."""
+"""For models that take no video: timestamped JPEG frames, from the first to the last, before the question.
+
+The reference's own requests have other frames, and no word but the prompt.
+"""
 
 import asyncio
 import math
 import re
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from stevo_plugin.judges.interface import (
@@ -67,11 +72,14 @@ class _Frame:
 
 
 def _frames_key(video: Video) -> str:
-    return f"{video.sha256} {video.sampling}"
+    return f"{video.sha256} {video.sampling} {video.as_reference}"
 
 
 class FrameJudge(ServiceJudge[Client]):
     optional_settings = ("frames", "reply_limit")
+    reference_settings: Mapping[str, object] = {"frames": _DEFAULT_FRAMES, "resolution": _DEFAULT_RESOLUTION}
+    reference_asks_first = False
+    """Whether the reference puts its prompt before a video's frames."""
     caches_frames = False
     """Whether calls ask the service to cache the frames, for which it charges extra."""
 
@@ -116,7 +124,7 @@ class FrameJudge(ServiceJudge[Client]):
     def media_tokens(self, media: Video | Image) -> int:
         if isinstance(media, Image):
             return self.picture_tokens(self._longest_side, self._longest_side)
-        label_tokens = 10
+        label_tokens = 0 if media.as_reference else 10
         return len(self._times_of(media)) * (self.picture_tokens(*self.frame_size(media.info)) + label_tokens)
 
     def least_media_tokens(self, video: Video) -> int:
@@ -144,6 +152,8 @@ class FrameJudge(ServiceJudge[Client]):
         """Each picture is encoded at once: holding all of them raw would take up to 500 MB."""
         from stevo_plugin.video.frames import jpeg_bytes, showings, upright
 
+        if video.as_reference:
+            return self._sample_as_reference(video, video.info.frames)
         # Aim a little after each frame's start, which some containers round to the millisecond.
         margin = video.info.last_time / video.info.frames / 4
         first, *later = self._times_of(video)
@@ -155,6 +165,21 @@ class FrameJudge(ServiceJudge[Client]):
                 if any(start <= time < end for time in times)
             ]
 
+    def _sample_as_reference(self, video: Video, total: int) -> list[_Frame]:
+        """Evenly by their place among the file's `total` frames, where a held frame counts once."""
+        from stevo_plugin.video.frames import jpeg_bytes, showings, upright
+
+        count = min(_DEFAULT_FRAMES, total)
+        wanted = {index * total // count for index in range(count)}
+        frames, found = [], 0
+        with unreadable():
+            for frame, repeats in groupby(showings(video.path), key=itemgetter(2)):
+                if found in wanted:
+                    start, _, _ = next(repeats)
+                    frames.append(_Frame(start, jpeg_bytes(upright(frame, longest_side=self._longest_side))))
+                found += 1
+        return frames if found == total else self._sample_as_reference(video, found)
+
     async def call(self, request: Request) -> Reply:
         client = await self.client()
         labels, jpegs = await self.pictures(request.media)
@@ -165,23 +190,32 @@ class FrameJudge(ServiceJudge[Client]):
     async def message(
         self, request: Request, labels: Sequence[str], jpegs: Sequence[bytes]
     ) -> AsyncIterator[Content]:
-        """The user's message, for one exchange: each picture after its label, and then the question."""
+        """The user's message, for one exchange."""
         from stevo_plugin.judges.transport import attached
 
-        last = len(labels) - 1 if isinstance(request.media, Video) else None
         with attached(jpegs) as placeholders:
-            content: list[str | Picture] = []
-            for index, label in enumerate(labels):
-                content.append(label)
-                if index < len(placeholders):  # the check for a cut prompt leaves the last picture out
-                    content.append(Picture(placeholders[index], ends_video=index == last))
             async with self.exchange():
-                yield [*content, request.prompt]
+                yield self._content(request, labels, placeholders)
+
+    def _content(self, request: Request, labels: Sequence[str], placeholders: Sequence[str]) -> Content:
+        """Each picture after its label, and then the question, unless it is the reference's request."""
+        is_video = isinstance(request.media, Video)
+        if request.as_reference:
+            pictures = list(map(Picture, placeholders))
+            asks_first = is_video and self.reference_asks_first
+            return [request.prompt, *pictures] if asks_first else [*pictures, request.prompt]
+        last = len(labels) - 1 if is_video else None
+        content: list[str | Picture] = []
+        for index, label in enumerate(labels):
+            content.append(label)
+            if index < len(placeholders):  # the check for a cut prompt leaves the last picture out
+                content.append(Picture(placeholders[index], ends_video=index == last))
+        return [*content, request.prompt]
 
     @asynccontextmanager
     async def _first_call_ahead(self, request: Request) -> AsyncIterator[None]:
         """Votes sent together would each pay to write the cache. Another schema does not share it."""
-        if not self.caches_frames or isinstance(request.media, Image):
+        if not self.caches_frames or isinstance(request.media, Image) or request.as_reference:
             yield
             return
         first_calls = self._first_calls.get().setdefault(request.media.sha256, {})
@@ -227,6 +261,7 @@ class FrameJudge(ServiceJudge[Client]):
         self._first_calls.get().pop(video.sha256, None)
         for sampling in (None, self.sampling_for_hiding(video)):
             await self._frames.drop(_frames_key(replace(video, sampling=sampling)))
+        await self._frames.drop(_frames_key(replace(video, as_reference=True)))
 
     async def close(self) -> None:
         self._first_calls.get().clear()

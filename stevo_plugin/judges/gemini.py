@@ -4,6 +4,7 @@ import asyncio
 import base64
 import math
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.errors import SetupError
@@ -62,6 +63,7 @@ class GeminiBase(ServiceJudge["Client"]):
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     thinking_levels = ("minimal", "low", "medium", "high", "xhigh")
     optional_settings = ("reply_limit",)
+    reference_settings: Mapping[str, object] = {"fps": gemini_protocol.DEFAULT_FPS}
     api_version: str
     most_image_bytes = INLINE_BYTES
 
@@ -170,14 +172,14 @@ class GeminiBase(ServiceJudge["Client"]):
         client = await self.client()
         from google.genai.errors import ClientError
 
-        if isinstance(request.media, Video):
+        if isinstance(request.media, Video) and not request.as_reference:
             fps = gemini_protocol.fps_for(request.media, self)
             media = media | gemini_protocol.video_options(fps, static=self.asks_static)
         limit = self.max_output_tokens
         try:
             response = await client.aio.models.generate_content(
                 model=self.model,
-                contents=gemini_protocol.build_content(request.prompt, media),
+                contents=gemini_protocol.build_content(request, media),
                 config=self.config(request),
             )
         except ClientError as error:

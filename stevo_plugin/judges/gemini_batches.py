@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,17 +87,19 @@ class GeminiBatchInput(BatchInput):
                 file.write(json.dumps({"key": key, "request": self._body(request, omitted)}) + "\n")
 
     def _body(self, request: Request, omitted: Collection[str]) -> dict[str, Any]:
-        prompt, config = request.prompt, gemini_protocol.build_config(self._judge)
+        config = gemini_protocol.build_config(self._judge)
         if request.schema and SCHEMA in omitted:
-            prompt = gemini_protocol.prompt_with_keys(request)
+            request = replace(request, prompt=gemini_protocol.prompt_with_keys(request))
         elif request.schema:
             # Users report that batches garble every reply under `responseJsonSchema`, which calls use.
             config.response_mime_type = "application/json"
             config.response_schema = gemini_protocol.ordered_schema(request.schema)
-        content = gemini_protocol.build_content(prompt, self._part(request.media, STATIC not in omitted))
+        content = gemini_protocol.build_content(request, self._part(request.media, STATIC not in omitted))
         return {"contents": [_on_the_wire(content)], "generationConfig": _on_the_wire(config)}
 
     def _part(self, media: Video | Image, static: bool) -> "types.PartDict":
+        if isinstance(media, Video) and media.as_reference:
+            return self._videos[media.sha256]
         if isinstance(media, Video):
             fps = gemini_protocol.fps_for(media, self._judge)
             return self._videos[media.sha256] | gemini_protocol.video_options(fps, static=static)
@@ -317,7 +319,8 @@ class GeminiBatches(BatchService):
         refusals = {
             key: refusal for key, said in complaints.items() if (refusal := self._field_refusal(said))
         }
-        videos = {key for key in complaints if isinstance(requests[key].media, Video)}
+        usual = {key: requests[key].media for key in complaints if not requests[key].as_reference}
+        videos = {key for key, media in usual.items() if isinstance(media, Video)}
         unexplained = {key for key, said in complaints.items() if gemini_protocol.is_unexplained(said)}
         answered = {key for key in complaints if "response" in lines[key]}
         # Only a video's request names its processing, so that is the likely cause if videos alone fail.

@@ -59,10 +59,13 @@ def video_options(fps: float, *, static: bool) -> "types.PartDict":
     return options
 
 
-def build_content(prompt: str, media: "types.PartDict") -> "types.Content":
+def build_content(request: Request, media: "types.PartDict") -> "types.Content":
     from google.genai import types
 
-    return types.Content(role="user", parts=[types.Part.model_validate(media), types.Part(text=prompt)])
+    parts = [types.Part.model_validate(media), types.Part(text=request.prompt)]
+    if request.as_reference and isinstance(request.media, Video):
+        parts.reverse()
+    return types.Content(role="user", parts=parts)
 
 
 def ordered_schema(schema: Mapping[str, Any]) -> "types.Schema":

@@ -57,12 +57,15 @@ class Video:
     measurement: Measurement = field(default_factory=Measurement)
     sampling: Sampling | None = None
     """None for the judge's usual frames. It is part of the key of each vote on the video."""
+    as_reference: bool = False
+    """It is to be shown as the reference shows it. See `Request.as_reference`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Image:
     path: Path
     sha256: str
+    as_reference: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +74,17 @@ class Request:
     """The schema's last property: a verdict's name, or `expected_process` for a prediction."""
     prompt: str
     schema: Mapping[str, Any]
+    """Empty where the prompt alone says how to reply."""
     media: Video | Image
     hiding: Hiding = "none"
     """The kind of hiding that the prompt describes, for a judge that does not read text."""
     server: int = 0
     """Which of the judge's servers is to take the call."""
+
+    @property
+    def as_reference(self) -> bool:
+        """It must be the reference's own request: its frames and order of parts, with nothing added."""
+        return self.media.as_reference
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +115,7 @@ class Tokens:
 @dataclass(frozen=True, kw_only=True)
 class Reply:
     text: str
-    """JSON under the request's schema. The engine validates it."""
+    """JSON under the request's schema, if it has one. The engine validates it."""
     model_version: str | None = None
     tokens: Tokens | None = None
     media_tokens: int | None = None
@@ -181,6 +190,8 @@ class Judge(ABC):
     """How many servers the engine spreads the calls over."""
     optional_settings: tuple[str, ...] = ()
     """Which of `frames` and `reply_limit` this judge honours. It refuses the others."""
+    reference_settings: Mapping[str, object] = {}
+    """The values of `fps`, `frames` and `resolution` that the reference's requests amount to."""
 
     def __init__(self, model: str, settings: JudgeSettings | None = None) -> None:
         self.model = model
@@ -198,6 +209,12 @@ class Judge(ABC):
         """Every setting that can change an answer, as JSON values. It is part of each vote's key."""
         frames = {} if self.settings.frames is None else {"frames": self.settings.frames}
         return {key: getattr(self.settings, key) for key in ("fps", "resolution", "thinking")} | frames
+
+    def settings_unlike_the_reference(self) -> list[str]:
+        given = {name: getattr(self.settings, name) for name in ("fps", "frames", "resolution", "thinking")}
+        return [
+            name for name, value in given.items() if value not in (None, self.reference_settings.get(name))
+        ]
 
     def answers(self, question: str) -> bool:
         return True

@@ -30,7 +30,7 @@ from stevo_plugin.judges.openai_servers import Server, checked_addresses
 from stevo_plugin.judges.responses import at, count_at, list_at, parse, text_at
 from stevo_plugin.judges.served_weights import weights_at
 from stevo_plugin.judges.service import SharedWork, shown_address
-from stevo_plugin.judges.sight_check import SCHEMA, SightCheck
+from stevo_plugin.judges.sight_check import SCHEMA, SightCheck, made_up_frames, made_up_prompt
 
 if TYPE_CHECKING:
     import httpx2
@@ -70,6 +70,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
     url_variable = "OPENAI_BASE_URL"
     url_has_version = True
     media_tokens_vary = True
+    reference_asks_first = True
     thinking_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
     def __init__(self, model: str, settings: JudgeSettings | None = None) -> None:
@@ -206,25 +207,37 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         if size.frames < 2 or not doubtful:
             return reply
 
-        async def one_frame_less() -> Tokens:
-            async with self.message(request, labels, jpegs[:-1]) as content:
-                client, sent = await self.client(), self._body(request, content, _PROBE_REPLY_LIMIT)
-                try:
-                    body = await self._post(client, sent, content)
-                except TransientError:
-                    raise
-                except JudgeError:  # a model that must think can refuse so short a reply
-                    body = await self._post(client, self._body(request, content, self._reply_limit), content)
-                if billed := self._tokens(body):
-                    return billed
-            raise JudgeError("It reported no tokens.")
+        check = self._server.context_check
+        if request.as_reference:  # which must not be sent in any other form
+            bill_for = partial(self._bill_for_made_up, request, size)
+            return await check.verified(
+                reply, tokens, size, partial(bill_for, size.frames - 1), partial(bill_for, size.frames)
+            )
+        return await check.verified(reply, tokens, size, partial(self._bill_for, request, labels, jpegs[:-1]))
 
-        return await self._server.context_check.verified(reply, tokens, size, one_frame_less)
+    async def _bill_for(self, request: Request, labels: Sequence[str], jpegs: Sequence[bytes]) -> Tokens:
+        async with self.message(request, labels, jpegs) as content:
+            client, sent = await self.client(), self._body(request, content, _PROBE_REPLY_LIMIT)
+            try:
+                body = await self._post(client, sent, content)
+            except TransientError:
+                raise
+            except JudgeError:  # a model that must think can refuse so short a reply
+                body = await self._post(client, self._body(request, content, self._reply_limit), content)
+            if billed := self._tokens(body):
+                return billed
+        raise JudgeError("It reported no tokens.")
+
+    async def _bill_for_made_up(self, like: Request, size: PromptSize, frames: int) -> Tokens:
+        jpegs = await asyncio.to_thread(made_up_frames, size, {})
+        return await self._bill_for(replace(like, prompt=made_up_prompt(size)), (), jpegs[:frames])
 
     async def _ask_about_made_up(
         self, like: Request, labels: Sequence[str], prompt: str, jpegs: Sequence[bytes]
     ) -> Reply:
-        request = Request(question="numbers", prompt=prompt, schema=SCHEMA, media=like.media)
+        # The frames go first in any case, so that a server that cuts the start cuts the number.
+        media = replace(like.media, as_reference=False)
+        request = Request(question="numbers", prompt=prompt, schema=SCHEMA, media=media)
         async with self.message(request, labels, jpegs) as content:
             return await self.send(await self.client(), request, content)
 
@@ -280,9 +293,9 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         if limit:
             body["max_tokens" if "max_completion_tokens" in refused else "max_completion_tokens"] = limit
         schema = dict(request.schema)
-        if "response_format" in refused:
+        if schema and "response_format" in refused:
             parts.append(self._part(f"Reply with JSON alone, under this schema: {json.dumps(schema)}"))
-        else:
+        elif schema:
             wanted = {"name": request.question, "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": wanted}
         if self.settings.thinking:

@@ -7,7 +7,7 @@ long as the real one. A server that cuts a prompt drops its start, so the model 
 import asyncio
 import math
 import random
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -69,24 +69,28 @@ class SightCheck:
     async def _sees_first_frame(self, size: PromptSize, ask_about: AskAbout) -> bool:
         from stevo_plugin.judges.number_cards import numbers_read
 
-        prompt = _PADDING * math.ceil(_PADDING_MARGIN * size.text_bytes / len(_PADDING)) + _QUESTION
+        prompt = made_up_prompt(size)
         for _ in range(_CHANCES):
             first, last = map(str, random.SystemRandom().sample(range(12, 99), 2))
-            jpegs = await asyncio.to_thread(_frames, size, first, last)
+            jpegs = await asyncio.to_thread(made_up_frames, size, {0: first, size.frames - 1: last})
             answer = await with_retries(partial(ask_about, prompt, jpegs))
             if first in numbers_read(answer.text.rpartition("</think>")[2])[:2]:
                 return True
         return False
 
 
-def _frames(size: PromptSize, first: str, last: str) -> list[bytes]:
+def made_up_prompt(size: PromptSize) -> str:
+    return _PADDING * math.ceil(_PADDING_MARGIN * size.text_bytes / len(_PADDING)) + _QUESTION
+
+
+def made_up_frames(size: PromptSize, numbers: Mapping[int, str]) -> list[bytes]:
+    """`numbers` are drawn on the frames of those indices."""
     from PIL import ImageChops
 
     from stevo_plugin.judges.number_cards import grainy_background, with_number
     from stevo_plugin.video.frames import jpeg_bytes
 
     background, jpegs = grainy_background(size.width, size.height), []
-    numbers = {0: first, size.frames - 1: last}
     for index in range(size.frames):
         # It moves, so that no frame can be merged with another or found in a cache.
         picture = ImageChops.offset(background, 2 * index, 0)

@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -100,6 +100,7 @@ def ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[str
             "media": media.sha256,
             "video": asdict(media.info) if isinstance(media, Video) else None,
             "schema": bool(request.schema),
+            "as_reference": request.as_reference,
         }
         if isinstance(media, Video) and media.sampling:
             stems[ballot.stem]["fps"] = media.sampling.fps
@@ -111,11 +112,16 @@ def ballot_in(note: Mapping[str, Any], key: str, judge: Judge) -> Ballot:
     asked = note["stems"][stem]
     prompt, properties = note["texts"][asked["text"]]
     *evidence, (name, answer) = properties.items()
-    question = Question(name=name, rubric="", evidence=dict(evidence), answer=answer)
+    as_reference = asked.get("as_reference", False)
+    question = Question(
+        name=name, rubric="", evidence=dict(evidence), answer=answer, as_reference=as_reference
+    )
     media: Video | Image = Image(path=Path(), sha256=asked["media"])
     if asked["video"]:
         sampling = Sampling(fps=asked["fps"]) if "fps" in asked else None
         media = Video(path=Path(), sha256=asked["media"], info=VideoInfo(**asked["video"]), sampling=sampling)
     schema = question.schema if asked.get("schema", True) else {}
-    request = Request(question=name, prompt=prompt, schema=schema, media=media)
+    request = Request(
+        question=name, prompt=prompt, schema=schema, media=replace(media, as_reference=as_reference)
+    )
     return Ballot(judge, question, request, asked["purpose"], stem, int(index))

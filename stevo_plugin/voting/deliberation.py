@@ -40,7 +40,8 @@ def vote_stem(
     """What the keys of all votes on one request start with. `judge` is an `identity`."""
     # A prediction leaves the settings out, so that every run of a judge shares one expected process.
     who = [judge["provider"], judge["model"]] if purpose == "prediction" else judge
-    return json_sha256([media_sha256, prompt, [question.schema, list(question.schema["properties"])], who])
+    form = "reference" if question.as_reference else [question.schema, list(question.schema["properties"])]
+    return json_sha256([media_sha256, prompt, form, who])
 
 
 @dataclass(frozen=True)
@@ -264,9 +265,11 @@ class Deliberation:
             if diagnosis:
                 yield from ((ballot, not undecided) for ballot in diagnosis.needed())
 
-    def sampling_for(self, judge: Judge) -> Sampling | None:
-        """None where the judge is shown its usual frames."""
-        return judge.sampling_for_hiding(self.video) if self._context.shows_hiding else None
+    def sampling_for(self, judge: Judge, question: Question) -> Sampling | None:
+        """None where the judge is shown its usual frames, or the reference's."""
+        if question.as_reference or not self._context.shows_hiding:
+            return None
+        return judge.sampling_for_hiding(self.video)
 
     def _sort_out(self, question: Question) -> None:
         unable = [judge.name for judge in self.item.ensemble.judges if not judge.answers(question.name)]
@@ -322,18 +325,19 @@ class Deliberation:
         ensemble, context = self.item.ensemble, self._context
         judges = ensemble.judges if purpose == "verdict" else ensemble.judges[:1]
         size = ensemble.size if purpose == "verdict" else 1
+        media = image or self.video
         request = Request(
             question=question.name,
             prompt=context.rubrics.prompt(question, facts),
-            schema=question.schema,
-            media=image or self.video,
+            schema={} if question.as_reference else question.schema,
+            media=replace(media, as_reference=True) if question.as_reference else media,
             hiding=facts.get("hiding", "none"),
         )
         ballots = []
         for judge in judges:
             asked = request
             stem = vote_stem(request.media.sha256, request.prompt, question, identity(judge), purpose)
-            if image is None and (sampling := self.sampling_for(judge)):
+            if image is None and (sampling := self.sampling_for(judge, question)):
                 asked = replace(request, media=replace(self.video, sampling=sampling))
                 stem += VARIANT + json_sha256(asdict(sampling))[:12]
             ballots += [Ballot(judge, question, asked, purpose, stem, index) for index in range(size)]

@@ -35,7 +35,8 @@ class Discard:
 def subjects_of(video_sha256: str, criterion: Criterion, ensemble: Mapping[str, Any]) -> list[str]:
     """What an item's votes are about, one for each judge, from what a summary alone can tell."""
     # With two questions, other rubrics may leave one of them the same, and so share its votes.
-    rubrics = ensemble["rubrics"] if len(criterion.questions) == 1 else None
+    # The authors' prompts share none with ours.
+    rubrics = ensemble["rubrics"] if len(criterion.questions) == 1 else ensemble.get("prompts")
     return [
         json_sha256([video_sha256, criterion.name, rubrics, judge])[:_DIGITS] for judge in ensemble["judges"]
     ]
