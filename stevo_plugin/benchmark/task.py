@@ -26,6 +26,7 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.records import refuse_newer
 from stevo_plugin.storage import file_name
 from stevo_plugin.user_files import NO_VALUE, entries_of, is_folder, read_yaml, tidy
+from stevo_plugin.video.info import MAX_SECONDS
 
 Hiding = Literal["blocker", "darkness", "pan", "none"]
 
@@ -76,6 +77,8 @@ class Task:
     """`evaluation.expected_process`, which takes the place of the judge's prediction; empty where absent."""
     derived: bool = False
     """Whether `stevo twins` wrote this task, and not the benchmark's authors."""
+    hidden_for: float | None = None
+    """The seconds of hiding that a timed twin asks for."""
     stray_keys: tuple[str, ...] = ()
     """Keys of `evaluation` that stand elsewhere in the file, and so are ignored."""
     camera_only: bool = False
@@ -289,6 +292,7 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         hiding=written.evaluation.hiding,
         expected_process="" if expected_process.lower() in NO_VALUE else expected_process,
         derived=bool(written.derived),
+        hidden_for=_hidden_for(file, written.derived.get("hidden_for")),
         stray_keys=stray_keys(content, evaluation),
         unread_keys=unread_keys(content),
         camera_only=camera_only,
@@ -298,6 +302,14 @@ def read_task(file: Path, frame_of: Callable[[str], Path | None]) -> Task:
         released=is_released_file(file, written.category or ""),
         unusable_keys=tuple(key for key in ("scene", "category") if getattr(written, key) is None),
     )
+
+
+def _hidden_for(file: Path, written: object) -> float | None:
+    if written is None:
+        return None
+    if isinstance(written, bool) or not isinstance(written, int | float) or not 0 < written < MAX_SECONDS:
+        raise SetupError(f"{file}: `{DERIVED_KEY}.hidden_for` must be a number of seconds, such as 4.")
+    return float(written)
 
 
 def _members(content: Mapping[str, object], heading: str) -> dict[str, object]:

@@ -4,14 +4,11 @@ A twin that lost its trigger or kept its hiding would give a wrong answer about 
 the benchmark's own form are rewritten. A scene in any doubt is left out, unless a task gives the prompt.
 """
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import yaml
 
 from stevo_plugin.benchmark.hiding import REVEAL, hiding_spoken_of, requested_hiding, sentences_of
 from stevo_plugin.benchmark.task import (
@@ -22,14 +19,11 @@ from stevo_plugin.benchmark.task import (
     is_visible,
     scene_by_id,
 )
+from stevo_plugin.benchmark.twins_folder import TaskFolder, derived_file, write_folders
 from stevo_plugin.digests import sha256_on_disk
-from stevo_plugin.errors import SetupError, VideoError
-from stevo_plugin.storage import file_name, write_bytes
-from stevo_plugin.text import some
-from stevo_plugin.user_files import is_litter, read_yaml
-from stevo_plugin.video.info import read_head
+from stevo_plugin.storage import file_name
+from stevo_plugin.user_files import read_yaml
 
-_HEADER = "# Derived by pytest-stevo (`stevo twins`). The benchmark's authors did not write this task.\n"
 _STILL_CAMERA = "The camera remains stationary; no scene cuts."
 
 _OPENING_CLAUSE = re.compile(r"(?:while|as) ([^,]+), (.+)", re.IGNORECASE)
@@ -85,31 +79,11 @@ def plan_twins(tasks: Mapping[str, Task], scenes: Container[str] | None = None) 
 
 
 def write_twins(twins: Iterable[Twin], out: Path) -> None:
-    """`out` must hold nothing else. The same twins may be there, so an interrupted write can resume."""
-    files: dict[Path, bytes | Path] = {}
+    folders = []
     for twin in twins:
-        folder, frame = out / twin.id, twin.source.frame
-        if frame:  # first, so that no task is ever without it
-            files[folder / f"{twin.id}_init_frame{frame.suffix}"] = frame
-        files[folder / f"{twin.id}.yaml"] = twin.source.file if twin.prompt is None else _task_file(twin)
-    contents = {path: _content(content) for path, content in files.items()}
-    _refuse_other_files(out, contents)
-    for path, content in contents.items():
-        if not path.exists():
-            write_bytes(path, content)
-
-
-def refuse_tasks_folder(out: Path, root: Path, tasks: Iterable[Task]) -> None:
-    """Twins anywhere under `root`, even by way of a link, would enter the hidden run's scores."""
-    top = root.resolve()
-    folders = {top}
-    for task in tasks:
-        folders.update(folder for folder in task.file.parents if folder.is_relative_to(top))
-    if any(out.resolve().is_relative_to(folder.resolve()) for folder in folders):
-        raise SetupError(
-            f"--out {out} is within the tasks folder {root}, where twins would count in the hidden tasks' "
-            "scores. Name a folder outside it."
-        )
+        content = twin.source.file if twin.prompt is None else _task_file(twin)
+        folders.append(TaskFolder(twin.id, content, twin.source.frame))
+    write_folders(folders, out)
 
 
 def _twin_of(scene: str, variants: Sequence[Task], task_ids: Container[str]) -> Twin:
@@ -249,37 +223,4 @@ def _task_file(twin: Twin) -> bytes:
     match read_yaml(source.file):
         case {"simulation": recipe}:  # from which a simulated model draws the scene
             content["simulation"] = recipe
-    return (_HEADER + yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=100)).encode()
-
-
-def _content(content: bytes | Path) -> bytes:
-    if isinstance(content, bytes):
-        return content
-    try:
-        read_head(content)
-    except VideoError as error:
-        raise SetupError(f"{content}: {error}") from error
-    return content.read_bytes()
-
-
-def _refuse_other_files(out: Path, contents: Mapping[Path, bytes]) -> None:
-    if out.is_file():
-        raise SetupError(f"--out {out} is a file. Name a new or empty folder.")
-    others = []
-    for path in sorted(out.rglob("*")):
-        inner = path.relative_to(out)
-        is_plain_folder = path.is_dir() and not path.is_symlink()
-        if is_plain_folder or any(map(is_litter, inner.parts)):
-            continue
-        is_same_twin = path in contents and path.is_file() and _holds(path, contents[path])
-        if not is_same_twin:
-            others.append(str(inner))
-    if others:
-        raise SetupError(
-            f"--out {out} holds other files, or twins that differ from these: {some(others, 3)}. "
-            "Nothing was written. Name a new or empty folder."
-        )
-
-
-def _holds(path: Path, content: bytes) -> bool:
-    return sha256_on_disk(path) == hashlib.sha256(content).hexdigest()
+    return derived_file(content)

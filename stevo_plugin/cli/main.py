@@ -17,7 +17,7 @@ from stevo_plugin.errors import ExitCode, StevoError, StorageError
 _COMMANDS = {
     "demo": "See the whole product work, with no key.",
     "fetch": "Download the benchmark's tasks.",
-    "twins": "Write each scene's fully visible twin, to measure the cost of hiding.",
+    "twins": "Write each scene's fully visible twin, or twins that hide for set lengths.",
     "plan": "Work out the seeds, videos and dollars that a gate needs to catch a drop.",
     "generate": "Run a world model on the tasks.",
     "check": "Check an outputs folder and estimate the cost of judging it; with --live, test the judge.",

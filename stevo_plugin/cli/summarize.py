@@ -20,6 +20,7 @@ from stevo_plugin.reporting.exports import as_json_lines, columns_of, rows_of
 from stevo_plugin.reporting.gate import GateReport, gate_report
 from stevo_plugin.reporting.gate_markdown import append_step_summary, markdown_summary
 from stevo_plugin.reporting.hiding_cost import hiding_blocks, hiding_json, hiding_rows
+from stevo_plugin.reporting.memory_curve import memory_blocks, memory_json, memory_rows
 from stevo_plugin.reporting.scores import SCORE_COLUMNS, model_cells, score_blocks, score_rows, scores_json
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY, summary_file
@@ -27,6 +28,7 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.diagnosis import Diagnosis
 from stevo_plugin.scoring.hiding_cost import HidingCost, cost_of_hiding, is_visible_run, judged_only_in_view
+from stevo_plugin.scoring.memory_curve import memory_curve
 from stevo_plugin.scoring.parts import scored_part
 from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.scoring.shards import missing_shards
@@ -166,17 +168,21 @@ def _formatted(
         return as_csv(columns_of(runs), [row for each in runs for row in rows_of(each)])
     if form == "rows-jsonl":
         return as_json_lines([row for each in runs for row in rows_of(each)])
+    memory = memory_curve(runs)
     if form == "json":
         more = {
             "cost_of_hiding": hiding_json(cost) if cost else None,
+            "memory_curve": memory_json(memory) if memory else None,
             "gate": gate.to_json() if gate else None,
         }
         return as_json(scores_json(runs) | diagnosis_json(diagnosis) | more)
     if form == "csv":
         rows = [*score_rows(runs), *diagnosis_rows(diagnosis), *(hiding_rows(cost) if cost else ())]
+        rows += memory_rows(memory) if memory else ()
         about = model_cells(runs)
         return as_csv(SCORE_COLUMNS, [about | row for row in rows])
     reasons = [*diagnosis_blocks(diagnosis), *(hiding_blocks(cost) if cost else ())]
+    reasons += memory_blocks(memory) if memory else ()
     if form == "markdown":
         summary = markdown_summary(runs, gate)
         return f"{summary}\n{as_markdown(reasons)}" if reasons else summary

@@ -39,6 +39,7 @@ RESERVED = frozenset(
     | {"schema_version", "run", "level", "criterion", "outcome", "passed", "votes_for", "votes_cast", "split"}
     | {"judge", "model_version", "screening", "imported", "error", "warning", "provider", "model", "wm_video"}
     | {"judge_reason"}
+    | {"hidden_for", "hidden_seconds"}
     | {"requested_occlusion", "ensemble_size", "ensemble_mode", "raw_text", "responses", "report_version"}
     | {"no_verdict_reason", "tallies", "notice", "extra_criteria"}
 )

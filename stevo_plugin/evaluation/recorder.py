@@ -17,6 +17,7 @@ from stevo_plugin.evaluation.vote_lookup import VoteFinder
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.refusals import check_gate
 from stevo_plugin.gate.spec import GateSpec
+from stevo_plugin.recording.hidden_seconds import note_hidden_seconds
 from stevo_plugin.recording.last_frames import place_last_frames
 from stevo_plugin.recording.update import Preview, RunUpdate, absent_videos, has_voted
 from stevo_plugin.reporting.exports import write_rows
@@ -99,6 +100,10 @@ class RunRecorder:
             ending.runs = [held.enter_context(update.editing()) for update in self._updates(plan)]
             ending.results = self._record_results(plan, ending.runs)
             for number, run in enumerate(ending.runs):
+                read = {
+                    key.task_id for key, r in self._results.items() if key.target == number and r.verdicts
+                }
+                note_hidden_seconds(run, self._media, read)
                 self._describe_command(run, self.job.targets[number], usage.get(number, Usage()))
             ending.findings += findings_in_results(ending, self.job.settings)
             if unreported := self._unreported(plan):

@@ -71,7 +71,8 @@ def _task(parts: Sequence[Run], task_id: str) -> TaskEntry:
         for annotator, labels in entry.annotations.items():
             if annotations.setdefault(annotator, labels) != labels:
                 raise _conflict(f"labels by {annotator} for {task_id}")
-    return replace(entries[0], annotations=annotations)
+    measured = (entry.hidden_seconds for entry in entries if entry.hidden_seconds is not None)
+    return replace(entries[0], annotations=annotations, hidden_seconds=next(measured, None))
 
 
 def _judgings(parts: Sequence[Run]) -> list[Judging]:

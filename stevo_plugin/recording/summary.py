@@ -9,6 +9,7 @@ from typing import Any
 from stevo_plugin import __version__
 from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.recording.reference_blocks import reference_blocks
+from stevo_plugin.reporting.memory_curve import ESTIMATE_NOTICE
 from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_text
 from stevo_plugin.runs.prompts_used import prompts_used
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
@@ -24,6 +25,7 @@ from stevo_plugin.runs.summary_format import (
 from stevo_plugin.scoring.coverage import coverage, is_complete, sampled_tasks, warnings_of
 from stevo_plugin.scoring.failure_modes import failure_modes
 from stevo_plugin.scoring.figures import figure_records
+from stevo_plugin.scoring.hidden_lengths import by_hidden_seconds
 from stevo_plugin.scoring.notices import notices_of
 from stevo_plugin.scoring.table import AnswerTable
 
@@ -47,6 +49,8 @@ def summary_of(run: Run) -> dict[str, Any]:
         "metrics": figure_records(table.figures()),
         "by_category": {name: figure_records(each) for name, each in table.by_category().items()},
         "by_occlusion": {name: figure_records(each) for name, each in table.by_occlusion().items()},
+        "by_hidden_seconds": {name: figure_records(each) for name, each in by_hidden_seconds(table).items()},
+        "hidden_seconds_notice": ESTIMATE_NOTICE,
         "failure_modes": failure_modes([run]),
         "gate": run.gate,
         "usage": TotalUsage(**vars(run.usage), latest=run.latest_usage),
@@ -112,9 +116,12 @@ def _task_record(run: Run, task: TaskEntry, verdicts: Mapping[str, Any]) -> Any:
         "init_frame": _relative(task.frame, run),
         "video": _relative(task.video, run),
         "video_sha256": task.video_sha256,
+        "hidden_seconds": task.hidden_seconds,
     }
     if task.derived:
         record["derived"] = True
+    if task.hidden_for is not None:
+        record["hidden_for"] = task.hidden_for
     return record | task.extra
 
 

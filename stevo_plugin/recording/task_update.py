@@ -104,6 +104,7 @@ class TaskUpdate:
             video=case.video,
             frame=task.frame,
             derived=task.derived,
+            hidden_for=task.hidden_for,
             own_scene=task.own_scene,
             own_category=task.own_category,
             prompt=task.camera_prompt if case.camera else task.video_prompt,
@@ -119,10 +120,10 @@ class TaskUpdate:
     def _refuse_twins_over_hidden(self, current: Mapping[str, TaskEntry]) -> None:
         """Either would take the other's place, even where their videos share an outputs folder."""
         run = self.changes.run
-        of_twins = replace(run, tasks=dict(current)).of_twins
+        kind = replace(run, tasks=dict(current)).twin_kind
         displaced = [task for task in run.tasks.values() if task.id not in current]
-        if of_twins != run.of_twins and any(map(self._has_verdicts, displaced)):
-            held = "visible twins" if run.of_twins else "hidden tasks, not for visible twins"
+        if kind != run.twin_kind and any(map(self._has_verdicts, displaced)):
+            held = f"{run.twin_kind} twins" if run.twin_kind else f"hidden tasks, not for {kind} twins"
             raise SetupError(f"{run.folder} holds results for {held}. {ELSEWHERE}.")
 
     def _refuse_another_model(self, current: Mapping[str, TaskEntry]) -> None:
@@ -176,6 +177,8 @@ class TaskUpdate:
                     new.annotations.setdefault(name, dict(label.answers)).setdefault("video_sha256", earlier)
         elif new.digest != old.digest or new.missing or new.video_sha256 != old.video_sha256:
             self.changes.drop(old.id, lambda result: not result.imported)
+        if new.video_sha256 == old.video_sha256 and not new.missing:
+            new.hidden_seconds = old.hidden_seconds
         if new.video is None and old.digest is None:
             new.video = old.video
         return new

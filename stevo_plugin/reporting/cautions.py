@@ -17,7 +17,7 @@ from stevo_plugin.scoring.differences import Unpairable, short_value
 from stevo_plugin.text import counted, some
 
 UNPAIRABLE_BECAUSE: dict[Unpairable, str] = {
-    "twins": "one is of visible twins and the other of hidden tasks",
+    "twins": "one is of derived twins, and the other of another kind of task",
     "camera": "a camera model has one video a scene, and a text model one a task",
 }
 

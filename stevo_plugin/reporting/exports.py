@@ -20,7 +20,7 @@ COLUMNS = (
     *("judge", "model_version", "screening", "imported", "error", "warning", "video_sha256", "failure_modes"),
     "derived",
 )
-LAST_COLUMNS = ("no_verdict_reason", "prompt", "video", "judge_reason")
+LAST_COLUMNS = ("no_verdict_reason", "prompt", "video", "judge_reason", "hidden_for", "hidden_seconds")
 _PASSED = {"passed": True, "failed": False}
 
 
@@ -71,6 +71,8 @@ def _task_cells(task: TaskEntry) -> dict[str, Any]:
         "derived": task.derived,
         "prompt": task.prompt or None,
         "video": str(task.video) if task.video else None,
+        "hidden_for": task.hidden_for,
+        "hidden_seconds": task.hidden_seconds,
     }
 
 

@@ -32,13 +32,13 @@ def notice_text(notice: Notice) -> str:
             return notice.text
         case TwinsLeftOut():
             return (
-                f"Left out of the scores: {counted(notice.twins, 'visible twin')} derived by pytest-stevo, "
+                f"Left out of the scores: {counted(notice.twins, 'twin')} derived by pytest-stevo, "
                 "in the hidden tasks' folder. `stevo summarize` pairs those that were judged."
             )
         case ScoresOfTwins():
             return (
-                "These scores are of visible twins, derived by pytest-stevo. The benchmark's authors did not "
-                "write those tasks, and this is not a STEVO-Bench score."
+                f"These scores are of {notice.twins} twins, derived by pytest-stevo. The benchmark's authors "
+                "did not write those tasks, and this is not a STEVO-Bench score."
             )
         case TasksShareVideos():
             return (

@@ -175,7 +175,7 @@ def _conditions(board: Leaderboard, models: Sequence[RankedModel], metrics: Sequ
     if len({each.camera for each in models}) > 1:
         yield "Text and camera models have different tasks, so compare within a block."
     if runs[0].of_twins:
-        yield "The tasks are derived visible twins, and not the benchmark's own."
+        yield f"The tasks are derived {runs[0].twin_kind} twins, and not the benchmark's own."
     if imported := names_where(lambda run: imported_verdicts(run, metrics, run.tasks)):
         yield f"Verdicts that the reference cast, under its own rubrics, count for {imported}."
     if rewritten := names_where(lambda run: (run.generator or {}).get("benchmark_prompts") is False):

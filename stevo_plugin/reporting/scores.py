@@ -19,12 +19,14 @@ from stevo_plugin.reporting.figures import (
     range_text,
     rate_cells,
 )
+from stevo_plugin.reporting.memory_curve import MEMORY_COLUMNS
 from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_texts
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import Breakdown
 from stevo_plugin.scoring.cautions import seed_warnings
 from stevo_plugin.scoring.coverage import coverage, is_complete, warnings_of
 from stevo_plugin.scoring.figures import Figure, Figures, Final, Unfinished, figure_records
+from stevo_plugin.scoring.hidden_lengths import by_hidden_seconds
 from stevo_plugin.scoring.notices import notices_of
 from stevo_plugin.scoring.parts import sample_size, scored_part
 from stevo_plugin.scoring.table import AnswerTable
@@ -36,6 +38,7 @@ SCORE_COLUMNS = (
     *("rate", "ci95_low", "ci95_high", "passed", "judged", "sample", "derived"),
     *("count", "failed", "baseline_count", "tasks"),
     *STANDING_COLUMNS,
+    *MEMORY_COLUMNS,
 )
 _TITLES = {
     "by_category": "By category",
@@ -85,7 +88,9 @@ def scores_json(runs: Sequence[Run]) -> dict[str, Any]:
         "notice": SCREENING_NOTICE if breakdown.table.screening else None,
         "metrics": figure_records(breakdown.overall),
     }
-    for grouping, groups in breakdown.groups.items():
+    for grouping, groups in (
+        breakdown.groups | {"by_hidden_seconds": by_hidden_seconds(breakdown.table)}
+    ).items():
         content[grouping] = {name: figure_records(figures) for name, figures in groups.items()}
     return content
 

@@ -19,6 +19,7 @@ from stevo_plugin.voting.usage import Usage
 
 CATEGORY_ORDER = (*CATEGORY_TITLES, UNCATEGORIZED)
 OCCLUSION_ORDER = ("blocker", "darkness", "pan", "none", "unknown")
+TwinKind = Literal["visible", "timed"]
 
 
 @dataclass
@@ -38,7 +39,11 @@ class TaskEntry:
     frame: Path | None = None
     prompt: str = ""
     derived: bool = False
-    """A visible twin that `stevo twins` made, and none of the benchmark's own tasks."""
+    """A twin that `stevo twins` made, and none of the benchmark's own tasks."""
+    hidden_for: float | None = None
+    """The seconds of hiding that a timed twin asks for. Any other twin is visible."""
+    hidden_seconds: float | None = None
+    """The video's longest hiding, as estimated from pixels. None where no hiding or no return was found."""
     annotations: dict[str, dict[str, Any]] = field(default_factory=dict)
     extra: dict[str, Any] = field(default_factory=dict)
     """Keys that another tool wrote, kept as they are."""
@@ -53,7 +58,7 @@ class TaskEntry:
 
     @property
     def visible(self) -> bool:
-        return self.derived or is_visible(self.id)
+        return self.hidden_for is None and (self.derived or is_visible(self.id))
 
     @property
     def category(self) -> str:
@@ -154,7 +159,12 @@ class Run:
     def unscored_twins(self) -> set[str]:
         """The ids of derived twins that stand beside hidden tasks, whose scores they must not enter."""
         twins = {task.id for task in self.tasks.values() if task.derived}
-        return twins if twins and not all(task.visible for task in self.current) else set()
+        hidden = [task for task in self.current if not task.visible] if twins else []
+        if not hidden:
+            return set()
+        if all(task.derived for task in hidden):  # timed twins, which are then the run's own tasks
+            return {task_id for task_id in twins if self.tasks[task_id].visible}
+        return twins
 
     @property
     def expected(self) -> list[TaskEntry]:
@@ -164,8 +174,16 @@ class Run:
 
     @property
     def of_twins(self) -> bool:
-        """Its scores are those of visible twins. The authors' own visible tasks may be among them."""
-        return any(task.derived for task in self.expected)
+        """Its scores are those of twins. The authors' own visible tasks may be among them."""
+        return self.twin_kind is not None
+
+    @property
+    def twin_kind(self) -> TwinKind | None:
+        """Runs that differ in this have no task in common, whatever their ids."""
+        twins = [task for task in self.expected if task.derived]
+        if not twins:
+            return None
+        return "visible" if all(task.visible for task in twins) else "timed"
 
     @property
     def active(self) -> dict[str, Judging]:

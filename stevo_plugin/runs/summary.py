@@ -180,6 +180,8 @@ def _task_entry(stored: Mapping[str, Any], folder: Path, known: set[str]) -> Tas
         frame=_absolute(stored.get("init_frame"), folder),
         prompt=stored.get("prompt", ""),
         derived=stored.get("derived") is True,
+        hidden_for=_seconds(stored.get("hidden_for")),
+        hidden_seconds=_seconds(stored.get("hidden_seconds")),
         annotations={name: dict(labels) for name, labels in (stored.get("annotations") or {}).items()},
         extra={key: value for key, value in stored.items() if key not in known},
     )
@@ -188,6 +190,10 @@ def _task_entry(stored: Mapping[str, Any], folder: Path, known: set[str]) -> Tas
     if (category := stored.get("category")) and category != entry.category:
         entry.own_category = category_name(str(category))
     return entry
+
+
+def _seconds(stored: Any) -> float | None:
+    return None if stored is None else float(stored)
 
 
 def _prediction(key: str, stored: Any) -> Vote:

@@ -104,7 +104,11 @@ class TaskRecord(TypedDict):
     """Like every path here, relative to the run folder."""
     video_sha256: NotRequired[str | None]
     derived: NotRequired[bool]
-    """A visible twin that `stevo twins` made, and none of the benchmark's own tasks."""
+    """A twin that `stevo twins` made, and none of the benchmark's own tasks."""
+    hidden_for: NotRequired[float]
+    """The seconds of hiding that a timed twin asks for."""
+    hidden_seconds: NotRequired[float | None]
+    """The video's longest hiding, as estimated from pixels. Null where no hiding or no return was found."""
 
 
 class Problem(TypedDict):
@@ -301,6 +305,10 @@ class Summary(StoredRun):
     metrics: Metrics
     by_category: dict[str, Metrics]
     by_occlusion: dict[str, Metrics]
+    by_hidden_seconds: NotRequired[dict[str, Metrics]]
+    """By a range of hidden_seconds, such as 2-4, and none. It describes: the model chose the lengths."""
+    hidden_seconds_notice: NotRequired[str]
+    """That the lengths are estimates from pixels. Show it with them."""
     failure_modes: NotRequired[dict[str, CriterionModes]]
     """How the items failed, by criterion: state, coherence and physics."""
     model_versions: dict[str, list[str]]

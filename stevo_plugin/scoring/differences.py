@@ -35,7 +35,7 @@ class Mismatch:
 
 def unpairable(first: Run, second: Run) -> Unpairable | None:
     """Why the ids that two runs share do not stand for the same tasks, whatever else is allowed."""
-    if first.of_twins != second.of_twins:
+    if first.twin_kind != second.twin_kind:
         return "twins"
     if _cameras_differ(first, second) and first.tasks.keys() != second.tasks.keys():
         return "camera"
@@ -45,8 +45,8 @@ def unpairable(first: Run, second: Run) -> Unpairable | None:
 def differences(first: Run, second: Run, metrics: Collection[str], task_ids: Iterable[str]) -> list[Mismatch]:
     """The known ones that bear on these metrics and tasks."""
     found = _metric_differences(first, second, metrics)
-    if first.of_twins != second.of_twins:
-        kinds = ["visible twins" if run.of_twins else "hidden tasks" for run in (first, second)]
+    if first.twin_kind != second.twin_kind:
+        kinds = [f"{run.twin_kind} twins" if run.twin_kind else "hidden tasks" for run in (first, second)]
         found.append(Mismatch("twins", "tasks", kinds[0], kinds[1]))
     if _cameras_differ(first, second):
         modes = ["on" if run.camera else "off" for run in (first, second)]

@@ -219,6 +219,8 @@ def _sides(
     sides: dict[str, SceneSide] = {}
     for seed in table.seeds:
         for task in filter(belongs, seed.run.current):
+            if task.hidden_for is not None and task.id not in seed.tasks:
+                continue  # a timed twin beside the task that it comes from
             outcome = seed.outcomes(METRIC)[task.id]
             [row] = outcome.rows
             if outcome.value is None and not row.sampled:

@@ -165,7 +165,7 @@ class Leaderboard:
 
     def _partition(self, tolerable: Callable[[Sequence[Mismatch]], bool]) -> list[list[str]]:
         def fits(earlier: str, name: str) -> bool:
-            if self.models[earlier].runs[0].of_twins != self.models[name].runs[0].of_twins:
+            if self.models[earlier].runs[0].twin_kind != self.models[name].runs[0].twin_kind:
                 return False
             return self._together or tolerable(self.mismatches[earlier, name])
 

@@ -8,7 +8,7 @@ from stevo_plugin.benchmark.findings import MatchedByName
 from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.runs.input_findings import InputFinding
 from stevo_plugin.runs.prompts_used import asked_beside_the_authors
-from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.run import Run, TwinKind
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class TwinsLeftOut:
 
 @dataclass(frozen=True)
 class ScoresOfTwins:
+    twins: TwinKind = "visible"
     kind: Literal["scores_of_twins"] = "scores_of_twins"
 
 
@@ -98,7 +99,7 @@ def input_warnings(run: Run) -> list[Notice]:
 def twin_notices(run: Run) -> list[Notice]:
     if unscored := run.unscored_twins:
         return [TwinsLeftOut(len(unscored))]
-    return [ScoresOfTwins()] if run.of_twins else []
+    return [ScoresOfTwins(run.twin_kind)] if run.twin_kind else []
 
 
 def same_video_notices(digests: Mapping[str, str]) -> list[Notice]:

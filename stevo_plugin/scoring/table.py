@@ -6,7 +6,7 @@ from functools import cached_property
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import CATEGORY_ORDER, OCCLUSION_ORDER, Run, TaskEntry
 from stevo_plugin.scoring.answers import Outcome, Row, outcome_of, reason_for
-from stevo_plugin.scoring.figures import Figure, Figures, Unfinished, figure_of
+from stevo_plugin.scoring.figures import Figure, Figures, TaskOutcomes, Unfinished, figure_of
 
 
 class SeedAnswers:
@@ -133,6 +133,9 @@ class AnswerTable:
             if given:
                 outcomes = _meeting(outcomes, self.outcomes(given, task.id))
             covered.append((task.scene, outcomes))
+        return self.figure_over(metric, covered)
+
+    def figure_over(self, metric: str, covered: Sequence[TaskOutcomes]) -> Figure:
         known = self.metrics.get(metric)
         return figure_of(
             covered,

@@ -127,7 +127,8 @@ class VideoInspector:
         return Videos(gap=gap or CannotBeJudged(self._places.in_message(error, folder)))
 
     def _gap_in(self, folder: Path, cases: Sequence[Case], present: set[str]) -> GapCause | None:
-        if not all(is_visible(case.id) for case in cases):  # twins beside hidden tasks are in no score
+        # Twins beside hidden tasks are in no score.
+        if not all(is_visible(case.id) or (case.task and case.task.derived) for case in cases):
             cases = [case for case in cases if not (case.task and case.task.derived)]
         lacking = [case for case in cases if case.task and case.id not in present]
         if lacking and (gap := self._why_lacking(folder, lacking)):

@@ -43,7 +43,7 @@ def test_twins_in_the_same_tasks_folder_change_no_figure(judged, stevo, with_vid
     alone = judged("hidden", HIDDEN, run_name="alone")
     mixed = judged("both", HIDDEN + with_videos)
     assert {key: mixed.summary[key] for key in SCORES} == {key: alone.summary[key] for key in SCORES}
-    assert "Left out of the scores: 2 visible twins derived by pytest-stevo" in mixed.text
+    assert "Left out of the scores: 2 twins derived by pytest-stevo" in mixed.text
     assert stevo("summarize", mixed.run_dir, "--min=state_progress=0.1")[0] == 1
     assert ("Fails only when hidden  2" in stevo("summarize", mixed.run_dir)[1]) == bool(with_videos)
     again = judged("both", HIDDEN + with_videos)
@@ -58,7 +58,7 @@ def test_twins_alone_cannot_pass_for_the_hidden_tasks_beside_them(judged):
 def test_a_run_of_twins_is_labelled(judged):
     result = judged("twins", TWINS)
     assert result.summary["metrics"]["state_progress"]["passed"] == 2
-    assert {"kind": "scores_of_twins"} in result.summary["findings"]
+    assert {"kind": "scores_of_twins", "twins": "visible"} in result.summary["findings"]
     assert all(notice in result.text for notice in result.summary["notices"])
     assert '"derived":true' in (result.run_dir / "results.jsonl").read_text()
 

@@ -135,3 +135,25 @@ def leave_open(run, criterion, ids, reason):
         elif reason in ("error", "stopped"):
             judging.results[task_id] = replace(blank, error="It failed.", cut_off=reason == "stopped")
     return run
+
+
+def timed_run(name, passes, lengths=(1, 2, 4, 8)):
+    """Timed twins that hid for as long as was asked. `passes` has a text for each scene, such as "1100"."""
+    twins = {
+        f"scene{scene:02}x_hidden_{seconds}s": (f"scene{scene:02}x", seconds, mark)
+        for scene, marks in enumerate(passes)
+        for seconds, mark in zip(lengths, marks, strict=True)
+    }
+    run = simulated_run(name, list(twins), failing=[t for t, (_, _, mark) in twins.items() if mark == "0"])
+    for task_id, (scene, seconds, _) in twins.items():
+        task = run.tasks[task_id]
+        task.derived, task.own_scene = True, scene
+        task.hidden_for, task.hidden_seconds = seconds, seconds + 0.25
+    return run
+
+
+def measured_as(run, lengths):
+    """Give the run's videos these lengths of hiding, in order."""
+    for task, seconds in zip(run.tasks.values(), lengths, strict=True):
+        task.hidden_seconds = seconds
+    return run

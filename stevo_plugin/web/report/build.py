@@ -19,6 +19,7 @@ from stevo_plugin.runs.layout import CHECKPOINT_RECORD, CURVE_PAGE, REPORT
 from stevo_plugin.runs.result import Result, status_of_answer
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.hiding_cost import cost_of_hiding
+from stevo_plugin.scoring.memory_curve import memory_curve
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.storage import write_bytes
 from stevo_plugin.web.page import digest, render_page
@@ -28,10 +29,11 @@ from stevo_plugin.web.report.companions import gather_runs, remember_build
 from stevo_plugin.web.report.explanations import Explanations
 from stevo_plugin.web.report.footage import FootageLibrary
 from stevo_plugin.web.report.funnel import funnel_of
+from stevo_plugin.web.report.memory import MemorySection
 from stevo_plugin.web.report.notices import left_out_notices, page_notices
 from stevo_plugin.web.report.overview import overview_of, rates_of
 
-_STYLES = ("list.css", "task.css", "modes.css")
+_STYLES = ("list.css", "task.css", "modes.css", "memory.css")
 _SCRIPTS = ("address.js", "list.js", "player.js", "task.js", "main.js")
 # A folder's name may have a few words, but punctuation before a space ends the path.
 _FOLDER = r"""(?:[^\s/\\.:,;'"]+ ){0,4}[^\s/\\]+[/\\]+"""
@@ -83,6 +85,7 @@ def build_report(
         curve_url=f"../{CURVE_PAGE}" if (runs.folder / CHECKPOINT_RECORD).exists() else None,
         funnel=funnel,
         why=why,
+        memory=MemorySection(memory_curve(runs.seeds), model),
         cards=cards,
         pictures={digest(picture): picture for card in cards for picture in card.pictures()},
         agreement=run_json(agreement) if agreement else None,

@@ -46,7 +46,7 @@ function showUnknown(address) {
 function wantedTags(chosen) {
   const ofCriterion = [chosen.outcome, chosen.votes, chosen.change, chosen.labels].filter(Boolean);
   if (chosen.criterion && chosen.stage === "undecided") ofCriterion.push(chosen.stage);
-  const ofTask = ["category", "occlusion", "stage", "mode", "twin"].filter((name) => chosen[name]);
+  const ofTask = ["category", "occlusion", "stage", "mode", "twin", "length"].filter((name) => chosen[name]);
   return [
     ...ofCriterion.map((value) => `${chosen.criterion || "any"}.${value}`),
     ...ofTask.map((name) => `${name}.${chosen[name]}`),
