@@ -21,8 +21,10 @@ from stevo_plugin.video.signals.hiding import HiddenGap
 from stevo_plugin.video.signals.pictures import TEXTURE, VISIBLE, Move, Pixels, detail, difference, pool
 from stevo_plugin.video.signals.views import View, ViewBuffer, small_pictures
 
+_VIEW_STEP = 0.124
+"""Seconds: every second frame at 16 a second, and every third at 24."""
 _MOST_VIEWS = 1024
-"""Enough that a clip of 80 s is sampled as densely as a short one."""
+"""Enough that a clip of 100 s is sampled as densely as a short one."""
 _FOLLOWING_STEP = 0.24
 _GLANCE_STEP = 0.3
 """Seconds between the views in which the camera is followed, and in which a blocker is first looked for."""
@@ -40,7 +42,7 @@ _SAME_SIDE = 0.25
 def find_hiding(frames: Iterator[Timed]) -> HiddenWindow | None:
     """The longest hiding, preferring one that ends. Its end is the first frame that is not hidden."""
     every_frame = _EveryFrame()
-    views = _views(small_pictures(every_frame.noting(frames)))
+    views = _views(small_pictures(_thinned(every_frame.noting(frames))))
     if len(views) < 3:
         return None
     views = close_loop(_followed(views))
@@ -87,6 +89,19 @@ class _EveryFrame:
 
     def _distance(self, one: int, other: int) -> float:
         return float(np.abs(self._pictures[one].astype(np.int16) - self._pictures[other]).mean())
+
+
+def _thinned(frames: Iterator[Timed]) -> Iterator[Timed]:
+    """The frames that lie nearest to one `_VIEW_STEP` apart, and the last."""
+    due, skipped = 0.0, None
+    for time, until, frame in frames:
+        if (time + until) / 2 >= due:
+            due, skipped = time + _VIEW_STEP, None
+            yield time, until, frame
+        else:
+            skipped = time, until, frame
+    if skipped:
+        yield skipped
 
 
 def _views(pictures: Iterator[tuple[float, float, Pixels]]) -> list[View]:
