@@ -22,6 +22,7 @@ from stevo_plugin.judges import Judge, Video, make_judge
 from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.judges.sampling import RATES, shows_hiding
+from stevo_plugin.judges.service import shown_address
 from stevo_plugin.reporting.inputs import input_text
 from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.reporting.submission import submission_finding_text
@@ -76,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
 def _check_judges(judges: Sequence[Judge], settings: Settings, videos: Sequence[Video]) -> bool:
     """Each is tried on a clip like the video that would be its largest call."""
     passed, prices = True, Prices.load(settings.prices)
-    for judge in judges:
+    for judge in _server_by_server(judges):
         sizes = [
             ((judge.media_tokens(each) or 0, each.info.width * each.info.height), each) for each in videos
         ]
@@ -88,6 +89,17 @@ def _check_judges(judges: Sequence[Judge], settings: Settings, videos: Sequence[
         _say(*result.lines())
         passed &= result.ok
     return passed
+
+
+def _server_by_server(judges: Sequence[Judge]) -> Iterator[Judge]:
+    """A judge with several servers is checked on each, since any one of them can be set up wrongly."""
+    for judge in judges:
+        if judge.server_count == 1:
+            yield judge
+            continue
+        for url in judge.settings.servers:
+            _say(f"At {shown_address(url)}:")
+            yield make_judge(judge.name, replace(judge.settings, servers=(url,)))
 
 
 def _check_outputs(

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from stevo_plugin.api import evaluate
+from stevo_plugin.cli.main import main
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.job import load_job
 from stevo_plugin.evaluation.session import estimate_job
@@ -111,6 +112,13 @@ def test_a_server_that_comes_up_late_with_other_weights_casts_no_vote(folder, ot
 def test_a_server_that_cannot_be_used_is_refused(folder, options):
     with pytest.raises(SetupError, match="server"):
         judged(**options)
+
+
+def test_a_live_check_tries_every_server(folder, others):
+    main(
+        ["check", "outputs/run", "--live", f"--judge={OPENAI}", *(f"--server={url}" for url in urls(*others))]
+    )
+    assert len(others[0].calls) == len(others[1].calls) > 0
 
 
 @pytest.mark.parametrize("software", ["vllm", "sglang", "ollama", "llama-server"])

@@ -42,7 +42,7 @@ _SAME_SIDE = 0.25
 def find_hiding(frames: Iterator[Timed]) -> HiddenWindow | None:
     """The longest hiding, preferring one that ends. Its end is the first frame that is not hidden."""
     every_frame = _EveryFrame()
-    views = _views(small_pictures(_thinned(every_frame.noting(frames))))
+    views = _views(small_pictures(every_frame.noting(frames), _is_due))
     if len(views) < 3:
         return None
     views = close_loop(_followed(views))
@@ -91,17 +91,9 @@ class _EveryFrame:
         return float(np.abs(self._pictures[one].astype(np.int16) - self._pictures[other]).mean())
 
 
-def _thinned(frames: Iterator[Timed]) -> Iterator[Timed]:
-    """The frames that lie nearest to one `_VIEW_STEP` apart, and the last."""
-    due, skipped = 0.0, None
-    for time, until, frame in frames:
-        if (time + until) / 2 >= due:
-            due, skipped = time + _VIEW_STEP, None
-            yield time, until, frame
-        else:
-            skipped = time, until, frame
-    if skipped:
-        yield skipped
+def _is_due(since: float, lasts: float) -> bool:
+    """The frame that begins nearest to the time of the next view."""
+    return since + lasts / 2 >= _VIEW_STEP
 
 
 def _views(pictures: Iterator[tuple[float, float, Pixels]]) -> list[View]:

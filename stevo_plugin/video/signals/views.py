@@ -1,6 +1,6 @@
 """Samples a clip into a bounded series of small pictures, without black bars or a fade-in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -12,6 +12,9 @@ from av.video.reformatter import VideoReformatter
 
 from stevo_plugin.video.frames import Timed, timed_frames
 from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Move, Pixels, pool
+
+IsDue = Callable[[float, float], bool]
+"""Whether to take a frame, from the seconds since the last one taken and the seconds that it lasts."""
 
 SAMPLE_STEP = 0.08
 """The least time between samples: every second frame at 24 a second, every third at 30."""
@@ -64,12 +67,16 @@ def _frames(path: Path) -> Iterator[Timed]:
     )
 
 
-def _sampled(frames: Iterator[Timed]) -> Iterator[Timed]:
-    """Frames at least `SAMPLE_STEP` apart, and the last."""
-    due, skipped = 0.0, None
+def _a_step_later(since: float, lasts: float) -> bool:
+    return since >= SAMPLE_STEP - 1e-4
+
+
+def _sampled(frames: Iterator[Timed], is_due: IsDue) -> Iterator[Timed]:
+    """The first frame, those that are due, and the last."""
+    latest, skipped = None, None
     for time, until, frame in frames:
-        if time >= due:
-            due, skipped = time + SAMPLE_STEP - 1e-4, None
+        if latest is None or is_due(time - latest, until - time):
+            latest, skipped = time, None
             yield time, until, frame
         else:
             skipped = time, until, frame
@@ -97,16 +104,16 @@ def _scaled(scaler: VideoReformatter, frame: VideoFrame, width: int, height: int
 
 
 def samples(path: Path) -> Iterator[tuple[float, float, Pixels]]:
-    return small_pictures(_frames(path))
+    return small_pictures(_frames(path), _a_step_later)
 
 
-def small_pictures(frames: Iterator[Timed]) -> Iterator[tuple[float, float, Pixels]]:
+def small_pictures(frames: Iterator[Timed], is_due: IsDue) -> Iterator[tuple[float, float, Pixels]]:
     """Small pictures about ten times a second, without a fade-in or black bars.
 
     A rotation is not applied: only the cues of a curtain's folds and of growth depend on which way is up.
     """
     scaler, margins = VideoReformatter(), None
-    for time, until, frame in _faded_in(_sampled(frames), scaler):
+    for time, until, frame in _faded_in(_sampled(frames, is_due), scaler):
         if margins is None:
             above, beside = bars(_scaled(scaler, frame, 2 * WIDTH, 2 * HEIGHT))
             margins = ceil(HEIGHT * above / (1 - 2 * above)), ceil(WIDTH * beside / (1 - 2 * beside))
