@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Sequence
 
-from stevo_plugin.argument_parser import Parser
+from stevo_plugin.argument_parser import ReferenceParser
 from stevo_plugin.cli.main import main as stevo
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(
+    parser = ReferenceParser(
         prog="python -m eval.analyze_llm_human_agreement", description="The judge's confusion table."
     )
     parser.add_argument("--run_dir", nargs="+", required=True)

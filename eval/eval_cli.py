@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from stevo_plugin.argument_parser import Parser
+from stevo_plugin.argument_parser import ReferenceParser
 from stevo_plugin.cli.main import exit_code_of
 from stevo_plugin.cli.pytest_process import run_pytest
 from stevo_plugin.criteria.criterion import MODES
@@ -29,7 +29,7 @@ _MODEL_FLAGS = {
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = Parser(
+    parser = ReferenceParser(
         prog="python -m eval.eval_cli",
         description="Judge a folder of videos.",
         epilog="--stevo-reference=DIR judges with the prompts in a checkout of the authors' repository.",
@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     """Our own flag is read first, so that prefixes such as --r and --st still name the reference's."""
-    ours = Parser(prog="python -m eval.eval_cli", add_help=False, allow_abbrev=False)
+    ours = ReferenceParser(prog="python -m eval.eval_cli", add_help=False, allow_abbrev=False)
     ours.add_argument("--stevo-reference", "--reference", dest="reference", type=Path, metavar="DIR")
     args, rest = ours.parse_known_args(argv)
     return _parser().parse_args(rest, args)

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Sequence
 
-from stevo_plugin.argument_parser import Parser
+from stevo_plugin.argument_parser import ReferenceParser
 from stevo_plugin.cli.main import main as stevo
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="python -m eval.human_eval_server", description="Label videos.")
+    parser = ReferenceParser(prog="python -m eval.human_eval_server", description="Label videos.")
     parser.add_argument("--runs_dir", default="runs")
     parser.add_argument("--tasks_dir", help="default: benchmark/tasks")
     parser.add_argument("--host", help="default: 127.0.0.1; any other address needs the printed token")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from stevo_plugin.argument_parser import Parser
+from stevo_plugin.argument_parser import ReferenceParser
 from stevo_plugin.benchmark.task import is_visible
 from stevo_plugin.cli.main import exit_code_of
 from stevo_plugin.criteria.criterion import Verdicts
@@ -36,7 +36,7 @@ _CONTROL = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(
+    parser = ReferenceParser(
         prog="python -m eval.summarize_results",
         description="Fill in a run's statistics. For intervals, exports and gates, use `stevo summarize`.",
     )

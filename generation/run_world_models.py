@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from generation.stevo_generation import command
 from generation.stevo_generation.arguments import add_arguments
-from stevo_plugin.argument_parser import Parser
+from stevo_plugin.argument_parser import ReferenceParser
 
 _PUBLISHED_FLAGS = (
     "--models",
@@ -29,7 +29,7 @@ def _spelt_out(argument: str) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(
+    parser = ReferenceParser(
         prog="python -m generation.run_world_models", description="Run a world model on the tasks."
     )
     add_arguments(parser)

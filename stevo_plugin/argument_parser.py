@@ -1,4 +1,4 @@
-"""The parser of every command. It drops no value, and takes no URL for a path."""
+"""The parsers of the commands. They take no URL for a path."""
 
 import argparse
 from collections.abc import Callable
@@ -10,14 +10,21 @@ from stevo_plugin.options import NumberKind, given_twice
 from stevo_plugin.user_files import local_path
 
 
-class Parser(argparse.ArgumentParser):
+class ReferenceParser(argparse.ArgumentParser):
+    """For the reference's commands. As there, a repeated flag replaces the earlier one."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.register("type", Path, _path)
+
+
+class Parser(ReferenceParser):
     """Where argparse would keep only an argument's last value, this joins the values or refuses them."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.register("action", None, _Store)
         self.register("action", "store", _Store)
-        self.register("type", Path, _path)
 
 
 class _Store(argparse.Action):

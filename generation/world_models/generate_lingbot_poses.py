@@ -7,7 +7,7 @@ from pathlib import Path
 
 from generation.stevo_generation.command import published_exit_code
 from generation.stevo_generation.runners.lingbot import write_arrays
-from stevo_plugin.argument_parser import Parser
+from stevo_plugin.argument_parser import ReferenceParser
 from stevo_plugin.benchmark.poses import parse_pose
 
 
@@ -19,7 +19,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(description=__doc__)
+    parser = ReferenceParser(description=__doc__)
     parser.add_argument("action", nargs="?", default="right-11")
     parser.add_argument("--output", type=Path, default=Path("examples/hyworld_converted"))
     return published_exit_code(_run, parser.parse_args(argv))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from generation.stevo_generation.command import published_exit_code
 from generation.stevo_generation.runners.lingbot import folder_name, write_arrays
-from stevo_plugin.argument_parser import Parser
+from stevo_plugin.argument_parser import ReferenceParser
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.poses import DEFAULT_POSE, parse_pose
 from stevo_plugin.benchmark.task import load_tasks
@@ -23,7 +23,7 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(description=__doc__)
+    parser = ReferenceParser(description=__doc__)
     parser.add_argument("--tasks_root", type=Path, default=DEFAULT_TASKS)
     parser.add_argument("--output_dir", type=Path, default=Path("generation/world_models/lingbot_actions"))
     parser.add_argument("--model_default", default=DEFAULT_POSE)

@@ -82,6 +82,11 @@ class GateReport(GateResult):
     def headline(self) -> str:
         return headline(self)
 
+    @property
+    def sentence(self) -> str:
+        """A gate that release 0.1 stored has only its headline."""
+        return self.decision or self.headline
+
     def lines(self) -> list[str]:
         """For a terminal. The status comes again at the end, where a log is read first."""
         lines = as_lines([self.decision, *self.evidence(), *self.next_steps()])
@@ -91,8 +96,9 @@ class GateReport(GateResult):
 
     def next_steps(self) -> list[str]:
         """What kept it from passing, and what to do. The table has each drop that is not ruled out."""
-        in_the_table = {str(check_words(each)) for each in self.causes if isinstance(each, DropNotRuledOut)}
-        steps = [reason for reason in self.reasons if reason not in in_the_table]
+        if not self.causes:  # an older gate has only the words
+            return list(self.reasons)
+        steps = [str(cause_words(each)) for each in self.causes if not isinstance(each, DropNotRuledOut)]
         return [*steps, *seed_advice(self)] if self.status == "inconclusive" else steps
 
     def evidence(self) -> Iterator[Block]:

@@ -1,11 +1,12 @@
 """What a command noticed about its inputs and stored in the run, because the results alone do not show it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from stevo_plugin.benchmark.findings import SubmissionFinding
+from stevo_plugin.benchmark.findings import MatchedByName, SubmissionFinding
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -38,6 +39,21 @@ class OverwriteResumed:
 
 
 InputFinding = SubmissionFinding | OnePicture | VideosAbsent | OverwriteResumed
+
+
+_STORED_MATCH_BY_NAME = re.compile(r"The folder has no map, so videos were matched to tasks by name: (\d+) found\.")
+
+
+def upgrade_notices(stored: Sequence[str]) -> tuple[list[InputFinding], list[str]]:
+    """Earlier releases stored sentences. They stay so, but for the one that a gate must not warn of."""
+    findings: list[InputFinding] = []
+    sentences = []
+    for sentence in stored:
+        if match := _STORED_MATCH_BY_NAME.fullmatch(sentence):
+            findings.append(MatchedByName(int(match[1])))
+        else:
+            sentences.append(sentence)
+    return findings, sentences
 
 
 def read_input_findings(stored: Sequence[Any]) -> list[InputFinding]:
