@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from eval import eval_cli
+from generation import run_world_models
 from stevo_plugin.api import SetupError, evaluate
 from stevo_plugin.argument_parser import Parser
 from stevo_plugin.cli.main import main
@@ -141,3 +143,12 @@ def test_the_script_passes_flags_on(tmp_path, monkeypatch, given, run_dir, passe
     arguments = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert [each for each in arguments if "run-dir" in each] == [f"--stevo-run-dir={run_dir}"]
     assert arguments[len(arguments) - len(passed_on) :] == passed_on
+
+
+def test_the_references_commands_take_the_last_of_a_repeated_flag(monkeypatch):
+    asked = []
+    monkeypatch.setattr(eval_cli, "_run", lambda args: asked.append(args.workers) or 0)
+    monkeypatch.setattr(run_world_models.command, "run", lambda args: asked.append(args.models) or 0)
+    assert eval_cli.main(["--outputs=o", "--workers=8", "--workers=2"]) == 0
+    assert run_world_models.main(["--models", "a", "b", "--models", "c"]) == 0
+    assert asked == [2, ["c"]]

@@ -15,6 +15,7 @@ from stevo_plugin.agreement.findings import (
     MixedDefinitions,
     MixedJudges,
     MixedProtocols,
+    NotYetCompared,
     NotYetCorrected,
     OutdatedLabels,
     RaterFinding,
@@ -146,6 +147,8 @@ def _label_findings(
 def judge_findings(raters: RunRaters) -> Iterator[RaterFinding]:
     if raters.run.has_rival_judges:
         yield JudgeChosen(raters.run.name, raters.judge.name)
+    if awaited := list(filter(raters.table.seeds[0].is_awaited, raters.run.questions)):
+        yield NotYetCompared(raters.run.name, awaited)
 
 
 def by_rule_findings(raters: RunRaters, field: str | None = None) -> Iterator[RaterFinding]:

@@ -44,6 +44,15 @@ class NotYetCorrected:
 
 
 @dataclass(frozen=True)
+class NotYetCompared:
+    """The judge has yet to finish these questions, so its answers to them are set against nobody's."""
+
+    run: str
+    questions: list[str]
+    kind: Literal["not_yet_compared"] = "not_yet_compared"
+
+
+@dataclass(frozen=True)
 class JudgeChosen:
     """The folder holds several."""
 
@@ -86,6 +95,7 @@ RaterFinding = (
     | SkippedInQueue
     | FewLabels
     | NotYetCorrected
+    | NotYetCompared
     | JudgeChosen
     | AgreedByRule
     | MixedProtocols

@@ -102,13 +102,16 @@ def judge_name(run: Run) -> str:
 
 
 def judge_of(table: AnswerTable) -> Rater:
-    """The judge of one run. Where it never answered a question, the answers by rule are not its own."""
+    """The judge of one run. Where it never answered a question, the answers by rule are not its own.
+
+    An unfinished question is left out, since the verdicts that come first are the easy ones.
+    """
     [seed] = table.seeds
     verdicts: dict[str, dict[str, bool | None]] = {task_id: {} for task_id in seed.run.tasks}
     for question in seed.run.questions:
         rows = seed.rows(question).values()
         only_by_rule = not seed.was_answered(question) and any(row.reason for row in rows)
-        if only_by_rule:
+        if only_by_rule or seed.is_awaited(question):
             continue
         for row in rows:
             if row.verdict is not None:

@@ -120,6 +120,8 @@ class JudgeComparison:
 
     def _answers_of_both(self, question: str) -> list[Answers]:
         """Without the answers that are true by rule, which say nothing of a judge."""
+        if any(table.seeds[0].is_awaited(question) for table in self._tables):
+            return []
         return [
             (ours.scene, bool(ours.verdict), bool(theirs.verdict))
             for ours, theirs in self._rows(question)

@@ -5,7 +5,7 @@ from typing import Any
 
 from stevo_plugin.criteria.criterion import Criterion, answer_keys
 from stevo_plugin.criteria.replies import is_nonsense
-from stevo_plugin.judges.interface import Sampling
+from stevo_plugin.judges.interface import JudgeError, Sampling
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.failure_modes import modes_of_votes
 from stevo_plugin.runs.layout import REPORT_VERSION
@@ -59,6 +59,7 @@ def _add_failure(result: Result, deliberation: Deliberation) -> None:
     stopped = any(isinstance(failure, Halted | Pending) for failure in deliberation.failures)
     failed_in_mid_vote = any(poll.failure and poll.cast for poll in deliberation.polls.values())
     result.cut_off = stopped or failed_in_mid_vote
+    result.judge_failed = isinstance(errors[0], JudgeError)
 
 
 def _add_diagnosis(result: Result, diagnosis: Poll) -> None:

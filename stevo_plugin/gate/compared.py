@@ -10,7 +10,6 @@ from stevo_plugin.gate.measure import Measure
 from stevo_plugin.gate.result import GapCause
 from stevo_plugin.gate.scope import Scope, metrics_and_tasks
 from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, Target
-from stevo_plugin.scoring.answers import AWAITED
 from stevo_plugin.scoring.cautions import imported_verdicts
 from stevo_plugin.scoring.differences import Mismatch, differences
 from stevo_plugin.text import counted
@@ -110,7 +109,8 @@ def _never_to_be_paired(scope: Scope, measure: Measure, required: Collection[Mea
     excused: set[GapCause] = {"abstained", "not_selected"} if scope.gating_stored_run else {"abstained"}
     dropped = set()
     for task_id in set(measure.gaps(measure.baseline)) - baseline_gaps:
-        if causes(scope.baseline, measure.made_of, task_id).isdisjoint(AWAITED):
+        outcomes = [each for metric in measure.made_of for each in scope.baseline.outcomes(metric, task_id)]
+        if not any(row.awaited for outcome in outcomes for row in outcome.rows):
             dropped.add(task_id)
     for task_id in set(measure.gaps(measure.candidate)) - candidate_gaps:
         if causes(scope.candidate, measure.made_of, task_id) <= excused:

@@ -108,5 +108,7 @@ def _unanswered_rows(grades: _Grades) -> Iterator[list[str]]:
 def _cell(rate: Mapping[str, Any]) -> str:
     if not rate["answered"]:
         return "-"
+    if rate["rate"] is None:
+        return f"unfinished {rate['right']}/{rate['answered']}"
     low, high = (100 * bound for bound in rate["ci95"])
     return f"{100 * rate['rate']:.0f} ({low:.0f}-{high:.0f}) {rate['right']}/{rate['answered']}"

@@ -12,6 +12,7 @@ from stevo_plugin.agreement.findings import (
     MixedDefinitions,
     MixedJudges,
     MixedProtocols,
+    NotYetCompared,
     NotYetCorrected,
     OutdatedLabels,
     RaterFinding,
@@ -67,6 +68,9 @@ def rater_sentence(finding: RaterFinding) -> str:
             return f"A sample of fewer than {SMALL_SAMPLE} tasks is small: trust the interval, not the point."
         case NotYetCorrected():
             return f"Not corrected until the judging is finished: {', '.join(finding.metrics)}."
+        case NotYetCompared():
+            questions = ", ".join(finding.questions)
+            return f"The judge of {finding.run} is left out until it has finished: {questions}."
         case JudgeChosen():
             return (
                 f"{finding.run} holds several judges. Where none is named, the judge is {finding.judge}. "

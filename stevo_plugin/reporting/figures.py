@@ -43,8 +43,9 @@ def range_text(figure: Unfinished) -> str:
 
 
 def awaited_text(lacking: Mapping[Reason, int]) -> str:
-    """Such as "3 cut off, 2 pending"."""
-    return ", ".join(f"{lacking[reason]} {REASON_WORDS[reason]}" for reason in AWAITED if reason in lacking)
+    """The videos that a range leaves open, such as "3 cut off, 2 pending"."""
+    reasons: tuple[Reason, ...] = (*AWAITED, "error")
+    return ", ".join(f"{lacking[reason]} {REASON_WORDS[reason]}" for reason in reasons if reason in lacking)
 
 
 def figure_with_interval(figure: Figure) -> str:

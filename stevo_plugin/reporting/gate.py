@@ -7,7 +7,7 @@ from typing import Any
 
 from stevo_plugin.gate.findings import DropNotRuledOut, MetricLeftOut
 from stevo_plugin.gate.result import Comparison, Floor, Gap, GateResult
-from stevo_plugin.reporting.gate_decision import decision_text, headline
+from stevo_plugin.reporting.gate_decision import grounds_text, headline
 from stevo_plugin.reporting.gate_findings import (
     cause_words,
     check_words,
@@ -60,6 +60,8 @@ class GateReport(GateResult):
 
     decision: str = ""
     """One sentence: the decision, and what it rules out."""
+    grounds: str = ""
+    """That sentence after its headline."""
     floors: list[WordedFloor]
     comparisons: list[WordedComparison]
     without_verdict: list[WordedGap]
@@ -81,11 +83,6 @@ class GateReport(GateResult):
     @property
     def headline(self) -> str:
         return headline(self)
-
-    @property
-    def sentence(self) -> str:
-        """A gate that release 0.1 stored has only its headline."""
-        return self.decision or self.headline
 
     def lines(self) -> list[str]:
         """For a terminal. The status comes again at the end, where a log is read first."""
@@ -152,8 +149,10 @@ class GateReport(GateResult):
 
 def gate_report(gate: GateResult) -> GateReport:
     left_out = [each for each in gate.cautions if isinstance(each, MetricLeftOut)]
+    grounds = grounds_text(gate)
     words: dict[str, Any] = {
-        "decision": decision_text(gate),
+        "decision": f"{headline(gate)}: {grounds}",
+        "grounds": grounds,
         "floors": [WordedFloor(**vars(each), reason=_reason(each)) for each in gate.floors],
         "comparisons": [WordedComparison(**vars(each), reason=_reason(each)) for each in gate.comparisons],
         "without_verdict": [WordedGap(**vars(gap), reason=gap_text(gap)) for gap in gate.without_verdict],

@@ -21,7 +21,7 @@ def headline(gate: GateResult) -> str:
     return f"{text} ({', '.join(notes)})" if notes else text
 
 
-def decision_text(gate: GateResult) -> str:
+def grounds_text(gate: GateResult) -> str:
     match gate.status:
         case "passed":
             clauses = _passed(gate)
@@ -35,7 +35,7 @@ def decision_text(gate: GateResult) -> str:
                 clauses.append(f"whatever the gaps hold, {failures}")
         case _:
             assert_never(gate.status)
-    return f"{headline(gate)}: {'; '.join(clauses)}."
+    return f"{'; '.join(clauses)}."
 
 
 def _failures(gate: GateResult) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Metric
-from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.text import counted, some
 
 
@@ -18,6 +18,9 @@ def require_consistent(run: Run, content: Mapping[str, Any]) -> None:
         for name, judging in run.active.items()
         if judging.results.keys() - accounted.get((name, judging.slug), set())
     }
+    for name, judging in run.active.items():
+        if name not in added_to:
+            _require_verdicts_of_votes(judging)
     for name, metric in run.metrics.items():
         criteria = {run.criterion_of(question) for question in metric.question_names}
         if name in content.get("metrics", {}) and not metric.share and not criteria & added_to:
@@ -33,6 +36,18 @@ def _require_every_task(run: Run, content: Mapping[str, Any]) -> None:
     scored = content["protocol"]["tasks"].keys() - run.unscored_twins
     if len(scored) != (expected := content["coverage"]["tasks_expected"]):
         raise ValueError(f"it expects {expected} tasks, and names {len(scored)}")
+
+
+def _require_verdicts_of_votes(judging: Judging) -> None:
+    if judging.settings is None:
+        return
+    mode = judging.settings["ensemble_mode"]
+    for task_id, result in judging.results.items():
+        for question, tally in result.tallies.items():
+            verdict = result.verdicts.get(question)
+            voted = tally.verdict(mode) if tally.planned else True
+            if verdict is not None and verdict != voted:
+                raise ValueError(f"{question} of {task_id} is {str(verdict).lower()}, but {tally}")
 
 
 def _require_same_counts(run: Run, metric: Metric, criteria: set[str], stored: Mapping[str, Any]) -> None:

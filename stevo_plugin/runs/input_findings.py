@@ -41,7 +41,9 @@ class OverwriteResumed:
 InputFinding = SubmissionFinding | OnePicture | VideosAbsent | OverwriteResumed
 
 
-_STORED_MATCH_BY_NAME = re.compile(r"The folder has no map, so videos were matched to tasks by name: (\d+) found\.")
+_STORED_MATCH_BY_NAME = re.compile(
+    r"The folder has no map, so videos were matched to tasks by name: (\d+) found\."
+)
 
 
 def upgrade_notices(stored: Sequence[str]) -> tuple[list[InputFinding], list[str]]:

@@ -28,6 +28,8 @@ class Result:
     error: str | None = None
     cut_off: bool = False
     """The error is a stop, or came after some vote. Leaving such a video out would bias a rate."""
+    judge_failed: bool = False
+    """The error is the judge's, and not a fault of the video or the task."""
     pending: bool = False
     warning: str | None = None
     """Why a vote is in doubt. The scores count the verdict, and a gate does not."""
@@ -94,7 +96,7 @@ class Result:
             return self
         if earlier.last_with_votes.verdicts.keys() <= self.verdicts.keys():
             return self
-        kept = replace(earlier.last_with_votes, error=None, cut_off=False, pending=False)
+        kept = replace(earlier.last_with_votes, error=None, cut_off=False, judge_failed=False, pending=False)
         return replace(self, imported=kept.imported, earlier=kept, report=None)
 
     def with_error(self, error: str) -> "Result":

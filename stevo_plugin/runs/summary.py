@@ -14,7 +14,7 @@ from stevo_plugin.criteria.extra import ExtraCriterion
 from stevo_plugin.criteria.protocols import DERIVED, PROTOCOLS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.consistency import require_consistent
-from stevo_plugin.runs.input_findings import read_input_findings
+from stevo_plugin.runs.input_findings import read_input_findings, upgrade_notices
 from stevo_plugin.runs.reference import REFERENCE_SLUG, implied_protocol
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
@@ -99,6 +99,7 @@ def _run_without_results(content: dict[str, Any], path: Path) -> Run:
     usage, sample = content.get("usage", {}), content.get("sample")
     by_judge = content.get("layout") == "by_judge" or any("llm_evals" in entry for entry in content["tasks"])
     extra_criteria = content.get("extra_criteria", {})
+    upgraded, notices = upgrade_notices(content.get("input_notices", []))
     return Run(
         folder=folder,
         name=str(content.get("run_name", folder.name if path.name == "summary.json" else path.stem)),
@@ -113,8 +114,8 @@ def _run_without_results(content: dict[str, Any], path: Path) -> Run:
         extra_criteria={name: ExtraCriterion(**each) for name, each in extra_criteria.items()},
         generator=content.get("generator"),
         store=_absolute(content.get("store"), folder),
-        input_findings=read_input_findings(content.get("input_findings", [])),
-        input_notices=list(content.get("input_notices", [])),
+        input_findings=[*upgraded, *read_input_findings(content.get("input_findings", []))],
+        input_notices=notices,
         usage=_usage(usage),
         latest_usage=_usage(usage.get("latest", {})),
         gate=content.get("gate"),

@@ -188,6 +188,8 @@ class ItemRecord(TypedDict, total=False):
     error: str | None
     cut_off: bool
     """The error is a stop, or came after some vote, so its metrics have no rate yet."""
+    judge_failed: bool
+    """The error is the judge's. Many of these leave a metric with no rate."""
     pending: bool
     warning: str | None
     model_versions: list[str]

@@ -1,5 +1,6 @@
 """The rows of the table of answers: one question about one video, with its answer or the reason for none."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,9 @@ AWAITED: tuple[Reason, ...] = ("cut_off", "stale", "pending")
 """Leaving these out would bias a rate: a good video settles in fewer votes than a bad one."""
 _PRECEDENCE: tuple[Reason, ...] = ("missing", "not_selected", "abstained", *AWAITED, "error")
 """Among a metric's questions, a reason that finishing the run would not remove comes first."""
+# A few videos that a judge always blocks must not cost a run its rate. Many leave no fair sample.
+_MOST_FAILURES_LEFT_OUT = 2
+_LARGEST_SHARE_LEFT_OUT = 0.1
 
 
 class Row(NamedTuple):
@@ -38,10 +42,20 @@ class Row(NamedTuple):
     """The run's sample has the task, or the run has no sample."""
     judging: Judging | None
     result: Result | None
+    must_retry: bool = False
+    """The judge failed on it, and on too many others for a rate to leave them out."""
 
     @property
     def scene(self) -> str:
         return self.task.scene
+
+    @property
+    def awaited(self) -> bool:
+        return self.reason in AWAITED or self.must_retry
+
+    @property
+    def judge_failed(self) -> bool:
+        return self.reason == "error" and self.result is not None and self.result.judge_failed
 
     @property
     def verdict(self) -> bool | None:
@@ -92,6 +106,19 @@ def reason_for(task: TaskEntry, question: Question, judging: Judging | None) -> 
     return "not_selected" if result.error is None else "error"
 
 
+def with_retries_marked(rows: list[Row]) -> list[Row]:
+    """`rows` are those of one question in one run. A sample is counted apart from the other tasks."""
+    failed = Counter(row.sampled for row in rows if row.judge_failed)
+    if not failed:
+        return rows
+    answered = Counter(row.sampled for row in rows if row.from_judge)
+    too_many = {
+        part: count > max(_MOST_FAILURES_LEFT_OUT, _LARGEST_SHARE_LEFT_OUT * (count + answered[part]))
+        for part, count in failed.items()
+    }
+    return [row._replace(must_retry=too_many[row.sampled]) if row.judge_failed else row for row in rows]
+
+
 class Outcome(NamedTuple):
     """One video under one metric. It has either `value` or `reason`."""
 
@@ -103,6 +130,8 @@ class Outcome(NamedTuple):
 
     @property
     def awaited(self) -> bool:
+        if self.reason == "error":
+            return any(row.must_retry for row in self.rows)
         return self.reason in AWAITED
 
 

@@ -8,7 +8,6 @@ from typing import Literal
 from stevo_plugin.runs.failure_modes import MODE_TITLES, UNCLEAR
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary_format import ModeRanking
-from stevo_plugin.scoring.answers import AWAITED
 from stevo_plugin.scoring.coverage import sampled_tasks
 from stevo_plugin.scoring.differences import Mismatch, Unpairable, judging_differences, unpairable
 from stevo_plugin.scoring.failure_modes import criterion_rows, failed_videos, failure_modes, ranking
@@ -76,7 +75,7 @@ def compare_modes(runs: Sequence[Run], baselines: Sequence[Run], criterion: str)
         return ModeComparison(0, findings=[ModesNotCompared(why)])
     wanted = {task.id for task in sampled_tasks(runs[0])}
     rows = [row for row in criterion_rows([*runs, *baselines], criterion) if row.task.id in wanted]
-    if any(row.reason in AWAITED for row in rows):
+    if any(row.awaited for row in rows):
         return ModeComparison(0, findings=[ModesNotCompared("unfinished")])
     verdicts = Counter(row.task.id for row in rows if row.from_judge)
     shared = {task_id for task_id, count in verdicts.items() if count == len(runs) + len(baselines)}

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Literal
 
 from stevo_plugin.runs.summary_format import FigureRecord
-from stevo_plugin.scoring.answers import AWAITED, Outcome, Reason
+from stevo_plugin.scoring.answers import Outcome, Reason
 from stevo_plugin.scoring.intervals import pooled_rate
 
 
@@ -36,11 +36,8 @@ class Unfinished(_Counts):
 
     low: float
     high: float
+    awaited: int
     standing: Literal["unfinished"] = "unfinished"
-
-    @property
-    def awaited(self) -> int:
-        return sum(self.lacking.get(reason, 0) for reason in AWAITED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,9 +81,9 @@ def figure_of(tasks: Sequence[TaskOutcomes], *, answers: int = 1, has_evidence: 
     lacking = dict(Counter(each.reason for _, seeds in tasks for each in seeds if each.reason))
     pooled = pooled_rate(values, answers=answers)
     passed, judged = pooled.passed, pooled.judged
-    if any(reason in lacking for reason in AWAITED):
+    if awaited := sum(each.awaited for _, seeds in tasks for each in seeds):
         low, high = _ending(tasks, fill=0), _ending(tasks, fill=1)
-        return Unfinished(passed=passed, judged=judged, lacking=lacking, low=low, high=high)
+        return Unfinished(passed=passed, judged=judged, lacking=lacking, low=low, high=high, awaited=awaited)
     if pooled.rate is None or pooled.ci95 is None or not has_evidence:
         return Unmeasured(passed=passed, judged=judged, lacking=lacking)
     low, high = pooled.ci95

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import CATEGORY_ORDER, OCCLUSION_ORDER, Run, TaskEntry
-from stevo_plugin.scoring.answers import Outcome, Row, outcome_of, reason_for
+from stevo_plugin.scoring.answers import Outcome, Row, outcome_of, reason_for, with_retries_marked
 from stevo_plugin.scoring.figures import Figure, Figures, TaskOutcomes, Unfinished, figure_of
 
 
@@ -23,7 +23,8 @@ class SeedAnswers:
     def rows(self, question: str) -> dict[str, Row]:
         """By task id, for every task of the run, scored or not."""
         if question not in self._rows:
-            self._rows[question] = {row.task.id: row for row in self._read_rows(question)}
+            rows = with_retries_marked(list(self._read_rows(question)))
+            self._rows[question] = {row.task.id: row for row in rows}
         return self._rows[question]
 
     def outcomes(self, metric: str) -> dict[str, Outcome]:
@@ -44,6 +45,10 @@ class SeedAnswers:
     def was_answered(self, question: str) -> bool:
         """Whether a judge answered it, for any task."""
         return any(row.from_judge for row in self.rows(question).values())
+
+    def is_awaited(self, question: str) -> bool:
+        """Whether answers to it are still to come. Those that came first are then no fair sample."""
+        return any(row.awaited and row.scored and row.sampled for row in self.rows(question).values())
 
     def _read_rows(self, name: str) -> Iterator[Row]:
         run = self.run
@@ -189,5 +194,5 @@ def _meeting(outcomes: Sequence[Outcome], conditions: Sequence[Outcome]) -> list
             kept.append(outcome)
         elif condition.awaited or condition.reason == "error":
             may_count = outcome.value is not None or outcome.reason == "error"
-            kept.append(Outcome(None, condition.reason, ()) if may_count else outcome)
+            kept.append(condition if may_count else outcome)
     return kept

@@ -124,6 +124,11 @@ def test_a_merge_keeps_what_a_shard_left_unfinished(stevo, tmp_path):
     [
         lambda summary: [task.update(coherence=True) for task in summary["tasks"]],
         lambda summary: summary["tasks"][-1].pop("coherence"),
+        lambda summary: [task.update(coherence=not task["coherence"]) for task in summary["tasks"]],
+        lambda summary: [
+            summary["metrics"]["coherence"].update(passed=20, rate=1.0),
+            *(task.update(coherence=True) for task in summary["tasks"]),
+        ],
         lambda summary: summary["metrics"]["coherence"].update(passed=20, rate=1.0),
         lambda summary: summary["metrics"]["coherence"].update(rate=1.0),
     ],
@@ -164,3 +169,14 @@ def test_a_metric_that_is_defined_once_appears_in_every_output(stevo, tmp_path, 
     assert [stevo("summarize", folder, f"--min=flawless={floor}")[0] for floor in (0.3, 0.4)] == [0, 1]
     assert stevo("report", folder)[0] == 0
     assert "Flawless" in (folder / "report.html").read_text()
+
+
+def test_an_older_summarys_note_on_names_is_no_warning(stevo, tmp_path):
+    run = half_coherent("model")
+    run.input_notices = [
+        "The folder has no map, so videos were matched to tasks by name: 20 found.",
+        "Other.",
+    ]
+    folder = save(run, tmp_path)
+    gate = json.loads(stevo("summarize", folder, "--min=coherence=0.4", "--format=json")[1])["gate"]
+    assert [each for each in gate["warnings"] if "by name" in each or "Other." in each] == ["Other."]

@@ -106,3 +106,24 @@ def test_each_range_holds_the_final_rate(trial):
             assert isinstance(figure, Unfinished)
             if isinstance(finals[metric], Final):
                 assert figure.low - 1e-9 <= finals[metric].rate <= figure.high + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("videos", "blocked", "standing"),
+    [(10, 2, "final"), (10, 3, "unfinished"), (60, 6, "final"), (60, 7, "unfinished")],
+)
+def test_a_judge_that_fails_on_many_videos_leaves_no_rate(videos, blocked, standing, tmp_path):
+    ids = task_ids(videos // 2)
+    run = leave_open(simulated_run("model", ids), "coherence", ids[:blocked], "blocked")
+    table = AnswerTable([load_run(save(run, tmp_path))])
+    for metric in ("coherence", "task_success", "mean_pass_rate"):
+        assert (table.figure(metric).standing, table.figure(metric).lacking) == (standing, {"error": blocked})
+    assert table.figure("state_progress", given="coherence").standing == standing
+    assert table.figure("state_progress").rate == 1
+
+
+def test_many_broken_videos_are_left_out_like_missing_ones():
+    assert (
+        AnswerTable([leave_open(half_coherent(), "coherence", IDS[6:], "error")]).figure("coherence").rate
+        == 5 / 6
+    )

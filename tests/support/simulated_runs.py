@@ -84,6 +84,8 @@ def answer(run, question, ids, good):
         result.verdicts[question] = None if good is None else run.questions[question].good == bool(good)
         if good == "by rule":
             result.tallies[question] = Tally(0, 0, 0)
+        elif good is not None:
+            result.tallies[question] = Tally(2 * result.verdicts[question], 2, 3)
     return run
 
 
@@ -134,6 +136,8 @@ def leave_open(run, criterion, ids, reason):
             judging.results[task_id] = replace(blank, pending=True)
         elif reason in ("error", "stopped"):
             judging.results[task_id] = replace(blank, error="It failed.", cut_off=reason == "stopped")
+        elif reason == "blocked":
+            judging.results[task_id] = replace(blank, error="The judge blocked it.", judge_failed=True)
     return run
 
 
