@@ -26,6 +26,7 @@ def mark_stale(run: Run, offered: Path | None = None) -> None:
             if result.has_votes and set(overwrites_of(run, judging, task_id, log)) - set(result.overwrites):
                 judging.results[task_id] = replace(result.with_error(_OVERWRITTEN), cut_off=True)
                 judging.unfinished[task_id] = "stale"
+                run.gate = None  # it was decided on those votes
 
 
 def mark_stale_together(runs: Sequence[Run]) -> None:

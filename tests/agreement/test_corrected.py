@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.corrected_interval import simulate
 from stevo_plugin.agreement.figures import run_agreement
-from stevo_plugin.agreement.findings import SkippedInQueue
+from stevo_plugin.agreement.findings import NotYetCompared, SkippedInQueue
 from stevo_plugin.agreement.measures import corrected_rate
 from stevo_plugin.scoring.intervals import wilson
 from tests.support.simulated_runs import leave_open, simulated_run, task_ids
@@ -95,6 +95,13 @@ def test_an_unfinished_rate_is_not_corrected(run):
     figures = run_agreement(run)
     assert "state_progress" not in figures["corrected"]
     assert "not_yet_corrected" in [finding.kind for finding in figures["findings"]]
+
+
+def test_an_unfinished_judge_is_not_set_against_people(run):
+    assert [row["field"] for row in run_agreement(run)["judge_vs_people"]].count("state_evol") == 1
+    figures = run_agreement(leave_open(run, "state", IDS[:2], "stopped"))
+    assert "state_evol" not in [row["field"] for row in figures["judge_vs_people"]]
+    assert NotYetCompared("run", ["state_evol"]) in figures["findings"]
 
 
 def test_a_tie_counts_half(run):

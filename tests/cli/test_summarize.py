@@ -17,6 +17,7 @@ from tests.support.reference_runs import write_reference_run
 from tests.support.samples import write_outputs, write_task
 from tests.support.simulated_runs import (
     add_criterion,
+    answer,
     judge_settings,
     save,
     simulated_run,
@@ -51,8 +52,7 @@ def test_visible_tasks_get_a_table_only_beside_hidden_ones(stevo, saved, variant
 def test_scores_are_split_by_category_occlusion_variant_and_control(stevo, tmp_path):
     ids = task_ids(4, ("00", "cardboard", "lightoff"))
     run = simulated_run("m", ids, failing=[t for t in ids if t.endswith("lightoff")])
-    for task_id in ids[:3]:
-        run.active["control"].results[task_id].verdicts["occlusion_done"] = False
+    answer(run, "occlusion_done", ids[:3], False)
     folder = save(run, tmp_path)
     content = json.loads(stevo("summarize", folder, "--format=json")[1])
 

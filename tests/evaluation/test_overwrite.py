@@ -1,5 +1,6 @@
 """An overwrite is a transaction: once it starts, no older vote counts, and any command can finish it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.voting.overwrite import Overwrite
 from stevo_plugin.voting.store import VoteStore
+from stevo_plugin.web.report.companions import gather_runs
 from tests.support.workspace import ScriptedJudge
 
 ARTIFACT = {"criteria": "artifact", "concurrency": 1}
@@ -193,6 +195,13 @@ def test_another_folder_of_the_same_videos_goes_stale_and_is_mended_for_nothing(
     assert standing(judged.run_folder) == ("final", {})
 
 
+def test_a_report_does_not_show_a_pass_on_votes_that_another_folder_has_overwritten(judged):
+    judged.evaluate(**ARTIFACT, **GATE)
+    assert gather_runs([judged.run_folder], [], [], None).gate.status == "passed"
+    judged.evaluate(run_name="second", overwrite=True, **ARTIFACT)
+    assert gather_runs([judged.run_folder], [], [], None).gate is None
+
+
 def test_a_summary_that_was_copied_away_goes_stale_only_where_its_store_is_at_hand(judged, monkeypatch):
     baseline = judged.path / "baselines/release.json"
     baseline.parent.mkdir()
@@ -210,6 +219,11 @@ def test_the_candidates_store_is_at_hand_for_its_baseline(workspace, stevo):
     assert again.exit_code == 10
     code, _, error = stevo("summarize", "runs/next", "--baseline=release.json")
     assert (code, "baseline has no verdict" in error) == (4, True)
+    board = json.loads(stevo("compare", "runs/next", "release.json", "--format=json")[1])
+    figures = [model["metrics"]["physical_plausibility"] for model in board["models"]]
+    assert ([each["lacking"] for each in figures], board["differences"]) == ([{}, {"stale": 3}], [])
+    [baseline] = gather_runs([Path("runs/next")], [Path("release.json")], [], None).baselines
+    assert AnswerTable([baseline]).figure("physical_plausibility").lacking == {"stale": 3}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import pytest
 
+from stevo_plugin.api import SetupError
+from stevo_plugin.digests import file_sha256
 from stevo_plugin.judges import FatalError, JudgeError
 from tests.support.project import TASKS
 from tests.support.samples import write_outputs
@@ -38,3 +40,23 @@ def test_an_error_leaves_a_rate_only_if_it_came_before_any_vote(workspace, votes
     )
     found = workspace.evaluate(criteria="coherence").scalars()
     assert {name: rate for name, rate in found.items() if name.endswith("coherence")} == scalars
+
+
+def test_a_judge_that_blocks_many_videos_gives_none_and_their_gaps_stay_in_a_gate(workspace):
+    workspace.use_tasks({"pot_curtain": {}})
+    answer, allowed = workspace.judge.respond, file_sha256(workspace.outputs / "pot_curtain.mp4")
+    workspace.judge.respond = lambda asked: (
+        JudgeError("Blocked.")
+        if asked.question == "occlusion_done" and asked.media_sha256 != allowed
+        else answer(asked)
+    )
+    result = workspace.evaluate()
+    assert result.summary["metrics"]["observation_control"]["range"] == [0.25, 1]
+    assert ("stevo/observation_control" in result.scalars(), result.scalars()["stevo/coherence"]) == (
+        False,
+        1,
+    )
+
+    write_outputs(workspace.path / "outputs/next", [*TASKS, "pot_curtain"], map_name="next.json", seed=1)
+    with pytest.raises(SetupError, match="observation_control"):
+        workspace.evaluate("outputs/next", baseline=result.run_dir)

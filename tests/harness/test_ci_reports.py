@@ -1,10 +1,14 @@
 """The gate and the figures in the JUnit and JSON reports."""
 
+import csv
 import json
 from xml.etree import ElementTree
 
 import pytest
 
+from stevo_plugin.api import evaluate
+from stevo_plugin.criteria.criterion import Metric
+from stevo_plugin.criteria.protocols import PROTOCOLS, QUESTIONS
 from tests.support.judge_server import Fault
 from tests.support.project import TASKS
 from tests.support.samples import write_outputs
@@ -83,3 +87,15 @@ def test_seeds_are_pooled(project):
     properties, pooled = suite_properties(project), json_report(project)["stevo"]["pooled_metrics"]
     assert float(properties["stevo.coherence"]) == pooled["coherence"]["rate"] == pytest.approx(5 / 6)
     assert properties["stevo.second.coherence"] == "1.0"
+
+
+def test_a_metric_that_is_defined_once_reaches_junit_scalars_and_the_curve(project, stevo, monkeypatch):
+    metric = Metric("steady", "Steady", "Coherent.", "Steady", (QUESTIONS["coherence"],))
+    monkeypatch.setitem(PROTOCOLS["paper"].metrics, "steady", metric)
+    outputs = project.outputs.rename(project.outputs.with_name("step1"))
+    project.judge(*REPORTS, outputs=outputs)
+    assert float(suite_properties(project)["stevo.steady"]) == 1
+    assert evaluate(outputs, criteria="coherence").scalars()["stevo/steady"] == 1
+    assert stevo("track", outputs, "--name=curve", "--criteria=coherence", "--settle=0.001")[0] == 0
+    with (project.path / "runs/curve/trend.csv").open() as file:
+        assert [float(row["rate"]) for row in csv.DictReader(file) if row["metric"] == "steady"] == [1]

@@ -7,7 +7,8 @@ from stevo_plugin.probes.grading import Mark, by_fault, grade, marks_of
 from stevo_plugin.probes.judge_setups import judge_setups
 from stevo_plugin.probes.probe_set import Probe
 from stevo_plugin.runs.result import Result
-from stevo_plugin.runs.run import Judging, Run
+from stevo_plugin.runs.run import Judging, Run, TaskEntry
+from tests.support.simulated_runs import leave_open, simulated_run
 
 
 def probe(name="p", *, scene="s", fault="faithful", **answers):
@@ -36,11 +37,22 @@ def test_abstentions_errors_and_unjudged_probes_are_no_answers():
         "abstained": Result(CRITERIA["state"], {"state_evol": None}),
         "failed": Result(CRITERIA["state"], error="The reply was blocked."),
     }
-    run = Run(Path(), "run", judgings=[Judging("state", "judge", results=results)])
+    tasks = {name: TaskEntry(name) for name in (*results, "not_judged")}
+    run = Run(Path(), "run", tasks=tasks, judgings=[Judging("state", "judge", results=results)])
     probes = [probe(name, state_evol=False) for name in (*results, "not_judged")]
     graded = grade(marks_of(run, [*probes, probe("unknown")], ["state_evol"]))
     assert (counts(graded["accuracy"]), graded["abstentions"], graded["errors"]) == ((1, 1), 1, 2)
     assert graded["specificity"] == {"rate": None, "right": 0, "answered": 0, "ci95": None}
+
+
+@pytest.mark.parametrize("reason", ["stopped", "cut_off", "pending"])
+def test_a_calibration_that_was_stopped_has_counts_and_no_rate(reason):
+    """The faults that the judge missed have finished, and the one that it is catching has not."""
+    run = leave_open(simulated_run("run", ["sound", "missed", "caught"]), "coherence", ["caught"], reason)
+    probes = [probe(name, coherence=name == "sound") for name in run.tasks]
+    graded = grade(marks_of(run, probes, ["coherence"]))
+    assert graded["sensitivity"] == {"rate": None, "right": 0, "answered": 1, "ci95": None}
+    assert (graded["accuracy"]["rate"], graded["specificity"]["rate"]) == (None, 1)
 
 
 def test_more_probes_of_the_same_scenes_do_not_narrow_the_interval():
