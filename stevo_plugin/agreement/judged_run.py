@@ -9,10 +9,11 @@ from typing import Any
 from stevo_plugin.agreement.raters import judge_name
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.text import short_path
 
 _SETTINGS = ("fps", "frames", "resolution", "thinking")
-_INDIVISIBLE = {"imported", "several_judges", "all_stored", "no_verdicts"}
+_INDIVISIBLE = {"imported", "several_judges", "all_stored", "no_verdicts", "unfinished"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ def cost_of(side: JudgedRun) -> dict[str, Any]:
     caveats = _cost_caveats(side)
     if not videos:
         caveats.append("no_verdicts")
+    elif not AnswerTable([side.run], sample_only=True).finished:
+        caveats.append("unfinished")
     cost: dict[str, Any] = {"usd": usage.cost_usd, "calls": usage.calls}
     if "imported" in caveats and not usage.calls:
         cost = {"usd": None, "calls": None}

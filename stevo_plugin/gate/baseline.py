@@ -93,6 +93,8 @@ class BaselineCheck:
             not_gated(target, test.paired),
             status=status,
             finding=finding,
+            gaps=len(measure.gaps(measure.candidate)),
+            baseline_gaps=len(measure.gaps(measure.baseline)),
             p_value=test.paired.p_drop,
             p_adjusted=test.p_adjusted,
             margin=self.rules.margin(target),

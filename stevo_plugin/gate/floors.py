@@ -29,6 +29,7 @@ def check_floor(target: Target, measure: Measure, minimum: float, *, incomplete:
         category=target.category,
         status=status,
         finding=finding,
+        gaps=len(measure.gaps(measure.candidate)),
         minimum=minimum,
         rate=rate,
         ci95=interval,

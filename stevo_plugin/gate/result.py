@@ -22,6 +22,8 @@ class _Check:
     category: str | None
     finding: CheckFinding | None = None
     """Why it did not pass, or what to know although it did."""
+    gaps: int = 0
+    """The candidate's tasks without a verdict. With any, its rate is the lowest that it can be."""
     tasks: int
     seed_rates: list[float] = field(default_factory=list)
     """One for each of `candidates`. Empty where the metric is not gated."""
@@ -67,6 +69,8 @@ class Comparison(_Check):
     flipped_up: list[str]
     baseline_seed_rates: list[float] = field(default_factory=list)
     """One for each of `baselines`. Empty where the metric is not gated."""
+    baseline_gaps: int = 0
+    """The baseline's tasks without a verdict. With any, its rate is the highest that it can be."""
 
 
 @dataclass(frozen=True)

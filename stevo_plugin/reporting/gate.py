@@ -171,20 +171,29 @@ def _reason(check: Floor | Comparison) -> str | None:
 
 def _floor_row(floor: Floor) -> list[str]:
     rate = percent_with_interval(floor.rate, floor.ci95)
-    if floor.status == "incomplete":
+    if floor.gaps or floor.status == "incomplete":
         rate = f"at least {percent(floor.rate)}"
     return [str(floor.target), rate, f"{100 * floor.minimum:g}", str(floor.tasks), floor.status]
 
 
 def _comparison_row(each: Comparison) -> list[str]:
     name, margin = str(each.target), "" if each.margin is None else f"{100 * each.margin:g}"
-    if each.status == "incomplete":  # its figures are the worst case, and no result
-        return [name, percent(each.baseline_rate), "n/a", "", margin, "", each.status]
+    baseline, candidate = percent(each.baseline_rate), percent(each.candidate_rate)
+    change = points_with_interval(each.difference, each.ci95)
+    # With a gap the figures are the worst case, and no result.
+    if each.baseline_gaps:
+        baseline = f"at most {baseline}"
+    if each.gaps:
+        candidate = f"at least {candidate}"
+    if each.gaps or each.baseline_gaps:
+        change = f"at worst {change}"
+    if each.status == "incomplete":
+        return [name, baseline, "n/a", "", margin, "", each.status]
     return [
         name,
-        percent(each.baseline_rate),
-        percent(each.candidate_rate),
-        points_with_interval(each.difference, each.ci95),
+        baseline,
+        candidate,
+        change,
         margin,
         "" if each.p_adjusted is None else p_text(each.p_adjusted),
         each.status,

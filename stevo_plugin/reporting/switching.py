@@ -34,6 +34,7 @@ _COST_CAVEATS = {
     "several_commands": "this is the folder's total over several commands, with any verdicts since replaced",
     "all_stored": "stored votes made it free, which says nothing of its price",
     "partly_stored": "stored votes made part of it free, so its price is higher",
+    "unfinished": "its judging is unfinished, so the price of a video is not known yet",
     "no_verdicts": "it has no verdict to divide the cost by",
 }
 _NO_VERDICT = {

@@ -94,7 +94,7 @@ def test_an_unfinished_judge_has_no_bias_and_gets_no_answer(reason):
     leave_open(cheap, "state", IDS[-3:], reason)
     figures = compared(judged("dear"), cheap)
     assert (figures["answer"], figures["bias"], figures["no_verdict"][1][reason]) == ("unknown", [], 3)
-    assert figures["agreement"] == []
+    assert (figures["agreement"], figures["judges"][1]["cost"]["usd_per_video"]) == ([], None)
 
 
 def test_answers_by_rule_alone_give_a_judge_no_rate():

@@ -180,3 +180,18 @@ def test_an_older_summarys_note_on_names_is_no_warning(stevo, tmp_path):
     folder = save(run, tmp_path)
     gate = json.loads(stevo("summarize", folder, "--min=coherence=0.4", "--format=json")[1])["gate"]
     assert [each for each in gate["warnings"] if "by name" in each or "Other." in each] == ["Other."]
+
+
+def test_a_gate_that_tolerates_gaps_shows_its_rates_as_bounds(stevo, tmp_path):
+    candidate = leave_open(simulated_run("new", IDS), "coherence", IDS[:1], "stopped")
+    baseline = leave_open(simulated_run("old", IDS), "coherence", IDS[1:2], "stopped")
+    options = (
+        "--min=coherence=0.5",
+        "--margin=coherence=0.6",
+        "--gate-metrics=coherence",
+        "--allow-missing=1",
+    )
+    code, text, _ = stevo(
+        "summarize", save(candidate, tmp_path), "--baseline", save(baseline, tmp_path), *options
+    )
+    assert (code, text.count("at least 95.0"), text.count("at most 100.0")) == (0, 2, 1)

@@ -11,12 +11,11 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import RANDOM, Label, read_labels
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run
-from stevo_plugin.voting.ensemble import Tally
 from stevo_plugin.web.report.build import build_report
 from stevo_plugin.web.report.cards import _vote_row
 from tests.support.judge_server import Fault
 from tests.support.samples import write_video
-from tests.support.simulated_runs import judge_settings, save, simulated_run, task_ids
+from tests.support.simulated_runs import answer, judge_settings, save, simulated_run, task_ids
 from tests.web.report.reading import tags_of, text_of, videos_of
 from tests.web.report.runs import cast, save_with_reports
 from tests.web.review.support import label_file
@@ -169,9 +168,8 @@ def test_a_listed_vote_without_an_answer_is_no_pass():
 def test_action_control_says_how_many_passes_needed_no_trigger(tmp_path):
     ids = task_ids(2)
     run = simulated_run("model", ids)
-    control = run.active["control"].results
-    control[ids[0]].tallies["trigger_applied"] = Tally(0, 0, 0)
-    control[ids[1]].verdicts["trigger_applied"] = False
+    answer(run, "trigger_applied", ids[:1], "by rule")
+    answer(run, "trigger_applied", ids[1:2], False)
     scores = text_of(build_report(save(run, tmp_path)), "scores")
     assert (
         "includes 1 task with nothing requested, and so nothing to fail. Of the other 3, 2 passed." in scores

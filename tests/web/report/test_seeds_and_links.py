@@ -106,8 +106,8 @@ def test_on_a_phone_the_failed_metric_comes_first_and_leads_to_its_flipped_tasks
 
 @pytest.fixture
 def with_twins(tmp_path):
-    run = simulated_run("new", ["ice_cardboard", "ice_curtain", "ice_lightoff"], failing=["ice_curtain"])
-    run.active["state"].results["ice_lightoff"].verdicts["state_evol"] = False
+    ids = ["ice_cardboard", "ice_curtain", "ice_lightoff"]
+    run = simulated_run("new", ids, failing=ids[1:])
     show(run, "ice_curtain", write_video(tmp_path / "hidden.mp4", seed=1))
     twins = simulated_run("twins", ["ice_00"])
     twins.tasks["ice_00"].derived = True
