@@ -181,10 +181,11 @@ def _estimate(
 def _session(
     args: argparse.Namespace, setup: JudgeSetup, probe_set: ProbeSet, criteria: Sequence[str], **more: object
 ) -> Ending:
+    runs = f"runs-{args.protocol}-reference" if args.reference else f"runs-{args.protocol}"
     options = {
         "outputs": probe_set.outputs,
         "tasks": probe_set.tasks,
-        "run-dir": probe_set.folder / f"runs-{args.protocol}",
+        "run-dir": probe_set.folder / runs,
         "run-name": setup.run_name,
         "cache-dir": args.dir / STORE,
         "camera": "off",

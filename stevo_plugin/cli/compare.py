@@ -41,7 +41,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("table", "markdown", "csv", "json", "latex"), default="table")
     parser.add_argument("--judge", metavar="SLUG", help="which judge, where folders hold several")
     published = parser.add_mutually_exclusive_group().add_argument
-    published("--published", action="store_true", help="put the published figures in LaTeX too")
+    published(
+        "--published",
+        action="store_true",
+        help="give the published figures in LaTeX too, and beside other tasks",
+    )
     published("--no-published", action="store_true", help="leave out the published figures")
     parser.add_argument(
         "--allow-protocol-change", action="store_true", help="rank runs together although protocols differ"
@@ -51,12 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     board = _board(args)
     of_benchmark = are_of_released_tasks([run for seeds in board.whole_runs.values() for run in seeds])
-    published, by_category = of_benchmark and not args.no_published, args.by == "category"
-    if args.published and not of_benchmark:
-        raise SetupError(
-            "The published figures are of the benchmark's released set of tasks, and not all of these runs "
-            "are. Leave out --published, or the runs of other tasks."
-        )
+    published = args.published or (of_benchmark and not args.no_published)
+    by_category = args.by == "category"
     if args.published and (by_category or board.category):
         raise SetupError("No figures by category are published. Leave out --published, or the category.")
     if args.format == "json":

@@ -77,9 +77,9 @@ def published_latex(board: Leaderboard) -> str:
             parts[f"{kind} models set apart: not comparable with the rows above"] = [
                 line for model in models for line in _latex_lines(model, "", "")
             ]
-    subject = "STEVO-Bench results, in %"
+    subject = "Published STEVO-Bench results, in %"
     if ranking.judged_here:
-        subject += f", ranked by {_HEADINGS[ranking.metric].lower()}"
+        subject = f"STEVO-Bench results, in %, ranked by {_HEADINGS[ranking.metric].lower()}"
     caption = " ".join([f"{subject}. Rows judged here have 95% intervals.", *_notes(board, ranking)])
     return latex_document(board, latex_table(caption, list(_HEADINGS.values()), parts))
 

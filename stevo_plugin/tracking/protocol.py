@@ -32,6 +32,7 @@ class CurveJudges:
         self.ensembles = new_ensembles(settings)
         self.judges = list({j.name: j for each in self.ensembles.values() for j in each.judges}.values())
         self.screening = self.judges[0].screening
+        self._by_authors = settings.reference is not None
         metrics = _answered_metrics(settings, self.ensembles)
         names = [metric.name for metric in metrics]
         if lead_metric is not None and lead_metric not in names:
@@ -55,6 +56,13 @@ class CurveJudges:
                 raise SetupError(
                     f"The curve in {run.folder.parent} is judged by {judging.slug}, not {slug}. Give the "
                     "same --judge as before, or choose another --name."
+                )
+            has_prompts = judging.settings is not None and judging.criterion not in run.extra_criteria
+            if has_prompts and judging.by_authors != self._by_authors:
+                held = "with" if judging.by_authors else "without"
+                raise SetupError(
+                    f"The curve in {run.folder.parent} is judged {held} --reference. Do the same again, or "
+                    "choose another --name."
                 )
 
 

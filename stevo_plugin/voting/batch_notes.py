@@ -88,7 +88,8 @@ class Sender:
 
 
 def ballots_note(ballots: Iterable[Ballot], runs: Mapping[str, str]) -> dict[str, Any]:
-    texts, stems = {}, {}
+    texts: dict[str, list[Any]] = {}
+    stems: dict[str, dict[str, Any]] = {}
     for ballot in ballots:
         request, media = ballot.request, ballot.request.media
         text = [request.prompt, ballot.question.schema["properties"]]

@@ -7,6 +7,7 @@ from stevo_plugin.cli.main import main
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import StorageError
 from tests.probes.conftest import write_clip  # noqa: F401
+from tests.support.checkouts import question_in, reply_to, write_checkout
 from tests.support.judge_server import Fault, JudgeServer, good_verdict
 
 CAREFUL, LENIENT = "gemini-3.1-pro-preview", "gemini-3-flash-preview"
@@ -139,3 +140,15 @@ def test_wrong_use_is_found_before_any_judge_is_paid(server, monkeypatch, capsys
     assert calibrate(*BOTH[:2], *arguments) == 4
     assert cause in capsys.readouterr().err
     assert not Path("stevo-calibration").exists()
+
+
+def test_the_authors_prompts_are_calibrated_apart_from_our_rubrics(server, tmp_path):
+    write_checkout(tmp_path / "authors")
+    server.respond = lambda call: reply_to(call.prompt) if question_in(call.prompt) else good_verdict(call)
+    control = ("--judge", f"gemini:{CAREFUL}", "--criteria=control")
+    assert calibrate(*control, "--reference=authors", "--fps=1", "--fps=4") == 4
+    assert server.calls == []
+    assert calibrate(*control) == 0
+    ours = len(server.calls)
+    assert calibrate(*control, "--reference=authors") == 0
+    assert [question_in(call.prompt) for call in server.calls[ours:]] == ["occlusion_done"] * ours

@@ -38,7 +38,9 @@ def test_one_private_run_takes_the_published_rows_away(stevo, tmp_path):
     benchmark, private = save(benchmark_run(), tmp_path), save(private_run(), tmp_path)
     assert "STEVO-Bench results" in stevo("compare", benchmark, "--format=latex")[1]
     assert "Veo" not in stevo("compare", benchmark, private)[1]
-    assert stevo("compare", private, "--format=latex", "--published")[0] == ExitCode.USAGE
+    asked_for = stevo("compare", private, "--format=latex", "--published")[1]
+    assert "not the benchmark's released tasks" in asked_for
+    assert asked_for.index("GEN3C") < asked_for.index("set apart") < asked_for.index(r"\textbf")
 
 
 @pytest.mark.parametrize(("make", "title"), [(private_run, "Custom tasks"), (benchmark_run, "STEVO-Bench")])

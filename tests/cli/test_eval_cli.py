@@ -14,6 +14,7 @@ from eval import eval_cli
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.video.check import check_video
+from tests.support.checkouts import reply_to, write_checkout
 from tests.support.judge_server import Fault
 from tests.support.project import CALLS, TASKS
 from tests.support.reference_runs import SLUG, write_reference_run
@@ -226,3 +227,14 @@ def test_a_video_made_again_in_place_does_not_inherit_the_references_verdicts(pr
     assert evaluate("--state") == 4
     assert evaluate("--state", "--overwrite") == 0
     assert "artifact" not in project.entry("jug_lightoff")
+
+
+def test_both_commands_take_the_authors_checkout(project, evaluate):
+    write_checkout(project.path / "authors")
+    project.server.respond = lambda call: reply_to(call.prompt)
+    assert evaluate("--stevo-reference", "authors", "--r", "runs", "--st") == 0
+    assert project.summary()["prompts"]["source"] == "authors"
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    command = ["bash", str(CHECKOUT / "run_eval.sh"), "outputs/run", "--stevo-reference=outputs"]
+    refused = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (refused.returncode, "build_occlusion_judge_prompt" in refused.stderr) == (4, True)

@@ -158,3 +158,10 @@ def test_workers_and_shards_give_one_run(project, stevo):  # noqa: F811
     summary = project.summary("whole")
     assert (summary["complete"], summary["prompts"]["commit"]) == (True, commit)
     assert len(project.server.calls) == CALLS
+
+
+def test_check_estimates_under_the_authors_prompts_and_refuses_a_bad_checkout(workspace, checkout, stevo):
+    assert stevo("check", "outputs/run", "--reference=authors")[0] == ExitCode.OK
+    edit(checkout, "se_judge.py", "camera_controlled", "camera")
+    code, _, error = stevo("check", "outputs/run", "--reference=authors")
+    assert (code, "build_se_verify_prompt" in error) == (ExitCode.USAGE, True)
