@@ -1,4 +1,7 @@
-"""STEVO-Bench from Python: `generate` fills a folder with videos, and `evaluate` judges it as pytest does."""
+"""STEVO-Bench from Python: `generate` fills a folder with videos, and `evaluate` judges it as pytest does.
+
+A `Scorer` gives rewards to videos in memory.
+"""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -19,8 +22,23 @@ from stevo_plugin.spelling import AS_KEYWORDS
 
 if TYPE_CHECKING:
     from generation.stevo_generation.python_api import GenerationResult, VideoRequest, generate
+    from stevo_plugin.rewards.score import Score, ScoringStopped
+    from stevo_plugin.rewards.scorer import Scorer
+    from stevo_plugin.rewards.task import Task
 
-__all__ = ["Evaluation", "GenerationResult", "SetupError", "VideoRequest", "evaluate", "generate"]
+__all__ = [
+    "Evaluation",
+    "GenerationResult",
+    "Score",
+    "Scorer",
+    "ScoringStopped",
+    "SetupError",
+    "Task",
+    "VideoRequest",
+    "evaluate",
+    "generate",
+]
+_REWARD_MODULES = {"Score": "score", "ScoringStopped": "score", "Scorer": "scorer", "Task": "task"}
 
 
 def evaluate(
@@ -52,9 +70,11 @@ def evaluate(
 
 
 def __getattr__(name: str) -> Any:
-    """Generation is loaded when it is first asked for, since the video libraries are slow to import."""
+    """Generation and rewards are loaded on first use, since the video libraries are slow to import."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in _REWARD_MODULES:
+        return getattr(import_module(f"stevo_plugin.rewards.{_REWARD_MODULES[name]}"), name)
     package = "generation.stevo_generation"
     # Found by its path, because a trainer may have a `generation` module of its own.
     if spec := PathFinder.find_spec(package, [str(Path(__file__).parents[1] / "generation")]):

@@ -57,6 +57,9 @@ class DigestCache:
         known_stamp, digest = self._known.get(path, (None, None))
         return digest if known_stamp == stamp else None
 
+    def forget(self, path: Path) -> None:
+        self._known.pop(path, None)
+
     def digest(self, path: Path | None, *, most_bytes: float = math.inf) -> str | None:
         """None where there is no readable file, or a larger one."""
         stamp = file_stamp(path)

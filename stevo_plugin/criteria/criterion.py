@@ -80,6 +80,9 @@ class Question:
     def responses_key(self) -> str:
         return f"{self.report_prefix}responses"
 
+    def is_true_by_rule(self, facts: Facts) -> bool:
+        return self.request is not None and bool(facts[self.request].lower() == "none")
+
     def modes_in(self, answer: Mapping[str, Any]) -> list[str]:
         choices = [answer.get(key) for key, schema in self.schema["properties"].items() if "enum" in schema]
         return [mode for mode in self.modes if answer.get(mode) is True or mode in choices]

@@ -17,6 +17,7 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.user_files import read_text
 
 BUILT_IN = Path(__file__).with_name("rubrics")
+_MOST_RENDERED = 1024
 
 
 class _CompiledRubrics(jinja2.BytecodeCache):
@@ -82,6 +83,8 @@ class Rubrics:
                 ) from error
             if not prompt:
                 raise SetupError(f"The rubric {where} is empty. Fill it in or delete it.")
+            if len(self._rendered) >= _MOST_RENDERED:  # a training loop brings new tasks without end
+                self._rendered.clear()
             self._rendered[key] = prompt
         return self._rendered[key]
 

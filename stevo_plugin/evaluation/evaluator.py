@@ -1,7 +1,7 @@
 """A worker's judging: from its selected items to their results, out of the store or through a driver."""
 
 import queue
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -12,11 +12,12 @@ from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.errors import SetupError, StevoError, VideoError, failure_text
 from stevo_plugin.evaluation.item_results import result_of
 from stevo_plugin.evaluation.job import ItemKey, Job
+from stevo_plugin.evaluation.judge_checks import check_servers_are_used, judges_of, require_prices
 from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop, VotesLeft
 from stevo_plugin.evaluation.settings import check_asks_as_reference
 from stevo_plugin.interrupts import wait_interruptibly
 from stevo_plugin.judges.batches import OffersBatches, is_batched
-from stevo_plugin.judges.interface import Judge, Tokens
+from stevo_plugin.judges.interface import Judge
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.summary_format import EnsembleRecord, JudgeRecord
@@ -103,19 +104,17 @@ class Evaluator:
 
     def _check_judges(self) -> None:
         settings = self._job.settings
-        judges = list(
-            {id(judge): judge for each in self.ensembles.values() for judge in each.judges}.values()
-        )
-        _check_servers_are_used(judges, settings.judge_settings.servers)
+        judges = judges_of(self.ensembles)
+        check_servers_are_used(judges, settings.judge_settings.servers)
         setups = [] if settings.offline else [(judge, judge.missing_setup()) for judge in judges]
         self._context.rechecking = [judge for judge, missing in setups if settings.estimate or not missing]
         for judge, missing in setups:
             if not missing:
-                WeightsLog(settings.store).check_servers(judge)
+                WeightsLog(self._store).check_servers(judge)
         if settings.estimate:
             return
         if settings.budget is not None:
-            self._require_prices(judges)
+            require_prices(judges, self._prices)
         # A key is needed only if a vote is, so that a repeated run works without one.
         for judge, missing in setups:
             if missing and self._needs(judge):
@@ -255,14 +254,6 @@ class Evaluator:
             record["prompts"] = "authors"
         return record
 
-    def _require_prices(self, judges: list[Judge]) -> None:
-        for judge in judges:
-            if self._prices.cost(judge, Tokens(input=1)) is None:
-                raise SetupError(
-                    f"--stevo-budget cannot be kept, because the price of {judge.name} is not known. "
-                    "Give it with --stevo-prices=FILE."
-                )
-
     def _needs(self, judge: Judge) -> bool:
         for key, item in self._items.items():
             if judge in item.ensemble.judges and item.case.video:
@@ -287,15 +278,6 @@ class Evaluator:
             if not deliberation.needed():
                 self._stored[key] = deliberation
         return key in self._stored
-
-
-def _check_servers_are_used(judges: Sequence[Judge], servers: Sequence[str]) -> None:
-    paid = [judge for judge in judges if not judge.screening]
-    if servers and paid and not any(judge.provider == "openai" and judge.settings.servers for judge in paid):
-        raise SetupError(
-            f"--stevo-server does not reach {paid[0].name}. Name the model that the servers hold with "
-            "--stevo-judge=openai:MODEL, or make that judge with JudgeSettings(servers=...)."
-        )
 
 
 def _check_tiers(ensembles: Mapping[str, Ensemble], tier: str | None) -> bool:

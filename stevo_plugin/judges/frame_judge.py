@@ -7,12 +7,12 @@ import asyncio
 import math
 import re
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.judges.interface import (
     FatalError,
@@ -30,6 +30,9 @@ from stevo_plugin.judges.responses import numbers_in
 from stevo_plugin.judges.sampling import even_times, moved_frames
 from stevo_plugin.judges.service import Client, ServiceJudge, SharedWork
 from stevo_plugin.video.info import VideoInfo
+
+if TYPE_CHECKING:
+    from stevo_plugin.video.clip import MemoryClip
 
 _DEFAULT_FRAMES = 32
 # Where --stevo-fps stops unless --stevo-frames is given: Anthropic takes no more on some models.
@@ -80,6 +83,7 @@ class FrameJudge(ServiceJudge[Client]):
     reference_settings: Mapping[str, object] = {"frames": _DEFAULT_FRAMES, "resolution": _DEFAULT_RESOLUTION}
     reference_asks_first = False
     """Whether the reference puts its prompt before a video's frames."""
+    reads_memory = True
     caches_frames = False
     """Whether calls ask the service to cache the frames, for which it charges extra."""
 
@@ -154,6 +158,8 @@ class FrameJudge(ServiceJudge[Client]):
 
         if video.as_reference:
             return self._sample_as_reference(video, video.info.frames)
+        if video.clip:
+            return self._sample_clip(video.clip, self._times_of(video))
         # Aim a little after each frame's start, which some containers round to the millisecond.
         margin = video.info.last_time / video.info.frames / 4
         first, *later = self._times_of(video)
@@ -165,12 +171,20 @@ class FrameJudge(ServiceJudge[Client]):
                 if any(start <= time < end for time in times)
             ]
 
+    def _sample_clip(self, clip: "MemoryClip", times: Iterable[float]) -> list[_Frame]:
+        from stevo_plugin.video.frames import jpeg_bytes
+
+        pictures = clip.pictures_at(times, longest_side=self._longest_side)
+        return [_Frame(time, jpeg_bytes(picture)) for time, picture in pictures]
+
     def _sample_as_reference(self, video: Video, total: int) -> list[_Frame]:
         """Evenly by their place among the file's `total` frames, where a held frame counts once."""
         from stevo_plugin.video.frames import jpeg_bytes, showings, upright
 
         count = min(_DEFAULT_FRAMES, total)
         wanted = {index * total // count for index in range(count)}
+        if video.clip:
+            return self._sample_clip(video.clip, [number / video.clip.fps for number in wanted])
         frames, found = [], 0
         with unreadable():
             for frame, repeats in groupby(showings(video.path), key=itemgetter(2)):
@@ -259,9 +273,10 @@ class FrameJudge(ServiceJudge[Client]):
 
     async def release(self, video: Video) -> None:
         self._first_calls.get().pop(video.sha256, None)
-        for sampling in (None, self.sampling_for_hiding(video)):
-            await self._frames.drop(_frames_key(replace(video, sampling=sampling)))
-        await self._frames.drop(_frames_key(replace(video, as_reference=True)))
+        resampled = replace(video, sampling=self.sampling_for_hiding(video))
+        for key in map(_frames_key, (video, resampled, replace(video, as_reference=True))):
+            self._frames_sent.pop(key, None)
+            await self._frames.drop(key)
 
     async def close(self) -> None:
         self._first_calls.get().clear()

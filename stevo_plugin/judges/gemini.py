@@ -361,7 +361,10 @@ class VertexJudge(GeminiBase):
         if isinstance(request.media, Image):
             return await self.ask_about_image(request, request.media)
         staged = await self._staged(request.media)
-        return await self.ask_inline(request, staged.file, staged.file.mime_type)
+        try:
+            return await self.ask_inline(request, staged.file, staged.file.mime_type)
+        finally:
+            del staged  # or a failure's traceback would keep its folder
 
     async def release(self, video: Video) -> None:
         # Its folder goes with the last reference, so a call that is still being sent keeps its file.

@@ -4,13 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.errors import SetupError
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.video.measurement import Measurement
 
+if TYPE_CHECKING:
+    import PIL.Image
+
+    from stevo_plugin.video.clip import MemoryClip
+
+IN_MEMORY = Path("<memory>")
+"""The path of what is in no file. Only a judge that `reads_memory` is given such media."""
 RETRY_DOUBTFUL = "run the same command again, which asks again for the doubtful votes"
 # In seconds. A service has been seen to ask for a wait of 2**63.
 LONGEST_SUGGESTED_WAIT = 120.0
@@ -59,6 +66,12 @@ class Video:
     """None for the judge's usual frames. It is part of the key of each vote on the video."""
     as_reference: bool = False
     """It is to be shown as the reference shows it. See `Request.as_reference`."""
+    clip: "MemoryClip | None" = field(default=None, repr=False)
+    """Its frames, if it is in no file."""
+
+    @property
+    def source(self) -> "Path | MemoryClip":
+        return self.clip or self.path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +79,12 @@ class Image:
     path: Path
     sha256: str
     as_reference: bool = False
+    picture: "PIL.Image.Image | None" = field(default=None, repr=False, compare=False)
+    """Its pixels in RGB, if it was given as such."""
+
+    @property
+    def source(self) -> "Path | PIL.Image.Image":
+        return self.path if self.picture is None else self.picture
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +207,8 @@ class Judge(ABC):
     """Whether `media_tokens` is only a first guess, which the bills are to correct."""
     server_count = 1
     """How many servers the engine spreads the calls over."""
+    reads_memory = False
+    """Whether it reads the media's `source`, which need not be a file. Any other judge is given a file."""
     optional_settings: tuple[str, ...] = ()
     """Which of `frames` and `reply_limit` this judge honours. It refuses the others."""
     reference_settings: Mapping[str, object] = {}

@@ -58,8 +58,11 @@ def image_as_jpeg(image: Image, longest_side: int) -> bytes:
 
     from stevo_plugin.video.frames import jpeg_bytes
 
-    with unreadable(), PIL.Image.open(image.path) as opened:
-        picture = PIL.ImageOps.exif_transpose(opened).convert("RGB")
+    if image.picture is not None:
+        picture = image.picture.copy()
+    else:
+        with unreadable(), PIL.Image.open(image.path) as opened:
+            picture = PIL.ImageOps.exif_transpose(opened).convert("RGB")
     picture.thumbnail((longest_side, longest_side))
     return jpeg_bytes(picture)
 

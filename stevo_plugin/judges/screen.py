@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from stevo_plugin.benchmark.task import Hiding
@@ -41,6 +40,7 @@ class ScreenJudge(Judge):
 
     provider = "screen"
     screening = True
+    reads_memory = True
     max_output_tokens = 0
 
     def __init__(self, model: str = "pixels", settings: JudgeSettings | None = None) -> None:
@@ -81,14 +81,14 @@ class ScreenJudge(Judge):
         await self._analyses.drop_all()
 
     async def _signals(self, video: Video) -> Signals:
-        return await self._analyses.get(video.sha256, lambda: self._analyze(video.path))
+        return await self._analyses.get(video.sha256, lambda: self._analyze(video))
 
-    async def _analyze(self, path: Path) -> Signals:
+    async def _analyze(self, video: Video) -> Signals:
         from stevo_plugin.video.signals.analysis import analyze
 
         async with self._threads.get():
             try:
-                return await asyncio.to_thread(analyze, path)
+                return await asyncio.to_thread(analyze, video.source)
             except VideoError as error:
                 raise JudgeError(str(error)) from error
 

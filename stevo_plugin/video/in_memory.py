@@ -17,12 +17,17 @@ from stevo_plugin.errors import VideoError
 from stevo_plugin.text import one_line, some
 
 _FORMS = "Give a video's path, a list of PIL images, or an array of frames x height x width x 3."
+_PICTURE_FORMS = "Give an image's path, a PIL image, or an array of height x width x 3."
 # Where pipelines put their video: diffusers, FastVideo, SGLang, vLLM-Omni, Gradio's client and others.
 _VIDEO_FIELDS = ("frames", "video", "videos", "samples", "sample", "images", "video_path", "output_path")
 _MOST_WRAPPERS = 4
 _CHANNELS = (1, 3, 4)
 # A decoder's output strays a little past its range. Further out, the values are on another scale.
 _OVERSHOOT = 0.3
+
+
+class NotFinite(VideoError):
+    """The frames have the right form, and the model's numbers overflowed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +37,7 @@ class MemoryFrames:
     They share the caller's memory where they can, so they must be used before the caller changes it.
     """
 
-    _pictures: Sequence[NDArray[Any]]
+    _pictures: list[NDArray[Any]]
     lowest: float | None
     """The lowest value, if the pixels are floats."""
     signed: bool
@@ -72,6 +77,10 @@ class MemoryFrames:
         """For a model that another video has shown to be signed. Bytes stay as they are."""
         return replace(self, signed=self.lowest is not None)
 
+    def release(self) -> None:
+        """Let go of the pixels now. A traceback may hold this object until the next garbage collection."""
+        self._pictures.clear()
+
     def _as_bytes(self, picture: NDArray[Any]) -> NDArray[np.uint8]:
         scale, zero = (127.5, 127.5) if self.signed else (255.0, 0.0)
         levels: NDArray[np.float32] = np.multiply(picture, scale, dtype=np.float32)
@@ -92,6 +101,26 @@ def read_returned_video(returned: object) -> ReturnedVideo:
     pictures = _pictures_of(video)
     if len(pictures) == 1:
         raise VideoError("It returned one frame, and a video needs two or more.")
+    return _frames_of(pictures)
+
+
+def read_picture(given: object) -> Image.Image:
+    """A copy, in RGB, of one picture in any layout that a frame may have. Raises VideoError."""
+    if not _is_pixels(given):
+        raise VideoError(f"It is {_described(given)}. {_PICTURE_FORMS}")
+    pixels = _array(given)
+    if pixels.ndim == 4 and len(pixels) == 1:
+        pixels = pixels[0]
+    if pixels.ndim == 2:
+        pixels = pixels[..., np.newaxis]
+    if pixels.ndim == 3 and pixels.shape[2] not in _CHANNELS:
+        pixels = np.moveaxis(pixels, 0, 2)
+    if pixels.ndim != 3 or pixels.shape[2] not in _CHANNELS or not pixels.size:
+        raise VideoError(f"It has the shape {np.shape(_array(given))}. {_PICTURE_FORMS}")
+    return Image.fromarray(_frames_of([pixels])[0]).copy()
+
+
+def _frames_of(pictures: list[NDArray[Any]]) -> MemoryFrames:
     lowest = _checked_lowest(pictures)
     return MemoryFrames(pictures, lowest, signed=lowest is not None and lowest < -_OVERSHOOT)
 
@@ -139,17 +168,17 @@ def _video_member(members: Sequence[object]) -> object:
     """The video in a batch of one, or in a tuple with its sound, rate or seed. None for a list of frames."""
     if len(members) == 1 and (_is_file(members[0]) or not _is_pixels(members[0])):
         return members[0]
-    videos = [member for member in members if _axes(member) >= 4]
+    videos = [member for member in members if axes_of(member) >= 4]
     if not videos and isinstance(members, tuple):
         videos = [member for member in members if _is_file(member)]
     return videos[0] if len(videos) == 1 else None
 
 
-def _axes(value: Any) -> int:
+def axes_of(value: Any) -> int:
     if isinstance(value, Image.Image):
         return 3
     if isinstance(value, list | tuple):
-        return 1 + _axes(value[0]) if value else 1
+        return 1 + axes_of(value[0]) if value else 1
     return len(getattr(value, "shape", ()))
 
 
@@ -249,7 +278,7 @@ def _checked_lowest(pictures: Sequence[NDArray[Any]]) -> float | None:
         return None
     extremes = np.array([(picture.min(), picture.max()) for picture in pictures], dtype=float)
     if not np.isfinite(extremes).all():
-        raise VideoError("Its frames hold NaN or infinity, as after an overflow in float16.")
+        raise NotFinite("Its frames hold NaN or infinity, as after an overflow in float16.")
     low, high = float(extremes.min()), float(extremes.max())
     are_floats = kinds.pop()
     if not are_floats and low >= 0 and high <= 255:

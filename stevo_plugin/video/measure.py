@@ -36,3 +36,8 @@ def measure_frames(frames: Iterable[NDArray[np.uint8]], fps: float) -> Measureme
         (number / fps, (number + 1) / fps, av.VideoFrame.from_ndarray(pixels, format="rgb24"))
         for number, pixels in enumerate(frames)
     )
+
+
+def measure_first_frame(frames: Iterator[Timed]) -> Measurement:
+    """Without the search for the hiding, which is nearly all of the cost."""
+    return Measurement(None, looks_split(picture_of(next(frames)[2])))

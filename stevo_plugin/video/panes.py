@@ -4,7 +4,7 @@ A judge would take the panes for one scene, in which the subject is never hidden
 """
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import av
 import numpy as np
 from PIL import Image, ImageChops, ImageOps
 
+from stevo_plugin.video.clip import MemoryClip
 from stevo_plugin.video.frames import timed_frames, upright
 from stevo_plugin.video.signals.pictures import VISIBLE, Floats
 
@@ -58,9 +59,9 @@ def looks_split(picture: Image.Image) -> bool:
     return any(_seams(each) or _repeats(each) for each in (picture, _transposed(picture)))
 
 
-def pane_fault(video: Path, initial_frame: Path | None) -> str | None:
+def pane_fault(video: Path | MemoryClip, initial_frame: Path | Image.Image | None) -> str | None:
     """For a video that `looks_split`: why it cannot be judged, or None if it is one picture after all."""
-    with closing(timed_frames(video)) as frames:
+    with closing(timed_frames(video) if isinstance(video, Path) else video.timed_frames()) as frames:
         picture = picture_of(next(frames)[2])
     return pane_fault_in(picture, _opened(initial_frame))
 
@@ -83,12 +84,12 @@ def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None) -> st
     return None
 
 
-def _opened(path: Path | None) -> Image.Image | None:
+def _opened(source: Path | Image.Image | None) -> Image.Image | None:
     """None also for a damaged one, which is an error only of the items that need it."""
-    if path is None:
+    if source is None:
         return None
     try:
-        with Image.open(path) as image:
+        with Image.open(source) if isinstance(source, Path) else nullcontext(source) as image:
             picture = ImageOps.exif_transpose(image).convert("RGB")
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return None

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import tenacity
 
@@ -27,7 +27,6 @@ from stevo_plugin.judges.prices import Prices
 from stevo_plugin.voting.deliberation import Ballot, EvalItem, VotingContext
 from stevo_plugin.voting.estimate import TokenForecast
 from stevo_plugin.voting.governor import (
-    RESUME,
     CallOutcome,
     CallReport,
     GaveUp,
@@ -36,6 +35,7 @@ from stevo_plugin.voting.governor import (
     Permit,
     PermitRequest,
     Send,
+    Withdrawal,
 )
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
@@ -93,6 +93,9 @@ class Permits:
         )
         try:
             server = await self._waiting[ticket]
+        except asyncio.CancelledError:
+            self.send(Withdrawal(ticket))
+            raise
         finally:
             del self._waiting[ticket]
         self.raise_if_halted()
@@ -114,14 +117,20 @@ def _wake(waiter: asyncio.Future[int] | None, server: int = 0) -> None:
         waiter.set_result(server)
 
 
+@dataclass
+class _SharedCall:
+    task: asyncio.Task[Vote | Exception]
+    waiters: int = 0
+
+
 class Caller:
     def __init__(self, context: VotingContext, permits: Permits, prices: Prices, attempts: int) -> None:
         self._context, self._permits, self._prices, self._attempts = context, permits, prices, attempts
         self.forecast = TokenForecast(context.store)
-        self._weights = WeightsLog(context.store.folder)
+        self._weights = WeightsLog(context.store)
         self._failed_diagnoses: list[Exception] = []
         """Since the last good one."""
-        self._under_way: dict[str, asyncio.Task[Vote | Exception]] = {}
+        self._under_way: dict[str, _SharedCall] = {}
 
     async def cast(self, ballot: Ballot, item: EvalItem) -> Vote | Exception:
         """A failure is returned, worded for a report. Items that need the same vote share one call."""
@@ -131,15 +140,27 @@ class Caller:
                 return vote
             if ballot.purpose == "diagnosis" and len(self._failed_diagnoses) >= _MOST_FAILED_DIAGNOSES:
                 return self._failed_diagnoses[-1]
-            self._under_way[key] = asyncio.create_task(self._outcome(ballot, item))
-            self._under_way[key].add_done_callback(lambda _: self._under_way.pop(key))
-        outcome = await self._under_way[key]
+            self._under_way[key] = _SharedCall(asyncio.create_task(self._outcome(ballot, item)))
+        outcome = await self._shared_outcome(key)
         if ballot.purpose == "diagnosis":
             if isinstance(outcome, Vote):
                 self._failed_diagnoses.clear()
             else:
                 self._failed_diagnoses.append(outcome)
         return outcome
+
+    async def _shared_outcome(self, key: str) -> Vote | Exception:
+        """A waiter that is cancelled ends the call only if no other waits for it."""
+        call = self._under_way[key]
+        call.waiters += 1
+        try:
+            return await asyncio.shield(call.task)
+        finally:
+            call.waiters -= 1
+            if not call.waiters:
+                del self._under_way[key]
+                if call.task.cancel():
+                    await asyncio.wait([call.task])
 
     async def _outcome(self, ballot: Ballot, item: EvalItem) -> Vote | Exception:
         judge = ballot.judge.name
@@ -232,7 +253,7 @@ class Caller:
         quota = None
         if isinstance(error, DailyQuota):
             quota = error.daily_calls or ballot.judge.daily_calls
-        return self._permits.halt(Halt(f"{failure_text(error)} {RESUME}", quota))
+        return self._permits.halt(Halt.resumable(failure_text(error), quota))
 
     def _report(
         self,

@@ -32,6 +32,8 @@ class EvalItem:
     """Which of the command's run folders it belongs to."""
     priority: int = 0
     """Lower goes first."""
+    picture: Image | None = None
+    """The task's initial frame, where that is not a file of the task's own."""
 
 
 def vote_stem(
@@ -109,6 +111,10 @@ class VotingContext:
     def mark_as_cast(self, keys: Iterable[str]) -> None:
         """Take these votes as cast by this run, so that one in doubt is not asked for again."""
         self._cast.update(keys)
+
+    def forget_cast(self, keys: Iterable[str]) -> None:
+        """Their item is over, so a later one asks again for a vote that is in doubt."""
+        self._cast.difference_update(keys)
 
     def _folder(self, ballot: Ballot) -> VoteDir:
         match ballot.purpose:
@@ -219,7 +225,7 @@ class Deliberation:
 
     def __init__(self, item: EvalItem, video: Video, context: VotingContext) -> None:
         self.item, self.video, self._context = item, video, context
-        context.media.refuse_panes(video, item.case.task.frame if item.case.task else None)
+        context.media.refuse_panes(video, item.case.task.frame if item.case.task else None, item.picture)
         self.prediction: Poll | None = None
         self.polls: dict[str, Poll] = {}
         """By question. Those that wait for the prediction are absent."""
@@ -273,7 +279,7 @@ class Deliberation:
 
     def _sort_out(self, question: Question) -> None:
         unable = [judge.name for judge in self.item.ensemble.judges if not judge.answers(question.name)]
-        if question.request and self._facts[question.request].lower() == "none":
+        if question.is_true_by_rule(self._facts):
             self.polls[question.name] = Poll(question)
         elif unable:
             failure = Abstention(f"{unable[0]} cannot answer {question.name}")
@@ -303,14 +309,12 @@ class Deliberation:
             or not self.item.ensemble.judges[0].answers(question.name)
         ):
             return None
-        frame = task.frame if task else None
-        if frame is None or (digest := self._context.media.digest(frame)) is None:
+        image = self.item.picture or self._context.media.image(task.frame if task else None)
+        if image is None:
             where = f" beside {task.file}" if task else ""
             missing = f"There is no readable initial frame{where}. Add it, or run `stevo fetch`."
             return Poll(question, failure=FileNotFoundError(missing))
-        return self._poll(
-            question, prediction_facts(self._facts), "prediction", Image(path=frame, sha256=digest)
-        )
+        return self._poll(question, prediction_facts(self._facts), "prediction", image)
 
     def _diagnosis_poll(self, facts: Facts) -> Poll | None:
         question = self.item.criterion.diagnosis

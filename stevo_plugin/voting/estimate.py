@@ -32,7 +32,7 @@ class TokenForecast:
     """How many tokens a call will be billed for. The stored votes show how long a judge thinks."""
 
     def __init__(self, store: VoteStore) -> None:
-        self.media_bills = MediaBills(store.folder)
+        self.media_bills = MediaBills(store.media_bills)
         self._sizes = store.reply_sizes
         self._stored: dict[Judge, tuple[int, int]] = {}
         self._votes: Counter[Judge] = Counter()

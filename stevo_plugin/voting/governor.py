@@ -16,6 +16,7 @@ from stevo_plugin.voting.usage import Budget, Usage
 
 STOPPED = "The run was stopped."
 RESUME = "Finished votes are kept: run the same command again to resume."
+_RESUME_WITH_MORE = "Finished votes are kept: run again, or raise --stevo-budget, to resume."
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 # Calls arrive with some jitter, and the service counts them on arrival.
 _RATE_MARGIN = 1.02
@@ -54,6 +55,13 @@ class Permit(Message):
 
 
 @dataclass(frozen=True)
+class Withdrawal(Message):
+    """A permit that was asked for is no longer wanted. No call was made with it."""
+
+    ticket: int
+
+
+@dataclass(frozen=True)
 class CallReport(Message):
     ticket: int
     target: int
@@ -88,6 +96,12 @@ class Halt(Message):
     reason: str
     daily_calls: int | None = None
     """The size of the daily quota, where that is what ran out."""
+    cause: str = field(default="", compare=False)
+    """The reason without the advice on resuming a run, where it has any."""
+
+    @classmethod
+    def resumable(cls, cause: str, daily_calls: int | None = None, advice: str = RESUME) -> "Halt":
+        return cls(f"{cause} {advice}", daily_calls, cause)
 
 
 class Pace:
@@ -235,6 +249,8 @@ class Governor:
                     heapq.heappush(
                         self._waiting, _Call(message.priority, next(self._arrivals), send, message)
                     )
+                case Withdrawal(ticket):
+                    self._withdraw(send, ticket)
                 case CallReport():
                     self.usage[message.target] += message.usage
                     if call := self._in_flight.pop((send, message.ticket), None):
@@ -249,7 +265,7 @@ class Governor:
                 case GaveUp(reason):
                     self._given_up_in_a_row += 1
                     if self._given_up_in_a_row >= _MOST_GIVEN_UP_IN_A_ROW:
-                        self.halt(Halt(f"The judge's service keeps failing: {reason} {RESUME}"))
+                        self.halt(Halt.resumable(f"The judge's service keeps failing: {reason}"))
                 case Halt():
                     self.halt(message)
             self._dispatch()
@@ -261,6 +277,13 @@ class Governor:
                 self.halted = halt
                 for send in self._workers:
                     send(halt)
+
+    def _withdraw(self, send: Send, ticket: int) -> None:
+        self._waiting = sorted(
+            call for call in self._waiting if (call.send, call.request.ticket) != (send, ticket)
+        )
+        if granted := self._in_flight.pop((send, ticket), None):
+            self._leave_server(granted, "failed")
 
     def _finish(self, call: _Call, report: CallReport) -> None:
         if self._budget:
@@ -283,9 +306,9 @@ class Governor:
             overdue = self._clock() - self._last_answer >= report.may_last
             if overdue and self._pace.unanswered_rounds > max(self._attempts, 2):
                 self.halt(
-                    Halt(
+                    Halt.resumable(
                         f"The service has refused every call, after each of many pauses: {report.reason} "
-                        f"Check the key's quota and billing, or wait. {RESUME}"
+                        "Check the key's quota and billing, or wait."
                     )
                 )
 
@@ -314,7 +337,7 @@ class Governor:
             in_flight = [each.request.most_cost for each in self._in_flight.values()]
             if self._budget and not self._budget.admits(request.likely_cost, request.most_cost, in_flight):
                 if not self._in_flight:
-                    self.halt(Halt(self._budget.spent_message))
+                    self.halt(Halt.resumable(self._budget.spent_message, advice=_RESUME_WITH_MORE))
                 return
             if (delay := self._pace.delay(self._clock())) > 0:
                 if not self._timer_set:
@@ -350,7 +373,7 @@ class Governor:
         if streak.fatal:
             if not self._in_flight:
                 cause = f"{streak.replies} calls in a row to {judge} gave nothing usable: {streak.reason}"
-                self.halt(Halt(f"{cause} {RESUME}"))
+                self.halt(Halt.resumable(cause))
             return None
         if self._in_flight and len(tried) > _UNUSABLE_VIDEOS:
             return None

@@ -1,7 +1,6 @@
 """What a judge's frames have really been billed as, where that depends on the model."""
 
 from collections import Counter
-from pathlib import Path
 
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.judges.interface import Judge, Reply, Request, Video
@@ -14,8 +13,8 @@ BYTES_A_TOKEN = 4
 class MediaBills:
     """Scales a judge's own estimate of a video's tokens by its bills, of this run and of earlier ones."""
 
-    def __init__(self, store: Path) -> None:
-        self._records = CacheDir(store, "media_bills")
+    def __init__(self, records: CacheDir) -> None:
+        self._records = records
         self._stored: dict[Judge, float] = {}
         self._billed: Counter[Judge] = Counter()
         self._estimated: Counter[Judge] = Counter()

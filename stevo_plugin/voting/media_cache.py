@@ -8,6 +8,7 @@ from stevo_plugin.errors import StorageError, VideoError
 from stevo_plugin.judges.interface import Image, Video
 from stevo_plugin.video.info import MAX_BYTES, READING_VERSION, VideoInfo, refuse_unreadable
 from stevo_plugin.video.measurement import MEASURING_VERSION, Measurement
+from stevo_plugin.voting.memory_store import MemoryRecords
 from stevo_plugin.voting.store import CacheDir
 
 _READER = (__version__, READING_VERSION)
@@ -15,19 +16,35 @@ _CHANGED = "it changed while it was being judged. Run again when it is finished.
 
 
 class MediaCache:
-    def __init__(self, store: Path) -> None:
-        self._digests = DigestCache(CacheDir(store, "digests"))
-        self._checks = CacheDir(store, "checks")
-        self._frames = CacheDir(store, "last_frames")
-        self._measurements = CacheDir(store, "measurements")
-        self._pane_checks = CacheDir(store, "pane_checks")
+    def __init__(self, store: Path | None) -> None:
+        """With no store, nothing is written."""
+
+        def records(kind: str) -> CacheDir:
+            return MemoryRecords(0) if store is None else CacheDir(store, kind)
+
+        self._digests = DigestCache(records("digests"))
+        self._checks = records("checks")
+        self._frames = records("last_frames")
+        self._measurements = records("measurements")
+        self._pane_checks = records("pane_checks")
         self._infos: dict[str, VideoInfo] = {}
         self._measured: dict[str, Measurement] = {}
-        self._pane_faults: dict[str, str | None] = {}
+        self._pane_faults: dict[str, dict[str, str | None]] = {}
+        """By video, then by the key of the check."""
 
     def digest(self, path: Path | None) -> str | None:
         """None where there is no readable file, or one too large to be judged."""
         return self._digests.digest(path, most_bytes=MAX_BYTES)
+
+    def image(self, path: Path | None) -> Image | None:
+        digest = self.digest(path)
+        return Image(path=path, sha256=digest) if path and digest else None
+
+    def forget(self, video: Video) -> None:
+        """Free what memory holds about a video that will not come again."""
+        self._digests.forget(video.path)
+        for remembered in (self._infos, self._measured, self._pane_faults):
+            remembered.pop(video.sha256, None)
 
     def known_video(self, path: Path) -> Video | None:
         """The video, if it is known to be whole, and is measured, without reading it."""
@@ -59,9 +76,10 @@ class MediaCache:
         from stevo_plugin.video.check import check_and_read
         from stevo_plugin.video.measure import measure
 
+        last_frame = self.last_frame(digest) if self._frames.on_disk else None
         try:
             try:
-                info, measurement = check_and_read(path, measure, last_frame=self.last_frame(digest))
+                info, measurement = check_and_read(path, measure, last_frame=last_frame)
             except StorageError:  # the last frame is optional
                 info, measurement = check_and_read(path, measure)
         except VideoError as error:
@@ -81,32 +99,39 @@ class MediaCache:
         if self.digest(path) != digest:
             raise VideoError(_CHANGED)
 
-    def refuse_panes(self, video: Video, initial_frame: Path | None) -> None:
-        """Raises VideoError for a video that holds its initial frame as one pane, or is a grid."""
+    def refuse_panes(self, video: Video, initial_frame: Path | None, picture: Image | None = None) -> None:
+        """Raises VideoError for a video that holds its initial frame as one pane, or is a grid.
+
+        `picture` is an initial frame that is held in memory.
+        """
         if not video.measurement.looks_split:
             return
-        key = json_sha256([video.sha256, self.digest(initial_frame), MEASURING_VERSION])
-        if key not in self._pane_faults:
+        frame_digest = picture.sha256 if picture else self.digest(initial_frame)
+        key = json_sha256([video.sha256, frame_digest, MEASURING_VERSION])
+        faults = self._pane_faults.setdefault(video.sha256, {})
+        if key not in faults:
             record = self._pane_checks.read(key) or {}
             if "fault" not in record:
                 from stevo_plugin.video.panes import pane_fault
 
-                record = {"fault": pane_fault(video.path, initial_frame)}
+                record = {"fault": pane_fault(video.source, picture.source if picture else initial_frame)}
                 self._pane_checks.write(key, record)
-            self._pane_faults[key] = record["fault"]
-        if fault := self._pane_faults[key]:
+            faults[key] = record["fault"]
+        if fault := faults[key]:
             raise VideoError(f"{video.path}: {fault}")
 
     def check_image(self, image: Image) -> None:
         from stevo_plugin.video.check import check_frame
 
+        if image.picture is not None:
+            return
         try:
             check_frame(image.path)
         except VideoError as error:
             raise VideoError(f"{image.path}: {error}") from error
 
     def require_unchanged(self, media: Video | Image) -> None:
-        if self.digest(media.path) != media.sha256:
+        if isinstance(media.source, Path) and self.digest(media.path) != media.sha256:
             raise VideoError(f"{media.path}: {_CHANGED}")
 
     def require_whole(self, media: Video | Image) -> None:
@@ -120,12 +145,12 @@ class MediaCache:
 
     def measurement(self, digest: str) -> Measurement | None:
         """None until `video` has been asked for a video with this hash."""
-        if digest not in self._measured:
+        measurement = self._measured.get(digest)
+        if measurement is None:
             measurement = Measurement.from_record(self._measurements.read(digest) or {})
-            if measurement is None:
-                return None
+        if measurement is not None:
             self._measured[digest] = measurement
-        return self._measured[digest]
+        return measurement
 
     def last_frame(self, digest: str) -> Path:
         return self._frames.path(digest, ".png")

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 _FIRST_REST, _LONGEST_REST = 1.0, 60.0
+_MOST_HOMES = 4096
+"""Far more videos than are judged at once."""
 
 
 @dataclass
@@ -50,6 +52,8 @@ class Router:
         if video is not None and video not in self._homes and not server.failures:
             self._homes[video] = number
             server.videos += 1
+            if len(self._homes) > _MOST_HOMES:
+                del self._homes[next(iter(self._homes))]
 
     def finish(self, number: int) -> None:
         self._servers[number].in_flight -= 1

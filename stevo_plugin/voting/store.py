@@ -52,6 +52,8 @@ class Vote:
 class RecordDir:
     """Records of one kind, each under a hash."""
 
+    on_disk = True
+
     def __init__(self, store: Path, kind: str) -> None:
         self._folder = str(store / FORMAT / kind)
 
@@ -77,6 +79,10 @@ class RecordDir:
 
     def write(self, key: str, record: dict[str, Any]) -> None:
         write_bytes(self.path(key), json_bytes(record, indent=None))
+
+    def write_once(self, key: str, record: dict[str, Any]) -> None:
+        """The first writer wins."""
+        write_once(self.path(key), json_bytes(record, indent=None))
 
 
 class CacheDir(RecordDir):
@@ -135,7 +141,7 @@ class VoteDir(RecordDir):
 
     def insert(self, key: str, vote: Vote, question: str) -> Vote:
         self.add_copy(key, vote)
-        write_once(self.path(key), json_bytes(asdict(vote), indent=None))
+        self.write_once(key, asdict(vote))
         winner = self.vote(key, question, type(vote.answer[question])) or vote
         if self.read(key) != asdict(winner):
             self.write(key, asdict(winner))
@@ -168,6 +174,8 @@ class VoteStore:
         self.predictions = VoteDir(self, "predictions")
         self.diagnoses = VoteDir(self, "diagnoses")
         self.reply_sizes = CacheDir(folder, "reply_sizes")
+        self.media_bills = CacheDir(folder, "media_bills")
+        self.weights = RecordDir(folder, "weights")
         self._shelter = Shelter(folder)
         self._held: dict[str, dict[str, Any]] = {}
         self._discards: DiscardLog | None = None

@@ -82,6 +82,5 @@ class Budget:
     @property
     def spent_message(self) -> str:
         return (
-            f"The budget of {dollars(self._limit)} allows no further call ({dollars(self.spent)} is spent). "
-            "Finished votes are kept: run again, or raise --stevo-budget, to resume."
+            f"The budget of {dollars(self._limit)} allows no further call ({dollars(self.spent)} is spent)."
         )

@@ -11,13 +11,12 @@ from pathlib import Path
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges.interface import FatalError, Judge
-from stevo_plugin.storage import json_bytes, write_once
-from stevo_plugin.voting.store import RecordDir
+from stevo_plugin.voting.store import VoteStore
 
 
 class WeightsLog:
-    def __init__(self, store: Path) -> None:
-        self._records = RecordDir(store, "weights")
+    def __init__(self, store: VoteStore) -> None:
+        self._records = store.weights
         self._confirmed: set[tuple[str, str]] = set()
 
     def check_servers(self, judge: Judge) -> None:
@@ -42,7 +41,7 @@ class WeightsLog:
         if (judge.name, weights) in self._confirmed:
             return
         if not self._noted(judge):
-            write_once(self._path(judge), json_bytes({"judge": judge.name, "weights": weights}))
+            self._records.write_once(json_sha256(judge.name), {"judge": judge.name, "weights": weights})
         if conflict := self._conflict(judge, weights):
             raise FatalError(conflict)
         self._confirmed.add((judge.name, weights))
@@ -51,6 +50,11 @@ class WeightsLog:
         noted = self._noted(judge)
         if noted in (None, weights):
             return None
+        if not self._records.on_disk:
+            return (
+                f"The server of {judge.name} holds {weights}, but the earlier rewards are from {noted}. "
+                "Serve those weights again, or make a new Scorer."
+            )
         return (
             f"The server of {judge.name} holds {weights}, but the stored votes under that name are from "
             f"{noted}. Serve other weights under another name, or give them their own --stevo-cache-dir. "

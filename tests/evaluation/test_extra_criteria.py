@@ -8,7 +8,7 @@ import pytest
 from stevo_plugin.api import SetupError
 from stevo_plugin.criteria.extra import RESERVED, ExtraCriterion, load_extra_criteria
 from stevo_plugin.judges import JudgeError
-from stevo_plugin.reporting.exports import COLUMNS
+from stevo_plugin.reporting.exports import COLUMNS, LAST_COLUMNS
 from stevo_plugin.runs.summary_format import TASK_KEYS
 
 FILE = "criteria:\n  same_object:\n    question: Is it the same {{ object }} after the reveal?\n"
@@ -135,4 +135,4 @@ def test_a_file_typed_by_hand_reads_like_a_clean_one(tmp_path):
 def test_no_name_can_take_the_place_of_a_stored_key(mine):
     mine.evaluate(criteria="same_object", pattern="jug*", **EXTRA)
     report = [key for key in mine.report("jug_lightoff", "same_object_report") if "same_object" not in key]
-    assert {*TASK_KEYS, *COLUMNS, *report} <= RESERVED
+    assert {*TASK_KEYS, *COLUMNS, *LAST_COLUMNS, *report} <= RESERVED

@@ -26,8 +26,10 @@ def test_the_first_writer_wins(tmp_path, monkeypatch, hard_links):
 def test_a_video_is_decoded_once_ever_whether_whole_or_damaged(tmp_path, monkeypatch):
     whole, damaged, decoded = write_video(tmp_path / "whole.mp4"), tmp_path / "damaged.mp4", []
     damaged.write_bytes(whole.read_bytes()[:2000])
-    real = check.check_video
-    monkeypatch.setattr(check, "check_video", lambda path, **more: decoded.append(path) or real(path, **more))
+    real = check.check_and_read
+    monkeypatch.setattr(
+        check, "check_and_read", lambda path, read, **more: decoded.append(path) or real(path, read, **more)
+    )
     for _ in range(2):
         assert MediaCache(tmp_path / "store").video(whole).info.frames == 12
         with pytest.raises(VideoError, match=r"damaged\.mp4"):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from stevo_plugin.errors import VideoError
+from stevo_plugin.video.clip import MemoryClip
 from stevo_plugin.video.info import REPLACE_IT
 from stevo_plugin.video.signals.blockers import (
     blocker_gaps,
@@ -119,9 +120,9 @@ def _stands_out(step: Step, around: list[Step]) -> bool:
     return step.travel > max(_JOLT, STANDS_OUT * max(other.travel for other in around))
 
 
-def analyze(path: Path) -> Signals:
+def analyze(source: Path | MemoryClip) -> Signals:
     """Raises `VideoError` for a file that cannot be decoded."""
-    views, jumps = _read(path)
+    views, jumps = _read(source)
     views = close_loop(views)
     gaps = hidden_gaps(views, jumps)
     gap = longest_gap(gaps)
@@ -144,8 +145,8 @@ def analyze(path: Path) -> Signals:
     )
 
 
-def _read(path: Path) -> tuple[list[View], list[Step]]:
-    pictures = samples(path)
+def _read(source: Path | MemoryClip) -> tuple[list[View], list[Step]]:
+    pictures = samples(source)
     if (opening := next(pictures, None)) is None:
         raise VideoError(f"The video has no frames. {REPLACE_IT}")
     details = detail(opening[2])

@@ -10,6 +10,7 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 
+from stevo_plugin.video.clip import MemoryClip
 from stevo_plugin.video.frames import Timed, timed_frames
 from stevo_plugin.video.signals.pictures import BLACK, HEIGHT, WIDTH, Floats, Move, Pixels, pool
 
@@ -103,8 +104,9 @@ def _scaled(scaler: VideoReformatter, frame: VideoFrame, width: int, height: int
     return np.asarray(small.to_ndarray(), np.uint8).transpose(2, 0, 1)
 
 
-def samples(path: Path) -> Iterator[tuple[float, float, Pixels]]:
-    return small_pictures(_frames(path), _a_step_later)
+def samples(source: Path | MemoryClip) -> Iterator[tuple[float, float, Pixels]]:
+    frames = _frames(source) if isinstance(source, Path) else source.timed_frames()
+    return small_pictures(frames, _a_step_later)
 
 
 def small_pictures(frames: Iterator[Timed], is_due: IsDue) -> Iterator[tuple[float, float, Pixels]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Metric, Question
+from stevo_plugin.criteria.stages import in_stage_order
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.runs.summary import model_versions
 from stevo_plugin.scoring.coverage import coverage, is_complete, sampled_tasks
@@ -19,18 +20,14 @@ _DIGEST_SHOWN = 12
 
 
 def questions_of(table: AnswerTable) -> list[Question]:
-    """The protocol's, the user's own, and any others that the folders have judged.
-
-    What was requested of the model comes first, then what success chiefly needs.
-    """
+    """The protocol's, the user's own, and any others that the folders have judged."""
     questions: dict[str, Question] = {}
     for run in table.runs:
         shown = {*run.protocol.criteria, *run.extra_criteria, *run.active}
         for name, criterion in run.criteria.items():
             if name in shown:
                 questions |= {question.name: question for question in criterion.questions}
-    chief = table.runs[0].protocol.success[0]
-    return sorted(questions.values(), key=lambda each: (not each.request, each.name != chief))
+    return in_stage_order(questions.values())
 
 
 def _metrics_shown(table: AnswerTable) -> list[Metric]:
