@@ -168,7 +168,7 @@ def scenarios() -> Iterator[Scenario]:
     trial = partial(one_look, size=221, seeds=1, drop=0)
     yield Scenario("Another model as good, 221 tasks", trial, (Goal("passed"), rarely_fails))
     yield Scenario("Unchanged, one seed against three", unequal_seeds, (rarely_fails,), 0.2)
-    for size, margin, effort in ((40, None, 1), (85, None, 1), (221, 0.1, 0.7), (221, 0.05, 0.3)):
+    for size, margin, effort in ((40, None, 1), (85, None, 1), (221, 0.1, 0.7), (221, 0.05, 0.7)):
         name = f"Advice, {size} tasks" + (f", margin {100 * margin:g}" if margin else "")
         trial = partial(advised, size=size, own_margin=margin)
         goals = (Goal("failed", most=0.07), undecided)

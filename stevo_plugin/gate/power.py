@@ -1,9 +1,9 @@
 """How a gate's chances grow with seeds, by the normal approximation. Plans and a gate's advice rest on it."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, harmonic_mean
 from typing import NamedTuple
 
 from stevo_plugin.gate.baseline import BaselineCheck
@@ -65,38 +65,37 @@ def seeds_to_decide(check: BaselineCheck) -> SeedAdvice | None:
     """None if no number would, or if the gate is inconclusive for another reason than noise."""
     if check.has_too_few_scenes or all(test.status != "inconclusive" for test in check.tests.values()):
         return None
+    as_observed = _seeds_to_decide(check, LASTING_SHARE, unchanged=False)
+    seeds = as_observed or _seeds_to_decide(check, lasting_share=0, unchanged=False)
+    if seeds is None:
+        return None
+    # Most candidates are in truth unchanged, and those must not be sent for seeds twice.
+    if_unchanged = _seeds_to_decide(check, lasting_share=0, unchanged=True)
+    return SeedAdvice(max(seeds, if_unchanged or 0), if_alike=as_observed is None)
+
+
+def _seeds_to_decide(check: BaselineCheck, lasting_share: float, *, unchanged: bool) -> int | None:
+    """The true drop is taken as none if `unchanged`, and otherwise as lying around the observed one."""
     first = next(iter(check.measures.values()))
     at_hand = (first.candidate.seeds, first.baseline.seeds)
-    if seeds := _seeds_to_decide(check, at_hand, LASTING_SHARE):
-        return SeedAdvice(seeds, if_alike=False)
-    if at_hand == (1, 1) and (seeds := _seeds_to_decide(check, at_hand, lasting_share=0)):
-        return SeedAdvice(seeds, if_alike=True)
-    return None
-
-
-def _seeds_to_decide(check: BaselineCheck, at_hand: tuple[int, int], lasting_share: float) -> int | None:
     metrics = []
     for target, test in check.tests.items():
         noise = noise_between(test.paired, lasting_share=lasting_share)
         metrics.append((Outlook(noise, test.level, check.rules.margin(target)), -test.paired.difference))
-    return fewest_seeds(
-        lambda seeds: _chance_undecided(metrics, at_hand, seeds) <= 1 - CHANCE_TO_DECIDE,
-        at_least=max(*at_hand, min(at_hand) + 1),
-    )
 
-
-def _chance_undecided(
-    metrics: Iterable[tuple[Outlook, float]], at_hand: tuple[int, int], seeds: int
-) -> float:
-    """That no metric fails and some metric does not pass. Each comes with the drop that is observed now."""
-    none_fails = all_pass = 1.0
-    for outlook, drop in metrics:
+    def are_enough(seeds: int) -> bool:
         # The seeds at hand stay, so only the new ones can move the drop.
-        movement = outlook.noise.of_one_seed * sum(1 / each - 1 / seeds for each in at_hand) / 2
-        failing = outlook.failing_drop(seeds)
-        none_fails *= _chance_below(failing, drop, movement)
-        all_pass *= _chance_below(min(failing, outlook.passing_drop(seeds)), drop, movement)
-    return none_fails - all_pass
+        kept = harmonic_mean(at_hand) / seeds
+        none_fails = all_pass = 1.0
+        for outlook, observed in metrics:
+            movement = outlook.noise.of_one_seed / seeds * (1 - kept)
+            drop, variance = (observed * kept, movement) if unchanged else (observed, movement / kept)
+            failing = outlook.failing_drop(seeds)
+            none_fails *= _chance_below(failing, drop, variance)
+            all_pass *= _chance_below(min(failing, outlook.passing_drop(seeds)), drop, variance)
+        return none_fails - all_pass <= 1 - CHANCE_TO_DECIDE
+
+    return fewest_seeds(are_enough, at_least=max(*at_hand, min(at_hand) + 1))
 
 
 def _chance_below(limit: float, mean: float, variance: float) -> float:

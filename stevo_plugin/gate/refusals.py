@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.compared import compared_metrics, protocol_changes
-from stevo_plugin.gate.gaps import baseline_gaps
+from stevo_plugin.gate.gaps import baseline_gaps, causes
 from stevo_plugin.gate.measure import Measure
 from stevo_plugin.gate.scope import Scope, Selection, metrics_and_tasks
 from stevo_plugin.gate.spec import GateSpec, Target, require_category
@@ -76,6 +76,13 @@ def _refuse_unfinished_baseline(scope: Scope, compared: Mapping[Target, Measure]
                 f"The baseline {baseline.name} is a sample of {counted(len(baseline.sample), 'task')}, and "
                 f"this run has others. Add --stevo-sample={len(baseline.sample)}, or judge all of it."
             )
+    stale = [gap.task_id for gap in gaps if "stale" in causes(scope.baseline, [gap.subject], gap.task_id)]
+    if stale:
+        raise SetupError(
+            f"The baseline's votes on {counted(len(stale), 'gated task')} were overwritten: "
+            f"{printable(some(stale))}. Judge the baseline's videos again, which takes the new votes from "
+            "the store, and give that summary."
+        )
     metrics = " and ".join(dict.fromkeys(gap.subject for gap in gaps))
     raise SetupError(
         f"The baseline has no verdict for {metrics} on {counted(len(gaps), 'gated task')}: "

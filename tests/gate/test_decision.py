@@ -152,7 +152,7 @@ def test_control_that_was_selected_and_not_finished_is_a_gap_and_is_not_left_out
     assert (result.exit_code, result.left_out, len(result.without_verdict)) == (10, {}, len(unfinished))
     assert "observation_control 100.0 n/a 20 incomplete" in text_of(result)
     assert {gap.cause for gap in result.without_verdict} == {"cut_off" if reason == "stopped" else reason}
-    with pytest.raises(SetupError, match="Finish judging it"):
+    with pytest.raises(SetupError, match="overwritten" if reason == "stale" else "Finish judging it"):
         gate(run(), baselines=[leave_open(run("old"), "control", unfinished, reason)])
 
 
