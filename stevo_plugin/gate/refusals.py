@@ -18,7 +18,7 @@ from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.text import counted, printable, some
 
 _OTHER_KIND = {
-    "twins": "one is of visible twins and the other of hidden tasks",
+    "twins": "one is of derived twins, and the other of another kind of task",
     "camera": "a camera model has one video a scene, and a text model one a task",
 }
 

@@ -163,7 +163,7 @@ def test_no_option_pairs_tasks_of_different_kinds(gate):
     twins = simulated_run("twins", task_ids(8, ("00",)))
     for task in twins.tasks.values():
         task.derived = True
-    with pytest.raises(SetupError, match="one is of visible twins"):
+    with pytest.raises(SetupError, match="one is of derived twins"):
         gate(twins, baselines=[run("old")], **anything)
     with pytest.raises(SetupError, match="visible twins against hidden tasks"):
         gate(twins, run(), minimums=["coherence=1"])
