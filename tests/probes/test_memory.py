@@ -9,6 +9,7 @@ from stevo_plugin.probes.memory import SimulatedMemory
 from stevo_plugin.probes.simulated import write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.video.check import check_video
+from stevo_plugin.video.measure import measure_frames
 
 SCENE = next(iter(SCENES))
 TASK = {"simulation": {"version": 1, "scene": SCENE, "hiding": "darkness", "seed": 0}}
@@ -32,6 +33,13 @@ def test_a_pan_is_as_long_as_its_pose_and_forgets_only_after_a_longer_hold(hold,
     assert len(frames) == 4 * (9 + hold) + 1
     assert (frames[20 : reveal + 1] == frames[20]).all()
     assert (frames[-1] != faithful[-1]).any() == forgets
+
+
+def test_its_quick_pan_from_a_camera_at_rest_is_measured():
+    recipe = {"simulation": {"version": 1, "scene": "sand_balance", "hiding": "pan", "seed": 0}}
+    request = SimpleNamespace(id="sand", prompt="Away for 1 second.", pose=None, seed=0, task=recipe)
+    frames = map(np.asarray, SimulatedMemory()(request))
+    assert measure_frames(frames, fps=16).hidden_seconds == pytest.approx(1, abs=0.25)
 
 
 def test_the_command_has_it_as_a_model(tmp_path):

@@ -116,13 +116,17 @@ def _followed(views: Sequence[View]) -> list[View]:
     camera, compared = Camera(views[0].details), views[0]
     times, poses = [compared.time], [camera.pose]
     latest = compared
-    for view in views[1:]:
+    for previous, view in pairwise(views):
         is_due = view is views[-1] or view.time >= latest.time + _FOLLOWING_STEP
         is_fast = len(poses) > 1 and poses[-1].since(poses[-2]).size > _FAST
         if not (is_due or is_fast or difference(latest.cells, view.cells).mean() > _SUDDEN):
             continue
-        latest = view
+        was_skipped, latest = previous is not latest, view
         if not _camera_rests(compared, view):
+            # Spread over views that had not moved, a quick turn would look as if it followed the subject.
+            if was_skipped and _camera_rests(compared, previous):
+                times.append(previous.time)
+                poses.append(camera.pose)
             camera.follow(view.details)
             compared = view
         times.append(view.time)
