@@ -135,7 +135,8 @@ def is_batched(judge: Judge) -> bool:
 
 def judge_record(judge: Judge) -> dict[str, Any]:
     """Enough to make the judge again."""
-    settings = {name: value for name, value in asdict(judge.settings).items() if value != ()}
+    # The servers are another judge's, and an address can hold a password.
+    settings = {name: value for name, value in asdict(judge.settings).items() if name != "servers"}
     return {"name": judge.name, "settings": settings | {"timeout": None}}
 
 
