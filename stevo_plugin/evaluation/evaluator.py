@@ -85,6 +85,7 @@ class Evaluator:
         prior = self._send_plan(Plan(dict(selected), records, batched, frozenset(skipped)))
         self._imported = prior.imported
         context.adopted = prior.predictions
+        context.held_verdicts = prior.verdicts
         context.void = prior.void
         context.in_jobs = self._jobs.claims().keys() - prior.void
         for place, key in enumerate(selected):

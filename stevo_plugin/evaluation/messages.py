@@ -11,7 +11,7 @@
 They are serialised only where the two are different processes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.runs.result import Result
@@ -56,6 +56,8 @@ class PriorResults(Message):
     """The reference's verdicts, which stand unless the run overwrites."""
     void: frozenset[str]
     """The keys of votes that an overwrite takes away before the judging starts."""
+    verdicts: dict[int, dict[str, dict[str, bool | None]]] = field(default_factory=dict)
+    """By target and task id, the sound verdicts that the run folders hold."""
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,7 @@ class RunRecorder:
             predictions={number: predictions_for(finder, run, number) for number, run in enumerate(runs)},
             imported={key: result for key, result in imported.items() if key not in self._overwrites.waiting},
             void=self._overwrites.void,
+            verdicts={} if self._overwrites.waiting else dict(enumerate(map(_sound_verdicts, runs))),
         )
 
     def _updates(self, plan: Plan) -> list[RunUpdate]:
@@ -295,6 +296,15 @@ class RunRecorder:
 def _is_finished(run: Run, key: ItemKey) -> bool:
     result = run.active[key.criterion].results.get(key.task_id)
     return result is not None and result.finished
+
+
+def _sound_verdicts(run: Run) -> dict[str, dict[str, bool | None]]:
+    verdicts: dict[str, dict[str, bool | None]] = {}
+    for judging in run.active.values():
+        for task_id, result in judging.results.items():
+            if result.has_votes and not result.warning:
+                verdicts.setdefault(task_id, {}).update(result.verdicts)
+    return verdicts
 
 
 def _imported_results(plan: Plan, runs: Sequence[Run]) -> dict[ItemKey, Result]:

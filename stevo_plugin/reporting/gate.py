@@ -116,13 +116,19 @@ class GateReport(GateResult):
 
     def _seed_ranges(self) -> Table:
         checks: list[Floor | Comparison] = [*self.comparisons, *self.floors]
-        ours = {str(each.target): each.seed_rates for each in checks if each.seed_rates}
-        theirs = {str(each.target): each.baseline_seed_rates for each in self.comparisons}
+        ours, theirs = {}, {}
+        for check in checks:
+            if check.seed_rates:
+                text = _range_text(check.seed_rates)
+                ours[str(check.target)] = f"at least {text}" if check.gaps else text
+        for each in self.comparisons:
+            text = _range_text(each.baseline_seed_rates)
+            theirs[str(each.target)] = f"at most {text}" if each.baseline_gaps else text
         header = ["metric", f"this, {counted(len(self.candidates), 'seed')}"]
-        rows = [[name, _range_text(rates)] for name, rates in ours.items()]
+        rows = [[name, cell] for name, cell in ours.items()]
         if self.baselines:
             header.append(f"baseline, {counted(len(self.baselines), 'seed')}")
-            rows = [[name, cell, _range_text(theirs.get(name, ()))] for name, cell in rows]
+            rows = [[name, cell, theirs.get(name, "")] for name, cell in rows]
         return Table(
             "Each side's runs are averaged as seeds of one model. Their own rates, in %", header, rows
         )

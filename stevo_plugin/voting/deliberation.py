@@ -73,6 +73,8 @@ class VotingContext:
     diagnose: bool = False
     adopted: Mapping[int, Mapping[str, Vote]] = field(default_factory=dict)
     """By target, predictions from another run or the run folder. They come before the store's."""
+    held_verdicts: Mapping[int, Mapping[str, Mapping[str, bool | None]]] = field(default_factory=dict)
+    """By target and task id, the run folder's. They stay while the store has their votes."""
     void: Collection[str] = ()
     """The keys of votes that an overwrite is about to take out of the store."""
     rechecking: Collection[Judge] = ()
@@ -97,6 +99,14 @@ class VotingContext:
         if vote.warning and ballot.judge in self.rechecking and ballot.key not in self._cast:
             return None
         return vote
+
+    def displaced(self, ballot: Ballot, answer: bool) -> Vote | None:
+        """A sound vote with this answer, where a copy of another store has put its own in that place."""
+        name = ballot.question.name
+        votes = [
+            _as_read_today(vote, ballot.question) for vote in self.store.votes.copies(ballot.key, name, bool)
+        ]
+        return next((vote for vote in votes if vote.answer[name] is answer and not vote.warning), None)
 
     def store_vote(self, ballot: Ballot, vote: Vote) -> Vote:
         """Returns the vote that stands, which is another process's if that came first."""
@@ -347,4 +357,18 @@ class Deliberation:
             ballots += [Ballot(judge, question, asked, purpose, stem, index) for index in range(size)]
         cast = {b.key: vote for b in ballots if (vote := context.stored(b, self.item.target))}
         cast_all = context.all_votes or len(judges) > 1
-        return Poll(question, ballots, ensemble.mode, cast_all, cast)
+        poll = Poll(question, ballots, ensemble.mode, cast_all, cast)
+        return self._with_own_votes(poll) if purpose == "verdict" else poll
+
+    def _with_own_votes(self, poll: Poll) -> Poll:
+        """Another store's votes on the same video do not change a verdict that the run folder has."""
+        name, context = poll.question.name, self._context
+        held = context.held_verdicts.get(self.item.target, {}).get(self.item.case.id, {}).get(name)
+        if held is None or poll.verdict == held:
+            return poll
+        cast = dict(poll.cast)
+        for ballot in poll.ballots:
+            if ballot.key in cast and cast[ballot.key].answer[name] is not held:
+                cast[ballot.key] = context.displaced(ballot, held) or cast[ballot.key]
+        restored = replace(poll, cast=cast)
+        return restored if restored.verdict == held else poll

@@ -60,6 +60,17 @@ def test_after_a_colleagues_store_is_copied_over_ours_both_runs_need_no_call(wor
         assert (again.summary["predictions"], workspace.calls) == (predictions, [])
 
 
+@pytest.mark.parametrize("ours", [True, False])
+def test_a_colleagues_votes_on_the_same_videos_do_not_turn_our_gate(workspace, ours):
+    workspace.judge.respond = lambda asked: ours
+    before = workspace.evaluate(criteria="coherence", **FLOOR)
+    workspace.judge.respond = lambda asked: not ours
+    workspace.evaluate(criteria="coherence", run_dir="lab")
+    shutil.copytree("lab/.votes", "runs/.votes", dirs_exist_ok=True)
+    after = workspace.evaluate(criteria="coherence", **FLOOR)
+    assert (after.exit_code, after.scalars(), workspace.calls) == (before.exit_code, before.scalars(), [])
+
+
 def test_a_store_of_an_earlier_release_gains_that_safety_with_its_next_command(workspace):
     workspace.judge.respond = guessing("ours")
     workspace.evaluate(criteria="state")
