@@ -70,7 +70,7 @@ def measure(args: argparse.Namespace, environment: dict[str, str], folder: str) 
             scores = scorer.score(task, rollouts, fps=16)
             cpu.append((time.process_time() - started) / GROUP)
             memory.append(psutil.Process().memory_info().rss / 2**20)
-            stages.update("no reward" if each.error else each.stage or "passed" for each in scores)
+            stages.update(each.error or each.stage or "passed" for each in scores)
         calls = scorer.usage.calls
     lines = [
         f"{groups * GROUP} rollouts ended at: {dict(stages.most_common())}",

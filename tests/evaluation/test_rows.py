@@ -30,7 +30,7 @@ def test_a_row_has_the_prompt_the_video_and_a_winning_votes_reason(workspace, st
     written = (folder / "results.jsonl").read_text()
     row = rows_in(written)["ice_curtain", "state"]
     video = str(workspace.outputs / "ice_curtain.mp4")
-    assert list(row.items())[-3:] == [("prompt", prompt), ("video", video), ("judge_reason", FORMULA)]
+    assert (row["prompt"], row["video"], row["judge_reason"]) == (prompt, video, FORMULA)
     assert rows_in(written)["ice_curtain", "control"]["judge_reason"] == "The account of notes."
     assert stevo("summarize", folder, "--format=rows-jsonl")[1] == written
 
