@@ -8,11 +8,12 @@ import hashlib
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stevo_plugin import records
+from stevo_plugin.benchmark.task import Task
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.storage import write_json
@@ -30,6 +31,9 @@ _SCHEMA_VERSION = 1
 
 DEFAULT_WORKERS = 8
 _ATTEMPTS = 2
+
+_Files = Mapping[str, Any]
+"""By its path in the dataset, each file's `size` and `blob_id`, as in the hub's listing."""
 
 
 def ensure_tasks(root: Path, *, download: bool) -> None:
@@ -70,6 +74,8 @@ class DatasetRecord(NamedTuple):
     revision: str
     complete: bool
     """False from before the first file is fetched until the last one is verified."""
+    files: _Files
+    """Empty until it is complete, and in a record that an earlier release wrote."""
 
 
 def read_record(root: Path) -> DatasetRecord | None:
@@ -78,8 +84,10 @@ def read_record(root: Path) -> DatasetRecord | None:
     match records.read_record(path, _SCHEMA_VERSION, fix=fix):
         case None:
             return None
+        case {"revision": str(revision), "complete": bool(complete), "files": dict(files)}:
+            return DatasetRecord(revision, complete, files)
         case {"revision": str(revision), "complete": bool(complete)}:
-            return DatasetRecord(revision, complete)
+            return DatasetRecord(revision, complete, files={})
     raise records.DamagedRecord(f"{path} is damaged. {fix}")
 
 
@@ -100,15 +108,38 @@ def hub_listing(root: Path) -> Path | None:
 
 def missing_files(root: Path) -> list[str]:
     """The listed files that are absent. Top-level and hidden ones, such as the README, belong to no task."""
+    names = filter(_belongs_to_a_task, _listed_files(root))
+    return [name for name in names if not os.access(root / name, os.F_OK)]
+
+
+def _listed_files(root: Path) -> _Files:
     listing = hub_listing(root)
     if listing is None:
-        return []
+        return {}
     match read_json(listing):
         case {"files": dict(files)}:
-            return [
-                name for name in files if _belongs_to_a_task(name) and not os.access(root / name, os.F_OK)
-            ]
-    return []
+            return files
+    return {}
+
+
+def edited_tasks(root: Path, tasks: Iterable[Task]) -> set[str]:
+    """The ids of downloaded tasks whose file or frame is no longer the hub's.
+
+    A frame is told by its size, since hashing all of them would slow every command.
+    """
+    record = read_record(root)
+    files = record.files if record and record.files else _listed_files(root)
+    real_root = root.resolve()
+    listed = {real_root / name: entry for name, entry in files.items() if isinstance(entry, dict)}
+
+    def is_edited(task: Task) -> bool:
+        if _git_blob_id(task.file) != listed[task.file].get("blob_id"):
+            return True
+        if task.frame is None:
+            return False
+        return task.frame.stat().st_size != listed.get(task.frame, {}).get("size")
+
+    return {task.id for task in tasks if task.file in listed and is_edited(task)}
 
 
 def _belongs_to_a_task(name: str) -> bool:
@@ -150,7 +181,7 @@ def _api() -> "HfApi":
 def _download(root: Path, commit: str, files: Sequence["RepoFile"], workers: int) -> None:
     pending = [file for file in files if not _is_intact(root, file)]
     if pending:
-        write_record(root, DatasetRecord(commit, complete=False))
+        write_record(root, DatasetRecord(commit, complete=False, files={}))
         _set_aside(root, pending)
         megabytes = sum(file.size for file in pending) / 1e6
         print(
@@ -165,8 +196,10 @@ def _download(root: Path, commit: str, files: Sequence["RepoFile"], workers: int
             f"The download to {root} does not match the hub's listing: {some([f.path for f in pending], 3)}. "
             f"Check any proxy or mirror, then run `stevo fetch --tasks {root}`."
         )
-    if read_record(root) != DatasetRecord(commit, complete=True):
-        write_record(root, DatasetRecord(commit, complete=True))
+    held = read_record(root)
+    if held is None or held.revision != commit or not held.complete:
+        verified = {file.path: {"size": file.size, "blob_id": file.blob_id} for file in files}
+        write_record(root, DatasetRecord(commit, complete=True, files=verified))
 
 
 def _fetch(root: Path, commit: str, files: Sequence["RepoFile"], workers: int) -> list["RepoFile"]:
@@ -188,8 +221,12 @@ def _is_intact(root: Path, file: "RepoFile") -> bool:
         return False
     if file.lfs:
         return file_sha256(path) == file.lfs.sha256
-    git_object = b"blob %d\0%b" % (file.size, path.read_bytes())
-    return hashlib.sha1(git_object, usedforsecurity=False).hexdigest() == file.blob_id
+    return _git_blob_id(path) == file.blob_id
+
+
+def _git_blob_id(path: Path) -> str:
+    content = path.read_bytes()
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
 def _set_aside(root: Path, files: Sequence["RepoFile"]) -> None:

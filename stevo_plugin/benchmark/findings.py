@@ -86,6 +86,14 @@ class StrayTaskKey:
     kind: Literal["stray_task_key"] = "stray_task_key"
 
 
+@dataclass(frozen=True)
+class TasksEdited:
+    """These tasks were downloaded, and their files or frames have changed since."""
+
+    task_ids: tuple[str, ...]
+    kind: Literal["tasks_edited"] = "tasks_edited"
+
+
 GenerationFinding = GeneratorRunning | VideosUnmade
 MapFinding = UnreadableJson | MatchedByName | VideosOfNoTask
 CameraFinding = MixedIds | CameraNameOverruled
@@ -97,5 +105,6 @@ SubmissionFinding = (
     | IdsOfOneVideo
     | TwinsWithoutPose
     | StrayTaskKey
+    | TasksEdited
     | TaskFinding
 )

@@ -21,7 +21,9 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.user_files import read_text
 
 EDITED = "-dirty"
-"""Follows the commit of a checkout whose prompt functions are not those of that commit."""
+"""Follows the commit of a checkout whose prompt functions are not that commit's, or not the authors'."""
+_RELEASES = ("805d473", "680fb6e")
+"""The authors' two versions: the paper's, and their final one."""
 _FIX = "Give an unchanged checkout of jhanliufu-personal/STEVO-Bench: the folder that holds eval/."
 _GIT_SECONDS = 20
 
@@ -203,10 +205,21 @@ def _commit(folder: Path, functions: Collection[PromptFunction]) -> str | None:
     commit = _git(folder, "rev-parse", "--verify", "HEAD").strip()
     if not commit:
         return None
-    files = {each.file for each in functions}
-    committed = {file: _git(folder, "show", f"HEAD:eval/{file.name}") for file in files}
-    unchanged = all(_is_in(committed[each.file], each) for each in functions)
-    return commit if unchanged else commit + EDITED
+    edited = _not_in(folder, "HEAD", functions)
+    # A fork can commit its edits. Only a clone with the authors' history can show that.
+    if not edited and _git(folder, "rev-parse", *_RELEASES):
+        edited = list(functions)
+        for release in _RELEASES:
+            edited = _not_in(folder, release, edited)
+    return commit + EDITED if edited else commit
+
+
+def _not_in(folder: Path, commit: str, functions: Collection[PromptFunction]) -> list[PromptFunction]:
+    """Those that the commit lacks, or has with other code."""
+    files_of = {place.function: place.files for place in _PLACES.values()}
+    files = {file for each in functions for file in files_of[each.name]}
+    texts = {file: _git(folder, "show", f"{commit}:eval/{file}") for file in files}
+    return [each for each in functions if not any(_is_in(texts[file], each) for file in files_of[each.name])]
 
 
 def _is_in(text: str, function: PromptFunction) -> bool:

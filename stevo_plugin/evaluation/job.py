@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from stevo_plugin.benchmark.dataset import ensure_tasks
+from stevo_plugin.benchmark.dataset import edited_tasks, ensure_tasks
+from stevo_plugin.benchmark.findings import TasksEdited
 from stevo_plugin.benchmark.selection import select
 from stevo_plugin.benchmark.submission import Case, Submission, load_submission
 from stevo_plugin.benchmark.task import load_tasks
@@ -103,8 +104,17 @@ def load_job(settings: Settings) -> Job:
     ensure_tasks(settings.tasks, download=settings.download_tasks)
     tasks = load_tasks(settings.tasks)
     submissions = [load_submission(folder, tasks, camera=settings.camera) for folder in settings.outputs]
+    edited = edited_tasks(settings.tasks, tasks.values())
+    submissions = [_noting_edits(each, edited) for each in submissions]
     named = zip(submissions, _run_names(submissions, settings.run_name), strict=True)
     return Job(settings, tuple(_target(each, settings.run_dir / name, settings) for each, name in named))
+
+
+def _noting_edits(submission: Submission, edited: set[str]) -> Submission:
+    ids = sorted(case.id for case in submission.cases if case.task and case.task.id in edited)
+    if not ids:
+        return submission
+    return replace(submission, findings=(*submission.findings, TasksEdited(tuple(ids))))
 
 
 def _run_names(submissions: list[Submission], chosen: str | None) -> list[str]:

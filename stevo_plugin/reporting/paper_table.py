@@ -16,7 +16,7 @@ from stevo_plugin.scoring.coverage import is_complete
 from stevo_plugin.scoring.figures import Figure, Final, Unfinished, Unmeasured, final_rate
 from stevo_plugin.scoring.leaderboard import Leaderboard, RankedModel
 from stevo_plugin.scoring.parts import criteria_of
-from stevo_plugin.scoring.released_tasks import are_of_released_tasks
+from stevo_plugin.scoring.released_tasks import are_of_released_tasks, has_edited_tasks
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.tables import Table, latex_text, percent
 from stevo_plugin.text import counted, printable
@@ -176,6 +176,8 @@ def _conditions(board: Leaderboard, models: Sequence[RankedModel], metrics: Sequ
         yield "Text and camera models have different tasks, so compare within a block."
     if runs[0].of_twins:
         yield f"The tasks are derived {runs[0].twin_kind} twins, and not the benchmark's own."
+    if edited := names_where(has_edited_tasks):
+        yield f"Some of the benchmark's tasks were edited for {edited}."
     if imported := names_where(lambda run: imported_verdicts(run, metrics, run.tasks)):
         yield f"Verdicts that the reference cast, under its own rubrics, count for {imported}."
     if rewritten := names_where(lambda run: (run.generator or {}).get("benchmark_prompts") is False):

@@ -171,6 +171,8 @@ def _notes(board: Leaderboard, ranking: PublishedRanking) -> Iterator[str]:
             f"{', '.join(model.model for model in models)}. No difference from a published row is tested, "
             "since the paper's verdicts are not public."
         )
+        if any(run.dataset_revision is None for run in runs):
+            yield "Task files that came from no download were checked by their ids alone."
     alike: dict[str, list[str]] = {}
     for each in ranking.set_apart:
         alike.setdefault(_departures_text(each.departures), []).append(each.entry.model)
@@ -190,6 +192,10 @@ def _departure_text(departure: Departure) -> str:
             return "a screening estimate from pixel signals, not a STEVO-Bench score"
         case "tasks":
             return "not the benchmark's released tasks"
+        case "edited_tasks":
+            return "tasks that were edited after their download"
+        case "camera_tasks":
+            return "a camera model with a video for each task, not for each scene"
         case "generation_prompts":
             return "videos made with other prompts than the benchmark's"
         case "sample":
@@ -205,7 +211,7 @@ def _departure_text(departure: Departure) -> str:
         case "prompts":
             return "judged with other rubrics than the authors' prompts"
         case "edited_prompts":
-            return "prompts that were edited in the checkout"
+            return "prompts that differ from those that the authors released"
         case "judge":
             return f"judged by {departure.value}, not {PAPER_MODEL}"
         case "predictions":

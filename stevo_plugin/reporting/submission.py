@@ -9,6 +9,7 @@ from stevo_plugin.benchmark.findings import (
     MixedIds,
     StrayTaskKey,
     SubmissionFinding,
+    TasksEdited,
     TwinsWithoutPose,
     UnreadableJson,
     VideosOfNoTask,
@@ -56,6 +57,11 @@ def submission_finding_text(finding: SubmissionFinding) -> str:
                 f"Visible twins have no pose of their own ({some(finding.task_ids, 3)}), and are judged as "
                 "fully visible. If the model's default pose turned the camera away, these scores do not show "
                 "it in full view."
+            )
+        case TasksEdited():
+            return (
+                f"Some tasks differ from the benchmark's ({some(finding.task_ids, 3)}), so scores on them "
+                "cannot stand beside published ones. `stevo fetch` restores them, and keeps your copies."
             )
         case StrayTaskKey():
             return (

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from stevo_plugin.benchmark.released import RELEASED_SCENES
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.checkout import EDITED
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.scoring.cautions import doubtful_verdicts
 from stevo_plugin.scoring.coverage import is_complete
-from stevo_plugin.scoring.released_tasks import is_of_released_tasks
+from stevo_plugin.scoring.released_tasks import has_edited_tasks, is_of_released_tasks
 from stevo_plugin.scoring.table import AnswerTable
 
 PAPER_MODEL = "gemini-3.1-pro-preview"
@@ -24,6 +25,8 @@ class Departure:
     kind: Literal[
         "screening",
         "tasks",
+        "edited_tasks",
+        "camera_tasks",
         "generation_prompts",
         "sample",
         "unfinished",
@@ -64,6 +67,10 @@ def _departures(run: Run) -> Iterator[Departure]:
 def _in_tasks(run: Run) -> Iterator[Departure]:
     if not is_of_released_tasks(run):
         yield Departure("tasks")
+    elif run.camera and len(run.expected) != RELEASED_SCENES:
+        yield Departure("camera_tasks")
+    if has_edited_tasks(run):
+        yield Departure("edited_tasks")
     if (run.generator or {}).get("benchmark_prompts") is False:
         yield Departure("generation_prompts")
     if run.sample is not None and len(run.sample) < len(run.expected):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from stevo_plugin.benchmark.findings import TasksEdited
 from stevo_plugin.benchmark.released import RELEASED_SCENES, RELEASED_TASKS, are_released_ids
 from stevo_plugin.benchmark.task import base_id
 from stevo_plugin.runs.run import Run
@@ -14,7 +15,7 @@ def are_of_released_tasks(runs: Sequence[Run]) -> bool:
 def is_of_released_tasks(run: Run) -> bool:
     """Whether its tasks folder held those tasks and no other, however many of them were judged.
 
-    It goes by the ids, or for a download by their count, so it does not see an edit inside a task file.
+    It goes by the ids, or for a download by their count. For an edit inside a task, see `has_edited_tasks`.
     """
     if run.of_twins:
         return False
@@ -24,3 +25,8 @@ def is_of_released_tasks(run: Run) -> bool:
     elif len(ids) != RELEASED_TASKS:
         return False
     return run.dataset_revision is not None or are_released_ids(ids)
+
+
+def has_edited_tasks(run: Run) -> bool:
+    """Known only for a download, whose files can be compared with the hub's."""
+    return any(isinstance(finding, TasksEdited) for finding in run.input_findings)

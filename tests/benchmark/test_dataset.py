@@ -5,11 +5,14 @@ import pytest
 from huggingface_hub import __version__, constants, snapshot_download
 
 from stevo_plugin.benchmark.dataset import RECORD_NAME, REPOSITORY, dataset_revision, ensure_tasks
+from stevo_plugin.benchmark.findings import TasksEdited
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.cli.main import main
 from stevo_plugin.errors import SetupError
+from stevo_plugin.evaluation.job import load_job
+from stevo_plugin.evaluation.settings import read_settings
 from tests.support.hub_server import hub_server
-from tests.support.samples import write_task
+from tests.support.samples import write_outputs, write_task
 
 TASK = "set/ice/ice.yaml"
 FRAME = "set/ice/ice_init_frame.png"
@@ -95,6 +98,22 @@ def test_the_hub_clients_own_listing_shows_missing_files(hub, root, in_cache):
     shutil.rmtree(root / "set" / "ice")
     with pytest.raises(SetupError, match=r"incomplete.*ice\.yaml"):
         ensure_tasks(root, download=False)
+
+
+@pytest.mark.parametrize("name", [TASK, FRAME])
+@pytest.mark.parametrize("absent", [".cache", RECORD_NAME])
+def test_a_job_finds_an_edited_task_by_our_record_or_the_hubs_listing(hub, root, tmp_path, name, absent):
+    ensure_tasks(root, download=True)
+    (root / absent).rename(tmp_path / "elsewhere")
+    if dataset_revision(root) is None:
+        pytest.skip("older clients may keep no listing")
+    write_task(root, "mine")
+    outputs = write_outputs(tmp_path / "outputs", ["ice"])
+    settings = read_settings({"outputs": [outputs], "tasks": root})
+    assert load_job(settings).targets[0].submission.findings == ()
+    with (root / name).open("ab") as file:
+        file.write(b"\n# changed")
+    assert load_job(settings).targets[0].submission.findings == (TasksEdited(("ice",)),)
 
 
 def test_two_revisions_never_mix(hub, root, capsys):

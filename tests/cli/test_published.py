@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from stevo_plugin.benchmark.findings import TasksEdited
 from stevo_plugin.benchmark.task import base_id
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.errors import ExitCode
@@ -63,6 +64,8 @@ def with_prediction_by(run, judge):
 
 CHANGES = {
     "tasks": lambda run: setattr(run, "dataset_revision", None),
+    "edited_tasks": lambda run: run.input_findings.append(TasksEdited((IDS[0],))),
+    "camera_tasks": lambda run: setattr(run, "camera", True),
     "generation_prompts": lambda run: setattr(run, "generator", {"benchmark_prompts": False}),
     "sample": lambda run: take_sample(run, IDS[:20]),
     "unfinished": lambda run: leave_open(run, "state", IDS[:1], "pending"),

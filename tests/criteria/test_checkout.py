@@ -96,3 +96,15 @@ def test_the_commit_is_the_checkouts_own_and_tells_of_an_edited_prompt(tmp_path,
     assert load_checkout(checkout, PAPER).commit == commit
     edit(checkout, "se_judge.py", "go on", "carry on")
     assert load_checkout(checkout, PAPER).commit == f"{commit}-dirty"
+
+
+def test_a_committed_edit_is_told_by_the_authors_history(checkout, monkeypatch):
+    first = commit_all(checkout)
+    edit(checkout, "se_judge.py", "go on", "carry on")
+    monkeypatch.setattr("stevo_plugin.criteria.checkout._RELEASES", (first[:7], commit_all(checkout)[:7]))
+    edit(checkout, "se_judge.py", "import Optional", "import Optional, Tuple")
+    mended = commit_all(checkout)
+    assert load_checkout(checkout, PAPER).commit == mended
+    edit(checkout, "se_judge.py", "carry on", "look fine")
+    reworded = commit_all(checkout)
+    assert load_checkout(checkout, PAPER).commit == f"{reworded}-dirty"
