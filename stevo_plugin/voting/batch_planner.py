@@ -14,7 +14,7 @@ from stevo_plugin.voting.deliberation import Ballot
 from stevo_plugin.voting.estimate import TokenForecast
 from stevo_plugin.voting.usage import dollars
 
-_TRIES = 3
+TRIES = 3
 _TRY_AGAIN = "To try again, run without --stevo-wait, or run `stevo jobs --retry` first."
 # A job can take a day, so the end of a budget is not spent a few requests at a time.
 _SMALLEST_USEFUL_SHARE_OF_BUDGET = 0.1
@@ -109,6 +109,6 @@ def why_not_to_send(failures: Sequence[RequestFailure], stop: str | None) -> Hal
             return Halted(f"{last.reason} {_TRY_AGAIN}")
         if last.kind == "final":
             return JudgeError(last.reason)
-        if len(failures) >= _TRIES and not stop:
+        if len(failures) >= TRIES and not stop:
             return JudgeError(f"It failed in {len(failures)} batch jobs: {last.reason} {_TRY_AGAIN}")
     return Halted(f"{stop} {_TRY_AGAIN}") if stop else None

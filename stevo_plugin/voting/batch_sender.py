@@ -1,16 +1,17 @@
 """Getting a planned batch job accepted by the service, with each step written down before it is taken."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import failure_text
 from stevo_plugin.judges.batch_submission import JobSubmission
-from stevo_plugin.judges.batches import BatchService
+from stevo_plugin.judges.batches import BatchService, is_record_of
 from stevo_plugin.judges.interface import Judge, JudgeError, RateLimited
 from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
 from stevo_plugin.voting.batch_notes import Sender
-from stevo_plugin.voting.batch_planner import JobPlan
+from stevo_plugin.voting.batch_planner import TRIES, JobPlan
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.estimate import TokenForecast
 from stevo_plugin.voting.media_cache import MediaCache
@@ -18,6 +19,7 @@ from stevo_plugin.voting.media_cache import MediaCache
 # Uploads last two days, and a job may wait as long, so they must not age before it is accepted.
 _LONGEST_HOLD = 6 * 3600.0
 _LONGEST_REFUSAL = 3600.0
+_REPORT = "This is a fault in pytest-stevo or in the vote store. Report it, and use another --stevo-tier."
 
 
 class SendingRecord:
@@ -75,7 +77,10 @@ class Draft:
 
 
 class JobSender:
-    """Holds at most one draft for each judge. `offer` it until it is accepted, or `give_up`."""
+    """Holds at most one draft for each judge. `offer` it until it is accepted, or `give_up`.
+
+    It counts its purchases in memory, so that no fault in the store's records can make it buy without end.
+    """
 
     def __init__(
         self, log: JobLog, media: MediaCache, forecast: TokenForecast, clock: Clock, attempts: int
@@ -86,6 +91,8 @@ class JobSender:
         self.unsendable: dict[str, Exception] = {}
         """By key, the requests whose media could not be uploaded."""
         self._job_tokens: dict[Judge, int] = {}
+        self._purchases: Counter[str] = Counter()
+        """By key, how many of its jobs may have held that request."""
 
     def job_tokens(self, judge: Judge, service: BatchService) -> int:
         """The most input tokens for the next job, which is less once the queue has refused a job's size."""
@@ -95,7 +102,15 @@ class JobSender:
         return any(draft.job.id == job.id for draft in self.drafts.values())
 
     def claim(self, plan: JobPlan, runs: Mapping[str, str], service: BatchService) -> Draft | None:
-        """`runs` names each ballot's run, by key. None if another process has just added a job."""
+        """`runs` names each ballot's run, by key. None if another process has just added a job.
+
+        Raises `Halted` rather than buy a request once more than it may be tried.
+        """
+        if any(self._purchases[ballot.key] >= TRIES for ballot in plan.ballots):
+            raise Halted(
+                f"A request was in {TRIES} batch jobs, and the store shows neither its vote nor why it "
+                f"failed, so nothing more is bought. {_REPORT}"
+            )
         now, judge = self._clock.now(), plan.ballots[0].judge
         job = self._log.claim(plan.ballots, runs, plan.asking, Sender.here(now, plan.reserved), service)
         if job is None:
@@ -113,6 +128,11 @@ class JobSender:
 
         Raises `Halted` if the service will not take it.
         """
+        if not is_record_of(draft.job.judge, draft.judge):
+            # Its failures would be overlooked, and each later command would buy them again.
+            raise Halted(
+                f"A batch job's record does not match {draft.judge.name}, so it is not sent. {_REPORT}"
+            )
         submission, now = draft.submission, self._clock.now()
         others_queued = any(
             job.has("status") and job.judge["name"] == draft.judge.name for job in self._log.out
@@ -133,11 +153,13 @@ class JobSender:
             if not submission.in_doubt:
                 raise Halted(f"The batch job could not be sent: {failure_text(error)}") from None
             draft.fault = failure_text(error)
+            self._purchases.update(submission.requests.keys())
             await self.give_up(draft)
             return True
         if status is None:
             await self.give_up(draft)
             return False
+        self._purchases.update(submission.requests.keys())
         draft.job.write("status", {"name": status.name, "state": "queued" if status.ended else status.state})
         del self.drafts[draft.judge]
         self._adjust_job_tokens(draft)

@@ -12,8 +12,11 @@ import pytest
 from stevo_plugin.api import SetupError
 from stevo_plugin.clock import Clock
 from stevo_plugin.evaluation.evaluator import Evaluator
+from stevo_plugin.judges.batches import judge_record
+from stevo_plugin.voting import batch_jobs
 from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.batch_sender import JobSender
+from stevo_plugin.voting.deliberation import VotingContext
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.project import CALLS, wait_until
 from tests.support.samples import write_video
@@ -299,3 +302,22 @@ def test_a_job_that_its_notes_cannot_recover_stops_the_run(project, batches, run
     with pytest.raises(SetupError, match="may be running and paid for"):
         run(criteria="coherence")
     assert len(batches.jobs) == 1
+
+
+@pytest.mark.parametrize("lost", ["failures", "votes"])
+def test_a_request_is_not_bought_without_end_when_the_store_shows_nothing_of_it(
+    project, batches, run, monkeypatch, lost
+):
+    if lost == "failures":
+        project.server.respond = lambda call: "No."
+        monkeypatch.setattr(JobLog, "jobs_of", lambda self, judge: [])
+    else:
+        monkeypatch.setattr(VotingContext, "stored", lambda self, ballot, target: None)
+    assert run(criteria="coherence").exit_code == 10
+    assert (len(batches.jobs), project.server.live_files) == (3, [])
+
+
+def test_a_job_that_its_judge_would_not_know_again_is_not_sent(project, batches, run, monkeypatch):
+    monkeypatch.setattr(batch_jobs, "judge_record", lambda judge: judge_record(judge) | {"name": "gemini:x"})
+    assert [run(criteria="coherence", wait=0).exit_code for _ in range(2)] == [10, 10]
+    assert (batches.jobs, project.server.uploads) == ([], [])
