@@ -3,14 +3,14 @@
 A judge would take the panes for one scene, in which the subject is never hidden.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from itertools import pairwise, product
 from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageChops, ImageOps
+from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from stevo_plugin.video.clip import MemoryClip
 from stevo_plugin.video.frames import timed_frames, upright
@@ -33,11 +33,18 @@ _EDGE = 8
 """Levels by which the two sides of a seam differ."""
 _SEAM, _CLEAR_SEAM = 0.5, 0.65
 """Shares of a line's length along which they do."""
+_FAINT_SEAM = 0.25
+_LARGEST_LOGO = 0.2
+"""As a share of a bar."""
+_BLURRED = 0.4
+"""Of a pane's detail. What has less on both sides of it only fills the frame."""
 _MOST_SEAMS = 4
 _RIM = 3
 """Pixels by which a seam may be out of place."""
 _NARROWEST = 0.14
 """Of the frame."""
+_ANY_CROP = (0.0, 0.25, 0.5, 0.75, 1.0)
+"""Where a crop may lie, from one edge of the frame to the other."""
 
 _FIX = "A judge would take the panes for one scene. Save each result alone, in a video of its own."
 _HOLDS_INITIAL_FRAME = (
@@ -70,7 +77,7 @@ def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None) -> st
     """`picture` is the video's first frame, from `picture_of`."""
     if initial_frame is not None:
         as_a_whole = max(
-            _likeness_to_frame(each, initial_frame) for each in (picture, _without_bars(picture))
+            _likeness_to_frame(each, initial_frame, _ANY_CROP) for each in (picture, _without_bars(picture))
         )
         if as_a_whole >= _SAME:
             return None
@@ -79,9 +86,12 @@ def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None) -> st
             return _HOLDS_INITIAL_FRAME
         if as_a_whole >= _RECOGNISED:
             return None
-    if _repeats(picture) or _repeats(_transposed(picture)) or _is_ruled(picture):
-        return _GRID
-    return None
+    scene_is_a_grid = initial_frame is not None and _is_grid(initial_frame)
+    return _GRID if _is_grid(picture) and not scene_is_a_grid else None
+
+
+def _is_grid(picture: Image.Image) -> bool:
+    return bool(_repeats(picture) or _repeats(_transposed(picture))) or _is_ruled(picture)
 
 
 def _opened(source: Path | Image.Image | None) -> Image.Image | None:
@@ -121,10 +131,11 @@ def _likeness(one: Floats, other: Floats) -> float:
     return float(2 * (one * other).sum() / ((one**2).sum() + (other**2).sum()))
 
 
-def _likeness_to_frame(picture: Image.Image, frame: Image.Image) -> float:
+def _likeness_to_frame(picture: Image.Image, frame: Image.Image, crops: Sequence[float] = (0.5,)) -> float:
     """A model may stretch the frame to its own shape, or crop it."""
     shown = _thumbnail(picture)
-    return max(_likeness(shown, _thumbnail(each)) for each in (frame, ImageOps.fit(frame, picture.size)))
+    cropped = [ImageOps.fit(frame, picture.size, centering=(place, place)) for place in crops]
+    return max(_likeness(shown, _thumbnail(each)) for each in (frame, *cropped))
 
 
 def _seam_shares(picture: Image.Image) -> Floats:
@@ -194,10 +205,22 @@ def _ruled_columns(picture: Image.Image) -> list[tuple[int, int]]:
 
 
 def _shows_something(picture: Image.Image, columns: tuple[int, int]) -> bool:
-    """Its rim is left out, which may belong to the next pane."""
+    """A bar does not, even with a logo or a caption on it."""
+    pixels = _thumbnail(picture, _inside(picture, columns))
+    deviations = np.abs(pixels - np.median(pixels, axis=(0, 1))).max(axis=2)
+    return bool(np.quantile(deviations, 1 - _LARGEST_LOGO) >= _FLAT)
+
+
+def _detail(picture: Image.Image, columns: tuple[int, int]) -> float:
+    part = picture.crop(_inside(picture, columns)).convert("L")
+    return float(np.mean(ImageChops.difference(part, part.filter(ImageFilter.BoxBlur(2)))))
+
+
+def _inside(picture: Image.Image, columns: tuple[int, int]) -> Box:
+    """Without the rim, which may belong to the next pane."""
     left, right = columns
     rim = (right - left) // 8
-    return bool(_thumbnail(picture, (left + rim, 0, right - rim, picture.height)).std() >= _FLAT)
+    return left + rim, 0, right - rim, picture.height
 
 
 def _panes(picture: Image.Image) -> Iterator[Image.Image]:
@@ -211,12 +234,19 @@ def _panes(picture: Image.Image) -> Iterator[Image.Image]:
 def _spans(picture: Image.Image) -> set[tuple[int, int]]:
     """A pane may hold straight edges of its own, so it can reach across several seams."""
     width = picture.width
-    seams = sorted({*_seams(picture), width // 2})  # the middle too, where a seam can be faint
+    seams, middle = set(_seams(picture)), width // 2
+    if _seam_shares(picture)[middle - _RIM : middle + _RIM + 1].max() >= _FAINT_SEAM:
+        seams.add(middle)
     spans = {(0, width), *_even_parts(width, _repeats(picture) or 1)}
     for left, right in product([0, *seams], [*seams, width]):
         if right <= left:
             continue
         sides = [side for side in ((0, left), (right, width)) if side[1] - side[0] >= (right - left) / 2]
-        if any(_shows_something(picture, side) for side in sides):
+        if not any(_shows_something(picture, side) for side in sides):
+            continue
+        is_between_fills = len(sides) == 2 and all(
+            _detail(picture, side) < _BLURRED * _detail(picture, (left, right)) for side in sides
+        )
+        if not is_between_fills:
             spans.add((left, right))
     return spans

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check
@@ -71,6 +71,16 @@ def grid(rows, gutter=0):
     return whole
 
 
+def with_logo(frame):
+    frame.paste("white", (20, 10, 60, 20))
+    return frame
+
+
+def between(pane, fill):
+    fill.paste(pane, (0, (fill.height - pane.height) // 2))
+    return fill
+
+
 def is_refused(first_frame, initial_frame):
     return looks_split(first_frame) and pane_fault_in(first_frame, initial_frame) is not None
 
@@ -92,6 +102,8 @@ WHOLE = {
     "cropped": ImageOps.fit(OWN, (72, 72)),
     "between bars": ImageOps.pad(OWN, (300, 72)),
     "under bars": ImageOps.pad(OWN, (128, 220), color="white"),
+    "under bars with a logo": with_logo(ImageOps.pad(OWN, (128, 220))),
+    "under blurred bars": between(OWN, OWN.resize((128, 220)).filter(ImageFilter.GaussianBlur(6))),
     "another picture": OTHERS[0],
     "stripes": STRIPES,
     "four colours": grid(
@@ -107,6 +119,7 @@ def test_panes_are_refused_and_a_change_of_aspect_is_not(layout):
 
 def test_a_task_whose_own_frame_is_a_grid_is_judged():
     assert not is_refused(SPLIT["a grid of seeds"], SPLIT["a grid of seeds"])
+    assert not is_refused(SPLIT["a grid of seeds"].point(lambda level: level // 3), SPLIT["a grid of seeds"])
     assert is_refused(SPLIT["a grid of seeds"], None)
 
 
