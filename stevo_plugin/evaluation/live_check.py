@@ -173,28 +173,29 @@ class _Examiner:
         try:
             reply = await self._judge.ask(request)
         except JudgeError as error:
-            billed = isinstance(error, UnusableReply) or getattr(error, "maybe_billed", False)
-            self._count(error.tokens or (None if billed else Tokens()), failed=True)
+            answered = isinstance(error, UnusableReply) or error.proof_calls > 0
+            billed = answered or getattr(error, "maybe_billed", False)
+            self._count(error.tokens or (None if billed else Tokens()), error.proof_calls, failed=True)
             raise
         try:
             answer = read_fields(reply.text, question)  # empty texts are an honest answer from a blind model
         except UnusableReply as error:
-            self._count(reply.tokens, failed=True)
+            self._count(reply.tokens, reply.proof_calls, failed=True)
             raise UnusableReply(
                 f"It does not keep to the schema: {error}. Use a server that enforces a JSON schema, or a "
                 f"larger model. It said: {one_line(redact(reply.text), 120)!r}"
             ) from None
-        self._count(reply.tokens, failed=False)
+        self._count(reply.tokens, reply.proof_calls, failed=False)
         self._version = reply.model_version
         if warning := self._judge.billing_warning(request, reply):
             self._marks.problems.append(warning)
         return answer
 
-    def _count(self, tokens: Tokens | None, *, failed: bool) -> None:
+    def _count(self, tokens: Tokens | None, proof_calls: int, *, failed: bool) -> None:
         """None is a call that may have been billed, for an amount that the service did not report."""
         billed = tokens or Tokens()
         self._last_call = Usage(
-            calls=1 + billed.extra_calls,
+            calls=1 + billed.extra_calls + proof_calls,
             failed_calls=int(failed),
             input_tokens=billed.input,
             output_tokens=billed.output,

@@ -143,10 +143,15 @@ class Reply:
     """A reason to doubt that the model saw all of the media, with the fix."""
     weights: str | None = None
     """What the server says that it holds under the model's name."""
+    proof_calls: int = 0
+    """Further calls of this size that checked a server which reports no tokens."""
 
 
 class JudgeError(Exception):
     """This request has no answer, and asking again would not help. The item is an error, never a "no"."""
+
+    proof_calls = 0
+    """See `Reply.proof_calls`. If there are any, the request itself was answered."""
 
     def __init__(self, message: str, *, tokens: Tokens | None = None) -> None:
         super().__init__(message)

@@ -44,27 +44,36 @@ class SightCheck:
 
     async def verified(self, reply: Reply, size: PromptSize, ask_about: AskAbout) -> Reply:
         """The reply, or a `FatalError` if the model does not see the first frame of such a prompt."""
+        calls = 0
+
+        async def ask_and_count(prompt: str, jpegs: Sequence[bytes]) -> Reply:
+            nonlocal calls
+            calls += 1
+            return await ask_about(prompt, jpegs)
+
         async with self._lock.get():
             if size.text_bytes <= self._longest_text.get(size.shape, -1):
                 return reply
             if size.text_bytes < self._shortest_cut.get(size.shape, math.inf):
                 try:
-                    sees = await self._sees_first_frame(size, ask_about)
+                    sees = await self._sees_first_frame(size, ask_and_count)
                 except JudgeError as error:
                     warning = (
                         f"{self._judge} reports no tokens, and the call to prove that it sees every frame "
                         f"failed: {error} Check the server, then {RETRY_DOUBTFUL}."
                     )
-                    return replace(reply, warning=warning)
+                    return replace(reply, warning=warning, proof_calls=calls)
                 if sees:
                     self._longest_text[size.shape] = size.text_bytes
-                    return reply
+                    return replace(reply, proof_calls=calls)
                 self._shortest_cut[size.shape] = size.text_bytes
-        raise FatalError(
+        blind = FatalError(
             f"{self._judge} did not see the whole video. It could not read a large number in the first of "
             f"{size.frames} made-up frames, so the server cuts each prompt to fit its context, or the model "
             f"cannot follow so many frames. {LARGER_CONTEXT}, {SEND_LESS}, or use a larger model."
         )
+        blind.proof_calls = calls
+        raise blind
 
     async def _sees_first_frame(self, size: PromptSize, ask_about: AskAbout) -> bool:
         from stevo_plugin.judges.number_cards import numbers_read

@@ -265,10 +265,13 @@ class Caller:
         likely: float,
     ) -> CallReport:
         tokens = reply.tokens if isinstance(reply, Reply) else getattr(failure, "tokens", None)
-        answered = reply is not None or tokens is not None or isinstance(failure, UnusableReply)
+        proofs = getattr(reply or failure, "proof_calls", 0)
+        answered = reply is not None or tokens is not None or proofs > 0 or isinstance(failure, UnusableReply)
         if answered:
             # A server that reports no usage is costed by the estimate.
             cost = self._prices.cost(ballot.judge, tokens or self.forecast.likely(ballot))
+            if cost is not None:
+                cost += proofs * likely
             charge = cost or 0.0
         else:
             refused = isinstance(failure, JudgeError) and not getattr(failure, "maybe_billed", False)
@@ -276,7 +279,8 @@ class Caller:
             charge = 0.0 if refused else likely
         billed = tokens or Tokens()
         failed = isinstance(failure, Exception) and not isinstance(failure, Abstention)
-        usage = Usage(1 + billed.extra_calls, int(failed), billed.input, billed.output, billed.cached, cost)
+        calls = 1 + billed.extra_calls + proofs
+        usage = Usage(calls, int(failed), billed.input, billed.output, billed.cached, cost)
         return CallReport(
             ticket,
             item.target,

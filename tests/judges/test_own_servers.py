@@ -152,6 +152,7 @@ def test_a_server_that_reports_no_tokens_must_read_the_first_frame(folder, serve
     assert 1 <= len(proofs) <= 10
     votes = [path for path in folder.stored_votes() if "predictions" not in path.parts]
     assert len(votes) == (CALLS - 2 if exit_code == 0 else 0)
+    assert folder.summary()["usage"]["calls"] == len(server.calls)
 
 
 def test_whitespace_under_a_schema_moves_the_schema_into_the_prompt(folder, server):
