@@ -82,7 +82,9 @@ class Evaluator:
                     check_asks_as_reference(judge)
         self._jobs = JobLog(self._store)
         records = {name: self._record_of(name) for name in ensembles}
-        prior = self._send_plan(Plan(dict(selected), records, batched, frozenset(skipped)))
+        prior = self._send_plan(
+            Plan(dict(selected), records, batched, frozenset(skipped), self._check_servers())
+        )
         self._imported = prior.imported
         context.adopted = prior.predictions
         context.held_verdicts = prior.verdicts
@@ -103,15 +105,23 @@ class Evaluator:
             return answer
         raise SetupError(answer.reason if isinstance(answer, Refusal) else STOPPED)
 
+    def _check_servers(self) -> dict[str, str]:
+        """Returns the weights that they hold, by judge."""
+        settings, log = self._job.settings, WeightsLog(self._store)
+        judges = judges_of(self.ensembles)
+        check_servers_are_used(judges, settings.judge_settings.servers)
+        served = {
+            judge.name: log.check_servers(judge, must_know=bool(settings.gate["baselines"]))
+            for judge in judges
+            if not settings.offline and not judge.missing_setup()
+        }
+        return {name: weights for name, weights in served.items() if weights}
+
     def _check_judges(self) -> None:
         settings = self._job.settings
         judges = judges_of(self.ensembles)
-        check_servers_are_used(judges, settings.judge_settings.servers)
         setups = [] if settings.offline else [(judge, judge.missing_setup()) for judge in judges]
         self._context.rechecking = [judge for judge, missing in setups if settings.estimate or not missing]
-        for judge, missing in setups:
-            if not missing:
-                WeightsLog(self._store).check_servers(judge)
         if settings.estimate:
             return
         if settings.budget is not None:

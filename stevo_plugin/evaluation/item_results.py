@@ -26,6 +26,7 @@ def result_of(deliberation: Deliberation, started_in: Path) -> Result:
         tallies={poll.question.name: poll.tally for poll in ended if poll.settled},
         warning=next((vote.warning for vote in votes if vote.warning), None),
         model_versions=sorted({vote.model_version for vote in votes if vote.model_version}),
+        sampling=_samplings(deliberation) if votes else {},
         modes=[mode for poll in ended for mode in _failure_modes(poll)],
         video_sha256=deliberation.video.sha256,
         report=_report_of(deliberation, started_in) if ended else None,
@@ -119,16 +120,20 @@ def _report_of(deliberation: Deliberation, started_in: Path) -> dict[str, Any]:
         "video_sha256": deliberation.video.sha256,
         "tallies": {name: vars(poll.tally).copy() for name, poll in polls.items() if poll.settled},
     }
-    samplings = {
-        judge.name: deliberation.sampling_for(judge, criterion.questions[0]) for judge in ensemble.judges
-    }
-    if any(samplings.values()):
-        report["sampling"] = {name: _sampling_record(each) for name, each in samplings.items() if each}
+    if samplings := _samplings(deliberation):
+        report["sampling"] = samplings
     if deliberation.diagnosis and deliberation.diagnosis.votes:
         report["diagnosis"] = _response(deliberation.diagnosis.votes[0])
     if ensemble.judges[0].screening:
         report["notice"] = SCREENING_NOTICE
     return report
+
+
+def _samplings(deliberation: Deliberation) -> dict[str, Any]:
+    item = deliberation.item
+    question = item.criterion.questions[0]
+    by_judge = {judge.name: deliberation.sampling_for(judge, question) for judge in item.ensemble.judges}
+    return {name: _sampling_record(each) for name, each in by_judge.items() if each}
 
 
 def _sampling_record(sampling: Sampling) -> dict[str, Any]:

@@ -33,6 +33,8 @@ class Plan(Message):
     """Whether a judge has the batch tier. One worker then takes every item, so that a round is one job."""
     skipped: frozenset[ItemKey] = frozenset()
     """The items that are marked to be skipped."""
+    weights: dict[str, str] = field(default_factory=dict, compare=False)
+    """By judge, what its servers say that they hold. One worker may get an answer and another none."""
 
     @property
     def judged(self) -> list[ItemKey]:

@@ -29,9 +29,11 @@ from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.session_findings import ItemsUnreported, OpeningFinding, ResultsDropped
 from stevo_plugin.runs.staleness import mark_stale, overwrites_of
+from stevo_plugin.runs.summary_format import judge_names
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import Vote, VoteStore
 from stevo_plugin.voting.usage import Usage
+from stevo_plugin.voting.weights import WeightsLog
 
 _ABSENT = "Its video is absent."
 
@@ -156,9 +158,16 @@ class RunRecorder:
                 extra_criteria=extra,
                 predictions=self._adopted,
                 overwrite=settings.overwrite,
+                weights=self._weights(plan),
             )
             for target in self.job.targets
         ]
+
+    def _weights(self, plan: Plan) -> dict[str, str]:
+        """By judge: what the store's votes are from, or before the first of them what its servers hold."""
+        log = WeightsLog(self._store)
+        names = [name for ensemble in plan.ensembles.values() for name in judge_names(ensemble)]
+        return plan.weights | {name: noted for name in names if (noted := log.noted(name))}
 
     def _open_folder(self, update: RunUpdate, preview: Preview, keys: Sequence[ItemKey]) -> None:
         # What cannot be judged again is not erased. Once its votes are discarded, it reads as stale.

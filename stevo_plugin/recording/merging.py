@@ -88,6 +88,8 @@ def _judgings(parts: Sequence[Run]) -> list[Judging]:
 
 def _add_results(merged: Judging, judging: Judging) -> None:
     merged.unfinished |= judging.unfinished
+    merged.weights = merged.weights | judging.weights
+    merged.usual_frames_only |= judging.usual_frames_only
     for task_id, result in judging.results.items():
         held = merged.results.setdefault(task_id, result)
         if result.finished and not held.finished:

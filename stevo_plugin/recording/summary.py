@@ -141,6 +141,10 @@ def _judging_record(judging: Judging) -> JudgingRecord:
     }
     if judging.commit:
         record["commit"] = judging.commit
+    if judging.weights:
+        record["weights"] = judging.weights
+    if judging.usual_frames_only:
+        record["usual_frames_only"] = True
     if judging.unfinished:
         record["unfinished"] = dict(sorted(judging.unfinished.items()))
     return record

@@ -20,7 +20,7 @@ from stevo_plugin.runs.layout import STORE, SUMMARY
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run
-from stevo_plugin.runs.summary_format import EnsembleRecord
+from stevo_plugin.runs.summary_format import EnsembleRecord, judge_names
 from stevo_plugin.voting.store import Vote
 
 
@@ -54,6 +54,8 @@ class RunUpdate:
     store: Path | None = None
     commit: str | None = None
     """Of the checkout that gives the authors' prompts."""
+    weights: Mapping[str, str] = field(default_factory=dict)
+    """By judge, those behind this command's votes, where its server has said."""
 
     def preview(self) -> Preview:
         """Nothing is written."""
@@ -156,9 +158,14 @@ class RunUpdate:
             raise SetupError(
                 f"{run.folder} holds {criterion} verdicts by {judging.slug}, not {slug}. {ELSEWHERE}."
             )
+        weights = {name: self.weights[name] for name in judge_names(settings) if name in self.weights}
+        other_weights = any(judging.weights.get(name, each) != each for name, each in weights.items())
+        changed = judging.settings != settings or other_weights
         for task_id, result in list(judging.results.items()):
-            if judging.slug != slug or (judging.settings != settings and not result.imported):
+            if judging.slug != slug or (changed and not result.imported):
                 changes.drop_one(judging, task_id)
+        judging.weights = weights if changed else judging.weights | weights
+        judging.usual_frames_only = False
         if judging.slug != slug:
             judging.unfinished.clear()
         judging.slug, judging.settings = slug, settings

@@ -6,6 +6,7 @@ from typing import Any, assert_never
 from stevo_plugin.scoring.cautions import (
     Caution,
     DoubtfulVerdicts,
+    HidingMayBeUnseen,
     ImportedVerdicts,
     JudgeVersionChanged,
     PredictionsDiffer,
@@ -38,6 +39,12 @@ def caution_text(caution: Caution) -> str:
         case PredictionsDiffer():
             tasks = counted(len(caution.task_ids), "task")
             return f"The judge was given different predictions on {tasks}: {some(caution.task_ids)}."
+        case HidingMayBeUnseen():
+            return (
+                f"An earlier release judged {caution.run}, and its frames could miss a brief hiding. It "
+                f"found none on {counted(len(caution.task_ids), 'task')}: {some(caution.task_ids)}. Repeat "
+                "that run's command, which asks again only about videos whose hiding the judge was not shown."
+            )
         case PromptsDiffer():
             used = "was made from those" if caution.other_is_known else "does not record which it used"
             return (

@@ -3,6 +3,7 @@
 from stevo_plugin.reporting.inputs import input_text
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.notices import (
+    HidingShown,
     NoHidingAsked,
     Notice,
     NotTheAuthorsPrompts,
@@ -63,6 +64,12 @@ def notice_text(notice: Notice) -> str:
             return (
                 f"Asked with pytest-stevo's rubrics, since the authors have no such prompt: "
                 f"{', '.join(notice.asked)}. The benchmark's own metrics do not depend on that."
+            )
+        case HidingShown():
+            videos = counted(len(notice.task_ids), "video")
+            return (
+                f"The judge's usual frames would miss the hiding in {videos}, "
+                f"so it was shown frames that hold it: {some(notice.task_ids)}."
             )
         case _:
             return input_text(notice)

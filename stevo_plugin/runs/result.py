@@ -34,6 +34,8 @@ class Result:
     warning: str | None = None
     """Why a vote is in doubt. The scores count the verdict, and a gate does not."""
     model_versions: list[str] = field(default_factory=list)
+    sampling: dict[str, Any] = field(default_factory=dict)
+    """By judge, the rate or the moments that it was shown, where its usual frames would miss the hiding."""
     prediction: str | None = None
     """The key, in `Run.predictions`, of the process that the video was held to."""
     imported: bool = False

@@ -79,6 +79,10 @@ class Judging:
     """By task id, the items that were selected and have no verdict yet, or whose votes were discarded."""
     commit: str | None = None
     """Of the checkout that gave the authors' prompts, if it had one."""
+    weights: dict[str, str] = field(default_factory=dict)
+    """By judge, what its server said that it held."""
+    usual_frames_only: bool = False
+    """An earlier release judged, which did not check that the judge's frames showed each video's hiding."""
 
     @property
     def by_authors(self) -> bool:

@@ -89,6 +89,8 @@ def _run(content: dict[str, Any], path: Path) -> Run:
     _set_aside_earlier_verdicts(run)
     if "stevo_version" not in content:
         _mark_stops(run)
+        for judging in run.judgings:
+            judging.usual_frames_only = judging.settings is not None and not judging.screening
     protocol = content.get("protocol")
     run.protocol_name = PROTOCOLS[protocol["name"]].name if protocol else implied_protocol(run)
     return run
@@ -128,7 +130,14 @@ def _judging(run: Run, stored: Mapping[str, Any]) -> Judging:
     results = {task_id: result_from(criterion, item) for task_id, item in stored["items"].items()}
     unfinished = dict(stored.get("unfinished", {}))
     return Judging(
-        criterion.name, stored["judge"], stored["settings"], results, unfinished, stored.get("commit")
+        criterion.name,
+        stored["judge"],
+        stored["settings"],
+        results,
+        unfinished,
+        commit=stored.get("commit"),
+        weights=dict(stored.get("weights", {})),
+        usual_frames_only=stored.get("usual_frames_only", False),
     )
 
 

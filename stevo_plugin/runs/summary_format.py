@@ -154,6 +154,10 @@ class EnsembleRecord(TypedDict):
     """Absent for rubrics: those of pytest-stevo, or the user's own."""
 
 
+def judge_names(ensemble: EnsembleRecord) -> list[str]:
+    return [f"{judge['provider']}:{judge['model']}" for judge in ensemble["judges"]]
+
+
 class PromptsRecord(TypedDict):
     """Whose prompts the benchmark's criteria were judged with."""
 
@@ -181,6 +185,13 @@ class ProtocolRecord(TypedDict):
     """By task id, a digest of all that judges are told about it."""
 
 
+class SamplingRecord(TypedDict, total=False):
+    """How a video was shown to a judge whose usual frames would all have missed its hiding."""
+
+    fps: float
+    times: list[float]
+
+
 class ItemRecord(TypedDict, total=False):
     """One result. Its verdicts stand in its task's entry."""
 
@@ -193,6 +204,8 @@ class ItemRecord(TypedDict, total=False):
     pending: bool
     warning: str | None
     model_versions: list[str]
+    sampling: dict[str, SamplingRecord]
+    """By judge. Absent where each was shown its usual frames."""
     prediction: str | None
     """A key of predictions."""
     imported: bool
@@ -216,6 +229,10 @@ class JudgingRecord(TypedDict):
     items: dict[str, ItemRecord]
     commit: NotRequired[str]
     """Of the checkout that gave the authors' prompts."""
+    weights: NotRequired[dict[str, str]]
+    """By judge, what its server said that it held: a path, an id or a digest."""
+    usual_frames_only: NotRequired[bool]
+    """An earlier release judged, which did not check that the judge's frames showed each video's hiding."""
     unfinished: NotRequired[dict[str, Literal["cut_off", "stale"]]]
     """By task id, the items that were selected and have no verdict yet, or whose votes were discarded."""
 

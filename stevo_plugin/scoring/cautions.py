@@ -44,6 +44,15 @@ class PredictionsDiffer:
 
 
 @dataclass(frozen=True)
+class HidingMayBeUnseen:
+    """An earlier release may have shown the judge no hidden frame of these, where the other run's saw one."""
+
+    run: str
+    task_ids: tuple[str, ...]
+    kind: Literal["hiding_may_be_unseen"] = "hiding_may_be_unseen"
+
+
+@dataclass(frozen=True)
 class PromptsDiffer:
     """Rewriting the prompts alone can move a score by tens of points."""
 
@@ -74,6 +83,7 @@ Caution = (
     | DoubtfulVerdicts
     | JudgeVersionChanged
     | PredictionsDiffer
+    | HidingMayBeUnseen
     | PromptsDiffer
     | SeedsAreCheckpoints
     | SeedsShareVideos
@@ -106,6 +116,8 @@ def drift(first: Run, second: Run, metrics: Iterable[str], task_ids: Iterable[st
         given, other = _predictions(first), _predictions(second)
         if changed := tuple(t for t in task_ids if t in given and t in other and given[t] != other[t]):
             found.append(PredictionsDiffer(changed))
+    if "control" in criteria:
+        found += _unseen_hidings(first, second)
     return list(dict.fromkeys(found))
 
 
@@ -129,6 +141,15 @@ def seed_warnings(runs: Sequence[Run]) -> list[Caution]:
         if shared := shared_videos(first, [second]):
             found.append(SeedsShareVideos(first.name, second.name, len(shared)))
     return found
+
+
+def _unseen_hidings(first: Run, second: Run) -> list[Caution]:
+    earlier = [run for run in (first, second) if run.active["control"].usual_frames_only]
+    if len(earlier) != 1:
+        return []
+    results = earlier[0].active["control"].results
+    denied = tuple(t for t, result in results.items() if result.verdicts.get("occlusion_done") is False)
+    return [HidingMayBeUnseen(earlier[0].name, denied)] if denied else []
 
 
 def _results(run: Run, metrics: Iterable[str], task_ids: Collection[str]) -> Iterator[tuple[str, Result]]:

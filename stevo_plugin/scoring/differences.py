@@ -72,10 +72,16 @@ def judging_differences(first: Judging, second: Judging) -> list[Mismatch]:
     names = [name for name in ours | theirs if name != _NOT_A_SETTING]
     if first.by_authors != second.by_authors:  # which says more than their two hashes
         names.remove("rubrics")
-    return [
+    found = [
         Mismatch("judging", name, short_value(ours.get(name)), short_value(theirs.get(name)))
         for name in names
         if ours.get(name) != theirs.get(name)
+    ]
+    # In full, since paths to weights tend to differ only at their ends.
+    return found + [
+        Mismatch("judging", f"the weights of {judge}", weights, second.weights[judge])
+        for judge, weights in first.weights.items()
+        if second.weights.get(judge, weights) != weights
     ]
 
 

@@ -62,6 +62,14 @@ class NotTheAuthorsPrompts:
     kind: Literal["not_the_authors_prompts"] = "not_the_authors_prompts"
 
 
+@dataclass(frozen=True)
+class HidingShown:
+    """The judge's usual frames would all have missed the hiding in these videos, so it was shown others."""
+
+    task_ids: tuple[str, ...]
+    kind: Literal["hiding_shown"] = "hiding_shown"
+
+
 Notice = (
     PlainNotice
     | InputFinding
@@ -71,6 +79,7 @@ Notice = (
     | NoHidingAsked
     | ReferenceFindsNoHiding
     | NotTheAuthorsPrompts
+    | HidingShown
 )
 
 
@@ -86,14 +95,20 @@ def notices_of(run: Run) -> list[Notice]:
         *same_video_notices({task.id: task.video_sha256 for task in tasks if task.video_sha256}),
         *by_rule_notices(by_rule, by_authors=run.by_authors),
         *([NotTheAuthorsPrompts(beside_the_authors)] if beside_the_authors else []),
+        *sampling_notices(run),
     ]
 
 
 def input_warnings(run: Run) -> list[Notice]:
     """The notices that bear on its scores."""
-    return [
-        notice for notice in notices_of(run) if not isinstance(notice, MatchedByName | NotTheAuthorsPrompts)
-    ]
+    harmless = MatchedByName | NotTheAuthorsPrompts | HidingShown
+    return [notice for notice in notices_of(run) if not isinstance(notice, harmless)]
+
+
+def sampling_notices(run: Run) -> list[Notice]:
+    results = (each for judging in run.active.values() for each in judging.results.items())
+    resampled = sorted({task_id for task_id, result in results if result.sampling})
+    return [HidingShown(tuple(resampled))] if resampled else []
 
 
 def twin_notices(run: Run) -> list[Notice]:

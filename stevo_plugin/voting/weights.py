@@ -19,10 +19,13 @@ class WeightsLog:
         self._records = store.weights
         self._confirmed: set[tuple[str, str]] = set()
 
-    def check_servers(self, judge: Judge) -> None:
-        """Before any vote is reused. Raises SetupError if the servers differ from each other or the store."""
-        if judge.server_count == 1 and not self._noted(judge):
-            return
+    def check_servers(self, judge: Judge, *, must_know: bool = False) -> str | None:
+        """Before any vote is reused. Raises SetupError if the servers differ from each other or the store.
+
+        Returns what they hold. Unless the caller `must_know`, they are asked only if they could differ.
+        """
+        if judge.server_count == 1 and not self.noted(judge.name) and not must_know:
+            return None
         # In a thread, since the caller's own may be running an event loop.
         with ThreadPoolExecutor(1) as pool:
             served = pool.submit(asyncio.run, judge.served_weights()).result()
@@ -32,22 +35,27 @@ class WeightsLog:
                 f"The servers of {judge.name} hold different weights: {listed}. Start them all on the same "
                 "weights, under the same path, or leave the odd one out of --stevo-server."
             )
-        for weights in set(served.values()):
-            if conflict := self._conflict(judge, weights):
-                raise SetupError(conflict)
+        weights = next(iter(served.values()), None)
+        if weights and (conflict := self._conflict(judge, weights)):
+            raise SetupError(conflict)
+        return weights
 
     def note(self, judge: Judge, weights: str) -> None:
         """Before a vote is stored. Raises FatalError if other weights have voted under the judge's name."""
         if (judge.name, weights) in self._confirmed:
             return
-        if not self._noted(judge):
+        if not self.noted(judge.name):
             self._records.write_once(json_sha256(judge.name), {"judge": judge.name, "weights": weights})
         if conflict := self._conflict(judge, weights):
             raise FatalError(conflict)
         self._confirmed.add((judge.name, weights))
 
+    def noted(self, judge_name: str) -> str | None:
+        record = self._records.read(json_sha256(judge_name)) or {}
+        return record.get("weights")
+
     def _conflict(self, judge: Judge, weights: str) -> str | None:
-        noted = self._noted(judge)
+        noted = self.noted(judge.name)
         if noted in (None, weights):
             return None
         if not self._records.on_disk:
@@ -60,10 +68,6 @@ class WeightsLog:
             f"{noted}. Serve other weights under another name, or give them their own --stevo-cache-dir. "
             f"If they are the same weights in a new place, delete {self._path(judge)}."
         )
-
-    def _noted(self, judge: Judge) -> str | None:
-        record = self._records.read(json_sha256(judge.name)) or {}
-        return record.get("weights")
 
     def _path(self, judge: Judge) -> Path:
         return self._records.path(json_sha256(judge.name))

@@ -135,6 +135,23 @@ def test_votes_are_reused_for_the_same_weights_at_a_new_address_and_for_no_other
     assert moved.calls == retrained.calls == []
 
 
+def test_a_baseline_from_another_store_is_refused_if_other_weights_judged_it(folder, server):
+    server.own.software = "vllm"
+    first = server.own.weights
+    judged(criteria="coherence", run_name="base", cache_dir="theirs")
+    server.own.weights = "/models/second"
+    judged(criteria="coherence")
+    calls = len(server.calls)
+    with pytest.raises(SetupError, match="/models/second"):
+        judged(criteria="coherence", baseline="runs/base", cache_dir="empty")
+    assert len(server.calls) == calls
+    assert main(["summarize", "runs/output_map", "--baseline=runs/base"]) == 4
+
+    server.own.weights = first
+    judged(criteria="coherence", baseline="runs/base", cache_dir="empty")
+    assert folder.summary()["judgings"][0]["weights"] == {OPENAI: first}
+
+
 def test_votes_that_name_no_weights_still_count_and_so_do_all_with_the_server_off(folder, server):
     assert judged(criteria="coherence").exit_code == 0
     server.own.software = "vllm"

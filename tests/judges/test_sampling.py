@@ -1,6 +1,7 @@
 """A judge whose usual frames would all miss a video's hiding is shown others."""
 
 import io
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from stevo_plugin.evaluation.live_exam import USUAL_VIDEO
 from stevo_plugin.judges import Video
 from stevo_plugin.judges.sampling import times_at_rate
 from stevo_plugin.runs.folder import load_run
+from stevo_plugin.scoring.cautions import HidingMayBeUnseen, drift
 from stevo_plugin.video.measurement import Measurement
 from stevo_plugin.video.signals.findings import HiddenWindow
 from tests.judges.asking import ANTHROPIC, GEMINI, OPENAI, VERTEX, judge_of
@@ -53,6 +55,25 @@ def test_gemini_gets_a_higher_rate_for_that_video_alone(folder, server, options)
     assert rates(seen) == {folder.brief: 4}
     assert list(folder.report("jug_lightoff", "coherence_report")["sampling"].values()) == [{"fps": 4}]
     assert "sampling" not in folder.report("ice_curtain", "coherence_report")
+    summary = folder.summary()
+    assert list(summary["judgings"][0]["items"]["jug_lightoff"]["sampling"].values()) == [{"fps": 4}]
+    assert {"kind": "hiding_shown", "task_ids": ["jug_lightoff"]} in summary["findings"]
+
+
+def test_an_earlier_releases_no_on_an_unseen_hiding_is_asked_again(folder, server):
+    server.respond = lambda call: call.media_sha256 != folder.brief and good_verdict(call)
+    judged(criteria="control", fps=1)
+    earlier = {key: value for key, value in folder.summary().items() if key != "stevo_version"}
+    (folder.run_folder / "summary.json").write_text(json.dumps(earlier))
+    baseline = load_run(folder.run_folder)
+
+    assert judged(criteria="control", offline=True).exit_code == 10
+    assert load_run(folder.run_folder).results("jug_lightoff")["control"].earlier["occlusion_done"] is False
+    server.respond, before = good_verdict, len(server.calls)
+    assert judged(criteria="control").exit_code == 0
+    assert {call.media_sha256 for call in server.calls[before:]} == {folder.brief}
+    cautions = drift(load_run(folder.run_folder), baseline, ["observation_control"], [])
+    assert cautions == [HidingMayBeUnseen("output_map", ("jug_lightoff",))]
 
 
 def test_only_that_videos_votes_have_new_keys_and_an_overwrite_finds_them(folder, server):
