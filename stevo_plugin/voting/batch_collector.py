@@ -22,7 +22,7 @@ from stevo_plugin.judges.responses import Resend
 from stevo_plugin.text import counted
 from stevo_plugin.voting.batch_jobs import CHECK_RUN, BatchJob, JobLog
 from stevo_plugin.voting.batch_notes import FailureKind, Lesson, RequestFailure
-from stevo_plugin.voting.batch_trial import EndedRequest, JobReview
+from stevo_plugin.voting.batch_trial import EndedRequest, JobReview, is_mostly_garbled
 from stevo_plugin.voting.caller import vote_in
 from stevo_plugin.voting.deliberation import Ballot, VotingContext
 from stevo_plugin.voting.estimate import VOTES_TO_MEASURE, TokenForecast
@@ -108,7 +108,8 @@ class Collector:
             key: _vote_or_error(ballot, results.outcomes.get(key) or Resend(why_no_result))
             for key, ballot in ballots.items()
         }
-        failures = self._store_votes(job, ballots, outcomes)
+        distrusted = _distrusted(job, ballots, results, outcomes)
+        failures = self._store_votes(job, ballots, outcomes | distrusted)
         usage = self._usage_by_run(job, ballots, results, outcomes, lost)
         lesson, stop = None, None
         if status.state == "cancelled":
@@ -237,6 +238,28 @@ async def _fetch_results(
             "votes again, run `stevo jobs --cancel`."
         )
     return results
+
+
+def _distrusted(
+    job: BatchJob,
+    ballots: Mapping[str, Ballot],
+    results: BatchResults,
+    outcomes: Mapping[str, Vote | JudgeError],
+) -> dict[str, JudgeError]:
+    """By key, the replies that look sound and are not kept, since most of the job's are garbled.
+
+    Any text passes for a prediction, and every later run would hold its videos to it. A trial is cheap, so
+    its votes go too.
+    """
+    replied = [key for key in ballots if isinstance(results.outcomes.get(key), Reply)]
+    if not is_mostly_garbled([(ballots[key], outcomes[key]) for key in replied]):
+        return {}
+    is_trial = job.asking is not None and job.asking.is_trial
+    return {
+        key: Resend("Most replies in its batch job were garbled.")
+        for key in replied
+        if isinstance(outcomes[key], Vote) and (is_trial or ballots[key].purpose == "prediction")
+    }
 
 
 def _reply_sizes(ballots: Mapping[str, Ballot], results: BatchResults) -> list[int]:

@@ -88,6 +88,14 @@ def trial_ballots(ballots: Sequence[Ballot], asking: Asking) -> list[Ballot]:
     return [*votes, *predictions][:size]
 
 
+def is_mostly_garbled(replies: Sequence[tuple[Ballot, Vote | JudgeError]]) -> bool:
+    """Judged by the replies that were to give verdicts, since only those can be checked."""
+    verdicts = [(ballot, outcome) for ballot, outcome in replies if ballot.purpose == "verdict"]
+    garbled = [ballot for ballot, outcome in verdicts if isinstance(outcome, UnusableReply)]
+    videos = {ballot.request.media.sha256 for ballot in garbled}
+    return 2 * len(garbled) > len(verdicts) and len(videos) >= _MEDIA_TO_BLAME_THE_SERVICE
+
+
 @dataclass(frozen=True)
 class EndedRequest:
     ballot: Ballot

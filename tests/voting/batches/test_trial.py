@@ -9,6 +9,7 @@ import pytest
 from stevo_plugin.judges import DEFAULT_JUDGE, JudgeSettings, make_judge
 from stevo_plugin.judges.batches import is_record_of, judge_record
 from stevo_plugin.voting import batch_trial, deliberation
+from tests.support.checkouts import PROCESS, reply_to, write_checkout
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.judge_services import gemini
 from tests.support.project import CALLS
@@ -74,7 +75,7 @@ def test_three_commands_against_a_service_that_garbles_everything_buy_only_trial
     assert "garbled" in result.text
     assert ways(batches) == ["responseSchema", "no schema"] * 3
     assert sizes(batches)[1:] == [24] * 5
-    assert (len(project.stored_votes()), project.server.live_files) == (1, [])
+    assert (len(project.stored_votes()), project.server.live_files) == (0, [])
     assert (run(wait=0).exit_code, len(batches.jobs)) == (10, 6)
 
 
@@ -85,6 +86,15 @@ def test_replies_that_a_schema_garbles_are_asked_for_with_none(project, batches,
     assert (result.exit_code, len(project.stored_votes())) == (0, 2 + 6)
     assert ways(batches) == ["responseSchema", "no schema", "no schema"]
     assert not any("under this schema" in call.prompt for call in batches.calls)
+
+
+def test_a_prediction_from_a_garbled_job_is_not_kept_although_any_text_passes_for_one(project, run):
+    write_checkout(project.path / "authors")
+    project.server.respond = lambda call: "lorem ipsum"
+    assert run(reference="authors").exit_code == 10
+    project.server.respond = lambda call: reply_to(call.prompt)
+    predictions = run(reference="authors").summary["predictions"].values()
+    assert [each["answer"]["expected_process"] for each in predictions] == [PROCESS] * 2
 
 
 def test_the_way_of_asking_outlasts_the_command_and_the_settings(project, batches, run):
