@@ -14,7 +14,6 @@ from stevo_plugin.judges import responses
 from stevo_plugin.judges.context_check import ContextCheck, PromptSize, may_be_cut
 from stevo_plugin.judges.frame_judge import LARGER_CONTEXT, SEND_LESS, Content, FrameJudge, Picture
 from stevo_plugin.judges.interface import (
-    DailyQuota,
     FatalError,
     JudgeError,
     JudgeSettings,
@@ -25,7 +24,8 @@ from stevo_plugin.judges.interface import (
     TransientError,
     Video,
 )
-from stevo_plugin.judges.openai_protocol import answer_text, error_of, limit_in, ran_into_blanks
+from stevo_plugin.judges.openai_failures import BLOCKS, FailedCall
+from stevo_plugin.judges.openai_protocol import answer_text, error_of, ran_into_blanks
 from stevo_plugin.judges.openai_servers import Server, checked_addresses
 from stevo_plugin.judges.responses import at, count_at, list_at, parse, text_at
 from stevo_plugin.judges.served_weights import weights_at
@@ -43,22 +43,6 @@ _NO_KEY = "unused"
 _PATCH = 32
 _PROBE_REPLY_LIMIT = 16
 _STATUS_SECONDS = 10
-# Parameters that a call can do without, and how servers name them when they refuse one.
-_DISPENSABLE = {
-    "max_completion_tokens": re.compile(r"max_completion_tokens"),
-    "response_format": re.compile(r"response_format|json_schema"),
-    "prompt_cache_breakpoint": re.compile(r"prompt_cache_breakpoint"),
-}
-_SETTINGS = re.compile(r"reasoning_effort|service_tier|does not support thinking")
-_TOO_LONG = ("context_length_exceeded", "exceed_context_size_error")
-_CONTEXT = re.compile(r"context (length|size|window|limit)|model[ _]len|`inputs` tokens", re.IGNORECASE)
-_REPLY_LIMIT = re.compile(
-    r"max_(completion_|new_|output_)?tokens|(output|completion) tokens|(in|for) the (completion|output)"
-)
-_OUT_OF_RANGE = re.compile(r"too large|at most|less than|range|exceed|maximum|[<>]", re.IGNORECASE)
-_NO_CREDIT = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
-_BLOCKS = ("content_filter", "content_policy_violation")
-
 
 _addressed: ContextVar[int] = ContextVar("addressed", default=0)
 """Which of its judge's servers the running task is calling."""
@@ -280,7 +264,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             response = error.response
         body = parse(response.content)
         if not response.is_success or (at(body, "error") and not list_at(body, "choices")):
-            raise self._failure(response, body, sent, content)
+            raise FailedCall(self, self._server, sent, content, self._at_openai).error(response, body)
         if body is None:
             failure = responses.not_the_api(self.name, self.route)
             raise FatalError(str(failure)) if self.misses_version and not self.has_judged_video else failure
@@ -317,8 +301,8 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
     def _reply(self, body: object) -> Reply:
         tokens, choice = self._tokens(body), at(body, "choices", 0)
         finish, message = text_at(choice, "finish_reason"), at(choice, "message")
-        if finish in _BLOCKS or text_at(message, "refusal"):
-            raise responses.blocked(self.name, finish if finish in _BLOCKS else "refusal", tokens)
+        if finish in BLOCKS or text_at(message, "refusal"):
+            raise responses.blocked(self.name, finish if finish in BLOCKS else "refusal", tokens)
         if finish == "length":
             advice = ""
             if tokens and tokens.output < self.max_output_tokens:
@@ -346,68 +330,3 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             cache_writes=count_at(usage, "prompt_tokens_details", "cache_write_tokens"),
             tier="standard" if self.flex and text_at(body, "service_tier") not in ("", "flex") else None,
         )
-
-    def _failure(
-        self, response: "httpx2.Response", body: object, sent: dict[str, Any], content: Content
-    ) -> JudgeError:
-        error, said = error_of(body)
-        status = response.status_code
-        # A gateway that has already sent its 200 puts the real status in the error.
-        if response.is_success and 400 <= count_at(body, "error", "code") < 600:
-            status = count_at(body, "error", "code")
-        quoted = responses.quote(status, said)
-        codes = {text_at(error, "code"), text_at(error, "type")}
-        if status == 401 or "invalid_api_key" in codes:
-            return responses.bad_key(self.name, self.key_variable)
-        if codes.intersection(_NO_CREDIT):
-            return responses.no_credit(self.name, quoted)
-        # A gateway's moderation answers 403, which says nothing about the account.
-        if codes.intersection(_BLOCKS) or (status == 403 and at(error, "metadata", "flagged_input")):
-            return responses.blocked(self.name, "content policy", None)
-        # One request above the limit on tokens a minute is a 429 that no wait would lift.
-        if status == 413 or (status == 429 and "Request too large" in said):
-            return self.too_large(quoted)
-        if "model_not_found" in codes:
-            return responses.status_failure(self.name, 404, said, self.route)
-        # Limits by the minute and by the day share one code.
-        if status == 429 and responses.names_daily_limit(said):
-            return DailyQuota(f"The daily limit for {self.name} is reached. Wait, or raise it. {quoted}")
-        # Local servers send some refusals as a 200 or a 500.
-        if status != 429 and (
-            refusal := self.image_refusal(said, quoted, content) or self._too_long(error, said, quoted, sent)
-        ):
-            return refusal
-        if status in (400, 422) and (refusal := self._refused_parameter(error, said, quoted, sent)):
-            return refusal
-        wait = responses.retry_after(response.headers)
-        return responses.status_failure(self.name, status, said, self.route, wait)
-
-    def _too_long(self, error: object, said: str, quoted: str, sent: dict[str, Any]) -> JudgeError | None:
-        if not (_CONTEXT.search(said) or {text_at(error, "code"), text_at(error, "type")} & set(_TOO_LONG)):
-            return None
-        fix = "Use a model with a larger context" if self._at_openai else LARGER_CONTEXT
-        if size := count_at(error, "n_ctx"):
-            fix = f"Its context is {size:,} tokens. {fix}"
-        if not (limit_in(sent) and _REPLY_LIMIT.search(said)):
-            return self.too_large(quoted, fix)
-        if self.settings.reply_limit:
-            return self.too_large(quoted, f"{fix}, lower --stevo-reply-limit")
-        # Such a server may give only a lower bound for the prompt. With no limit, it allows what is left.
-        self._server.context_limits_replies = True
-        return responses.Resend(f"{self.name} has no room for the reply limit. {quoted}")
-
-    def _refused_parameter(
-        self, error: object, said: str, quoted: str, sent: dict[str, Any]
-    ) -> JudgeError | None:
-        """Most servers name the parameter at fault in their message alone."""
-        blamed = text_at(error, "param") or said
-        if _SETTINGS.search(blamed):
-            return responses.bad_setting(self.name, quoted)
-        if (asked := limit_in(sent)) and _REPLY_LIMIT.search(blamed) and _OUT_OF_RANGE.search(said):
-            return self.lower_reply_limit(asked, said, quoted)
-        parameters = {*sent, *(key for part in sent["messages"][0]["content"] for key in part)}
-        for name, mention in _DISPENSABLE.items():
-            if name in parameters and mention.search(blamed):
-                self._server.refused.add(name)
-                return responses.Resend(f"{self.name} does not take {name}. {quoted}")
-        return self.too_large(quoted) if "too large" in said else None
