@@ -6,7 +6,7 @@ from stevo_plugin.reporting.curve_best import against_best, best_sentences, next
 from stevo_plugin.reporting.curve_findings import curve_finding_text, curve_problem_text
 from stevo_plugin.reporting.curve_gaps import curve_gap_text
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
-from stevo_plugin.scoring.best import Contest
+from stevo_plugin.scoring.best import Contest, NextRound
 from stevo_plugin.scoring.curve import Curve
 from stevo_plugin.scoring.curve_points import Point
 from stevo_plugin.tables import (
@@ -25,6 +25,7 @@ _COLUMNS = (
     *("step", "metric", "rate", "ci95_low", "ci95_high", "passed", "judged", "tasks", "seeds"),
     *("status", "reason", "trend", "trend_p", "screening", "run", "schema_version"),
     *("best_step", "against_best", "difference", "difference_low", "difference_high", "difference_p"),
+    *("curve_complete", "next_tasks", "next_seeds", "next_videos", "next_visible_gap"),
 )
 
 
@@ -117,6 +118,7 @@ def _row(curve: Curve, point: Point, metric: str) -> dict[str, object]:
         "run": " ".join(folder.name for folder in point.folders),
         "schema_version": _CSV_VERSION,
         "best_step": curve.peak(metric),
+        "curve_complete": curve.complete,
     }
     if trend := curve.trends.get(metric):
         row |= {"trend": trend.direction, "trend_p": _short(trend.p_value)}
@@ -129,6 +131,9 @@ def _row(curve: Curve, point: Point, metric: str) -> dict[str, object]:
         row["reason"] = f"The judge abstained on {counted(abstained, 'video')}."
     if contest := curve.contests.get(metric):
         row |= _against_best_cells(contest, point.step)
+    plan = curve.next_round
+    if plan and metric == curve.metrics[0].name and point.step in plan.finalists:
+        row |= _next_round_cells(plan, point)
     return row
 
 
@@ -139,6 +144,15 @@ def _against_best_cells(contest: Contest[int], step: int) -> dict[str, object]:
         cells |= {"difference": round(rival.difference, 6), "difference_p": _short(rival.p_adjusted)}
         cells |= {"difference_low": round(low, 6), "difference_high": round(high, 6)}
     return cells
+
+
+def _next_round_cells(plan: NextRound[int], point: Point) -> dict[str, object]:
+    return {
+        "next_tasks": plan.target.tasks,
+        "next_seeds": plan.target.seeds,
+        "next_videos": max(0, plan.target.videos - point.evidence.videos),
+        "next_visible_gap": round(plan.visible_gap, 3),
+    }
 
 
 def _short(p_value: float) -> float:

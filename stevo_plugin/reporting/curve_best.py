@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stevo_plugin.reporting.curve_findings import steps_text
-from stevo_plugin.scoring.best import Contest, NextRound
+from stevo_plugin.scoring.best import Contest, Name, NextRound
 from stevo_plugin.scoring.curve import Curve
 from stevo_plugin.tables import percent, points_with_interval
 from stevo_plugin.text import counted
@@ -14,10 +14,10 @@ _MOST_NAMED = 12
 _WIDEST_USEFUL_GAP = 0.6
 
 
-def against_best(contest: Contest[int], step: int) -> str:
-    if step == contest.best:
+def against_best(contest: Contest[Name], name: Name) -> str:
+    if name == contest.best:
         return "tied" if contest.level else "best"
-    return "below" if contest.rivals[step].below else "tied"
+    return "below" if contest.rivals[name].below else "tied"
 
 
 def best_sentences(curve: Curve) -> Iterator[str]:
@@ -26,15 +26,15 @@ def best_sentences(curve: Curve) -> Iterator[str]:
     if contest is None:
         return
     rate = percent(curve.at[contest.best].final(metric).rate)
+    so_far = "" if curve.complete else " so far"
     if contest.level:
-        yield f"No checkpoint leads in {metric}: all {contest.entrants} are level, at {rate}%."
+        yield f"No checkpoint leads in {metric}{so_far}: all {contest.entrants} are level, at {rate}%."
         return
-    so_far = " so far" if curve.gaps else ""
     yield f"Best in {metric}{so_far}: step {contest.best}, at {rate}%. {_ties_text(contest)}"
     last = contest.rivals.get(curve.judged[-1].step)
     if last and last.below:
         difference = points_with_interval(last.difference, last.ci95)
-        yield f"The last checkpoint, step {last.name}, is below it: {difference} points."
+        yield f"The last checkpoint{so_far}, step {last.name}, is below it: {difference} points."
     yield (
         f"The tests allow for picking the best of {contest.entrants}. Its rate does not, and is likely too "
         "high: measure it again on a new seed."
@@ -60,7 +60,7 @@ def next_round_text(curve: Curve) -> str | None:
 
 def _ties_text(contest: Contest[int]) -> str:
     if not contest.tied:
-        return "Every other checkpoint is below it."
+        return "Every other judged checkpoint is below it."
     if len(contest.tied) == len(contest.rivals):
         return f"None can be told from it: {steps_text(sorted(contest.tied), _MOST_NAMED)}."
     return f"It cannot be told from {steps_text(sorted(contest.tied), _MOST_NAMED)}."

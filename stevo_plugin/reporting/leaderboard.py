@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from stevo_plugin.reporting.cautions import generator_text
+from stevo_plugin.reporting.curve_best import against_best
 from stevo_plugin.reporting.figures import (
     STANDING_COLUMNS,
     figure_cells,
@@ -59,14 +60,13 @@ def leaderboard_blocks(
 
 
 def leaderboard_json(board: Leaderboard, *, published: bool, by_category: bool = False) -> dict[str, Any]:
-    leaders = [board.leader(group) for group in range(1, len(board.groups) + 1)]
     return {
         "schema_version": LEADERBOARD_VERSION,
         "notice": SCREENING_NOTICE if any(each.screening for each in board.ranked) else None,
         "ranked_by": board.ranked_by,
         "captions": [table.caption for table in paper_tables(board, by_category=by_category)],
         "models": [_model_json(each) for each in board.ranked],
-        "best": [asdict(leader) for leader in leaders if leader],
+        "best": list(_best_json(board)),
         "differences": [asdict(difference) for difference in board.differences],
         "warnings": ranking_warnings(board),
         "findings": [asdict(finding) for finding in ranking_findings(board)],
@@ -89,6 +89,18 @@ def leaderboard_rows(
     yield from (_row("warning", warning) for warning in ranking_warnings(board))
     if published:
         yield from ({"schema_version": LEADERBOARD_VERSION} | cells for cells in published_rows(board))
+
+
+def _best_json(board: Leaderboard) -> Iterator[dict[str, object]]:
+    for group in range(1, len(board.groups) + 1):
+        if contest := board.contest(group):
+            yield {
+                "group": group,
+                "model": contest.best,
+                "tied": contest.tied,
+                "below": [name for name, rival in contest.rivals.items() if rival.below],
+                "unranked": board.unranked(group),
+            }
 
 
 def _model_json(model: RankedModel) -> dict[str, Any]:
@@ -142,23 +154,23 @@ def _ranking(board: Leaderboard, group: int) -> Iterator[Block]:
 
 
 def _against_the_best(board: Leaderboard, group: int) -> Iterator[Block]:
-    leader, models = board.leader(group), board.groups[group - 1]
-    if leader is None or len(models) < _MANY_MODELS:
+    models = board.groups[group - 1]
+    if len(models) < _MANY_MODELS or (contest := board.contest(group)) is None:
         return
-    tests, headings = board.against(leader.model), _headings(board)
+    best, headings = contest.best, _headings(board)
     shown = [board.metric, *filter(None, [board.control_of(models)])]
-    rows = [[leader.model, *_plain_cells(board, leader.model, shown), "", "", "best"]]
-    for name, test in tests.items():
-        low, high = test.ci95
-        difference = points_with_interval(0 - test.difference, (-high, -low))
-        standing = "below" if name in leader.below else "tied"
-        rows.append([name, *_plain_cells(board, name, shown), difference, p_text(test.p_adjusted), standing])
+    rows = [[best, *_plain_cells(board, best, shown), "", "", against_best(contest, best)]]
+    for name, rival in contest.rivals.items():
+        test = [points_with_interval(rival.difference, rival.ci95), p_text(rival.p_adjusted)]
+        rows.append([name, *_plain_cells(board, name, shown), *test, against_best(contest, name)])
     header = ("model", *(headings.get(each, each) for each in shown), "points (95% interval)", "p (Holm)", "")
     yield Table(_in_group(board, group, f"Each against the best in {board.ranked_by}"), header, rows)
-    if leader.tied:
-        yield f"{leader.model} cannot be told from {some(leader.tied)}. The tests allow for picking the best."
+    if contest.tied:
+        yield f"{best} cannot be told from {some(contest.tied)}. The tests allow for picking the best."
     else:
-        yield f"{leader.model} is above all of these, allowing for picking the best."
+        yield f"{best} is above all of these, allowing for picking the best."
+    if unranked := board.unranked(group):
+        yield f"Left out for lack of a final figure, and perhaps better: {some(unranked)}."
 
 
 def _plain_cells(board: Leaderboard, model: str, metrics: Sequence[str]) -> list[str]:

@@ -1,24 +1,29 @@
 """The best of several models, those that cannot be told from it, and what it would take to tell.
 
 Each is tested against the best with the exact paired test. The best was picked from the same results, so any
-pair could have ended up as that test, and p is corrected for all pairs (Bonferroni). Then, 19 times in 20,
+pair could have ended up as that test, and p is corrected for all pairs (Holm). Then, 19 times in 20,
 the truly best model is the one named or among the ties, and no model is called worse than its equal.
 """
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from statistics import NormalDist, fmean
 from typing import Generic, NamedTuple, TypeVar
 
 from stevo_plugin.scoring.intervals import scene_sums
-from stevo_plugin.scoring.paired import ALPHA, Pair, Paired
+from stevo_plugin.scoring.paired import ALPHA, Pair, Paired, holm, task_pairs
+from stevo_plugin.scoring.table import AnswerTable
 
 Name = TypeVar("Name")
+TaskMeans = Mapping[str, float | None]
+"""One model's mean on each task of its sample. None where it has no sound verdict."""
 
 CONTROL_METRICS = ("control_success", "observation_control")
 """The first of these that is known stands beside any ranking."""
 _POWER = 0.8
+_MOST_PAIRED = 12
 _MOST_FINALISTS = 4
 _SMALLEST_GAP_WORTH_FINDING = 0.05
 _SAMPLE_STEP = 10
@@ -60,45 +65,85 @@ class Contest(Generic[Name]):
         return all(rival.difference == 0 for rival in self.rivals.values())
 
 
-def hold_contest(
-    values: Mapping[Name, Mapping[str, float]], pairs_of: Callable[[Name, Name], Sequence[Pair]]
+def contest_among(
+    tables: Mapping[Name, AnswerTable],
+    metric: str,
+    *,
+    category: str | None = None,
+    most_paired: int = _MOST_PAIRED,
 ) -> Contest[Name] | None:
-    """`values` has each model's mean on each task. Of equal models, the last counts as the best.
+    """Their figures must be final. A verdict in doubt neither wins nor loses: its task is left out."""
+    values = {name: _sound_means(table, metric, category) for name, table in tables.items()}
 
-    None with fewer than two models, or where some have no task in common.
+    def pairs_of(one: Name, other: Name) -> list[Pair]:
+        sound = _answered(values[one]) & _answered(values[other])
+        tasks = [task for task in tables[one].tasks.values() if task.id in sound]
+        return task_pairs(tables[one], tables[other], metric, tasks)
+
+    return hold_contest(values, pairs_of, most_paired=most_paired)
+
+
+def hold_contest(
+    values: Mapping[Name, TaskMeans],
+    pairs_of: Callable[[Name, Name], Sequence[Pair]],
+    *,
+    most_paired: int = _MOST_PAIRED,
+) -> Contest[Name] | None:
+    """Of equal models, the last counts as the best. None with fewer than two, or with no task in common.
+
+    The pairs that do not have the best are tested only among the `most_paired` leaders, since their number
+    grows with the square. The rest count as p = 1, which errs towards a tie.
     """
     if len(values) < 2 or (best := _leader(values)) is None:
         return None
-    tests = math.comb(len(values), 2)
-    rivals = []
-    for name in reversed(list(values)):
-        if name == best:
-            continue
-        if not (pairs := pairs_of(name, best)):
-            return None
-        paired = Paired(pairs)
-        p_adjusted = min(1.0, tests * paired.p_two_sided)
-        rivals.append(
-            Rival(name, paired.difference, paired.interval, p_adjusted, len(pairs), _variance(pairs))
+    pairs = {name: pairs_of(name, best) for name in reversed(list(values)) if name != best}
+    if not all(pairs.values()):
+        return None
+    tests = {name: Paired(each) for name, each in pairs.items()}
+    closest = sorted(tests, key=lambda name: -tests[name].difference)
+    p_values = [tests[name].p_two_sided for name in closest]
+    for one, other in combinations(closest[: most_paired - 1], 2):
+        if between := pairs_of(one, other):
+            p_values.append(Paired(between).p_two_sided)
+    untested = math.comb(len(values), 2) - len(p_values)
+    adjusted = holm(p_values + [1.0] * untested)
+    rivals = {}
+    for name, p_adjusted in zip(closest, adjusted, strict=False):
+        test = tests[name]
+        rivals[name] = Rival(
+            name, test.difference, test.interval, p_adjusted, test.tasks, _variance(pairs[name])
         )
-    rivals.sort(key=lambda rival: -rival.difference)
-    return Contest(best, {rival.name: rival for rival in rivals}, len(values))
+    return Contest(best, rivals, len(values))
 
 
-def _leader(values: Mapping[Name, Mapping[str, float]]) -> Name | None:
-    """The highest on the tasks that all share. If it was judged on more, it meets the others that were."""
+def _sound_means(table: AnswerTable, metric: str, category: str | None) -> TaskMeans:
+    means: dict[str, float | None] = {}
+    for task in table.tasks.values():
+        if category in (None, task.category):
+            outcomes = table.outcomes(metric, task.id)
+            values = [each.value for each in outcomes if each.value is not None]
+            doubted = any(row.doubted for each in outcomes for row in each.rows)
+            means[task.id] = fmean(values) if len(values) == len(outcomes) and not doubted else None
+    return means
+
+
+def _answered(means: TaskMeans) -> set[str]:
+    return {task for task, mean in means.items() if mean is not None}
+
+
+def _leader(values: Mapping[Name, TaskMeans]) -> Name | None:
+    """The highest on the tasks that all share. If its sample is larger, it meets the others whose are."""
     left = list(values)
     while True:
-        shared = set(values[left[0]]).intersection(*(values[name] for name in left))
+        shared = set.intersection(*(_answered(values[name]) for name in left))
         if not shared:
             return None
-        means = {name: round(fmean(values[name][task] for task in shared), 9) for name in left}
-        leader = max(reversed(left), key=lambda name: (means[name], len(values[name])))
-        fewest = min(len(values[name]) for name in left)
-        # Only a larger sample makes another round, and not a few more or fewer abstentions.
-        if len(values[leader]) == fewest or fewest > len(shared):
+        totals = {name: round(math.fsum(values[name][task] or 0 for task in shared), 9) for name in left}
+        leader = max(reversed(left), key=lambda name: (totals[name], len(values[name])))
+        smallest_sample = min(len(values[name]) for name in left)
+        if len(values[leader]) == smallest_sample:
             return leader
-        left = [name for name in left if len(values[name]) > fewest]
+        left = [name for name in left if len(values[name]) > smallest_sample]
 
 
 def _variance(pairs: Sequence[Pair]) -> float:

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import TaskEntry
-from stevo_plugin.scoring.best import CONTROL_METRICS, Contest, NextRound, hold_contest, plan_next_round
+from stevo_plugin.scoring.best import CONTROL_METRICS, Contest, NextRound, contest_among, plan_next_round
 from stevo_plugin.scoring.cautions import drift
 from stevo_plugin.scoring.curve_findings import (
     AbstentionsLeftOut,
@@ -27,7 +27,6 @@ from stevo_plugin.scoring.curve_findings import (
 from stevo_plugin.scoring.curve_gaps import CurveGap, OtherTasks
 from stevo_plugin.scoring.curve_points import Point, gap_in
 from stevo_plugin.scoring.figures import Final
-from stevo_plugin.scoring.paired import Pair, task_pairs
 from stevo_plugin.scoring.seeds import video_digests
 from stevo_plugin.scoring.trend import LEAST_SCENES, Trend, trends
 from stevo_plugin.voting.usage import Usage
@@ -87,7 +86,8 @@ class Curve:
     @cached_property
     def contests(self) -> dict[str, Contest[int]]:
         """By metric, and within each by step. Empty with fewer than two points."""
-        held = {metric.name: self._contest(metric.name) for metric in self.metrics}
+        tables = {point.step: point.table for point in self.judged}
+        held = {metric.name: contest_among(tables, metric.name) for metric in self.metrics}
         return {metric: contest for metric, contest in held.items() if contest}
 
     @property
@@ -143,12 +143,6 @@ class Curve:
             *self._about_evidence(),
             *self._about_steps(),
         ]
-
-    def _contest(self, metric: str) -> Contest[int] | None:
-        def pairs_of(step: int, other: int) -> list[Pair]:
-            return task_pairs(self.at[step].table, self.at[other].table, metric)
-
-        return hold_contest({point.step: point.means(metric) for point in self.judged}, pairs_of)
 
     def _tasks_for_trend(self) -> list[TaskEntry]:
         """Of each scene, those at the most steps. They share their steps, so the scene reverses as one."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 
 from stevo_plugin.criteria.criterion import Metric
 from stevo_plugin.runs.run import Run
@@ -61,12 +60,6 @@ class Point:
         """One for each seed. None where the judge abstained in any."""
         values = [each.value for each in self.table.outcomes(metric, task_id) if each.value is not None]
         return values if len(values) == len(self.runs) else None
-
-    def means(self, metric: str) -> dict[str, float]:
-        """By task id."""
-        return {
-            task_id: fmean(each) for task_id in self.table.tasks if (each := self.values(metric, task_id))
-        }
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -6,13 +6,13 @@ from itertools import combinations, product
 from typing import Any
 
 from stevo_plugin.runs.run import Run, TaskEntry
-from stevo_plugin.scoring.best import CONTROL_METRICS
+from stevo_plugin.scoring.best import CONTROL_METRICS, Contest, contest_among
 from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.scoring.cautions import imported_verdicts
 from stevo_plugin.scoring.coverage import is_complete
 from stevo_plugin.scoring.differences import Mismatch, differences
 from stevo_plugin.scoring.figures import Figures, Unmeasured, final_rate
-from stevo_plugin.scoring.paired import ALPHA, Paired, holm, task_pairs
+from stevo_plugin.scoring.paired import Paired, holm, task_pairs
 from stevo_plugin.scoring.parts import sample_size, scored_part
 from stevo_plugin.scoring.table import AnswerTable
 
@@ -54,19 +54,6 @@ class RunDifference:
     category: str | None
 
 
-@dataclass(frozen=True)
-class GroupLeader:
-    """The first of a group, and the models that were tested against it.
-
-    The correction is for all pairs, so it allows for the leader having been picked from these results.
-    """
-
-    group: int
-    model: str
-    tied: list[str]
-    below: list[str]
-
-
 class Leaderboard:
     def __init__(
         self,
@@ -99,21 +86,15 @@ class Leaderboard:
     def ranked_by(self) -> str:
         return f"{self.metric}@{self.category}" if self.category else self.metric
 
-    def against(self, leader: str) -> dict[str, RunDifference]:
-        """By model, `leader` minus that model in the ranking metric."""
-        return {
-            each.against: each
-            for each in self.differences
-            if each.model == leader and each.metric == self.metric
-        }
+    def contest(self, group: int) -> Contest[str] | None:
+        """Among the group's models that have a final figure, as on a training curve."""
+        finished = [name for name in self.groups[group - 1] if self._rate(name) is not None]
+        # Reversed, so that of equal models the one that is ranked first is the best.
+        tables = {name: self.models[name] for name in reversed(finished)}
+        return contest_among(tables, self.metric, category=self.category, most_paired=len(tables))
 
-    def leader(self, group: int) -> GroupLeader | None:
-        """None unless some model could be tested against the first."""
-        first = self.groups[group - 1][0]
-        if not (tests := self.against(first)):
-            return None
-        below = [name for name, each in tests.items() if each.p_adjusted <= ALPHA and each.difference > 0]
-        return GroupLeader(group, first, [name for name in tests if name not in below], below)
+    def unranked(self, group: int) -> list[str]:
+        return [name for name in self.groups[group - 1] if self._rate(name) is None]
 
     def control_of(self, models: Sequence[str]) -> str | None:
         """The metric to show beside their ranks. None where control was not judged."""

@@ -80,6 +80,8 @@ class CheckpointSessions:
         """Those that have a batch job which is out, or whose usage no command has counted."""
         jobs = JobLog(VoteStore(self._settings.store)).jobs
         runs = {run for job in jobs if not job.has("counted") for run in job.runs}
+        if not runs:  # the usual case, in which resolving every folder after each checkpoint is wasted
+            return set()
         return {folder for folder in run_folders if self._name_in_store(folder) in runs}
 
     def collect(self, run_folders: Collection[Path]) -> None:

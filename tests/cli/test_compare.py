@@ -40,7 +40,9 @@ def test_models_are_ranked_and_every_pair_is_tested_with_a_correction(compare, s
 
 def test_many_runs_lead_with_each_against_the_best_and_its_control(stevo, compare, saved):
     runs = [saved("weak", failing=IDS[:18]), saved("close", failing=IDS[:2]), saved("top")]
-    assert compare(*runs)["best"] == [{"group": 1, "model": "top", "tied": ["close"], "below": ["weak"]}]
+    assert compare(*runs)["best"] == [
+        {"group": 1, "model": "top", "tied": ["close"], "below": ["weak"], "unranked": []}
+    ]
     _, header, *rows = (line.split() for line in stevo("compare", *runs)[1].splitlines()[:5])
     assert header[2].startswith("control")
     assert [(row[0], row[-1]) for row in rows] == [("top", "best"), ("close", "tied"), ("weak", "below")]

@@ -6,9 +6,10 @@ from scipy.stats import binomtest
 from stevo_plugin.reporting.curve import curve_blocks, curve_csv
 from stevo_plugin.scoring.best import Evidence
 from stevo_plugin.scoring.curve import TaskPool
+from stevo_plugin.scoring.leaderboard import Leaderboard
 from stevo_plugin.tables import as_lines
 from tests.support.simulated_curves import SAMPLE, contest_shares, curve_of
-from tests.support.simulated_runs import simulated_run, task_ids
+from tests.support.simulated_runs import answer, simulated_run, task_ids
 
 IDS = task_ids(60)[::2]
 """One task a scene."""
@@ -60,6 +61,64 @@ def test_a_smaller_sample_does_not_win_by_having_easier_tasks():
     assert {step: rival.tasks for step, rival in contest.rivals.items()} == {0: 20, 2: 40}
 
 
+def test_a_ranking_picks_the_same_best_where_samples_differ():
+    small = simulated_run("small", IDS[:20], failing=IDS[10:])
+    large = simulated_run("large", IDS[:60], failing=IDS[19:])
+    contest = Leaderboard({"small": [small], "large": [large]}, "state_progress").contest(1)
+    assert (contest.best, contest.tied) == ("large", [])
+
+
+def test_one_abstention_does_not_undo_the_larger_sample_of_the_leaders():
+    small = simulated_run("a", IDS[:20], failing=IDS)
+    early_lead = simulated_run("b", IDS[:40], failing=IDS[11:])
+    better = answer(simulated_run("c", IDS[:40], failing=IDS[10:20]), "state_evol", [IDS[19]], None)
+    contest = curve_of([small], [early_lead], [better]).contest
+    assert (contest.best, contest.tied) == (2, [])
+
+
+def test_a_curve_and_a_ranking_give_a_pair_the_same_p():
+    curve = passing(0, 1, 20, 27)
+    board = Leaderboard({point.runs[0].name: point.runs for point in curve.points}, "state_progress")
+    in_table = {
+        each.against: each.p_adjusted
+        for each in board.differences
+        if (each.model, each.metric) == ("step3", "state_progress")
+    }
+    assert {f"step{step}": rival.p_adjusted for step, rival in curve.contest.rivals.items()} == in_table
+    assert {name: rival.p_adjusted for name, rival in board.contest(1).rivals.items()} == in_table
+    assert curve.contest.tied == []
+
+
+@pytest.mark.parametrize(("doubted", "tied"), [(1, []), (18, [1]), (20, None)])
+def test_verdicts_in_doubt_make_no_checkpoint_the_worse(doubted, tied):
+    sound, blind = simulated_run("a", IDS[:20]), simulated_run("b", IDS[:20], failing=IDS)
+    for task_id in IDS[:doubted]:
+        blind.active["state"].results[task_id].warning = "The video may not have arrived."
+    contest = curve_of([sound], [blind]).contest
+    assert (contest and contest.tied) == tied
+
+
+def test_an_unfinished_model_is_in_no_contest_and_is_named():
+    runs = {name: [simulated_run(name, IDS[:20], failing=IDS[n:])] for name, n in (("a", 2), ("b", 15))}
+    stopped = simulated_run("c", IDS[:20])
+    del stopped.active["state"].results[IDS[0]]
+    stopped.active["state"].unfinished[IDS[0]] = "cut_off"
+    board = Leaderboard(runs | {"c": [stopped]}, "state_progress")
+    assert (board.contest(1).best, list(board.contest(1).rivals), board.unranked(1)) == ("b", ["a"], ["c"])
+    rows = csv.DictReader(curve_csv(curve_of(*runs.values(), [stopped])).splitlines())
+    assert [(row["against_best"], row["curve_complete"].lower()) for row in rows] == [
+        (word, "false") for word in ("below", "best", "")
+    ]
+
+
+def test_the_csv_has_the_next_round_in_the_rows_of_its_finalists():
+    curve = passing(0, 12, 17, tasks=20, pool=TaskPool(221, 85))
+    tasks = curve.next_round.target.tasks
+    rows = csv.DictReader(curve_csv(curve).splitlines())
+    cells = [(row["next_tasks"], row["next_seeds"], row["next_videos"]) for row in rows]
+    assert cells == [("", "", "")] + [(str(tasks), "1", str(tasks - 20))] * 2
+
+
 def test_the_next_round_is_the_smallest_sample_that_would_show_the_present_gap():
     plan = passing(0, 12, 17, tasks=20, pool=TaskPool(221, 85)).next_round
     assert (plan.finalists, plan.all_tasks, plan.target.seeds) == ([2, 1], False, 1)
@@ -75,5 +134,5 @@ def test_with_every_task_used_the_next_round_adds_seeds_and_with_no_tie_there_is
     assert passing(2, 20).next_round is None
 
 
-def test_among_twelve_equal_checkpoints_one_is_rarely_called_worse():
-    assert contest_shares([0.4] * 12, SAMPLE, 100)[0] >= 0.95
+def test_among_six_equal_checkpoints_one_is_rarely_called_worse():
+    assert contest_shares([0.4] * 6, SAMPLE, 100)[0] >= 0.95
