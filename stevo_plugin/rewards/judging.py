@@ -24,6 +24,8 @@ from stevo_plugin.voting.usage import Budget, Usage
 
 _FEWEST_LANES = 4
 _MOST_DOUBTED_IN_A_ROW = 16
+# Both must be reached, since one task's fault can cost a whole group its rewards.
+_MOST_UNREWARDED_CALLS, _MOST_UNREWARDED_ROLLOUTS = 4, 32
 _OFFLINE = "A vote that this rollout needs is not in the store. Leave out --stevo-offline to cast it."
 _IN_A_JOB = "A batch job is bringing a vote that this rollout needs. Collect it with `stevo jobs`."
 _STOPPED = "The scorer was stopped before this rollout was judged."
@@ -70,6 +72,8 @@ class RolloutJudging:
         self._renewing = asyncio.Lock()
         self._calls: _Calls | None = None
         self._governors: list[Governor] = []
+        self._unrewarded_calls = self._unrewarded_rollouts = 0
+        """Since the last reward."""
 
     @property
     def usage(self) -> Usage:
@@ -87,6 +91,7 @@ class RolloutJudging:
         halt = calls.governor.halted
         if halt and any(score.reward is None for score in scores):
             raise ScoringStopped(halt.cause or halt.reason, scores)
+        self._require_some_reward(scores)
         return scores
 
     async def close(self) -> None:
@@ -98,6 +103,21 @@ class RolloutJudging:
         if self._calls:
             self._calls.caller.forecast.save()
         self._setup.context.store.store_held()
+
+    def _require_some_reward(self, scores: Sequence[Score]) -> None:
+        """Whatever the cause, a trainer that gets only None would run on and learn nothing."""
+        if not scores:
+            return
+        if any(score.reward is not None for score in scores):
+            self._unrewarded_calls = self._unrewarded_rollouts = 0
+            return
+        self._unrewarded_calls += 1
+        self._unrewarded_rollouts += len(scores)
+        calls, rollouts = self._unrewarded_calls, self._unrewarded_rollouts
+        if calls >= _MOST_UNREWARDED_CALLS and rollouts >= _MOST_UNREWARDED_ROLLOUTS:
+            raise ScoringStopped(
+                f"{rollouts} rollouts in a row got no reward. The last: {scores[-1].error}", scores
+            )
 
     async def _working_calls(self) -> _Calls:
         """After a halt the judges connect afresh, in case the key or the address has been mended."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from stevo_plugin.benchmark.hiding import reference_occlusion
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.stages import in_stage_order
@@ -14,6 +15,7 @@ from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.options import JudgeOptions, LimitOptions, StoreOptions, TaskOptions, options_in
 from stevo_plugin.rewards.task import Brief
+from stevo_plugin.text import one_line
 from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.deliberation import VotingContext
 from stevo_plugin.voting.media_cache import MediaCache
@@ -44,6 +46,7 @@ class ScorerSetup:
 
     def stages_of(self, brief: Brief) -> list[Question]:
         """Without those that the task does not ask for, and those that the judge can never answer."""
+        self._require_hiding_is_asked(brief)
         stages = []
         for question in in_stage_order(self.criteria):
             criterion = self.criteria[question]
@@ -56,6 +59,18 @@ class ScorerSetup:
                 f"{self.judges[0].name} answers none of the task's questions. Choose another judge."
             )
         return stages
+
+    def _require_hiding_is_asked(self, brief: Brief) -> None:
+        """Or a video that never hides its subject would earn the whole reward."""
+        case = brief.case
+        if not self.settings.reference or case.task is None or case.hiding == "none":
+            return
+        if reference_occlusion(case.task, camera=case.camera) == "none":
+            raise SetupError(
+                "The authors' rule finds no hiding in this task, so their prompts would reward a video that "
+                "hides nothing. Begin the prompt's reveal with 'After a pause', or leave out "
+                f"--stevo-reference. The prompt: {one_line(case.task.video_prompt, 200)}"
+            )
 
     def _require_frame(self, question: Question, brief: Brief) -> None:
         criterion, task = self.criteria[question], brief.case.task

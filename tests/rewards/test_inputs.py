@@ -72,6 +72,9 @@ def test_with_the_authors_prompts_frames_are_asked_about_as_a_file_is(scorer, se
     del seen[:]
     assert scoring.score(TASK, [write_video(folder / "same.mp4", frames=41, fps=16)]) == [in_memory]
     assert (seen, in_memory.reward, {each[1:] for each in seen}) == (asked, 1, {(None, 32)})
+    unseen_hiding = Task("A van hides the dog, then drives off.", image=rollout()[0], hiding="blocker")
+    with pytest.raises(SetupError, match="After a pause"):
+        scoring.score(unseen_hiding, [rollout()], fps=4)
     with pytest.raises(SetupError, match="reference="):
         scorer("screen", reference="authors")
 
@@ -102,6 +105,16 @@ def test_a_pale_video_is_read_in_the_range_that_its_batch_shows(scorer):
     judge = MemoryJudge()
     scorer(judge).score(TASK, [rollout(0) / 127.5 - 1, rollout(200) / 127.5 - 1], fps=4)
     assert {level for level, _ in judge.calls} == {None, 0, 200}
+
+
+def test_the_range_holds_for_later_calls_except_on_floats_that_stop_at_0(scorer):
+    clamped = rollout(51) / 255
+    clamped[-1] = 0
+    judge = MemoryJudge()
+    scoring = scorer(judge)
+    for video in (rollout(10) / 127.5 - 1, rollout(200) / 127.5 - 1, clamped):
+        scoring.score(TASK, video, fps=4)
+    assert {level for level, _ in judge.calls} == {None, 10, 200, 51}
 
 
 def test_a_video_that_cannot_be_read_costs_only_its_own_reward(scorer, server, folder):

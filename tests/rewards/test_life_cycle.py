@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stevo_plugin.api import ScoringStopped, SetupError, Task
-from stevo_plugin.judges import DailyQuota, JudgeError, TransientError
+from stevo_plugin.judges import Abstention, DailyQuota, JudgeError, TransientError
 from stevo_plugin.voting.memory_store import MemoryRecords
 from tests.rewards.rollouts import TASK, MemoryJudge, rollout
 from tests.support.judge_server import KEY, Fault
@@ -130,6 +130,20 @@ def test_a_judge_that_never_gives_a_verdict_raises_before_long(scorer, vote):
         for _ in range(20):
             given += rewards(scoring, 0)
     assert set(given) == {None}
+
+
+@pytest.mark.parametrize(
+    "video", [rollout(), rollout() * float("nan"), "absent.mp4"], ids=["ok", "nan", "path"]
+)
+def test_calls_that_never_bring_a_reward_raise_whatever_the_cause(scorer, video):
+    scoring = scorer(MemoryJudge({None: {"expected_process": [Abstention("No.")]}}))
+    for size in (32, 1, 1):
+        assert {score.reward for score in scoring.score(TASK, [video] * size, fps=4)} == {None}
+    with pytest.raises(ScoringStopped) as stop:
+        scoring.score(TASK, [video], fps=4)
+    assert stop.value.scores[0].error in str(stop.value)
+    assert scoring.score(Task("Ice melts.", expected_process="It melts."), [rollout()], fps=4)[0].reward == 1
+    assert scoring.score(TASK, [video], fps=4)[0].reward is None
 
 
 def in_a_fork(work):
