@@ -9,7 +9,7 @@ import random
 from dataclasses import dataclass
 from statistics import fmean
 
-from stevo_plugin.agreement.measures import corrected_rate
+from stevo_plugin.agreement.corrected_rate import corrected_rate
 from stevo_plugin.benchmark.task import scene_by_id
 from stevo_plugin.scoring.intervals import rate_interval
 

@@ -21,7 +21,7 @@ from PIL import Image
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.video.frames import frames_at
 from stevo_plugin.web.report.build import build_report
-from stevo_plugin.web.report.footage import make_filmstrip
+from stevo_plugin.web.report.filmstrips import make_filmstrip
 from tests.support.browser import LAPTOP, chromium
 from tests.support.samples import noise
 from tests.support.simulated_runs import simulated_run, task_ids

@@ -7,6 +7,7 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any
 
+from stevo_plugin.agreement.corrected_rate import corrected_rate
 from stevo_plugin.agreement.findings import (
     AgreedByRule,
     FewLabels,
@@ -22,7 +23,7 @@ from stevo_plugin.agreement.findings import (
     SkippedInQueue,
     UnreadableLabel,
 )
-from stevo_plugin.agreement.measures import SMALL_SAMPLE, agreement_of, corrected_rate
+from stevo_plugin.agreement.measures import SMALL_SAMPLE, agreement_of
 from stevo_plugin.agreement.raters import (
     ACTIVE_JUDGE,
     MAJORITY,
@@ -234,8 +235,9 @@ def _ranking_scores(one: _InTwoRuns, other: _InTwoRuns, field: str, left_out: se
 
 
 def _leads(pair: _InTwoRuns, field: str) -> dict[str, int]:
+    """By task: 1 where the field is true only in the first run, -1 only in the second, and otherwise 0."""
     first, second = (rater.on(field) for rater in pair)
-    return {task: first[task] - second[task] for task in first.keys() & second.keys()}
+    return {task: int(first[task]) - int(second[task]) for task in first.keys() & second.keys()}
 
 
 def _mean_score(scores: Sequence[float]) -> dict[str, Any]:

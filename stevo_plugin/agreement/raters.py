@@ -200,12 +200,14 @@ def random_sample(
                 answers.setdefault(task_id, []).append(bool(value))
                 furthest[label.seed] = max(furthest.get(label.seed, ""), draw_of(task_id, label.seed))
     return {
-        task_id: _vote(answers[task_id]) if task_id in answers else None
+        task_id: _majority_value(answers[task_id]) if task_id in answers else None
         for task_id in tasks
         if any(draw_of(task_id, seed) <= last for seed, last in furthest.items())
     }
 
 
-def _vote(answers: Sequence[bool]) -> float:
+def _majority_value(answers: Sequence[bool]) -> float:
     share = fmean(answers)
-    return share if share == 0.5 else float(share > 0.5)
+    if share == 0.5:
+        return share
+    return 1.0 if share > 0.5 else 0.0

@@ -16,6 +16,7 @@ from stevo_plugin.options import (
     options_in,
 )
 from stevo_plugin.spelling import Spelling
+from stevo_plugin.text import printable
 
 JUDGE_OPTIONS = (*options_in(TaskOptions, SelectionOptions, JudgeOptions), "prices", "run-dir", "cache-dir")
 """What is judged, by whom, and where the votes are kept."""
@@ -59,3 +60,9 @@ def as_written(text: str) -> str:
     """`text` with the options as the running command spells them. Its errors need no such call."""
     spelling = _spelling.get()
     return spelling.of(text) if spelling else text
+
+
+def say(*lines: str) -> None:
+    """Print each as one line, at once, with the options as the running command spells them."""
+    for line in lines:
+        print(printable(as_written(line)), flush=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.cli.arguments import add_options, as_written, given_options
+from stevo_plugin.cli.arguments import add_options, as_written, given_options, say
 from stevo_plugin.cli.main import show_error
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.protocols import PROTOCOLS
@@ -100,12 +100,14 @@ def run(args: argparse.Namespace) -> int:
         sources=sources,
         full=args.full,
         extended=args.diagnose,
-        on_render=lambda source: _say(f"Rendering the probes of {source.name}"),
+        on_render=lambda source: say(f"Rendering the probes of {source.name}"),
     )
-    _say(
+    say(
         f"{counted(len(probe_set.probes), 'probe')} of {counted(len(sources), 'scene')} in {probe_set.folder}"
     )
-    return (_estimate if args.estimate else _calibrate)(args, setups, probe_set, criteria)
+    if args.estimate:
+        return _estimate(args, setups, probe_set, criteria)
+    return _calibrate(args, setups, probe_set, criteria)
 
 
 def _check_ready(args: argparse.Namespace, setups: Sequence[JudgeSetup]) -> None:
@@ -125,7 +127,7 @@ def _calibrate(
     cards: list[Scorecard] = []
     exit_code = ExitCode.OK
     for setup in setups:
-        _say(f"Judging with {setup.label}")
+        say(f"Judging with {setup.label}")
         try:
             ending = _session(args, setup, probe_set, criteria, budget=_budget_left(args.budget, cards))
         except KeyboardInterrupt:
@@ -165,7 +167,7 @@ def _present(
     finally:  # even if the terminal is gone, so that an earlier result is not taken for this one
         write_json(results, calibration_json(probe_set, cards, settings, complete=complete))
     if cards:
-        _say(f"Results: {results}")
+        say(f"Results: {results}")
 
 
 def _estimate(
@@ -173,7 +175,7 @@ def _estimate(
 ) -> int:
     for setup in setups:
         lines = _session(args, setup, probe_set, criteria, estimate=True).estimate
-        _say(f"{setup.label}:")
+        say(f"{setup.label}:")
         print(*(f"  {printable(as_written(line))}" for line in lines), sep="\n")
     return ExitCode.OK
 
@@ -230,9 +232,9 @@ def _sources(args: argparse.Namespace) -> list[Source]:
         signals = analyze(clip.path)
         if signals.hidden or signals.cuts:
             doubt = "to be hidden for a while" if signals.hidden else "to have a cut"
-            _say(f"Warning: {clip.path} seems {doubt}. If so, its answers are wrong: leave it out.")
+            say(f"Warning: {clip.path} seems {doubt}. If so, its answers are wrong: leave it out.")
     if clips:
-        _say(
+        say(
             "The answers hold if each clip is one real, unedited shot of a visible process that goes one way."
         )
     return [*(SimulatedScene(SCENES[name], args.seed) for name in names), *clips.values()]
@@ -243,7 +245,3 @@ def _chosen(text: str | None, known: Sequence[str], option: str) -> list[str]:
     if unknown := sorted(names.difference(known)):
         raise SetupError(f"{option} has no {unknown[0]!r}. Choose from: {', '.join(known)}.")
     return [name for name in known if name in names]
-
-
-def _say(line: str) -> None:
-    print(printable(as_written(line)), flush=True)

@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from stevo_plugin.benchmark.submission import Case
-from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options
+from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options, say
 from stevo_plugin.cli.check_tasks import check_tasks, frame_problem
 from stevo_plugin.errors import ExitCode, SetupError, VideoError
 from stevo_plugin.evaluation.job import load_job
@@ -61,16 +61,17 @@ def run(args: argparse.Namespace) -> int:
     settings = read_settings(given_options(args, _OPTIONS) | {"outputs": args.outputs, "estimate": True})
     if only_tasks:
         lines, usable = check_tasks(settings)
-        _say(*lines)
+        say(*lines)
         return ExitCode.OK if usable else ExitCode.INCOMPLETE
     factory = EnsembleFactory(settings)
     ensembles = {name: factory.ensemble(name) for name in settings.criteria}
     judges = list(dict.fromkeys(judge for ensemble in ensembles.values() for judge in ensemble.judges))
     videos, ready = _check_outputs(settings, ensembles, judges) if args.outputs else ([], True)
     if args.live:
-        ready &= _check_judges(judges, settings, videos)
+        if not _check_judges(judges, settings, videos):
+            ready = False
     else:
-        _say(*dict.fromkeys(filter(None, (judge.missing_setup() for judge in judges))))
+        say(*dict.fromkeys(filter(None, (judge.missing_setup() for judge in judges))))
     return ExitCode.OK if ready else ExitCode.INCOMPLETE
 
 
@@ -83,11 +84,12 @@ def _check_judges(judges: Sequence[Judge], settings: Settings, videos: Sequence[
         ]
         like = max(sizes, key=itemgetter(0))[1].info if videos else USUAL_VIDEO
         if is_batched(judge):
-            result = check_by_batch(judge, prices, like, settings, _say)
+            result = check_by_batch(judge, prices, like, settings, say)
         else:
             result = check_live(judge, prices, like)
-        _say(*result.lines())
-        passed &= result.ok
+        say(*result.lines())
+        if not result.ok:
+            passed = False
     return passed
 
 
@@ -98,7 +100,7 @@ def _server_by_server(judges: Sequence[Judge]) -> Iterator[Judge]:
             yield judge
             continue
         for url in judge.settings.servers:
-            _say(f"At {shown_address(url)}:")
+            say(f"At {shown_address(url)}:")
             yield make_judge(judge.name, replace(judge.settings, servers=(url,)))
 
 
@@ -108,7 +110,7 @@ def _check_outputs(
     """The videos that can be judged, and whether all can."""
     job = load_job(settings)
     submission, cases = job.targets[0].submission, list(job.targets[0].cases.values())
-    _say(f"Camera mode is {'on' if submission.camera else 'off'} ({submission.camera_reason}).")
+    say(f"Camera mode is {'on' if submission.camera else 'off'} ({submission.camera_reason}).")
 
     entries = [case for case in cases if not case.missing]
     media = MediaCache(settings.store)
@@ -124,23 +126,18 @@ def _check_outputs(
         *([input_text(OnePicture(stills))] if stills else []),
         *map(notice_text, by_rule_notices(in_view, by_authors=control.as_reference)),
     )
-    _say(*(f"Notice: {notice}" for notice in notices))
+    say(*(f"Notice: {notice}" for notice in notices))
     hidden = _show_windows(videos)
 
-    _say("", *(f"ERROR {task_id}: {problem}" for task_id, problem in problems.items()))
+    say("", *(f"ERROR {task_id}: {problem}" for task_id, problem in problems.items()))
     warnings_for = _reference_sampling_warnings if settings.reference else _sampling_warnings
-    _say(*dict.fromkeys(warning for judge in judges for warning in warnings_for(hidden, judge)))
-    _say(
+    say(*dict.fromkeys(warning for judge in judges for warning in warnings_for(hidden, judge)))
+    say(
         _coverage(cases, len(entries) - len(problems)),
         f"Judge: {' + '.join(judge.name for judge in judges)}.",
         *estimate_job(job, ensembles).lines(),
     )
     return list(videos.values()), not problems
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        print(printable(as_written(line)))
 
 
 def _problem(case: Case, checked: Mapping[Path, Video | VideoError], media: MediaCache) -> str | None:

@@ -202,7 +202,8 @@ def _store(gate: GateReport, gated: Run) -> None:
     changed = False
     try:
         with editing(gated.folder) as latest:
-            if not (changed := latest.judgings != gated.judgings):
+            changed = latest.judgings != gated.judgings
+            if not changed:
                 latest.gate = gate.to_json()
     except StorageError as error:
         print(f"Note: the decision was not stored in {gated.folder}. {error}", file=sys.stderr)

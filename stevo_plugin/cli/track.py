@@ -10,7 +10,7 @@ from itertools import count
 from filelock import Timeout
 
 from stevo_plugin.argument_parser import number
-from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options
+from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, as_written, given_options, say
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import ExitCode, SetupError, StorageError, failure_text
 from stevo_plugin.evaluation.settings import read_settings
@@ -81,9 +81,11 @@ def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
         raise SetupError("--estimate is about the checkpoints that are there already. Leave out --watch.")
     trackers = [make_tracker(spec, settings.run_dir / options.name) for spec in dict.fromkeys(args.log)]
     publisher = _CurvePublisher(trackers, watch=options.watch)
-    series = Series(options, settings, clock=clock, say=_say, publish=publisher.show, warn=publisher.warn)
+    series = Series(
+        options, settings, clock=clock, say=_say_lines, publish=publisher.show, warn=publisher.warn
+    )
     if settings.estimate:
-        _say(series.estimate())
+        _say_lines(series.estimate())
         return ExitCode.OK
     interrupted = False
     with sigterm_as_interrupt():
@@ -100,11 +102,11 @@ def run(args: argparse.Namespace, clock: Clock | None = None) -> int:
         return ExitCode.INTERRUPTED
     print("", *map(as_written, as_lines(curve_blocks(series.curve))), sep="\n")
     if series.sessions.halted:
-        _say([f"Stopped early: {series.sessions.halted}"])
-    _say([f"This command: {series.sessions.usage}."])
-    _say([f"The curve: {series.folder / CURVE_PAGE}, and {CURVE_CSV} beside it"])
+        say(f"Stopped early: {series.sessions.halted}")
+    say(f"This command: {series.sessions.usage}.")
+    say(f"The curve: {series.folder / CURVE_PAGE}, and {CURVE_CSV} beside it")
     if options.copy_videos:
-        _say([f"To share it with its videos, send the folder {series.folder}"])
+        say(f"To share it with its videos, send the folder {series.folder}")
     if interrupted and not options.watch:
         return ExitCode.INTERRUPTED
     return ExitCode.OK if series.curve.complete else ExitCode.INCOMPLETE
@@ -127,7 +129,7 @@ def _track_options(args: argparse.Namespace) -> TrackOptions:
 
 
 def _watch(series: Series, clock: Clock, outputs: Sequence[str], poll: float) -> None:
-    _say([f"stevo: watching {' '.join(outputs)}. Ctrl-C stops, and the same command resumes."])
+    say(f"stevo: watching {' '.join(outputs)}. Ctrl-C stops, and the same command resumes.")
     _update_alone(series, clock)
     while not series.sessions.halted:
         clock.sleep(poll)
@@ -145,14 +147,13 @@ def _update_alone(series: Series, clock: Clock) -> None:
                 if not isinstance(error.__cause__, Timeout):
                     raise
             if not attempt:
-                _say([f"stevo: waiting for another `stevo track` to finish in {series.folder}"])
+                say(f"stevo: waiting for another `stevo track` to finish in {series.folder}")
             clock.sleep(1)
         series.update()
 
 
-def _say(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(printable(as_written(line)), flush=True)
+def _say_lines(lines: Iterable[str]) -> None:
+    say(*lines)
 
 
 class _CurvePublisher:
@@ -166,7 +167,7 @@ class _CurvePublisher:
     def show(self, curve: Curve) -> None:
         lines = {point.step: point_line(curve, point) for point in curve.points}
         if self._shown is not None:
-            _say(line for step, line in lines.items() if line != self._shown.get(step))
+            _say_lines(line for step, line in lines.items() if line != self._shown.get(step))
         self._shown = lines
         for problem in curve.problems:
             self.warn(curve_problem_text(problem))

@@ -1,7 +1,7 @@
 """`stevo twins`: write a tasks folder with each scene's fully visible twin, or its timed twins."""
 
 import argparse
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 
 from stevo_plugin.argument_parser import number
@@ -77,8 +77,7 @@ def _write_timed(args: argparse.Namespace, tasks: Mapping[str, Task], scenes: Co
         f"Timed twins in {args.out}: {len(plan.twins)} of {counted(len(plan.sources), 'scene')}, derived by "
         f"pytest-stevo. Scenes left out: {len(plan.left_out)}."
     )
-    if frameless := [task.id for task in plan.sources if task.frame is None]:
-        print(printable(f"No initial frame, as in their hidden tasks: {some(frameless, 3)}."))
+    _print_frameless([task.id for task in plan.sources if task.frame is None])
     if poseless := [task.scene for task in plan.sources if not task.poses]:
         print(printable(f"These had no pose, and hold in the pan {BENCHMARK_PAN!r}: {some(poseless, 3)}."))
     print(
@@ -90,6 +89,11 @@ def _write_timed(args: argparse.Namespace, tasks: Mapping[str, Task], scenes: Co
 def _print_left_out(reasons: Mapping[str, str]) -> None:
     for scene, reason in reasons.items():
         print(printable(f"Left out {scene}: {reason}."))
+
+
+def _print_frameless(task_ids: Sequence[str]) -> None:
+    if task_ids:
+        print(printable(f"No initial frame, as in their hidden tasks: {some(task_ids, 3)}."))
 
 
 def _write_visible(
@@ -110,8 +114,7 @@ def _write_visible(
         f"{len(plan.twins) - derived} copied from the folder's own _00 tasks. "
         f"Scenes left out: {len(plan.left_out)}."
     )
-    if frameless := [twin.id for twin in plan.twins if twin.source.frame is None]:
-        print(printable(f"No initial frame, as in their hidden tasks: {some(frameless, 3)}."))
+    _print_frameless([twin.id for twin in plan.twins if twin.source.frame is None])
     if plan.unshared:
         print(
             "These have another frame, trigger or expected process than their scene's twin, so the judge may "

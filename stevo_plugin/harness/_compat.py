@@ -32,9 +32,8 @@ def _private(owner: Any, path: str, purpose: str, package: str = "pytest") -> An
 
 def spare_assertion_rewriting(config: pytest.Config) -> None:
     """pytest would rewrite our whole package, which has no use for it, and ignore its compiled files."""
-    getattr(getattr(config.pluginmanager, "rewrite_hook", None), "_must_rewrite", set()).discard(
-        "stevo_plugin"
-    )
+    hook = getattr(config.pluginmanager, "rewrite_hook", None)
+    getattr(hook, "_must_rewrite", set()).discard("stevo_plugin")
 
 
 def spare_traceback(item: pytest.Item) -> None:
@@ -103,9 +102,8 @@ class LoadedModule(pytest.Module):
 def yield_to_overrides(session: pytest.Session, name: str, is_ours: Callable[[Any], bool]) -> None:
     """Our fixtures are registered late, and would otherwise win over those in a user's plugin module."""
     by_name = _private(session, "_fixturemanager._arg2node2fixturedefs", "let a plugin override a fixture")
-    by_name.get(name, {}).get(session, []).sort(
-        key=lambda definition: is_ours(definition.func)
-    )  # the first wins
+    definitions = by_name.get(name, {}).get(session, [])
+    definitions.sort(key=lambda definition: is_ours(definition.func))  # the first wins
 
 
 def will_run(item: pytest.Item) -> bool:

@@ -99,8 +99,9 @@ def _refuse_partial_gate(config: pytest.Config) -> None:
         "--lf": config.getoption("lf", False),
         "--stepwise": stepwise,
     }
-    if option := next(filter(used.get, used), None):
-        raise partial_gate(option)
+    for option, is_given in used.items():
+        if is_given:
+            raise partial_gate(option)
 
 
 def _ignore_unfitting_options(config: pytest.Config) -> None:

@@ -1,5 +1,6 @@
 """An xdist scheduler that assigns whole scenes, all at once, so that each worker can look far ahead."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -86,11 +87,13 @@ class SceneScheduling:
         if not idle:
             return
         shares = split_by_scene(self._unassigned, self._scenes, min(len(idle), self._most))
-        for node, share in zip(idle, [*shares, *[[]] * (len(idle) - len(shares))], strict=True):
+        sharing = sum(1 for share in shares if share)
+        shares += [[] for _ in idle[len(shares) :]]
+        for node, share in zip(idle, shares, strict=True):
             index_of = {nodeid: index for index, nodeid in enumerate(self._collections[node])}
             self._pending[node] = {index_of[nodeid]: nodeid for nodeid in share}
             self._assigned.add(node)
-            self._announce(node, share, sum(map(bool, shares)))
+            self._announce(node, share, sharing)
             try:
                 node.send_runtest_some(list(self._pending[node]))
             except OSError:  # it has just died, and xdist is about to say so
@@ -101,9 +104,7 @@ class SceneScheduling:
 
 def split_by_scene(items: Sequence[str], scene_of: Mapping[str, str], workers: int) -> list[list[str]]:
     """Give each scene to the worker with the fewest items. Within a share the items keep their order."""
-    scenes: dict[str, int] = {}
-    for item in items:
-        scenes[scene_of[item]] = scenes.get(scene_of[item], 0) + 1
+    scenes = Counter(scene_of[item] for item in items)
     loads, worker_of = [0] * workers, {}
     for scene, size in scenes.items():
         worker_of[scene] = worker = loads.index(min(loads))

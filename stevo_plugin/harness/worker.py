@@ -66,7 +66,7 @@ class Worker:
         self._keys = {item.nodeid: key for item, key in running.items()}
         first_items = {key.criterion: item for item, key in reversed(running.items())}
         with as_usage_errors(self._job.settings.spelling):
-            criteria = filter(first_items.__contains__, self._job.settings.criteria)
+            criteria = [name for name in self._job.settings.criteria if name in first_items]
             self.evaluator.prepare(
                 {key: item.nodeid for item, key in selected.items()},
                 {name: resolve_ensemble(first_items[name], name) for name in criteria},

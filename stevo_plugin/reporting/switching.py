@@ -138,7 +138,7 @@ def _cost_clause(figures: _Entry) -> str:
 def _notes(figures: _Entry) -> list[str]:
     notes = [_note(finding) for finding in figures["findings"]]
     for found in figures["imported"]:
-        notes.append(f"There are {caution_text(found)}. Their predictions cannot be compared or adopted.")
+        notes.append(f"{caution_text(found)} Their predictions cannot be compared or adopted.")
     return notes + [caution_text(found) for found in figures["doubted"]]
 
 

@@ -1,1 +1,1 @@
-"""The run folder: results, the summary, task reports, labels and merging."""
+"""The run folder: its layout, and reading its summary, task reports and labels."""

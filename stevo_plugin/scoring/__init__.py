@@ -1,1 +1,1 @@
-"""Figures about runs: seeds, paired statistics, comparability, leaderboards and exports."""
+"""The table of answers, and the figures and findings that are drawn from it."""

@@ -21,11 +21,11 @@ from stevo_plugin.scoring.curve_gaps import (
     VideosUnsettled,
 )
 from stevo_plugin.tracking.checkpoints import Checkpoint
+from stevo_plugin.tracking.held_verdicts import HeldVerdicts, VerdictReader
 from stevo_plugin.tracking.places import Places
 from stevo_plugin.tracking.protocol import CurveProtocol
 from stevo_plugin.tracking.record import CheckpointRecord
 from stevo_plugin.tracking.roster import Member
-from stevo_plugin.tracking.verdicts import HeldVerdicts, VerdictReader
 from stevo_plugin.tracking.videos import VideoInspector, Videos
 
 
@@ -103,7 +103,8 @@ class Assessor:
     def _staleness(self, record: CheckpointRecord, held: HeldVerdicts) -> GapCause | None:
         if record.protocol != self.protocol.digest:
             return held.overwritten or TrackedOtherwise()
-        return None if record.overwrite in ("due", "begun") and not held.run else held.overwritten
+        is_being_overwritten = record.overwrite in ("due", "begun") and not held.run
+        return None if is_being_overwritten else held.overwritten
 
     def _with_point(
         self, member: Member, videos: Videos, record: CheckpointRecord, run: Run
@@ -120,7 +121,8 @@ class Assessor:
             return Assessment(member, videos, run, due=due, remarks=remarks)
         # Its own sample's point stands while another sample is not asked for, or lacks videos.
         lacks_videos = isinstance(videos.gap, VideosLacking | VideosDeleted | StillGenerating)
-        if not (lacks_videos or (not same_sample and not member.named)):
+        is_asked_for = same_sample or member.named
+        if is_asked_for and not lacks_videos:
             return None
         deleted = self.inspector.deleted_since(run, videos)
         if deleted is None:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from stevo_plugin.web.report.build import without_folders
+from stevo_plugin.reporting.paths import without_folders
 
 
 class Places:

@@ -15,10 +15,9 @@ from stevo_plugin.recording.update import has_voted
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.reference import slug_of
 from stevo_plugin.runs.run import Run
+from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.voting.ensemble import Ensemble, identity
 from stevo_plugin.voting.media_cache import MediaCache
-
-_FIRST_METRICS = ("state_progress", "task_success")
 
 
 def new_ensembles(settings: Settings) -> dict[str, Ensemble]:
@@ -37,9 +36,7 @@ class CurveJudges:
         names = [metric.name for metric in metrics]
         if lead_metric is not None and lead_metric not in names:
             raise SetupError(f"--metric {lead_metric}: this curve has only {', '.join(names)}.")
-        self.metrics = sorted(
-            metrics, key=lambda each: (each.name != lead_metric, each.name not in _FIRST_METRICS)
-        )
+        self.metrics = sorted(metrics, key=lambda each: (each.name != lead_metric, each.name not in HEADLINE))
 
     def require_keys(self) -> None:
         for judge in self.judges:

@@ -66,7 +66,7 @@ class CheckpointRecord:
             found.append(VideosDifferFromManifest(tuple(self.unlike_manifest)))
         return found
 
-    def scored_part(self, run: Run, criteria: Collection[str]) -> Run:
+    def part_on_curve(self, run: Run, criteria: Collection[str]) -> Run:
         """A run folder also keeps the verdicts of a larger sample, and of criteria that were dropped."""
         tasks = {task_id: run.tasks[task_id] for task_id in sorted(self.tasks) if task_id in run.tasks}
         judgings = [

@@ -8,9 +8,9 @@ from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.scoring.curve_findings import CurveFinding, CurveProblem
 from stevo_plugin.tracking.checkpoints import Checkpoint, clashes, other_models, without_redundant_empty
 from stevo_plugin.tracking.finder import CheckpointFinder
+from stevo_plugin.tracking.held_verdicts import VerdictReader
 from stevo_plugin.tracking.places import Places
 from stevo_plugin.tracking.record import CheckpointRecord
-from stevo_plugin.tracking.verdicts import VerdictReader
 
 
 @dataclass(frozen=True)

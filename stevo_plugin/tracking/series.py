@@ -34,13 +34,13 @@ from stevo_plugin.text import counted
 from stevo_plugin.tracking.assessment import Assessment, Assessor, Settling, judging_stamp
 from stevo_plugin.tracking.curve_files import CurveFiles
 from stevo_plugin.tracking.finder import CheckpointFinder
-from stevo_plugin.tracking.judging import CheckpointSessions
+from stevo_plugin.tracking.held_verdicts import VerdictReader
 from stevo_plugin.tracking.places import Places
 from stevo_plugin.tracking.protocol import CurveJudges, CurveProtocol
 from stevo_plugin.tracking.record import CheckpointRecord, read_records, verdicts_digest, write_record
 from stevo_plugin.tracking.retries import Tries
 from stevo_plugin.tracking.roster import Member, Roster, RosterMaker
-from stevo_plugin.tracking.verdicts import VerdictReader
+from stevo_plugin.tracking.sessions import CheckpointSessions
 from stevo_plugin.tracking.videos import VideoInspector
 from stevo_plugin.voting.overwrite import Overwrite
 from stevo_plugin.voting.store import VoteStore
@@ -256,7 +256,7 @@ class Series:
             tasks=[case.id for case in videos.cases],
             unlike_manifest=list(unlike_manifest),
         )
-        run = record.scored_part(ending.runs[0], self._settings.criteria) if ending.runs else None
+        run = record.part_on_curve(ending.runs[0], self._settings.criteria) if ending.runs else None
         gap = self._gap_after(member, ending, run)
         if stage in ("due", "begun"):
             stage = "begun" if gap and Overwrite.unfinished(VoteStore(self._settings.store)) else "done"

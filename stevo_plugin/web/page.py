@@ -17,6 +17,7 @@ from stevo_plugin.digests import json_sha256
 from stevo_plugin.reporting.cautions import caution_text
 from stevo_plugin.reporting.figures import awaited_text, range_text
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
+from stevo_plugin.reporting.paths import without_folders
 from stevo_plugin.tables import percent, points
 from stevo_plugin.text import counted
 
@@ -71,6 +72,8 @@ def _environment(package: str) -> Environment:
     environment.globals |= {
         "version": __version__,
         "link": _link,
+        "without_folders": without_folders,
+        "publishable": _publishable,
         "range_text": range_text,
         "awaited_text": awaited_text,
         "caution_text": caution_text,
@@ -86,6 +89,11 @@ def _environment(package: str) -> Environment:
 def digest(content: str) -> str:
     """A page holds each picture once, under this name, however often it is shown."""
     return json_sha256(content)[:12]
+
+
+def _publishable(message: str) -> str:
+    """A message for a terminal, without its folders and the backticks around its commands."""
+    return without_folders(message).replace("`", "")
 
 
 def _percent(rate: float | None) -> str:

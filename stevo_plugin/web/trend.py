@@ -16,7 +16,6 @@ from stevo_plugin.scoring.curve import Curve
 from stevo_plugin.scoring.curve_points import Point
 from stevo_plugin.tables import p_text
 from stevo_plugin.web.page import render_page
-from stevo_plugin.web.report.build import without_folders
 
 # The top of a chart's scale, in percent. Models near the floor would be a flat line under 100.
 _CEILINGS = (20, 40, 60, 80, 100)
@@ -81,7 +80,6 @@ def render_trend(curve: Curve, reported: Collection[Path]) -> bytes:
         tasks_text=tasks_text,
         TRENDS=_TREND_TITLES,
         p_text=p_text,
-        without_folders=without_folders,
     )
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from benchmarks.corrected_interval import simulate
+from stevo_plugin.agreement.corrected_rate import corrected_rate
 from stevo_plugin.agreement.figures import run_agreement
 from stevo_plugin.agreement.findings import NotYetCompared, SkippedInQueue
-from stevo_plugin.agreement.measures import corrected_rate
 from stevo_plugin.scoring.intervals import wilson
 from tests.support.simulated_runs import leave_open, simulated_run, task_ids
 from tests.web.review.support import annotate, in_order

@@ -8,7 +8,7 @@ import pytest
 from stevo_plugin import digests
 from stevo_plugin.cli import track
 from stevo_plugin.voting.batch_planner import Planner, committed_by_job
-from stevo_plugin.web.report import footage
+from stevo_plugin.web.report import filmstrips
 from stevo_plugin.web.report.build import build_report
 from tests.support.samples import write_video
 from tests.tracking.conftest import CALLS, TASKS, ScriptedClock
@@ -137,7 +137,7 @@ def test_a_checkpoint_s_report_does_not_check_its_videos_again(lab, monkeypatch)
     monkeypatch.setattr(digests, "_SETTLED_SECONDS", -1)
     lab.checkpoint("step1", seed=0)
     assert lab.track("outputs") == 0
-    monkeypatch.setattr(footage, "check_video", lambda video: pytest.fail(f"{video} was checked again"))
+    monkeypatch.setattr(filmstrips, "check_video", lambda video: pytest.fail(f"{video} was checked again"))
     (lab.curve / "step1/report.html").unlink()
     build_report(lab.curve / "step1")
     assert "data:image/webp" in (lab.curve / "step1/report.html").read_text()

@@ -1,6 +1,5 @@
 """From a run folder to its report.html: which runs and tasks are shown, and what is kept off the page."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.reporting.agreement import run_json
 from stevo_plugin.reporting.notices import unreadable_label_text
+from stevo_plugin.reporting.paths import without_folders
 from stevo_plugin.reporting.task_set import task_set_title
 from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.runs.layout import CHECKPOINT_RECORD, CURVE_PAGE, REPORT
@@ -35,9 +35,6 @@ from stevo_plugin.web.report.overview import overview_of, rates_of
 
 _STYLES = ("list.css", "task.css", "modes.css", "memory.css")
 _SCRIPTS = ("address.js", "list.js", "player.js", "task.js", "main.js")
-# A folder's name may have a few words, but punctuation before a space ends the path.
-_FOLDER = r"""(?:[^\s/\\.:,;'"]+ ){0,4}[^\s/\\]+[/\\]+"""
-_FOLDERS = re.compile(rf"""(?<![^\s'"`(\[=])(?:/|[A-Za-z]:[/\\]+)(?:{_FOLDER})+""")
 
 
 def build_report(
@@ -91,7 +88,6 @@ def build_report(
         agreement=run_json(agreement) if agreement else None,
         notices=[*([] if agreement else unreadable), *page_notices(runs, model, cards)],
         url=library.url,
-        without_folders=without_folders,
         status_of_answer=status_of_answer,
         dispute_counts=dispute_counts,
         metric_of=metric_of,
@@ -127,7 +123,9 @@ def _shown(run: Run, known: dict[str, Task]) -> Run:
         if run.sample is None or entry.id in run.sample or _was_selected(run, entry.id)
     ]
     judgings = [
-        replace(judging, results={task_id: _published(result) for task_id, result in judging.results.items()})
+        replace(
+            judging, results={task_id: _publishable(result) for task_id, result in judging.results.items()}
+        )
         for judging in run.judgings
     ]
     return replace(run, tasks={entry.id: entry for entry in entries}, judgings=judgings)
@@ -137,15 +135,13 @@ def _was_selected(run: Run, task_id: str) -> bool:
     return any(task_id in each.results or task_id in each.unfinished for each in run.active.values())
 
 
-def _published(result: Result) -> Result:
-    messages = (result.error, result.warning, result.diagnosis_error)
-    error, warning, diagnosis_error = (text and without_folders(text) for text in messages)
-    return replace(result, error=error, warning=warning, diagnosis_error=diagnosis_error)
-
-
-def without_folders(text: str) -> str:
-    """A page may be published, so it names files and not the folders that they lie in."""
-    return _FOLDERS.sub("", text)
+def _publishable(result: Result) -> Result:
+    return replace(
+        result,
+        error=result.error and without_folders(result.error),
+        warning=result.warning and without_folders(result.warning),
+        diagnosis_error=result.diagnosis_error and without_folders(result.diagnosis_error),
+    )
 
 
 def _known_tasks(run: Run, root: Path | None) -> dict[str, Task]:

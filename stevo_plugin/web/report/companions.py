@@ -78,16 +78,18 @@ def gather_runs(
     found = [load_run(path) for path in baselines]
     if gate and not found:
         found = _gate_baselines(seeds, gate)
-    found = found or _again(runs, "--baseline", last.baselines)
+    found = found or _runs_of_last_build(runs, "--baseline", last.baselines)
     mark_stale_together([*seeds, *found])
     runs.baselines = [with_judges_of(run, seeds[0]) for run in found]
     check_seeds(runs.baselines)
-    runs.gated_against = gate is not None and _saw(gate, seeds, runs.baselines)
-    runs.visible = [load_run(path) for path in visible] or _again(runs, "--visible", last.visible)
+    runs.gated_against = gate is not None and _were_gated(gate, seeds, runs.baselines)
+    runs.visible = [load_run(path) for path in visible] or _runs_of_last_build(
+        runs, "--visible", last.visible
+    )
     return runs
 
 
-def _again(runs: ReportRuns, option: str, paths: Sequence[str]) -> list[Run]:
+def _runs_of_last_build(runs: ReportRuns, option: str, paths: Sequence[str]) -> list[Run]:
     found = []
     for path in paths:
         try:
@@ -128,7 +130,7 @@ def _gate_seeds(run: Run, gate: GateReport) -> list[Run] | None:
     """The seeds that the gate pooled, if they lie beside the run and still carry that gate."""
     if run.name not in gate.candidates:
         return None
-    others = _beside(run, [name for name in gate.candidates if name != run.name])
+    others = _runs_beside(run, [name for name in gate.candidates if name != run.name])
     if others is None or any(other.gate != run.gate for other in others):
         return None
     return sorted([run, *others], key=lambda seed: gate.candidates.index(seed.name))
@@ -138,11 +140,11 @@ def _gate_baselines(seeds: Sequence[Run], gate: GateReport) -> list[Run]:
     """The gate records names, so its baselines are looked for beside the run."""
     if not set(gate.baselines).isdisjoint(seed.name for seed in seeds):
         return []
-    found = [with_judges_of(each, seeds[0]) for each in _beside(seeds[0], gate.baselines) or ()]
-    return found if found and _saw(gate, seeds, found) else []
+    found = [with_judges_of(each, seeds[0]) for each in _runs_beside(seeds[0], gate.baselines) or ()]
+    return found if found and _were_gated(gate, seeds, found) else []
 
 
-def _saw(gate: GateReport, seeds: Sequence[Run], baselines: Sequence[Run]) -> bool:
+def _were_gated(gate: GateReport, seeds: Sequence[Run], baselines: Sequence[Run]) -> bool:
     """Whether these folders have the flips that the gate saw. Other runs may have taken their names since."""
     if not baselines or len(baselines) != len(gate.baselines):
         return False
@@ -150,17 +152,17 @@ def _saw(gate: GateReport, seeds: Sequence[Run], baselines: Sequence[Run]) -> bo
         return [each.name for each in baselines] == gate.baselines
     model, baseline = AnswerTable(seeds), AnswerTable(baselines)
     gaps = {gap.task_id for gap in gate.without_verdict}
-    return all(_gives(comparison, baseline, model, gaps) for comparison in gate.comparisons)
+    return all(_has_flips_of(comparison, baseline, model, gaps) for comparison in gate.comparisons)
 
 
-def _beside(run: Run, names: Sequence[str]) -> list[Run] | None:
+def _runs_beside(run: Run, names: Sequence[str]) -> list[Run] | None:
     try:
         return [load_run(run.folder.parent / file_name(name)) for name in names]
     except SetupError:
         return None
 
 
-def _gives(comparison: Comparison, baseline: AnswerTable, model: AnswerTable, gaps: set[str]) -> bool:
+def _has_flips_of(comparison: Comparison, baseline: AnswerTable, model: AnswerTable, gaps: set[str]) -> bool:
     if comparison.metric not in baseline.metrics.keys() & model.metrics.keys():
         return False
     if model.metrics[comparison.metric].share:

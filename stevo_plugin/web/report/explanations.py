@@ -10,7 +10,7 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.diagnosis import UNNAMED, Diagnosis, mode_rows
 from stevo_plugin.scoring.hiding_cost import METRIC, HidingCost, ScenePair
 from stevo_plugin.scoring.table import AnswerTable
-from stevo_plugin.web.report.cards import report_behind, text_of
+from stevo_plugin.web.report.question_rows import report_behind, text_of
 from stevo_plugin.web.report.videos import ShownVideo, videos_of
 
 

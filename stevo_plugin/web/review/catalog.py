@@ -59,7 +59,9 @@ class LabelForm:
 
     def wording(self, question: Question) -> dict[str, str]:
         in_view = self.facts.get("requested_occlusion") == "none"
-        text, guidance = (in_view and question.for_people_in_view) or question.for_people
+        text, guidance = question.for_people
+        if in_view and question.for_people_in_view:
+            text, guidance = question.for_people_in_view
         request = self.facts.get(question.request or "", "")
         if question.request == "requested_occlusion" and request in " ".join(self.prompt.split()):
             request = ""  # it is long, and the prompt is on the same screen

@@ -12,7 +12,7 @@ from stevo_plugin.runs.labels import RANDOM, Label, read_labels
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run
 from stevo_plugin.web.report.build import build_report
-from stevo_plugin.web.report.cards import _vote_row
+from stevo_plugin.web.report.question_rows import _vote_row
 from tests.support.judge_server import Fault
 from tests.support.samples import write_video
 from tests.support.simulated_runs import answer, judge_settings, save, simulated_run, task_ids

@@ -9,7 +9,7 @@ from stevo_plugin.video.check import check_video
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.web.report import footage
 from stevo_plugin.web.report.build import build_report
-from stevo_plugin.web.report.footage import embedded, make_filmstrip
+from stevo_plugin.web.report.filmstrips import embedded, make_filmstrip
 from tests.support.samples import noise, write_video
 from tests.support.simulated_runs import simulated_run
 from tests.video.clips import write_clip
@@ -45,7 +45,7 @@ def test_building_again_reuses_the_filmstrips(folder, video, decoded):
 def test_a_video_that_judging_checked_is_not_checked_again(folder, video, monkeypatch):
     monkeypatch.setattr("stevo_plugin.digests._SETTLED_SECONDS", -1)
     MediaCache(folder.parent / ".votes").video(video)
-    monkeypatch.delattr("stevo_plugin.web.report.footage.check_video")
+    monkeypatch.delattr("stevo_plugin.web.report.filmstrips.check_video")
     assert videos_of(build_report(folder)) == [video]
 
 

@@ -26,7 +26,7 @@ from stevo_plugin.voting.store import VoteStore
 @dataclass(frozen=True)
 class HeldVerdicts:
     run: Run | None = None
-    """Its scored part, if the folder still holds the verdicts that the record is about."""
+    """Its part on the curve, if the folder still holds the verdicts that the record is about."""
     overwritten: VotesOverwritten | None = None
     origin: VideoOrigin | None = None
     pool: TaskPool | None = None
@@ -57,14 +57,14 @@ class VerdictReader:
         mark_stale(whole, self._settings.store)
         self._judges.refuse_another_judge(whole)
         self._regroup(whole)
-        run, origin = record.scored_part(whole, self._settings.criteria), VideoOrigin.of(whole.generator)
+        run, origin = record.part_on_curve(whole, self._settings.criteria), VideoOrigin.of(whole.generator)
         if verdicts_digest(run) == record.verdicts:
             return HeldVerdicts(run, origin=origin, pool=self._pool_of(whole))
         gap = gap_in(AnswerTable([run]), self._judges.metrics) if record.verdicts else None
         return HeldVerdicts(overwritten=gap if isinstance(gap, VotesOverwritten) else None, origin=origin)
 
     def _regroup(self, run: Run) -> None:
-        """A finished checkpoint is not judged again, and all of a curve must have today's scenes."""
+        """A finished checkpoint is not judged again, and all points must share the tasks' scenes."""
         for entry in run.tasks.values():
             if task := self._tasks.get(entry.id):
                 entry.own_scene, entry.own_category = task.own_scene, task.own_category
