@@ -13,6 +13,7 @@ from stevo_plugin.cli.main import main
 from stevo_plugin.reporting.cautions import caution_text
 from stevo_plugin.reporting.switching import switch_json, switch_lines
 from stevo_plugin.runs.result import Result
+from stevo_plugin.scoring.cautions import ImportedVerdicts
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 from tests.support.judge_server import good_verdict
@@ -236,7 +237,7 @@ def test_the_references_verdicts_are_compared_at_an_unknown_cost():
     assert figures["judges"][0]["cost"]["caveats"] == ["imported"]
     assert "A unknown unknown 100 unknown unknown" in text_of(figures)
     assert "Their predictions cannot be compared or adopted." in text_of(figures)
-    assert f"Note: {caution_text(*figures['imported'])} Their" in text_of(figures)
+    assert any(note.startswith(caution_text(ImportedVerdicts("old", 100))) for note in figures["notes"])
 
 
 def test_judges_of_different_videos_are_not_compared_and_it_is_said(tmp_path, capsys):

@@ -126,6 +126,17 @@ def test_a_mixed_scene_opens_on_its_failure_with_the_twin_playing_beside_it(with
     page.wait_for_function("() => [...document.querySelectorAll('video')].every((v) => v.currentTime > 0)")
 
 
+def test_a_cost_of_hiding_that_waits_for_a_verdict_does_not_say_that_no_scene_has_one(tmp_path):
+    run = leave_open(
+        simulated_run("new", ["ice_cardboard", "ice_curtain"]), "state", ["ice_curtain"], "pending"
+    )
+    twins = simulated_run("twins", ["ice_00"])
+    text = text_of(build_report(save(run, tmp_path), visible=[save(twins, tmp_path)]), "hiding")
+    assert "waits for 1 state verdict" in text
+    assert "No scene" not in text
+    assert "0 scenes" not in text
+
+
 def test_publishing_keeps_the_hiding_section_and_copies_the_twins(with_twins, capsys):
     folder, twins = with_twins
     page = build_report(folder, visible=[twins])
