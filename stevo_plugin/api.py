@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from stevo_plugin.errors import SetupError, StevoError
+from stevo_plugin.evaluation.api_result import Evaluation, evaluation_of
 from stevo_plugin.evaluation.job import load_job
 from stevo_plugin.evaluation.keywords import settings_of
-from stevo_plugin.evaluation.outcome import Evaluation, evaluation_of
 from stevo_plugin.evaluation.session import load_gate, run_session
 from stevo_plugin.options import AnyPath, Options
 from stevo_plugin.spelling import AS_KEYWORDS

@@ -9,6 +9,7 @@ from typing import Any
 from stevo_plugin.agreement.raters import judge_name
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.summary_format import judge_names
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.text import short_path
 
@@ -94,7 +95,7 @@ def _state_command(side: JudgedRun, last: str) -> str:
         options.append(f"run-name={side.path.stem}")
     else:
         options += [f"run-dir={_shortened(run.folder.parent)}", f"run-name={run.folder.name}"]
-    options += [f"judge={judge['provider']}:{judge['model']}" for judge in settings["judges"]]
+    options += [f"judge={name}" for name in judge_names(settings)]
     # A judge records its defaults too, and on a panel another judge may not accept them.
     for key in _SETTINGS:
         values = {judge["settings"].get(key) for judge in settings["judges"]}

@@ -28,7 +28,7 @@ from stevo_plugin.agreement.raters import fields_of, same_videos
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.scoring.answers import Reason, Row
 from stevo_plugin.scoring.cautions import doubtful_verdicts, imported_verdicts
-from stevo_plugin.scoring.differences import judging_differences
+from stevo_plugin.scoring.differences import judging_differences, task_differs
 from stevo_plugin.scoring.paired import ALPHA, Paired, holm, task_pairs
 from stevo_plugin.scoring.table import AnswerTable, SeedAnswers
 
@@ -57,7 +57,7 @@ class JudgeComparison:
         self._sides, self._margin = (first, second), margin
         ours, theirs = ({task.id for task in side.run.expected} for side in self._sides)
         same = _same_videos(first, second, ours & theirs)
-        self._tasks = [task_id for task_id in same if _same_task(first.run, second.run, task_id)]
+        self._tasks = [task_id for task_id in same if not task_differs(first.run, second.run, task_id)]
         self._left_out = {
             "other_video": len((ours | theirs) - set(same)),
             "other_task_content": len(same) - len(self._tasks),
@@ -252,12 +252,6 @@ def _same_videos(first: JudgedRun, second: JudgedRun, in_both: set[str]) -> list
     if first.path == second.path:  # whose tasks have one video each, even where it has no hash
         return [task.id for task in first.run.expected if task.listed and not task.missing]
     return [task_id for task_id in same_videos(first.run, second.run) if task_id in in_both]
-
-
-def _same_task(first: Run, second: Run, task_id: str) -> bool:
-    """A folder that the reference wrote does not say, and is given the benefit of the doubt."""
-    ours, theirs = first.tasks[task_id].digest, second.tasks[task_id].digest
-    return ours is None or theirs is None or ours == theirs
 
 
 def _criteria_of_both(first: Run, second: Run) -> list[str]:

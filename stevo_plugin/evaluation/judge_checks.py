@@ -29,3 +29,10 @@ def check_servers_are_used(judges: Sequence[Judge], servers: Sequence[str]) -> N
             f"--stevo-server does not reach {paid[0].name}. Name the model that the servers hold with "
             "--stevo-judge=openai:MODEL, or make that judge with JudgeSettings(servers=...)."
         )
+
+
+def require_setup(judges: Sequence[Judge]) -> None:
+    """Such as a key."""
+    for judge in judges:
+        if missing := judge.missing_setup():
+            raise SetupError(missing)

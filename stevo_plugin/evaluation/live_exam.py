@@ -130,10 +130,8 @@ def _showings(like: VideoInfo, times: Sequence[float], numbers: Sequence[str]) -
 
 
 def _write_clip(path: Path, like: VideoInfo, times: Sequence[float], numbers: Sequence[str]) -> None:
-    background, shown = (
-        np.asarray(grainy_background(like.width, like.height)),
-        _showings(like, times, numbers),
-    )
+    background = np.asarray(grainy_background(like.width, like.height))
+    shown = _showings(like, times, numbers)
     rate = Fraction(like.frames / like.duration).limit_denominator(1001)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=rate, options={"preset": "ultrafast"})

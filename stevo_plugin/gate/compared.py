@@ -43,11 +43,11 @@ def compared_metrics(scope: Scope) -> ComparedMetrics:
         for target in wanted
         if target not in given
     ]
-    # With nothing left, the gate is refused, and the refusal names the cause.
-    required = {Target(name): wanted[Target(name)] for name in REQUIRED_DEFAULTS}
-    measures = (
-        (defaults.measures | _shares(scope, defaults.measures) | named) or given or selected or required
-    )
+    measures = defaults.measures | _shares(scope, defaults.measures) | named
+    if not measures:
+        # The gate will be refused. These let the refusal name the cause.
+        required = {Target(name): wanted[Target(name)] for name in REQUIRED_DEFAULTS}
+        measures = given or selected or required
     return ComparedMetrics(
         measures,
         left_out=[each for each in (*left_out, *defaults.left_out) if Target(each.metric) not in measures],

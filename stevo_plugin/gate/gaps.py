@@ -40,8 +40,8 @@ def unfinished_items(scope: Scope) -> Iterator[Gap]:
     """One for each selected item of each seed that has not ended in sound verdicts."""
     for seed in scope.candidate.seeds:
         for task_id, criteria in scope.selection.items():
-            for criterion in filter(criteria.__contains__, seed.run.criteria):
-                if cause := _item_cause(seed, task_id, criterion):
+            for criterion in seed.run.criteria:
+                if criterion in criteria and (cause := _item_cause(seed, task_id, criterion)):
                     yield Gap(task_id, "candidate", cause, criterion)
 
 

@@ -77,10 +77,8 @@ def parse_gate(
 ) -> GateSpec | None:
     """None when no gate is asked for. `extra_metrics` names the user's own criteria."""
     known = (*METRICS, *extra_metrics)
-    floors, limits = (
-        parse_rates("--stevo-min", minimums, known),
-        parse_rates("--stevo-margin", margins, known),
-    )
+    floors = parse_rates("--stevo-min", minimums, known)
+    limits = parse_rates("--stevo-margin", margins, known)
     targets = None if metrics is None else parse_targets(metrics, known)
     for target, margin in limits.items():
         if margin in (0, 1):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from stevo_plugin.evaluation.api_result import estimate_lines
 from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.evaluation.job import Job
 from stevo_plugin.evaluation.messages import Closed
-from stevo_plugin.evaluation.outcome import estimate_lines
 from stevo_plugin.harness._compat import serialize_writes
 from stevo_plugin.harness.controller import Controller
 from stevo_plugin.harness.scheduler import SceneScheduling

@@ -47,10 +47,9 @@ class RunChanges:
     def move_under_slugs(self) -> None:
         run, moved = self.run, replace(self.run, by_judge=True)
         for judging in run.judgings:
-            for task_id in (
-                task_id for task_id, result in judging.results.items() if result.last_with_votes.verdicts
-            ):
-                self._copies[report_path(moved, judging, task_id)] = report_path(run, judging, task_id)
+            for task_id, result in judging.results.items():
+                if result.last_with_votes.verdicts:
+                    self._copies[report_path(moved, judging, task_id)] = report_path(run, judging, task_id)
         run.by_judge = True
 
     def before_summary(self) -> None:

@@ -36,8 +36,9 @@ def fields_without_rate(table: AnswerTable, slug: str | None = None) -> set[str]
     own = AnswerTable([run.judged_by(slug)]) if slug else table
     fields = set()
     for name, metric in table.metrics.items():
-        lent = name == "task_success" and slug is not None and _lends_success(run, own.runs[0])
-        if isinstance((table if lent else own).figure(name), Final):
+        of_all_judges = name == "task_success" and slug is not None and _carries_success(run, own.runs[0])
+        figure = table.figure(name) if of_all_judges else own.figure(name)
+        if isinstance(figure, Final):
             continue
         if name in DERIVED:
             fields.add(name)
@@ -54,8 +55,7 @@ def _by_judge(table: AnswerTable, listed: list[TaskEntry]) -> ReferenceBlocks:
     for slug in sorted(run.slugs):
         view = run.judged_by(slug)
         rows = {task.id: _row(view, task.id) for task in listed}
-        # With one model a criterion, no judge has all of success's inputs: it goes with the state verdict.
-        if _lends_success(run, view):
+        if _carries_success(run, view):
             for task_id, success in table.seeds[0].values("task_success").items():
                 rows[task_id]["task_success"] = bool(success)
         overall[slug], levels, _ = _with_statistics(view, listed, rows, fields_without_rate(table, slug))
@@ -67,7 +67,8 @@ def _by_judge(table: AnswerTable, listed: list[TaskEntry]) -> ReferenceBlocks:
     return ReferenceBlocks(overall, by_level, {t: {"llm_evals": rows} for t, rows in evals.items()})
 
 
-def _lends_success(run: Run, view: Run) -> bool:
+def _carries_success(run: Run, view: Run) -> bool:
+    """Where no one judge has all of task success's questions, it is stored with the judge of state."""
     needed = {run.criterion_of(name) for name in run.protocol.success}
     one_judge_has_all = any(needed <= run.judged_by(slug).active.keys() for slug in run.slugs)
     return not one_judge_has_all and "state" in view.active and view.active["state"] is run.active["state"]

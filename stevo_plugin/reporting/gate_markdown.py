@@ -8,14 +8,14 @@ from stevo_plugin.errors import StorageError
 from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.reporting.scores import score_blocks
 from stevo_plugin.reporting.task_set import task_set_title
-from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.run import Run, joint_name
 from stevo_plugin.tables import as_markdown, markdown_text
 from stevo_plugin.text import printable
 
 
 def markdown_summary(runs: Sequence[Run], gate: GateReport | None) -> str:
     """`runs` are the seeds of one model."""
-    parts = [f"## {task_set_title(runs)}: {markdown_text(' + '.join(run.name for run in runs))}\n"]
+    parts = [f"## {task_set_title(runs)}: {markdown_text(joint_name(runs))}\n"]
     if gate:
         parts.append(f"**{markdown_text(gate.decision or gate.headline)}**\n")
         parts.append(as_markdown([*gate.evidence(), *gate.next_steps()]))

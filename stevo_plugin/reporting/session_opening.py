@@ -10,7 +10,7 @@ from stevo_plugin.reporting.inputs import input_text
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.input_findings import OverwriteResumed
 from stevo_plugin.runs.session_findings import OpeningFinding, ResultsDropped, WaitingForTurn
-from stevo_plugin.runs.summary_format import EnsembleRecord
+from stevo_plugin.runs.summary_format import EnsembleRecord, judge_names
 from stevo_plugin.text import counted, duration_text, one_line, printable, short_path
 from stevo_plugin.voting.overwrite import overwrites_folder
 from stevo_plugin.voting.usage import Usage
@@ -31,7 +31,7 @@ def judge_lines(ensembles: Mapping[str, EnsembleRecord]) -> list[str]:
     """One for the criteria that share their judges."""
     criteria_of: dict[str, list[str]] = defaultdict(list)
     for criterion, ensemble in ensembles.items():
-        judges = " + ".join(f"{judge['provider']}:{judge['model']}" for judge in ensemble["judges"])
+        judges = " + ".join(judge_names(ensemble))
         votes = f"{ensemble['ensemble_mode']} of {ensemble['ensemble_size']}"
         criteria_of[f"{judges}, {SCREENING_NOTICE if ensemble['screening'] else votes}"].append(criterion)
     return [printable(f"stevo: {', '.join(criteria)}: {judges}") for judges, criteria in criteria_of.items()]

@@ -8,7 +8,12 @@ from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.stages import in_stage_order
 from stevo_plugin.errors import SetupError
-from stevo_plugin.evaluation.judge_checks import check_servers_are_used, judges_of, require_prices
+from stevo_plugin.evaluation.judge_checks import (
+    check_servers_are_used,
+    judges_of,
+    require_prices,
+    require_setup,
+)
 from stevo_plugin.evaluation.keywords import settings_of
 from stevo_plugin.evaluation.settings import check_asks_as_reference
 from stevo_plugin.judges.batches import is_batched
@@ -101,9 +106,7 @@ class ScorerSetup:
             return
         if settings.budget is not None:
             require_prices(self.judges, self.prices)
-        for judge in self.judges:
-            if missing := judge.missing_setup():
-                raise SetupError(missing)
+        require_setup(self.judges)
 
     def _open_store(self) -> VotingContext:
         settings, rubrics = self.settings, Rubrics(self.settings.rubrics)

@@ -1,5 +1,6 @@
 """A run in memory: what a run folder's summary holds, in whichever layout it was stored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -218,6 +219,10 @@ class Run:
         """Its built-in criteria have the authors' prompts. A folder holds only one set."""
         return any(judging.by_authors for judging in self.active.values())
 
+    def made_with(self, key: str) -> Any:
+        """What the manifest says of the videos, such as their `seed`. None where it does not say."""
+        return self.generator.get(key) if self.generator else None
+
     def judging(self, criterion: str, slug: str | None) -> Judging | None:
         """With no slug, whichever judge has the criterion."""
         return next((j for j in self.judgings if j.criterion == criterion and slug in (None, j.slug)), None)
@@ -241,3 +246,8 @@ class Run:
             for result in self.results(task_id).values()
             for name, value in result.verdicts.items()
         }
+
+
+def joint_name(runs: Iterable[Run]) -> str:
+    """Of the seeds of one model."""
+    return " + ".join(run.name for run in runs)

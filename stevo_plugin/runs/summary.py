@@ -15,6 +15,7 @@ from stevo_plugin.criteria.protocols import DERIVED, PROTOCOLS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.consistency import require_consistent
 from stevo_plugin.runs.input_findings import read_input_findings, upgrade_notices
+from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.reference import REFERENCE_SLUG, implied_protocol
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, Run, TaskEntry
@@ -104,7 +105,7 @@ def _run_without_results(content: dict[str, Any], path: Path) -> Run:
     upgraded, notices = upgrade_notices(content.get("input_notices", []))
     return Run(
         folder=folder,
-        name=str(content.get("run_name", folder.name if path.name == "summary.json" else path.stem)),
+        name=str(content.get("run_name", folder.name if path.name == SUMMARY else path.stem)),
         by_judge=by_judge,
         camera=content.get("protocol", {}).get("camera"),
         outputs=_absolute(content.get("outputs"), folder),

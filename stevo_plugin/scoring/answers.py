@@ -76,10 +76,6 @@ class Row(NamedTuple):
         return self.result is not None and self.result.imported
 
     @property
-    def twin(self) -> bool:
-        return self.task.derived
-
-    @property
     def judge(self) -> str | None:
         return self.judging.slug if self.judging else None
 

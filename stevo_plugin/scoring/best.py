@@ -13,7 +13,7 @@ from statistics import NormalDist, fmean
 from typing import Generic, NamedTuple, TypeVar
 
 from stevo_plugin.scoring.intervals import scene_sums
-from stevo_plugin.scoring.paired import ALPHA, Pair, Paired, holm, task_pairs
+from stevo_plugin.scoring.paired import ALPHA, POWER, Pair, Paired, holm, task_pairs
 from stevo_plugin.scoring.table import AnswerTable
 
 Name = TypeVar("Name")
@@ -22,7 +22,6 @@ TaskMeans = Mapping[str, float | None]
 
 CONTROL_METRICS = ("control_success", "observation_control")
 """The first of these that is known stands beside any ranking."""
-_POWER = 0.8
 _MOST_PAIRED = 12
 _MOST_FINALISTS = 4
 _SMALLEST_GAP_WORTH_FINDING = 0.05
@@ -231,6 +230,6 @@ def _larger_than(have: Evidence, tasks: int, scenes: int) -> list[Evidence]:
 def _visible_gap(variance: float, size: float, *, tests: int) -> float:
     """By the normal approximation, with a correction for continuity."""
     quantile = NormalDist().inv_cdf
-    z = quantile(1 - ALPHA / 2 / tests) + quantile(_POWER)
+    z = quantile(1 - ALPHA / 2 / tests) + quantile(POWER)
     # A gap of d needs a share d of the tasks to differ, which is variance of its own.
     return min(1.0, max(z * math.sqrt(variance / size), z**2 / size) + 1 / size)

@@ -122,7 +122,7 @@ def drift(first: Run, second: Run, metrics: Iterable[str], task_ids: Iterable[st
 
 
 def prompt_warnings(first: Run, second: Run) -> list[Caution]:
-    ours, theirs = ((run.generator or {}).get("benchmark_prompts") for run in (first, second))
+    ours, theirs = (run.made_with("benchmark_prompts") for run in (first, second))
     if ours is False and theirs is not False:
         return [PromptsDiffer(first.name, second.name, other_is_known=theirs is not None)]
     if theirs is False and ours is not False:

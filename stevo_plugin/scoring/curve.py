@@ -172,7 +172,7 @@ class Curve:
         steps: dict[bool | None, dict[int, None]] = {True: {}, False: {}, None: {}}
         for point in self.judged:
             for run in point.runs:
-                steps[(run.generator or {}).get("benchmark_prompts")][point.step] = None
+                steps[run.made_with("benchmark_prompts")][point.step] = None
         if steps[False] or (steps[True] and steps[None]):
             yield PromptsAlongCurve(tuple(steps[True]), tuple(steps[False]), tuple(steps[None]))
 

@@ -57,7 +57,7 @@ def differences(first: Run, second: Run, metrics: Collection[str], task_ids: Ite
             for difference in judging_differences(first.active[name], second.active[name]):
                 criteria.setdefault(difference, []).append(name)
     found += [replace(difference, among=tuple(names)) for difference, names in criteria.items()]
-    if changed := tuple(task_id for task_id in task_ids if _task_differs(first, second, task_id)):
+    if changed := tuple(task_id for task_id in task_ids if task_differs(first, second, task_id)):
         found.append(Mismatch("task_content", "task content", among=changed))
     return found
 
@@ -116,7 +116,8 @@ def _cameras_differ(first: Run, second: Run) -> bool:
     return {first.camera, second.camera} == {True, False}
 
 
-def _task_differs(first: Run, second: Run, task_id: str) -> bool:
+def task_differs(first: Run, second: Run, task_id: str) -> bool:
+    """A folder that the reference wrote does not say, and is given the benefit of the doubt."""
     if task_id not in first.tasks or task_id not in second.tasks:
         return False
     ours, theirs = first.tasks[task_id].digest, second.tasks[task_id].digest

@@ -10,13 +10,14 @@ from typing import Literal
 
 from stevo_plugin.benchmark.task import scene_by_id
 from stevo_plugin.errors import SetupError
-from stevo_plugin.runs.run import Run, TaskEntry
+from stevo_plugin.runs.run import Run, TaskEntry, joint_name
 from stevo_plugin.scoring.answers import Outcome
 from stevo_plugin.scoring.cautions import Caution, doubtful_verdicts, drift
 from stevo_plugin.scoring.differences import Mismatch, judging_differences
 from stevo_plugin.scoring.figures import figure_of
 from stevo_plugin.scoring.paired import Pair, Paired
 from stevo_plugin.scoring.parts import with_judges_of
+from stevo_plugin.scoring.seeds import CHECKPOINT_KEYS
 from stevo_plugin.scoring.table import AnswerTable
 
 METRIC = "state_progress"
@@ -114,7 +115,7 @@ class HidingCost:
     def __init__(self, hidden: Sequence[Run], visible: Sequence[Run]) -> None:
         self._hidden_table = AnswerTable(hidden)
         self.visible_runs = visible
-        self.visible_name = " + ".join(run.name for run in visible)
+        self.visible_name = joint_name(visible)
         scene_of = _scene_among(self._hidden_table)
         unseen = _sides(self._hidden_table, _is_hidden, scene_of)
         seen = _sides(AnswerTable(visible), _is_in_view, scene_of)
@@ -251,8 +252,8 @@ def _between(hidden: Run, visible: Run) -> Iterator[HidingFinding | Caution]:
     if visible.screening and not hidden.screening:
         yield VisibleSideScreened(visible.name)
     yield from drift(hidden, visible, [METRIC], ())
-    for key in ("model", "checkpoint", "step"):
-        ours, theirs = ((run.generator or {}).get(key) for run in (hidden, visible))
+    for key in CHECKPOINT_KEYS:
+        ours, theirs = hidden.made_with(key), visible.made_with(key)
         if ours is not None and theirs is not None and ours != theirs:
             yield SidesMadeDifferently(key, str(ours), str(theirs))
     if visible.camera and visible.of_twins:

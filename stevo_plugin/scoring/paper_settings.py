@@ -9,6 +9,7 @@ from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.checkout import EDITED
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.runs.run import Judging, Run
+from stevo_plugin.runs.summary_format import judge_names
 from stevo_plugin.scoring.cautions import doubtful_verdicts
 from stevo_plugin.scoring.coverage import is_complete
 from stevo_plugin.scoring.released_tasks import has_edited_tasks, is_of_released_tasks
@@ -71,7 +72,7 @@ def _in_tasks(run: Run) -> Iterator[Departure]:
         yield Departure("camera_tasks")
     if has_edited_tasks(run):
         yield Departure("edited_tasks")
-    if (run.generator or {}).get("benchmark_prompts") is False:
+    if run.made_with("benchmark_prompts") is False:
         yield Departure("generation_prompts")
     if run.sample is not None and len(run.sample) < len(run.expected):
         yield Departure("sample", str(len(run.sample)))
@@ -89,7 +90,7 @@ def _in_judging(run: Run, judging: Judging) -> Iterator[Departure]:
         yield Departure("prompts")
     elif (judging.commit or "").endswith(EDITED):
         yield Departure("edited_prompts")
-    judges = " + ".join(f"{judge['provider']}:{judge['model']}" for judge in settings["judges"])
+    judges = " + ".join(judge_names(settings))
     if judges not in _PAPER_JUDGES:
         yield Departure("judge", judges)
     else:

@@ -8,6 +8,8 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.differences import differences
 
+CHECKPOINT_KEYS = ("model", "checkpoint", "step")
+
 
 def check_seeds(
     runs: Sequence[Run], metrics: Collection[str] = METRICS, task_ids: Collection[str] | None = None
@@ -35,8 +37,7 @@ def is_same_run(first: Run, second: Run) -> bool:
 
 
 def checkpoint_of(run: Run) -> tuple[object, ...] | None:
-    made = run.generator or {}
-    found = tuple(made.get(key) for key in ("model", "checkpoint", "step"))
+    found = tuple(map(run.made_with, CHECKPOINT_KEYS))
     return found if any(each is not None for each in found) else None
 
 

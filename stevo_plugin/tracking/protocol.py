@@ -38,11 +38,6 @@ class CurveJudges:
             raise SetupError(f"--metric {lead_metric}: this curve has only {', '.join(names)}.")
         self.metrics = sorted(metrics, key=lambda each: (each.name != lead_metric, each.name not in HEADLINE))
 
-    def require_keys(self) -> None:
-        for judge in self.judges:
-            if missing := judge.missing_setup():
-                raise SetupError(missing)
-
     def refuse_another_judge(self, run: Run) -> None:
         for judging in filter(has_voted, run.judgings):
             ensemble = self.ensembles.get(judging.criterion)

@@ -11,6 +11,7 @@ from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.clock import Clock
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.ending import Ending
+from stevo_plugin.evaluation.judge_checks import require_setup
 from stevo_plugin.evaluation.progress import Say
 from stevo_plugin.evaluation.settings import Settings
 from stevo_plugin.reporting.curve_findings import curve_problem_text
@@ -81,7 +82,7 @@ class Series:
         self._options, self._settings, self._clock, self._publish = options, settings, clock, publish
         self._judges = CurveJudges(settings, options.metric)
         if options.watch and not settings.offline:  # a missing key would show only at the first checkpoint
-            self._judges.require_keys()
+            require_setup(self._judges.judges)
         ensure_tasks(settings.tasks, download=settings.download_tasks)
         tasks = load_tasks(settings.tasks)
         self._places = places = Places(settings.started_in)

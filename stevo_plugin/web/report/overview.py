@@ -8,6 +8,7 @@ from stevo_plugin.criteria.criterion import Metric, Question
 from stevo_plugin.criteria.stages import in_stage_order
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.runs.summary import model_versions
+from stevo_plugin.runs.summary_format import judge_names
 from stevo_plugin.scoring.coverage import coverage, is_complete, sampled_tasks
 from stevo_plugin.scoring.figures import Unmeasured
 from stevo_plugin.scoring.table import AnswerTable
@@ -116,7 +117,7 @@ def _judging_row(judging: Judging, versions: str) -> JudgingRow:
     each = " from each judge" if len(judges) > 1 else ""
     return JudgingRow(
         judging.criterion,
-        [f"{judge['provider']}:{judge['model']}" for judge in judges],
+        judge_names(settings),
         versions,
         votes=f"{settings['ensemble_size']}{each}, {settings['ensemble_mode']}",
         settings="; ".join(dict.fromkeys(_settings_text(judge["settings"]) for judge in judges)),
