@@ -12,6 +12,7 @@ from stevo_plugin.scoring.memory_curve import (
     METRIC,
     HidingsNotFound,
     LengthsNotFollowed,
+    LengthsNotMade,
     LengthsWithoutVerdict,
     MemoryCurve,
     MemoryFinding,
@@ -96,16 +97,19 @@ def measured_text(point: MemoryPoint) -> str:
 
 
 def halving_text(halving: Halving, curve: MemoryCurve) -> str:
+    made = curve.made
     low, high = halving.ci95
     interval = f"95% interval {low:g} s or more" if high is None else f"95% interval {low:g} to {high:g} s"
-    if high is None and low == curve.points[0].asked:
-        interval += ": too few scenes pass to place it"
+    [longest] = [point for point in made if point.asked == halving.seconds]
     kept = (
-        f"The longest hiding that keeps at least half the progress of the shortest is {halving.seconds:g} s"
+        f"longest hiding that keeps at least half the progress at {point_title(made[0])} is "
+        f"{point_title(longest)} (measured {measured_text(longest)})"
     )
+    if high is None and low == made[0].asked:
+        return f"Too few scenes pass to place where progress halves ({interval}). In these videos the {kept}."
     if halving.halved_by is None:
-        return f"{kept}, the longest asked for. Progress never halved ({interval})."
-    return f"{kept}. Progress halves by {halving.halved_by:g} s ({interval})."
+        return f"The {kept}, the longest that was made ({interval})."
+    return f"The {kept}. Progress halves by {halving.halved_by:g} s ({interval})."
 
 
 def memory_notes(curve: MemoryCurve) -> list[str]:
@@ -148,6 +152,14 @@ def _finding_text(finding: MemoryFinding) -> str:
                 f"In {finding.videos} of {counted(finding.of, 'video')} no hiding or no return was found. "
                 "Their verdicts count at the length asked for, and may say nothing about memory."
             )
+        case LengthsNotMade():
+            unseen = (
+                f"Most videos were not seen to hide for {some([f'{each:g} s' for each in finding.asked])}"
+            )
+            result = (
+                "no half-way length is given" if finding.too_few_left else "the half-way length omits them"
+            )
+            return f"{unseen} and come back, so {result}. Watch a few: they may be too short for the hiding."
         case _:
             assert_never(finding)
 

@@ -4,9 +4,8 @@ Timed twins make it an experiment, paired by scene. On other tasks the model cho
 only describes.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from statistics import fmean, median
 from typing import Literal
 
@@ -59,7 +58,7 @@ class OneLength:
 
 @dataclass(frozen=True)
 class LengthsNotFollowed:
-    """From one length asked for to the next, the measured length hardly grew."""
+    """From one length asked for to a longer one, the measured length hardly grew."""
 
     asked: tuple[float, float]
     measured: tuple[float, float]
@@ -73,6 +72,15 @@ class HidingsNotFound:
     kind: Literal["hidings_not_found"] = "hidings_not_found"
 
 
+@dataclass(frozen=True)
+class LengthsNotMade:
+    """The videos were not seen to hide for this long, so the half-way length leaves them out."""
+
+    asked: tuple[float, ...]
+    too_few_left: bool
+    kind: Literal["lengths_not_made"] = "lengths_not_made"
+
+
 MemoryFinding = (
     VerdictsAwaited
     | ScenesUnpaired
@@ -81,6 +89,7 @@ MemoryFinding = (
     | OneLength
     | LengthsNotFollowed
     | HidingsNotFound
+    | LengthsNotMade
 )
 
 
@@ -116,6 +125,11 @@ class MemoryCurve:
     points: Sequence[MemoryPoint] = ()
     halving: Halving | None = None
     findings: Sequence[MemoryFinding] = ()
+
+    @property
+    def made(self) -> list[MemoryPoint]:
+        """The points that the half-way length rests on."""
+        return _lengths_made(self.points)[0]
 
 
 def memory_curve(runs: Sequence[Run]) -> MemoryCurve | None:
@@ -161,7 +175,9 @@ def _paired_curve(table: AnswerTable, timed: Mapping[float, Sequence[SeedVideo]]
         for asked in shares
     ]
     points = [point for point in found if point]
-    findings = list(_doubts_about_lengths(points))
+    made, findings = _lengths_made(points)
+    if not_found := sum(point.not_found for point in points):
+        findings.append(HidingsNotFound(not_found, sum(len(point.videos) for point in points)))
     if unpaired := tuple(scene for scene in scenes if scene not in paired):
         findings.append(ScenesUnpaired(unpaired))
     if unjudged := tuple(asked for asked in timed if asked not in shares):
@@ -170,10 +186,14 @@ def _paired_curve(table: AnswerTable, timed: Mapping[float, Sequence[SeedVideo]]
     if len(points) == 1:
         findings.insert(0, OneLength())
     elif points:
-        by_scene_and_length = [[each[scene] for each in shares.values()] for scene in sorted(paired)]
-        halving = find_halving(list(shares), by_scene_and_length)
-        if halving is None:
-            findings.insert(0, NoProgressToHalve(min(shares)))
+        lengths = [point.asked for point in made if point.asked]
+        if not_made := tuple(asked for asked in shares if asked not in lengths):
+            findings.append(LengthsNotMade(not_made, too_few_left=len(lengths) < 2))
+        if len(lengths) > 1:
+            by_scene_and_length = [[shares[asked][scene] for asked in lengths] for scene in sorted(paired)]
+            halving = find_halving(lengths, by_scene_and_length)
+            if halving is None:
+                findings.insert(0, NoProgressToHalve(lengths[0]))
     return MemoryCurve(True, points, halving, findings)
 
 
@@ -196,11 +216,21 @@ def _shares_by_scene(videos: Sequence[SeedVideo]) -> dict[str, float]:
     return {scene: fmean(each) for scene, each in values.items()}
 
 
-def _doubts_about_lengths(points: Sequence[MemoryPoint]) -> Iterator[MemoryFinding]:
-    lengths = [(point.asked, point.measured) for point in points if point.asked and point.measured]
-    for (asked, measured), (next_asked, next_measured) in pairwise(lengths):
-        if next_measured - measured < _LEAST_GROWTH * (next_asked - asked):
-            yield LengthsNotFollowed((asked, next_asked), (measured, next_measured))
-            break
-    if not_found := sum(point.not_found for point in points):
-        yield HidingsNotFound(not_found, sum(len(point.videos) for point in points))
+def _lengths_made(points: Sequence[MemoryPoint]) -> tuple[list[MemoryPoint], list[MemoryFinding]]:
+    """The points whose videos did hide for longer than the one before, and the first that did not follow.
+
+    A video that hides too briefly passes with no memory, and one that ends while hidden fails with any.
+    """
+    made: list[MemoryPoint] = []
+    not_followed: list[MemoryFinding] = []
+    last_asked = last_measured = 0.0
+    for point in points:
+        asked, measured = point.asked, point.measured
+        if asked is None or measured is None or point.not_found > len(point.videos) / 2:
+            continue
+        if made and measured - last_measured < _LEAST_GROWTH * (asked - last_asked):
+            not_followed.append(LengthsNotFollowed((last_asked, asked), (last_measured, measured)))
+        else:
+            made.append(point)
+            last_asked, last_measured = asked, measured
+    return made, not_followed[:1]

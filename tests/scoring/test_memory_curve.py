@@ -8,6 +8,7 @@ import pytest
 
 from stevo_plugin.cli.main import main
 from stevo_plugin.recording.summary import summary_of
+from stevo_plugin.reporting.memory_curve import memory_blocks
 from stevo_plugin.scoring import memory_curve as found
 from stevo_plugin.scoring.halving import Halving, find_halving
 from stevo_plugin.scoring.intervals import wilson
@@ -93,7 +94,30 @@ def test_with_no_progress_at_the_shortest_there_is_nothing_to_halve():
 
 def test_a_model_that_ignores_the_lengths_is_not_taken_to_remember():
     curve = memory_curve([measured_as(timed_run("t", ["1111"]), [1.2, 2.0, 2.1, None])])
-    assert curve.findings == [found.LengthsNotFollowed((2, 4), (2.0, 2.1)), found.HidingsNotFound(1, 4)]
+    assert curve.findings == [
+        found.LengthsNotFollowed((2, 4), (2.0, 2.1)),
+        found.HidingsNotFound(1, 4),
+        found.LengthsNotMade((4, 8), too_few_left=False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("passes", "measured", "expected"),
+    [
+        ("1111", [None] * 4, None),  # it never hides
+        ("1111", [1.5] * 4, None),  # it hides for as long as it likes
+        ("1111", [1, 2, 2.2, 2.2], Halving(2, None, (2, None))),
+        ("1110", [1, 2, 4, None], Halving(4, None, (4, None))),  # its videos end before the reveal
+        ("1110", [1.5, 1.6, 4, 8], Halving(4, 8, (4, 8))),
+        ("0110", [None, 2, 4, 8], Halving(4, 8, (4, 8))),
+    ],
+)
+def test_the_half_way_length_rests_only_on_hidings_that_were_made(passes, measured, expected):
+    curve = memory_curve([measured_as(timed_run("t", [passes] * 8), measured * 8)])
+    assert (len(curve.points), curve.halving) == (4, expected)
+    [left_out] = [each for each in curve.findings if each.kind == "lengths_not_made"]
+    assert left_out.too_few_left == (expected is None)
+    assert len(list(memory_blocks(curve))) > len(curve.findings)
 
 
 def test_every_format_of_summarize_has_the_curve(tmp_path, capsys):

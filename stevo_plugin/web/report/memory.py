@@ -46,8 +46,9 @@ class MemorySection:
 
     @property
     def half(self) -> float:
-        """The height of half the progress at the shortest hiding."""
-        return _height(self.marks[0].point.figure.rate / 2)
+        """The height of half the progress at the shortest hiding that was made."""
+        assert self.curve is not None
+        return _height(self.curve.made[0].figure.rate / 2)
 
     @property
     def band(self) -> tuple[float, float] | None:
