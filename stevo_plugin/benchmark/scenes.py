@@ -70,7 +70,30 @@ def _links(tasks: Mapping[str, SceneClues]) -> dict[str, list[Hashable]]:
             links[task_id].append(("id", clues.by_id))
         if digest := frames.get(task_id):
             links[task_id].append(("frame", digest))
+    for pair in _pairs_with_one_picture(tasks, frames):
+        for task_id in pair:
+            links[task_id].append(("picture", pair))
     return links
+
+
+def _pairs_with_one_picture(
+    tasks: Mapping[str, SceneClues], digests: Mapping[str, str | None]
+) -> Iterator[tuple[str, str]]:
+    """Tasks whose frames differ only in how they were saved. Two that state their scenes are believed."""
+    own = {task_id: clues for task_id, clues in tasks.items() if not clues.settled}
+    if all(clues.stated for clues in own.values()) or len({clues.name for clues in own.values()}) == 1:
+        return
+    from stevo_plugin.benchmark.same_pictures import same_pictures  # Pillow is slow to import
+
+    # Equal files are linked already, so one of them is decoded: a task's that states no scene, if any.
+    distinct: dict[Hashable, tuple[Path, str]] = {}
+    for task_id, clues in sorted(own.items(), key=lambda item: bool(item[1].stated)):
+        if clues.frame and file_stamp(clues.frame):
+            distinct.setdefault(digests.get(task_id) or clues.frame, (clues.frame, task_id))
+    owners = dict(distinct.values())
+    for first, second in same_pictures(owners):
+        if not (own[owners[first]].stated and own[owners[second]].stated):
+            yield owners[first], owners[second]
 
 
 def _frame_digests(tasks: Mapping[str, SceneClues]) -> dict[str, str | None]:

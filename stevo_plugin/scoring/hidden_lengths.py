@@ -54,7 +54,8 @@ def figure_of_videos(table: AnswerTable, metric: str, videos: Iterable[SeedVideo
     """Those of one task are averaged, so that it stays the unit."""
     tasks: dict[str, tuple[str, list[Outcome]]] = {}
     for video in videos:
-        _, outcomes = tasks.setdefault(video.task.id, (video.task.scene, []))
+        scene = table.tasks.get(video.task.id, video.task).scene
+        _, outcomes = tasks.setdefault(video.task.id, (scene, []))
         outcomes.append(video.outcome(metric))
     return table.figure_over(metric, list(tasks.values()))
 

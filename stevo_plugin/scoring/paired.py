@@ -20,7 +20,7 @@ from stevo_plugin.scoring.differences import unpairable
 from stevo_plugin.scoring.figures import Final
 from stevo_plugin.scoring.intervals import Z95, few_scenes_widening
 from stevo_plugin.scoring.sign_flips import chance_at_most, sign_flip_p
-from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.scoring.table import AnswerTable, with_scenes_of
 
 ALPHA = 0.05
 POWER = 0.8
@@ -72,6 +72,7 @@ def task_pairs(
     if not all(isinstance(side.figure(metric, shared), Final) for side in (candidate, baseline)):
         return []
     pairs, seeds = [], len(candidate.seeds)
+    grouped = with_scenes_of(baseline.tasks, candidate.tasks)
     for task in shared:
         outcomes = candidate.outcomes(metric, task.id) + baseline.outcomes(metric, task.id)
         values = [outcome.value for outcome in outcomes if outcome.value is not None]
@@ -81,7 +82,9 @@ def task_pairs(
         if candidate.metrics[metric].share:
             values, answers = _shares_of_common_questions(outcomes)
         if values:
-            pairs.append(Pair(task.id, task.scene, values[:seeds], values[seeds:], answers))
+            pairs.append(
+                Pair(task.id, grouped.get(task.id, task).scene, values[:seeds], values[seeds:], answers)
+            )
     return pairs
 
 

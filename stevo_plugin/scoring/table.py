@@ -1,6 +1,7 @@
 """The table of answers. Which answers count is decided here, and every score is read from here."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from stevo_plugin.criteria.criterion import Metric
@@ -104,6 +105,8 @@ class AnswerTable:
                 sample = set(seed.run.sample)
                 seed.tasks = {task_id: task for task_id, task in seed.tasks.items() if task_id in sample}
         self.tasks = {task_id: task for seed in self.seeds for task_id, task in seed.tasks.items()}
+        for seed in reversed(self.seeds):
+            self.tasks = with_scenes_of(seed.tasks, self.tasks)
 
     @property
     def screening(self) -> bool:
@@ -184,6 +187,20 @@ class AnswerTable:
     @cached_property
     def _judge_has_answered(self) -> bool:
         return any(row.from_judge and not row.screening for row in self.rows())
+
+
+def with_scenes_of(other: Mapping[str, TaskEntry], tasks: dict[str, TaskEntry]) -> dict[str, TaskEntry]:
+    """Tasks whose scenes are known only by their ids take those of the run that they are put beside.
+
+    A run keeps the scenes of the day that it was judged, and must not split those that were found since.
+    """
+    if any(task.own_scene for task in tasks.values()):
+        return tasks
+    known = {task_id: task.own_scene for task_id, task in other.items() if task.own_scene}
+    return {
+        task_id: replace(task, own_scene=known[task_id]) if task_id in known else task
+        for task_id, task in tasks.items()
+    }
 
 
 def _meeting(outcomes: Sequence[Outcome], conditions: Sequence[Outcome]) -> list[Outcome]:

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from stevo_plugin.agreement.raters import RunRaters, pooled
 from stevo_plugin.benchmark.selection import sample_ids, select
@@ -17,7 +18,7 @@ from stevo_plugin.scoring.hiding_cost import cost_of_hiding
 from stevo_plugin.scoring.paired import Paired, task_pairs
 from stevo_plugin.scoring.table import AnswerTable
 from tests.support.own_tasks import PROMPTS, write_own_task, write_streets
-from tests.support.samples import write_outputs
+from tests.support.samples import noise, write_outputs
 from tests.support.simulated_runs import simulated_run
 
 VISIBLE = "A cyclist rides on."
@@ -46,6 +47,24 @@ def test_tasks_that_share_a_scene_key_or_a_frame_are_one_scene(tmp_path, tasks, 
     for task_id, (picture, scene) in tasks.items():
         write_own_task(tmp_path, task_id, picture=picture, scene=scene)
     assert scenes(tmp_path) == dict(zip(tasks, expected.split(), strict=True))
+
+
+@pytest.mark.parametrize(("stated", "expected"), [(False, "dog dog dog dog_ball"), (True, "a b c d")])
+def test_a_frame_that_was_saved_again_is_the_same_frame(tmp_path, stated, expected):
+    picture = Image.fromarray(noise("dog", (16, 9))).resize((640, 360), Image.Resampling.BICUBIC)
+    with_ball = picture.copy()
+    with_ball.paste("white", (300, 200, 312, 212))
+    frames = {
+        "dog_pan": (picture, "png", {}),
+        "dog_truck": (picture, "png", {"compress_level": 1}),
+        "dog_tunnel": (picture, "jpg", {"quality": 75}),
+        "dog_ball": (with_ball, "png", {}),
+    }
+    for (task_id, (image, suffix, options)), scene in zip(frames.items(), "abcd", strict=True):
+        write_own_task(tmp_path, task_id, scene=scene if stated else None)
+        (tmp_path / task_id / f"{task_id}_init_frame.png").unlink()
+        image.save(tmp_path / task_id / f"{task_id}_init_frame.{suffix}", **options)
+    assert scenes(tmp_path) == dict(zip(frames, expected.split(), strict=True))
 
 
 def test_a_task_on_a_frame_of_the_benchmark_joins_its_scene_and_merges_none(tmp_path):
@@ -77,11 +96,23 @@ def test_a_sample_takes_each_scene_once_and_a_shard_keeps_it_whole(tmp_path):
     assert shard == {f"street1_{hiding}" for hiding in PROMPTS}
 
 
-def test_two_scenes_that_regress_are_two_observations():
+def streets_of_which_one_run_knows_the_scenes(knowing):
     ids = [f"street{number}_{hiding}" for number in range(10) for hiding in PROMPTS]
     runs = [simulated_run("new", ids, failing=ids[:6]), simulated_run("old", ids)]
-    for task in runs[0].tasks.values():
+    for task in runs[knowing].tasks.values():
         task.own_scene = task.id.partition("_")[0]
+    return runs
+
+
+@pytest.mark.parametrize("knowing", [0, 1])
+def test_seeds_have_the_scenes_that_either_of_them_knows(knowing):
+    table = AnswerTable(streets_of_which_one_run_knows_the_scenes(knowing))
+    assert len({task.scene for task in table.tasks.values()}) == 10
+
+
+@pytest.mark.parametrize("knowing", [0, 1])
+def test_two_scenes_that_regress_are_two_observations(knowing):
+    runs = streets_of_which_one_run_knows_the_scenes(knowing)
     pairs = task_pairs(*(AnswerTable([run]) for run in runs), "state_progress")
     assert Paired(pairs).p_drop == pytest.approx(0.25)
 
