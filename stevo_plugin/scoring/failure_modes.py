@@ -59,5 +59,8 @@ def ranking(criterion: str, failed: Sequence[FailedVideo]) -> ModeRanking:
 def _grouped(
     criterion: str, failed: Sequence[FailedVideo], group_of: Callable[[TaskEntry], str], order: Iterable[str]
 ) -> dict[str, ModeRanking]:
-    groups = {name: [video for video in failed if group_of(video.task) == name] for name in order}
+    """The groups that `order` names come first."""
+    groups: dict[str, list[FailedVideo]] = {name: [] for name in order}
+    for video in failed:
+        groups.setdefault(group_of(video.task), []).append(video)
     return {name: ranking(criterion, videos) for name, videos in groups.items() if videos}

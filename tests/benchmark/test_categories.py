@@ -8,8 +8,10 @@ from stevo_plugin.benchmark.released import RELEASED_CATEGORIES
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.spec import Target, require_category
+from stevo_plugin.scoring.failure_modes import failure_modes
 from tests.support.own_tasks import write_own_task
 from tests.support.samples import write_outputs
+from tests.support.simulated_runs import simulated_run
 
 
 @pytest.mark.parametrize(
@@ -62,3 +64,10 @@ def test_a_category_has_its_row_and_its_gate(project, judge, stevo):
     assert json.loads(summary.read_text())["by_category"]["driving"]["coherence"]["rate"] == 0
     stevo("report", summary.parent)
     assert '<option value="driving">driving</option>' in (summary.parent / "report.html").read_text()
+
+
+def test_an_own_category_has_its_failure_modes():
+    run = simulated_run("a", ["van", "bus", "arm"], failing=["van", "arm"])
+    run.tasks["van"].own_category = "driving"
+    groups = failure_modes([run])["state"]["by_category"]
+    assert (groups["driving"]["failed"], sum(each["failed"] for each in groups.values())) == (1, 2)
