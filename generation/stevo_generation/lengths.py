@@ -23,6 +23,8 @@ def shortfall(video: VideoFile, order: Order, model: Model) -> str | None:
     """How the video falls far short of the length that was ordered, or of any video's."""
     if video.frames == 1:
         return "one picture, which is judged as a frozen video"
+    if order.pose is None and order.task.hidden_for and video.seconds <= order.task.hidden_for:
+        return f"{video.seconds:g} s, for a hiding of {order.task.hidden_for:g} s"
     frames = frames_ordered(order, model)
     if frames:
         return f"{video.frames} of {frames} frames" if video.frames <= frames * _FAR_SHORTER else None
@@ -35,11 +37,17 @@ def short_videos(plan: GenerationPlan) -> list[str]:
     """Each id with its length. Where none was ordered, as of a local text model, the usual one counts."""
     model = plan.folder.model
     videos = {record.id: record.video for record in plan.folder.records() if record.video}
-    usual = median_high([video.frames for video in videos.values()] or [0])
+    # A timed twin is measured against those of its own length.
+    asked = {order.id: order.task.hidden_for for order in plan.orders}
+    frames: dict[float | None, list[int]] = {}
+    for task_id, each in videos.items():
+        frames.setdefault(asked.get(task_id), []).append(each.frames)
+    usual_frames = {seconds: median_high(counts) for seconds, counts in frames.items()}
     found = []
     for order in plan.orders:
         if (video := videos.get(order.id)) is None:
             continue
+        usual = usual_frames[order.task.hidden_for]
         if short := shortfall(video, order, model):
             found.append(f"{order.id} ({short})")
         elif order.pose is None and video.frames <= usual * _FAR_SHORTER:

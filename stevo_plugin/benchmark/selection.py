@@ -45,9 +45,11 @@ def sample_ids(tasks: Mapping[str, Task], n: int, *, camera: bool) -> list[str]:
     """
     if n < 1:
         raise SetupError(f"A sample of {n} tasks is empty. Ask for at least 1.")
-    hidden = [task for task in tasks.values() if not is_visible(task.id)]
-    visible = [task for task in tasks.values() if is_visible(task.id)]
-    order = chain(_balanced_order(hidden), _balanced_order(visible))
+    timed = [task for task in tasks.values() if task.hidden_for is not None]
+    untimed = [task for task in tasks.values() if task.hidden_for is None]
+    hidden = [task for task in untimed if not is_visible(task.id)]
+    visible = [task for task in untimed if is_visible(task.id)]
+    order = chain(_balanced_order(hidden), _balanced_order(visible), _scene_by_scene(timed))
     if camera:
         return list(dict.fromkeys(map(base_id, order)))[:n]
     return list(islice(order, min(n, len(tasks))))
@@ -80,6 +82,16 @@ def _balanced_order(tasks: Iterable[Task]) -> Iterator[str]:
         for task_id in _one_round(dict(waiting), scenes, picked):
             del waiting[task_id]
             yield task_id
+
+
+def _scene_by_scene(twins: Iterable[Task]) -> Iterator[str]:
+    """Timed twins. The memory curve can use a scene only at all of its lengths."""
+    by_scene: dict[str, list[Task]] = {}
+    for twin in sorted(twins, key=lambda twin: (twin.hidden_for, twin.id)):
+        by_scene.setdefault(twin.scene, []).append(twin)
+    by_shortest = {lengths[0].id: lengths for lengths in by_scene.values()}
+    for task_id in _balanced_order(lengths[0] for lengths in by_scene.values()):
+        yield from (twin.id for twin in by_shortest[task_id])
 
 
 def _one_round(

@@ -6,8 +6,10 @@ import yaml
 from stevo_plugin.benchmark.hiding import requested_hiding, requested_occlusion
 from stevo_plugin.benchmark.hiding_length import LengthUnclear, timed_pose, timed_prompt
 from stevo_plugin.benchmark.poses import parse_pose
+from stevo_plugin.benchmark.selection import sample_ids
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.cli.main import main
+from tests.support.own_tasks import write_streets
 from tests.support.samples import real_data
 
 CURTAIN = "A curtain drops, blocking the jug, for a prolonged duration. After a pause, it rises. No cuts."
@@ -123,3 +125,14 @@ def test_the_benchmarks_twins_tell_the_judges_the_same_at_every_length(tmp_path)
         assert short.poses["lingbot"].replace("hold-4", "hold-32") == long.poses["lingbot"]
         assert requested_occlusion(short, camera=False) == requested_occlusion(long, camera=False) != "none"
         assert ("prolonged" in short.video_prompt, short.released, short.scene) == (False, False, scene)
+
+
+def test_a_sample_of_timed_twins_takes_whole_scenes_and_displaces_no_other_task(tmp_path):
+    own, timed = tmp_path / "own", tmp_path / "timed"
+    write_streets(own, 4)
+    assert main(["twins", f"--tasks={own}", f"--out={timed}", "--hidden-for", "1", "2", "4"]) == 0
+    twins = load_tasks(timed)
+    sample = [twins[task_id] for task_id in sample_ids(twins, 6, camera=False)]
+    assert [twin.hidden_for for twin in sample] == [1, 2, 4] * 2
+    assert len({twin.scene for twin in sample}) == 2
+    assert sample_ids(load_tasks(tmp_path), 8, camera=False) == sample_ids(load_tasks(own), 8, camera=False)

@@ -2,7 +2,12 @@
 
 import pytest
 
-from tests.support.samples import write_video
+from stevo_plugin.api import generate
+from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.benchmark.timed_twins import plan_timed_twins
+from stevo_plugin.benchmark.twins_folder import write_folders
+from tests.support.own_tasks import write_own_task
+from tests.support.samples import noise, write_video
 
 CAMERA = {"camera_control_field": "lingbot"}
 
@@ -56,3 +61,16 @@ def test_a_dead_daemons_video_needs_its_poses_frames_or_a_twin(project, reposito
     assert (project.run(), project.mapped()) == (0 if mapped else 1, set(mapped))
     assert ("12 frames, where its pose has 13" in project.said) == (not mapped)
     assert (project.folder / "rejected" / "a.mp4").exists() == (not mapped)
+
+
+def test_a_timed_twin_is_short_for_its_own_hiding_and_not_beside_longer_ones(tmp_path):
+    write_own_task(tmp_path / "tasks", "van")
+    plan = plan_timed_twins(load_tasks(tmp_path / "tasks"), [1, 4, 8], fps=16)
+    write_folders(plan.twins, tmp_path / "timed")
+
+    def model(request):
+        frames = 8 if request.id == "van_hidden_1s" else 24
+        return [noise(f"{request.id}{number}", (16, 16)) for number in range(frames)]
+
+    [notice] = generate(model, tmp_path / "outputs", tasks=tmp_path / "timed", fps=4).notices
+    assert [twin.id for twin in plan.twins if twin.id in notice] == ["van_hidden_8s"]
