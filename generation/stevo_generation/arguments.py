@@ -5,14 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from generation.stevo_generation.models import LocalModel, Model, PythonModel
-from generation.stevo_generation.plan import (
-    ArrayOptions,
-    GenerationOptions,
-)
+from generation.stevo_generation.plan import ArrayOptions, GenerationOptions
 from stevo_plugin.argument_parser import number
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
 from stevo_plugin.errors import SetupError
-from stevo_plugin.user_files import local_path
 
 _SET_BY_THE_ARRAY = {"job-name", "array", "output", "signal", "ntasks", "ntasks-per-node"}
 
@@ -30,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="models of the registry, or `all` for those that are ready",
     )
     add("--run-name", help="videos go to OUTPUT_ROOT/MODEL_RUN_NAME")
-    add("--tasks-root", type=_path, default=DEFAULT_TASKS, help="default: %(default)s, downloaded if absent")
-    add("--output-root", type=_path, default=Path("outputs"), help="default: %(default)s")
-    add("--config", type=_path, help="your own models.yaml")
+    add("--tasks-root", type=Path, default=DEFAULT_TASKS, help="default: %(default)s, downloaded if absent")
+    add("--output-root", type=Path, default=Path("outputs"), help="default: %(default)s")
+    add("--config", type=Path, help="your own models.yaml")
     add("--pattern", help="only the tasks whose id matches, such as 'ice_*'")
     add("--workers", type=number("count"), default=1, help="jobs at once, for hosted models (default: 1)")
     add("--overwrite", action="store_true", help="make the videos again; each old one stays until then")
@@ -42,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="show what would run, and its price where known")
     add(
         "--export",
-        type=_path,
+        type=Path,
         metavar="FILE",
         help="write id, prompt, image and pose to a .json or .jsonl file",
     )
@@ -69,13 +65,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--executor", choices=("slurm", "local"), help="`local` rehearses the array on this machine")
     add("--sample", type=number("count"), metavar="N", help="only the N tasks that --stevo-sample=N judges")
     add("--set", action="append", metavar="KEY=VALUE", help="change a field of the models for this run")
-
-
-def _path(text: str) -> Path:
-    try:
-        return local_path(text, "the path")
-    except SetupError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _seed(text: str) -> int:

@@ -14,8 +14,8 @@ from typing import Any
 import submitit
 import tenacity
 
+from generation.stevo_generation.claims import claimed
 from generation.stevo_generation.collector import VideoCollector
-from generation.stevo_generation.folder import claimed
 from generation.stevo_generation.models import LocalModel, PythonModel
 from generation.stevo_generation.orders import Order
 from generation.stevo_generation.pipeline import (

@@ -6,7 +6,7 @@ The records are the truth, and the map and the manifest are rebuilt from them.
 import os
 import shutil
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,18 +16,14 @@ from generation.stevo_generation.models import FunctionModel, Model
 from generation.stevo_generation.records import (
     OverwriteRecord,
     Record,
-    Stored,
     VideoFile,
     manifest_line,
     records_in_manifest,
 )
 from stevo_plugin import __version__
 from stevo_plugin.benchmark.manifest import (
-    CLAIMS,
-    read_claims,
     read_manifest_header,
     read_manifest_lines,
-    this_machine,
     write_manifest,
 )
 from stevo_plugin.digests import file_sha256
@@ -38,7 +34,6 @@ from stevo_plugin.video.check import check_video
 
 _LOCK_WAIT = 300
 _THREADS = threading.Lock()
-_HEARTBEAT = 5.0
 
 
 def inspect_video(path: Path) -> VideoFile:
@@ -221,44 +216,3 @@ def _all_if_known(answers: Sequence[bool | None]) -> bool | None:
 
 def _has_benchmark_prompt(video: VideoFile) -> bool | None:
     return False if video.recipe and video.recipe.added_words else video.benchmark_prompt
-
-
-class _ClaimFile(Stored):
-    machine: str
-    pid: int
-    ids: list[str]
-
-
-@contextmanager
-def claimed(folder: OutputsFolder, wanted: Iterable[str]) -> Iterator[set[str]]:
-    """Holds those of the ids that no living process holds. A claim lives while its file is being touched."""
-    path = folder.path / CLAIMS / f"{os.urandom(8).hex()}.json"
-    claim = _ClaimFile(machine=this_machine(), pid=os.getpid(), ids=[])
-    released = threading.Event()
-    try:
-        with folder.locked():
-            # Our own file tells the file server's time, so that the machines' clocks need not agree.
-            claim.write(path)
-            claim.ids = sorted(set(wanted) - _held(folder.path, now=path.stat().st_mtime))
-            claim.write(path)
-        threading.Thread(target=_keep_alive, args=(path, released), daemon=True).start()
-        yield set(claim.ids)
-    finally:
-        released.set()
-        with suppress(OSError):
-            path.unlink()
-
-
-def _keep_alive(path: Path, released: threading.Event) -> None:
-    while not released.wait(_HEARTBEAT):
-        with suppress(OSError):
-            os.utime(path)
-
-
-def _held(folder: Path, *, now: float) -> set[str]:
-    claims = read_claims(folder, now=now)
-    for claim in claims:
-        if claim.dead:
-            with suppress(OSError):
-                claim.path.unlink()
-    return {order_id for claim in claims if claim.live for order_id in claim.ids}

@@ -159,7 +159,7 @@ class ApiModel(_Entry):
         return {key: value for key, value in fields.items() if keep or key != "size"}
 
     @model_validator(mode="after")
-    def _has_no_camera(self) -> Self:
+    def _fits_its_provider(self) -> Self:
         if self.camera:
             raise ValueError("no hosted provider takes camera poses: remove `camera_control_field`")
         if self.extra_body and self.provider != "openai_sora":

@@ -15,7 +15,7 @@ from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
 from stevo_plugin.text import some
 
 
-def to_buy(plan: GenerationPlan) -> list[Order]:
+def _to_buy(plan: GenerationPlan) -> list[Order]:
     steps = [Action.GENERATE]
     if plan.options.overwrite:
         steps.append(Action.REPLACE)
@@ -28,7 +28,7 @@ def describe(plan: GenerationPlan, progress: ProgressLines, *, in_full: bool) ->
     model = plan.folder.model
     counts = [f"{len(orders)} {step.value}" for step in Action if (orders := plan.with_step(step))]
     price = ""
-    if isinstance(model, ApiModel) and (count := len(to_buy(plan))):
+    if isinstance(model, ApiModel) and (count := len(_to_buy(plan))):
         price = " Price unknown." if model.price is None else f" About ${count * model.price:,.2f}."
     progress.say(f"{model.name} -> {plan.folder.path}: {', '.join(counts)}.{price}")
     for notice in plan.notices:
@@ -43,7 +43,7 @@ def describe(plan: GenerationPlan, progress: ProgressLines, *, in_full: bool) ->
 
 def note_daily_limit(plans: Sequence[GenerationPlan], progress: ProgressLines, *, always: bool) -> None:
     by_omni = [plan for plan in plans if getattr(plan.folder.model, "provider", None) == "google_omni"]
-    count = sum(len(to_buy(plan)) for plan in by_omni)
+    count = sum(len(_to_buy(plan)) for plan in by_omni)
     days = math.ceil(count / Omni.VIDEOS_A_DAY)
     if days > 1:
         progress.say(

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Protocol
 
+from generation.stevo_generation.claims import claimed
 from generation.stevo_generation.collector import VideoCollector
-from generation.stevo_generation.folder import OutputsFolder, claimed
+from generation.stevo_generation.folder import OutputsFolder
 from generation.stevo_generation.models import (
     ApiModel,
     LocalModel,
@@ -41,7 +42,7 @@ _SERVICES: dict[str, type[Service]] = {
     "google_omni": Omni,
     "openai_sora": Sora,
 }
-_CLAIM_RETRY = 1.0
+_CLAIM_POLL_SECONDS = 1.0
 
 
 class Runner(Protocol):
@@ -129,9 +130,8 @@ def working_on(collector: VideoCollector) -> Iterator[None]:
             with suppress(StevoError):
                 plan.publish("failed")
             raise
-        plan.publish(
-            "failed" if collector.failures or not all(map(plan.is_delivered, plan.orders)) else "finished"
-        )
+        is_whole = not collector.failures and all(map(plan.is_delivered, plan.orders))
+        plan.publish("finished" if is_whole else "failed")
 
 
 def open_orders(plan: GenerationPlan) -> list[Order]:
@@ -187,13 +187,13 @@ def work_through(orders: Sequence[Order], collector: VideoCollector, runner: Run
         with claimed(collector.folder, [order.id for order in orders]) as mine:
             if mine:
                 _work_on([order for order in orders if order.id in mine], collector, runner)
-        if orders := [order for order in orders if order.id not in mine]:
-            if not announced:
-                collector.progress.say(
-                    f"Waiting for another run, which is making {len(orders)} of these videos."
-                )
+        orders = [order for order in orders if order.id not in mine]
+        if not orders:
+            return
+        if not announced:
+            collector.progress.say(f"Waiting for another run, which is making {len(orders)} of these videos.")
             announced = True
-            Clock().sleep(_CLAIM_RETRY)
+        Clock().sleep(_CLAIM_POLL_SECONDS)
 
 
 def _work_on(orders: Sequence[Order], collector: VideoCollector, runner: Runner) -> None:

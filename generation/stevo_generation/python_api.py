@@ -94,9 +94,11 @@ def generate(
         raise SetupError(f"generate, argument 'sample': give a whole number, not {sample!r}.")
     path = _outputs_path(outputs)
     earlier = read_manifest_header(path) or {}
-    own_name = getattr(model, "__name__", type(model).__name__).strip("<>")
+    default_name = getattr(model, "__name__", type(model).__name__).strip("<>")
+    if earlier.get("model") and not overwrite:
+        default_name = earlier["model"]
     fields = {
-        "name": name or (own_name if overwrite else earlier.get("model") or own_name),
+        "name": name or default_name,
         "fps": fps,
         "num_frames": num_frames,
         "seed": seed,

@@ -30,9 +30,8 @@ def unseeded_folders(plain: OutputsFolder, seeded: Sequence[OutputsFolder]) -> d
 
 def link_seeds(plans: Sequence[GenerationPlan], plain: OutputsFolder) -> None:
     """Tell each plan of `plain`'s model which other folders its videos must differ from."""
-    if isinstance(
-        plain.model, SimulatedModel
-    ):  # it heeds its seed, but draws a visible task alike under each
+    # A simulated model heeds its seed, but draws a visible task alike under each.
+    if isinstance(plain.model, SimulatedModel):
         return
     own = [plan for plan in plans if plan.folder.model.name == plain.model.name]
     compared = list(own)

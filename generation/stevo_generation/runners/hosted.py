@@ -119,7 +119,7 @@ class HostedRunner:
             while queue:
                 with self._first_job.alone(), ExitStack() as slot:
                     slot.enter_context(self._slots)
-                    self._clock.sleep(0)
+                    self._clock.sleep(0)  # raises Stopped if the run has ended meanwhile
                     if order := _next_of(queue):
                         self._obtain(order, slot)
         except Stopped:

@@ -136,7 +136,8 @@ class FunctionRunner:
 
 
 def _described(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip().removesuffix('.')}.".replace(": .", ".")
+    kind, message = type(error).__name__, str(error).strip().removesuffix(".")
+    return f"{kind}: {message}." if message else f"{kind}."
 
 
 def _log(error: BaseException, log: Path, collector: VideoCollector) -> None:

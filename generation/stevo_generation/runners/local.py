@@ -37,9 +37,8 @@ _Signature = tuple[int, int]
 def repository_lacks(model: LocalModel) -> str | None:
     if not os.path.isdir(model.repo_path):  # noqa: PTH112 - Path.is_dir raises on a closed folder
         return f"Set `repo_path` to the model's checkout ({model.repo_path} is not a folder)."
-    field, script = (
-        ("daemon_script", model.daemon_script) if model.daemon_script else ("script", model.script)
-    )
+    field = "daemon_script" if model.daemon_script else "script"
+    script = model.daemon_script or model.script
     if not os.access(model.repo_path / script, os.R_OK):
         return f"Add {model.repo_path / script}, or correct `{field}`. examples/generation has one to copy."
     if model.takes_checkpoint and not model.checkpoint:

@@ -44,8 +44,11 @@ _CLOSED = (
 
 
 def _key_variable(model: ApiModel) -> str:
+    """Google's two variables stand in for each other. One of the user's own has no stand-in."""
     named = model.api_key_env or _KEY_VARIABLES[0]
-    return next(filter(variable, (named, *_KEY_VARIABLES)), named) if named in _KEY_VARIABLES else named
+    if named not in _KEY_VARIABLES:
+        return named
+    return next((name for name in (named, *_KEY_VARIABLES) if variable(name)), named)
 
 
 class Omni(Service):
@@ -317,12 +320,9 @@ class Sora(Service):
         }
         if order.recipe.seed is not None:
             extra["seed"] = order.recipe.seed
-        frame = order.task.frame
-        image = (
-            {"input_reference": ("frame.png", fitted_png(frame, self._model.size), "image/png")}
-            if frame
-            else {}
-        )
+        image = {}
+        if frame := order.task.frame:
+            image["input_reference"] = ("frame.png", fitted_png(frame, self._model.size), "image/png")
         create = partial(
             self._videos.create,
             model=self._model.model_id,

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from PIL import Image
+
 from generation.stevo_generation.models import ApiModel
 from generation.stevo_generation.orders import Order
 from stevo_plugin.judges.responses import retry_after, says_no_credit
@@ -172,7 +174,5 @@ def key_lacks(name: str, advice: str) -> str | None:
 
 def read_frame(frame: Path) -> tuple[bytes, str]:
     """The bytes and their media type, which an extension can misstate."""
-    from PIL import Image
-
     with Image.open(frame) as image:
         return frame.read_bytes(), "image/jpeg" if image.format == "MPO" else Image.MIME[image.format or ""]
