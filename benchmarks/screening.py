@@ -27,10 +27,11 @@ from stevo_plugin.criteria.protocols import QUESTIONS
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import Request, Video, make_judge
+from stevo_plugin.probes.clips import Clip
 from stevo_plugin.probes.faults import STANDARD_FAULTS
 from stevo_plugin.probes.probe_set import ProbeSet, plan_probes, write_probe_set
 from stevo_plugin.probes.rendering import Source
-from stevo_plugin.probes.sources import GROWING_SCENES, SCENES, Clip, SimulatedScene
+from stevo_plugin.probes.sources import GROWING_SCENES, SCENES, SimulatedScene
 from stevo_plugin.video.check import check_video
 from stevo_plugin.video.frames import decode
 from stevo_plugin.video.signals.analysis import analyze

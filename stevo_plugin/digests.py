@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 Stamp = tuple[int, int, int, int]
+"""Size, modification time, change time and inode."""
 # A file this fresh could be written again within the same tick of a coarse file system clock.
 _SETTLED_SECONDS = 2
 
@@ -47,11 +48,8 @@ class DigestCache:
 
     def known(self, path: Path, stamp: Stamp | None) -> str | None:
         """Without reading the file."""
-        if (
-            self._records
-            and path not in self._known
-            and (record := self._records.read(json_sha256(str(path))))
-        ):
+        if self._records and path not in self._known:
+            record = self._records.read(json_sha256(str(path))) or {}
             with suppress(KeyError, TypeError):
                 self._known[path] = tuple(record["stamp"]), record["sha256"]
         known_stamp, digest = self._known.get(path, (None, None))
@@ -63,11 +61,14 @@ class DigestCache:
     def digest(self, path: Path | None, *, most_bytes: float = math.inf) -> str | None:
         """None where there is no readable file, or a larger one."""
         stamp = file_stamp(path)
-        if path is None or stamp is None or stamp[0] > most_bytes:
+        if path is None or stamp is None:
+            return None
+        size, _, changed_ns, _ = stamp
+        if size > most_bytes:
             return None
         if digest := self.known(path, stamp):
             return digest
-        settled = time.time() - stamp[2] / 1e9 > _SETTLED_SECONDS
+        settled = time.time() - changed_ns / 1e9 > _SETTLED_SECONDS
         try:
             digest = file_sha256(path)
         except OSError:

@@ -11,6 +11,9 @@ from pathlib import Path
 
 from stevo_plugin.errors import StorageError
 
+_UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]|^\.')
+_LONGEST_NAME_BYTES = 150
+
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
@@ -90,14 +93,10 @@ def write_json(path: Path, value: object, *, durable: bool = False) -> None:
     write_bytes(path, json_bytes(value), durable=durable)
 
 
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]|^\.')
-_LONGEST = 150
-
-
 def file_name(name: str) -> str:
     """`name` itself where that is one plain path component, otherwise a safe name that no other maps to."""
     encoded = name.encode(errors="backslashreplace")
-    if name and len(encoded) <= _LONGEST and not _UNSAFE.search(name):
+    if name and len(encoded) <= _LONGEST_NAME_BYTES and not _UNSAFE_IN_NAME.search(name):
         return name
-    readable = _UNSAFE.sub("-", name).encode()[:_LONGEST].decode(errors="ignore")
+    readable = _UNSAFE_IN_NAME.sub("-", name).encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore")
     return f"{readable}-{hashlib.sha256(encoded).hexdigest()[:8]}"

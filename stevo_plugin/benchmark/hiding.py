@@ -61,15 +61,16 @@ _FREE_CUES: _Cues = (
         r"|(move|drift|shift|slide|track|sweep|cut)s? (\w+ly )?(away|off|aside|left|right|up|down|to))"
         r"|(look|glanc|turn|pan)\w* away|pan(s|ning)? (left|right|off)|look-?away",
     ),
-    (
-        "blocker",
-        r"hid(e|es|den|ing)?|conceal\w*|obscur\w+|cover(s|ed|ing)?|behind|invisible|unseen|unobserved"
-        r"|block(s|ed|ing)|block (the|it|them|our|out)"
-        r"|(mask|screen|shield|veil|shroud|eclips|engulf)e?(s|ed|ing)"
-        rf"|(out of|from) {_VIEW}|(leaves?|leaving|exits?|exiting) {_VIEW}|off[- ]?(screen|camera)"
-        r"|(no longer|not|cannot|can't) (be )?(seen?|visible)|lose sight|disappears?|reappears?|reveal\w*"
-        r"|(pass|mov|slid|step|walk|driv|roll|drop|stand|stop|park|held|placed)\w* (\w+ )?in front of",
-    ),
+)
+# These, such as "out of view", fit any means. They are taken for a blocker where nothing else matches.
+_UNNAMED_CUE: tuple[Hiding, str] = (
+    "blocker",
+    r"hid(e|es|den|ing)?|conceal\w*|obscur\w+|cover(s|ed|ing)?|behind|invisible|unseen|unobserved"
+    r"|block(s|ed|ing)|block (the|it|them|our|out)"
+    r"|(mask|screen|shield|veil|shroud|eclips|engulf)e?(s|ed|ing)"
+    rf"|(out of|from) {_VIEW}|(leaves?|leaving|exits?|exiting) {_VIEW}|off[- ]?(screen|camera)"
+    r"|(no longer|not|cannot|can't) (be )?(seen?|visible)|lose sight|disappears?|reappears?|reveal\w*"
+    r"|(pass|mov|slid|step|walk|driv|roll|drop|stand|stop|park|held|placed)\w* (\w+ )?in front of",
 )
 # Words that look like a cue and are none: a denial, and blocks as things.
 _NOT_CUES = re.compile(
@@ -88,7 +89,8 @@ def requested_trigger(task: Task) -> str:
 
 def requested_occlusion(task: Task, *, camera: bool) -> str:
     """The words that ask for the hiding, or "none"."""
-    return _request(task, camera=camera)[1]
+    _, words = _request(task, camera=camera)
+    return words
 
 
 def reference_occlusion(task: Task, *, camera: bool) -> str:
@@ -102,7 +104,8 @@ def reference_occlusion(task: Task, *, camera: bool) -> str:
 
 def requested_hiding(task: Task, *, camera: bool) -> Hiding:
     """By the task's words: an id's suffix can name another means than its prompt does."""
-    return _request(task, camera=camera)[0]
+    means, _ = _request(task, camera=camera)
+    return means
 
 
 def hiding_of(request: str) -> Hiding:
@@ -114,12 +117,12 @@ def hiding_of(request: str) -> Hiding:
 
 def hiding_spoken_of(text: str) -> Hiding | None:
     """The means of hiding that free text speaks of, if any."""
-    return _first_cue(_FREE_CUES, _without_denials(text))
+    return _first_cue([*_FREE_CUES, _UNNAMED_CUE], _without_denials(text))
 
 
 def means_named_in(text: str, *, lamps: bool = True) -> list[Hiding]:
-    """All that free text names outright. The last of the cues, such as "out of view", fit any means."""
-    cues = [cue for cue in _FREE_CUES[:-1] if lamps or cue is not _LAMP_CUE]
+    """All that free text names outright."""
+    cues = [cue for cue in _FREE_CUES if lamps or cue is not _LAMP_CUE]
     words = _without_denials(text)
     return [means for cue in cues if (means := _first_cue([cue], words))]
 

@@ -5,7 +5,8 @@ import re
 from stevo_plugin.benchmark.hiding import REVEAL, hiding_spoken_of, means_named_in, sentences_of
 from stevo_plugin.benchmark.task import Hiding
 
-_PLACEHOLDER = re.compile(
+# The patterns are compiled on first use: most runs have only the benchmark's tasks, which are not read.
+_PLACEHOLDER = (
     r"\b(TODO|TBD|FIXME|XXX+)\b|\{\{?\s*\w+\s*\}\}?"
     r"|(?i:lorem ipsum|\b(prompt|description|text) (goes )?here\b|^(todo|tbd|fixme|placeholder)\b)"
     r"|(?i:^(\W*|x+|n/?a|none|null|to do|wip|test|prompt|foo"
@@ -13,12 +14,11 @@ _PLACEHOLDER = re.compile(
 )
 
 # Unlike "out of view", these say that a thing is in the way.
-_BY_A_THING = re.compile(
+_BY_A_THING = (
     r"\b(hides|conceals|obscures|blocks (the|it|them)|(hidden|blocked|disappears?|passes|goes) (by|behind)"
-    r"|in front of)\b",
-    re.IGNORECASE,
+    r"|in front of)\b"
 )
-_PLAINLY_HIDDEN = re.compile(r"\b(hides|conceals|(out of|from) (the )?(view|sight|frame))\b", re.IGNORECASE)
+_PLAINLY_HIDDEN = r"\b(hides|conceals|(out of|from) (the )?(view|sight|frame))\b"
 # Too loose to decide a task's hiding, but enough to believe the one that it declares.
 _HINTS: dict[Hiding, str] = {
     "blocker": r"smoke|fog|steam|shutter|wipers?",
@@ -26,9 +26,8 @@ _HINTS: dict[Hiding, str] = {
     "pan": r"pans|panning|camera (\w+ ){0,3}(away|aside|back)",
 }
 
-_CLAUSE_BREAK = re.compile(
-    r"; |(?:,? (?:and then|then|and|while|as|before|after|when)|,) (?=(?:an?|the|someone|it|everything) )",
-    re.IGNORECASE,
+_CLAUSE_BREAK = (
+    r"; |(?:,? (?:and then|then|and|while|as|before|after|when)|,) (?=(?:an?|the|someone|it|everything) )"
 )
 _TOOL = r"hand|finger|robot|arm|gripper|manipulator|someone|somebody"
 _PERSON = r"person|man|woman|child|boy|girl|worker|driver|operator|chef|cook|player|user|forklift|crane"
@@ -38,18 +37,17 @@ _HANDLING = (
     r"|pick|lift|grasp|grab|flip|toggle|light|ignite|strike|hit|squeeze|knock|spin|stir|start|nudge|flick)s"
     r"|turns (on|off|the (knob|tap|key|wheel|valve|handle))"
 )
-_ACTION = re.compile(
+_ACTION = (
     rf"\b(({_TOOL}) (then |\w+ly )?(?!({_NO_ACTION})\b)\w+s|({_PERSON}) (then |\w+ly )?({_HANDLING})"
     r"|(is|are) (pushed|pressed|poured|released|thrown|kicked|struck|ignited|(switched|turned) on)"
-    r"|(?<!the )(?<!its )brakes|swerves|(light|signal) (turns|changes to) (green|red))\b",
-    re.IGNORECASE,
+    r"|(?<!the )(?<!its )brakes|swerves|(light|signal) (turns|changes to) (green|red))\b"
 )
-_UNHIDING = re.compile(r"\b(removes|lifts|lowers|raises|withdraws|away|aside|back|again)\b", re.IGNORECASE)
+_UNHIDING = r"\b(removes|lifts|lowers|raises|withdraws|away|aside|back|again)\b"
 _COMMON_WORDS = {"the", "and", "then", "with", "into", "onto", "from", "its", "while"}
 
 
 def is_placeholder(text: str) -> bool:
-    return bool(_PLACEHOLDER.search(text))
+    return bool(re.search(_PLACEHOLDER, text))
 
 
 def may_be_english(text: str) -> bool:
@@ -63,20 +61,20 @@ def means_described(prompt: str) -> list[Hiding]:
     for clause in _clauses(prompt):
         if named := means_named_in(clause):
             found += named
-        elif hiding_spoken_of(clause) and _BY_A_THING.search(clause):
+        elif hiding_spoken_of(clause) and _has(_BY_A_THING, clause):
             found.append("blocker")
     return found
 
 
 def hints_at(prompt: str, hiding: Hiding) -> bool:
-    return bool(re.search(rf"\b({_HINTS[hiding]})\b", prompt, re.IGNORECASE))
+    return _has(rf"\b({_HINTS[hiding]})\b", prompt)
 
 
 def plain_hiding(prompt: str) -> Hiding | None:
     """Not where frost covers a pane, or a hand switches off a lamp."""
     for clause in _clauses(prompt):
         means = hiding_spoken_of(clause)
-        if means and (_PLAINLY_HIDDEN.search(clause) or means_named_in(clause, lamps=False)):
+        if means and (_has(_PLAINLY_HIDDEN, clause) or means_named_in(clause, lamps=False)):
             return means
     return None
 
@@ -87,7 +85,7 @@ def action_in(prompt: str) -> str | None:
     for clause in _clauses(REVEAL.split(prompt, maxsplit=1)[0]):
         if hiding_spoken_of(clause):
             hidden = True
-        elif _ACTION.search(clause) and not (hidden and _UNHIDING.search(clause)):
+        elif _has(_ACTION, clause) and not (hidden and _has(_UNHIDING, clause)):
             return clause.rstrip(".")
     return None
 
@@ -98,8 +96,15 @@ def speaks_of(prompt: str, trigger: str) -> bool:
     return not wanted or any(word[:3] in wanted for word in _words(prompt) - _COMMON_WORDS)
 
 
+def _has(pattern: str, text: str) -> bool:
+    return re.search(pattern, text, re.IGNORECASE) is not None
+
+
 def _clauses(prompt: str) -> list[str]:
-    return [clause for sentence in sentences_of(prompt) for clause in _CLAUSE_BREAK.split(sentence)]
+    clauses = []
+    for sentence in sentences_of(prompt):
+        clauses += re.split(_CLAUSE_BREAK, sentence, flags=re.IGNORECASE)
+    return clauses
 
 
 def _words(text: str) -> set[str]:

@@ -134,7 +134,7 @@ def _end_state(task: Task) -> str:
 
 def _given_prompt(task: Task) -> str:
     """Its author's word is taken, unless the prompt plainly still hides."""
-    if _same_words(task.visible_prompt) == _same_words(task.video_prompt):
+    if _words_of(task.visible_prompt) == _words_of(task.video_prompt):
         raise _Unsafe(f"the `prompts.video_WM_visible` of {task.id} is the same as its hidden prompt")
     _refuse_hiding_trigger(task)
     return task.visible_prompt
@@ -160,11 +160,11 @@ def _visible_prompt(task: Task) -> str:
         raise _Unsafe(f"more than the reveal happens in {unhiding!r}")
     trigger = _trigger(hiding, task.camera_prompt)
     closing = [sentence for sentence in closing if not re.fullmatch(r"[a-z]+\.", sentence)]  # a stray word
-    if _same_words(trigger) in map(_same_words, opening):
+    if _words_of(trigger) in map(_words_of, opening):
         trigger = ""
     kept = [sentence for sentence in (*opening, trigger, *closing) if sentence]
     for sentence in kept:
-        if hiding_spoken_of(sentence) and _same_words(sentence) != _same_words(task.camera_prompt):
+        if hiding_spoken_of(sentence) and _words_of(sentence) != _words_of(task.camera_prompt):
             raise _Unsafe(f"the rest of its prompt may still ask for hiding: {sentence!r}")
     return " ".join(kept if closing else [*kept, _STILL_CAMERA])
 
@@ -197,7 +197,7 @@ def _only_hides(words: str) -> bool:
     return bool(later and _PARTICIPLE.match(later[0]) and hiding_spoken_of(later[0]))
 
 
-def _same_words(text: str) -> list[str]:
+def _words_of(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 

@@ -19,13 +19,14 @@ from stevo_plugin.judges import Tokens
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.option_values import read_options
 from stevo_plugin.options import keyword_of
+from stevo_plugin.probes.clips import Clip, find_clips
 from stevo_plugin.probes.grade_tables import calibration_blocks
 from stevo_plugin.probes.grading import diagnosis_marks_of, marks_of
 from stevo_plugin.probes.judge_setups import JudgeSetup, judge_setups
 from stevo_plugin.probes.probe_set import ProbeSet, write_probe_set
 from stevo_plugin.probes.rendering import Source
 from stevo_plugin.probes.scorecard import Scorecard, calibration_json
-from stevo_plugin.probes.sources import SCENES, Clip, SimulatedScene, find_clips
+from stevo_plugin.probes.sources import SCENES, SimulatedScene
 from stevo_plugin.runs.layout import STORE
 from stevo_plugin.storage import write_json
 from stevo_plugin.tables import as_lines

@@ -41,10 +41,7 @@ def _verdict_line(prose: str, question: Question) -> dict[str, Any]:
 
 
 def _json_answer(text: str, question: Question) -> dict[str, Any]:
-    found = objects_outside_thoughts(text)
-    objects = [each for each in found if each is not None]
-    if len(objects) < len(found):
-        raise UnusableReply("the reply is not one whole JSON object")
+    objects = objects_outside_thoughts(text)
     answers = [each for each in objects if question.name in each]
     if not answers:
         raise UnusableReply(f"the reply holds no JSON object with {question.name!r}")

@@ -38,10 +38,9 @@ RESERVED = frozenset(
     | {"init_frame", "video", "video_sha256", "derived", "annotator", "format_version", "queue", "seed"}
     | {"schema_version", "run", "level", "criterion", "outcome", "passed", "votes_for", "votes_cast", "split"}
     | {"judge", "model_version", "screening", "imported", "error", "warning", "provider", "model", "wm_video"}
-    | {"judge_reason"}
-    | {"hidden_for", "hidden_seconds"}
     | {"requested_occlusion", "ensemble_size", "ensemble_mode", "raw_text", "responses", "report_version"}
     | {"no_verdict_reason", "tallies", "notice", "extra_criteria"}
+    | {"judge_reason", "hidden_for", "hidden_seconds"}
 )
 
 
@@ -86,13 +85,15 @@ def as_criterion(name: str, extra: ExtraCriterion) -> Criterion:
     return Criterion(name=name, questions=(question,), facts=_facts, mode=extra.mode)
 
 
+# Most runs have no such file, so the models are built on first use.
+_CONFIG = ConfigDict(extra="forbid", defer_build=True)
 _Text = Annotated[str, StringConstraints(strict=True, strip_whitespace=True, min_length=1)]
 
 
 class _Entry(BaseModel):
     """One criterion, as the file has it."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = _CONFIG
 
     question: _Text | None = None
     rubric: _Text | None = None
@@ -119,7 +120,7 @@ class _Entry(BaseModel):
 
 
 class _CriteriaFile(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = _CONFIG
 
     criteria: Annotated[dict[Any, Any], Field(min_length=1)]
     version: Literal[1, "1"] | None = None

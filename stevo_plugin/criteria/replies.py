@@ -4,7 +4,6 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
-from stevo_plugin.criteria.authors_replies import read_authors_reply
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.criteria.thoughts import objects_outside_thoughts
 from stevo_plugin.judges.interface import UnusableReply
@@ -15,6 +14,8 @@ _PUNCTUATION = string.whitespace + '"{}[]:,'
 
 def parse_reply(text: str, question: Question) -> dict[str, Any]:
     if question.as_reference:
+        from stevo_plugin.criteria.authors_replies import read_authors_reply  # its patterns are slow to build
+
         return read_authors_reply(text, question)
     answer = read_fields(text, question)
     if is_nonsense(answer, question):
@@ -64,10 +65,7 @@ def _problem(answer: Mapping[str, Any], name: str, schema: Mapping[str, Any]) ->
 
 def _json_object(text: str, verdict: str) -> dict[str, Any]:
     """The one object outside the thoughts that has a verdict."""
-    found = objects_outside_thoughts(text)
-    objects = [each for each in found if each is not None]
-    if len(objects) < len(found):
-        raise UnusableReply("the reply is not one whole JSON object")
+    objects = objects_outside_thoughts(text)
     if not objects:
         raise UnusableReply(
             "the reply holds no JSON object outside its thoughts" if text.strip() else "the reply is empty"

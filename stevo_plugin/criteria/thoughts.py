@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from stevo_plugin.judges.interface import UnusableReply
+
 _TAG = r"(?:seed:)?(?:think|thinking|thoughts?|reasoning)"
 # How open models open and close their thoughts, and the start of a JSON object.
 _MARKS = re.compile(
@@ -19,14 +21,25 @@ def text_outside_thoughts(text: str) -> str:
     for mark in _MARKS.finditer(text):
         if mark.lastgroup == "object":
             continue
-        if not thinking:
-            # A closing tag with no opening one ends thoughts that began in the prompt.
-            kept = kept + text[position : mark.start()] if mark.lastgroup == "opening" else ""
-        thinking, position = mark.lastgroup == "opening", mark.end()
+        opens = mark.lastgroup == "opening"
+        if opens and not thinking:
+            kept += text[position : mark.start()]
+        elif not thinking:
+            kept = ""  # a closing tag with no opening one ends thoughts that began in the prompt
+        thinking, position = opens, mark.end()
     return kept if thinking else kept + text[position:]
 
 
-def objects_outside_thoughts(text: str) -> list[dict[str, Any] | None]:
+def objects_outside_thoughts(text: str) -> list[dict[str, Any]]:
+    """Raises UnusableReply if one of them is broken."""
+    found = _objects(text)
+    whole = [each for each in found if each is not None]
+    if len(whole) < len(found):
+        raise UnusableReply("the reply is not one whole JSON object")
+    return whole
+
+
+def _objects(text: str) -> list[dict[str, Any] | None]:
     """None stands for a broken one. Each object is read whole, so a tag inside one of its strings is text."""
     decoder = json.JSONDecoder(object_pairs_hook=_unambiguous, strict=False)
     found: list[dict[str, Any] | None] = []
@@ -37,7 +50,9 @@ def objects_outside_thoughts(text: str) -> list[dict[str, Any] | None]:
             thinking = True
         elif mark.lastgroup == "closing":
             # Many chat templates put the opening tag in the prompt. Then all that came before was thought.
-            found, thinking = found if thinking else [], False
+            if not thinking:
+                found = []
+            thinking = False
         else:
             try:
                 value, position = decoder.raw_decode(text, mark.start())

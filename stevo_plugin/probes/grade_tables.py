@@ -11,6 +11,7 @@ from stevo_plugin.tables import Block, Table
 from stevo_plugin.text import counted, one_line
 
 _MEASURES = ("accuracy", "sensitivity", "specificity")
+_SHORT_NAMES = {"sensitivity": "sens.", "specificity": "spec."}
 _MOST_REASONS = 3
 
 _Grades = Sequence[Mapping[str, Any]]
@@ -82,10 +83,10 @@ def _fault_rows(cards: Sequence[Scorecard]) -> Iterator[list[str]]:
     graded = [by_fault(card.marks) for card in cards]
     for fault, first in graded[0].items():
         rows = [*_rate_rows([each[fault] for each in graded], ["accuracy"])]
-        for measure, question in product(("sensitivity", "specificity"), first["by_question"]):
+        for measure, question in product(_SHORT_NAMES, first["by_question"]):
             grades = [each[fault]["by_question"][question] for each in graded]
             for _, *cells in _rate_rows(grades, [measure]):
-                rows.append([f"{question} {measure[:4]}.", *cells])
+                rows.append([f"{question} {_SHORT_NAMES[measure]}", *cells])
         yield from _titled(fault, rows)
 
 

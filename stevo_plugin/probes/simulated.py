@@ -26,7 +26,6 @@ _SUFFIXES: dict[Hiding, str] = {"blocker": "_cardboard", "darkness": "_lightoff"
 _TASKS = {name + suffix: (name, hiding) for name in SCENES for hiding, suffix in _SUFFIXES.items()}
 LAPSES: tuple[Fault, ...] = ("paused", "reset")
 _LEAST_WIDTH = 128
-_WRITE_SOME = "`stevo demo` writes some, in stevo-demo/tasks."
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def plan_with_skill(
     `tasks_seed` is the seed that the tasks were written with.
     """
     if task_id not in _TASKS:
-        raise SetupError(f"{task_id} is not a simulated task. {_WRITE_SOME}")
+        raise _not_simulated(task_id)
     if not 0 <= skill <= 1:
         raise SetupError(f"A simulated model's skill is from 0 to 1, not {skill}.")
     if width < _LEAST_WIDTH or width % 32:
@@ -118,8 +117,12 @@ def simulated_scene(task_id: str, content: object, width: int = WIDTH) -> tuple[
     """`content` is the task file's."""
     recipe = _recipe(task_id, content, width)
     if recipe is None:
-        raise SetupError(f"{task_id} is not a simulated task. {_WRITE_SOME}")
+        raise _not_simulated(task_id)
     return recipe
+
+
+def _not_simulated(task_id: str) -> SetupError:
+    return SetupError(f"{task_id} is not a simulated task. `stevo demo` writes some, in stevo-demo/tasks.")
 
 
 def _recipe(task_id: str, content: object, width: int = WIDTH) -> tuple[SimulatedScene, Hiding] | None:

@@ -1,7 +1,7 @@
 import pytest
 
 from stevo_plugin.errors import SetupError
-from stevo_plugin.probes.sources import Clip, find_clips
+from stevo_plugin.probes.clips import Clip, find_clips
 
 
 @pytest.mark.parametrize(

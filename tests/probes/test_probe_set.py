@@ -5,9 +5,9 @@ import pytest
 
 from stevo_plugin.benchmark.submission import load_submission
 from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.probes.clips import Clip
 from stevo_plugin.probes.faults import FAULTS
 from stevo_plugin.probes.probe_set import write_probe_set
-from stevo_plugin.probes.sources import Clip
 from stevo_plugin.video.frames import frames_at
 
 
