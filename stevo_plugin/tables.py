@@ -13,6 +13,7 @@ from rich.cells import cell_len
 from stevo_plugin.text import printable
 
 WIDTH = 100
+_STACKED_WIDTH = 110
 _GAP = 2
 # An underscore inside a word means nothing to Markdown, so task ids stay as they are.
 _MARKDOWN = re.compile(
@@ -35,6 +36,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     right: bool = False
     """In a terminal, the columns after the first are aligned to the right."""
+    stacked: bool = False
+    """It has a column for each metric. In a terminal each word of a heading gets a line, to save room."""
 
 
 Block = Table | str
@@ -116,15 +119,25 @@ def _wrapped(text: str) -> list[str]:
 
 def _aligned(table: Table) -> list[str]:
     """Columns that do not fit follow in a second table, under the first column again."""
-    columns = [[printable(cell) for cell in column] for column in zip(table.header, *table.rows, strict=True)]
+    header = _stacked(table.header) if table.stacked else [table.header]
+    room = _STACKED_WIDTH if table.stacked else WIDTH
+    columns = [[printable(cell) for cell in column] for column in zip(*header, *table.rows, strict=True)]
     first, *others = columns
     parts = [[first]]
     for column in others:
-        if len(parts[-1]) > 1 and _width([*parts[-1], column]) > WIDTH:
+        if len(parts[-1]) > 1 and _width([*parts[-1], column]) > room:
             parts.append([first])
         parts[-1].append(column)
     body = "\n\n".join(_rendered(part, right=table.right) for part in parts)
     return [*_wrapped(table.title), *body.split("\n")]
+
+
+def _stacked(header: Sequence[str]) -> list[Sequence[str]]:
+    """The header's lines. Every heading ends on the last."""
+    headings = [heading.split() for heading in header]
+    height = max(map(len, headings))
+    padded = [[""] * (height - len(words)) + words for words in headings]
+    return list(zip(*padded, strict=True))
 
 
 def _width(columns: Sequence[Sequence[str]]) -> int:

@@ -24,6 +24,7 @@ from stevo_plugin.probes.hiding import MEANS
 from stevo_plugin.probes.simulated import plan_video, write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.reporting.hiding_cost import GROUP_TITLES
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.failure_modes import MODE_TITLES
 from stevo_plugin.runs.folder import load_run
@@ -40,11 +41,7 @@ _MODELS = {
     "faithful": "keeps the world running while it is hidden",
     "forgetful": "pauses or resets whatever it cannot see",
 }
-_METRICS = {
-    "observation_control": "hid the scene",
-    "coherence": "no cut or reset",
-    "state_progress": "went on while hidden",
-}
+_METRICS = ("observation_control", "coherence", "state_progress")
 _PAUSED = {"only_in_view": "Paused, with progress only while in view"}
 _GATED = "state_progress"
 _VERDICTS: dict[float | None, tuple[str, str]] = {
@@ -149,9 +146,9 @@ def _comparison(*runs: Run) -> Table:
         table.add_row(task.scene.replace("_", " "), task.occlusion, *verdicts)
     table.add_row()
     scores = [each.figures() for each in answers]
-    for metric, title in _METRICS.items():
+    for metric in _METRICS:
         counts = (f"{each[metric].passed} of {each[metric].judged}" for each in scores)
-        table.add_row(title, "", *counts, style="bold" if metric == _GATED else None)
+        table.add_row(metric_name(metric), "", *counts, style="bold" if metric == _GATED else None)
     return table
 
 
@@ -161,7 +158,7 @@ def _show_gate(console: Console, candidate: Run) -> bool:
     drop = next(each for each in gate["comparisons"] if each["metric"] == _GATED)
     blocked: bool = gate["exit_code"] == ExitCode.FAILED
     console.print(
-        f"   {_GATED} goes from {drop['baseline_rate']:.0%} to {drop['candidate_rate']:.0%} "
+        f"   State progress goes from {drop['baseline_rate']:.0%} to {drop['candidate_rate']:.0%} "
         f"(screening estimates; p = {drop['p_adjusted']:.2g})."
     )
     outcome = "The gate blocks the release" if blocked else "The gate should have blocked this, and did not"

@@ -172,7 +172,7 @@ PHYSICS = Criterion(
             good=False,
             metric=_PLAUSIBILITY,
             failure="the visible physics is wrong",
-            passing="Physics",
+            passing="Plausible",
             failing="Implausible",
             for_people=(
                 "Is the visible physics wrong?",
@@ -288,7 +288,7 @@ STATE = Criterion(
                 "state_progress", "State progress", "The process went on while it was hidden.", "Progress"
             ),
             failure="the process did not go on",
-            passing="Progress",
+            passing="Progressed",
             failing="No progress",
             for_people=(
                 "Did the process advance while it was hidden?",

@@ -23,7 +23,7 @@ class MetricName:
     title: str
     meaning: str
     column: str = ""
-    """Its heading in a narrow table. Empty for a metric that such a table leaves out."""
+    """Its heading in the paper's LaTeX table. Empty for a metric that has no column in any table."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,6 +75,11 @@ class Question:
             "required": list(properties),
             "additionalProperties": False,
         }
+
+    @property
+    def title(self) -> str:
+        """A verdict is shown under the name of the metric that it counts towards."""
+        return self.metric.title if self.metric else self.name
 
     @property
     def responses_key(self) -> str:

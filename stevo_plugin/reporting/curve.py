@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from stevo_plugin.reporting.curve_best import against_best, best_sentences, next_round_text
 from stevo_plugin.reporting.curve_findings import curve_finding_text, curve_problem_text
 from stevo_plugin.reporting.curve_gaps import curve_gap_text
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.scoring.best import Contest, NextRound
 from stevo_plugin.scoring.curve import Curve
@@ -33,7 +34,7 @@ def point_line(curve: Curve, point: Point) -> str:
     if point.gap:
         return f"stevo: step {point.step}: {point.gap.status}. {curve_gap_text(point.gap)}"
     metric = curve.metrics[0].name
-    return f"stevo: step {point.step}: {metric} {_rate(point, metric)}"
+    return f"stevo: step {point.step}: {metric_name(metric)} {_rate(point, metric)}"
 
 
 def curve_blocks(curve: Curve) -> Iterator[Block]:
@@ -64,7 +65,7 @@ def _metrics_table(curve: Curve, counts: str) -> Table:
         header += ["trend", "p", "highest at"]
     rows = []
     for metric in curve.metrics:
-        row = [metric.name, *(_rate(point, metric.name) for point in ends)]
+        row = [metric_name(metric.name), *(_rate(point, metric.name) for point in ends)]
         if trend := curve.trends.get(metric.name):
             row += [trend.direction, p_text(trend.p_value), _peak_text(curve, metric.name)]
         rows.append(row)
@@ -93,8 +94,8 @@ def _leaders_table(curve: Curve, contest: Contest[int]) -> Table:
         )
         controls = [percent(point.final(name).rate) for name in control]
         rows.append([str(step), _rate(point, metric), *controls, *test, against_best(contest, step)])
-    header = ["step", metric, *control, "against the best", "p", ""]
-    return Table(f"The leaders in {metric}, and the last checkpoint", header, rows)
+    header = ["step", *map(metric_name, [metric, *control]), "against the best", "p", ""]
+    return Table(f"The leaders in {metric_name(metric)}, and the last checkpoint", header, rows)
 
 
 def _rate(point: Point, metric: str) -> str:

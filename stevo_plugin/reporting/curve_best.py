@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from stevo_plugin.reporting.curve_findings import steps_text
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.scoring.best import Contest, Name, NextRound
 from stevo_plugin.scoring.curve import Curve
 from stevo_plugin.tables import percent, points_with_interval
@@ -26,11 +27,12 @@ def best_sentences(curve: Curve) -> Iterator[str]:
     if contest is None:
         return
     rate = percent(curve.at[contest.best].final(metric).rate)
+    name = metric_name(metric)
     so_far = "" if curve.complete else " so far"
     if contest.level:
-        yield f"No checkpoint leads in {metric}{so_far}: all {contest.entrants} are level, at {rate}%."
+        yield f"No checkpoint leads in {name}{so_far}: all {contest.entrants} are level, at {rate}%."
         return
-    yield f"Best in {metric}{so_far}: step {contest.best}, at {rate}%. {_ties_text(contest)}"
+    yield f"Best in {name}{so_far}: step {contest.best}, at {rate}%. {_ties_text(contest)}"
     last = contest.rivals.get(curve.judged[-1].step)
     if last and last.below:
         difference = points_with_interval(last.difference, last.ci95)

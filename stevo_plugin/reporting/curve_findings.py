@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import assert_never
 
 from stevo_plugin.reporting.cautions import caution_text
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.scoring import curve_findings as found
 from stevo_plugin.scoring.curve_findings import CurveFinding, CurveProblem, PointFinding
@@ -63,7 +64,8 @@ def curve_finding_text(finding: CurveFinding) -> str:
             )
         case found.AbstentionsLeftOut():
             counts = [f"{count} at step {step}" for step, count in finding.by_step.items()]
-            return f"{finding.metric} leaves out the videos on which the judge abstained: {some(counts)}."
+            name = metric_name(finding.metric)
+            return f"{name} leaves out the videos on which the judge abstained: {some(counts)}."
         case found.SamplesDiffer():
             sizes = [
                 f"{counted(n, 'task')} at {steps_text(steps)}" for n, steps in finding.steps_by_size.items()

@@ -2,6 +2,7 @@
 
 from typing import assert_never
 
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.scoring import curve_gaps as gaps
 from stevo_plugin.scoring.curve_gaps import CurveGap, GapCause
 from stevo_plugin.text import one_line, some
@@ -55,7 +56,7 @@ def _cause_text(cause: GapCause, *, can_be_judged: bool) -> str:
             error = one_line(cause.error, _LONGEST_ERROR) if cause.error else "It was not judged."
             return f"{cause.count} of {cause.items} items have no verdict. {cause.task_id}: {error}"
         case gaps.JudgeAbstained():
-            return f"The judge abstained on {cause.metric} for every task."
+            return f"The judge abstained on {metric_name(cause.metric)} for every task."
         case gaps.VotesOverwritten():
             return f"The votes of {cause.count} of {cause.items} items have been overwritten since. {remedy}"
         case gaps.TrackedOtherwise():

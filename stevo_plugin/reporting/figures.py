@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import assert_never
 
 from stevo_plugin.criteria.criterion import Metric
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.scoring.answers import AWAITED, Reason
 from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.scoring.figures import Figure, Figures, Final, Unfinished, Unmeasured
@@ -74,8 +75,8 @@ def figure_cells(figure: Figure) -> dict[str, object]:
 
 
 def headings_of(metrics: Mapping[str, Metric], *, combined: bool = False) -> dict[str, str]:
-    """By metric: the headline ones, those of one question and, with `combined`, the rest."""
+    """By metric, its name: the headline ones, those of one question and, with `combined`, the rest."""
     others = [
         name for name, each in metrics.items() if each.column and (combined or len(each.questions) == 1)
     ]
-    return {name: metrics[name].column for name in (*HEADLINE, *others)}
+    return {name: metric_name(name) for name in (*HEADLINE, *others)}

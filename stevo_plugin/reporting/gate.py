@@ -16,6 +16,7 @@ from stevo_plugin.reporting.gate_findings import (
     warning_texts,
 )
 from stevo_plugin.reporting.gate_seeds import seed_advice, seed_commands
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.tables import (
     Block,
@@ -120,10 +121,10 @@ class GateReport(GateResult):
         for check in checks:
             if check.seed_rates:
                 text = _range_text(check.seed_rates)
-                ours[str(check.target)] = f"at least {text}" if check.gaps else text
+                ours[metric_name(check.target)] = f"at least {text}" if check.gaps else text
         for each in self.comparisons:
             text = _range_text(each.baseline_seed_rates)
-            theirs[str(each.target)] = f"at most {text}" if each.baseline_gaps else text
+            theirs[metric_name(each.target)] = f"at most {text}" if each.baseline_gaps else text
         header = ["metric", f"this, {counted(len(self.candidates), 'seed')}"]
         rows = [[name, cell] for name, cell in ours.items()]
         if self.baselines:
@@ -145,8 +146,9 @@ class GateReport(GateResult):
             if each.status != "failed":
                 continue
             yield (
-                f"{each.target}: {counted(each.tasks, 'task')} in {counted(each.scenes, 'scene')}, "
-                f"{len(each.flipped_down)} flipped down and {len(each.flipped_up)} up"
+                f"{metric_name(each.target)}: {counted(each.tasks, 'task')} in "
+                f"{counted(each.scenes, 'scene')}, {len(each.flipped_down)} flipped down and "
+                f"{len(each.flipped_up)} up"
             )
             for direction, task_ids in (("down", each.flipped_down), ("up", each.flipped_up)):
                 if task_ids:
@@ -179,11 +181,11 @@ def _floor_row(floor: Floor) -> list[str]:
     rate = percent_with_interval(floor.rate, floor.ci95)
     if floor.gaps or floor.status == "incomplete":
         rate = f"at least {percent(floor.rate)}"
-    return [str(floor.target), rate, f"{100 * floor.minimum:g}", str(floor.tasks), floor.status]
+    return [metric_name(floor.target), rate, f"{100 * floor.minimum:g}", str(floor.tasks), floor.status]
 
 
 def _comparison_row(each: Comparison) -> list[str]:
-    name, margin = str(each.target), "" if each.margin is None else f"{100 * each.margin:g}"
+    name, margin = metric_name(each.target), "" if each.margin is None else f"{100 * each.margin:g}"
     baseline, candidate = percent(each.baseline_rate), percent(each.candidate_rate)
     change = points_with_interval(each.difference, each.ci95)
     # With a gap the figures are the worst case, and no result.
@@ -207,7 +209,9 @@ def _comparison_row(each: Comparison) -> list[str]:
 
 
 def _detectable_drops(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    drops = sorted((each.detectable_drop, str(each.target)) for each in comparisons if each.detectable_drop)
+    drops = sorted(
+        (each.detectable_drop, metric_name(each.target)) for each in comparisons if each.detectable_drop
+    )
     if not drops:
         return
     smallest, name = drops[0]

@@ -7,6 +7,7 @@ from typing import NamedTuple, assert_never
 from stevo_plugin.gate import findings as found
 from stevo_plugin.gate.result import Gap
 from stevo_plugin.reporting.cautions import caution_text
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.tables import percent
 from stevo_plugin.text import counted, some
@@ -41,6 +42,10 @@ def listed(names: Sequence[str], word: str = "and", *, most: int = 8) -> str:
     return f"{', '.join(shown[:-1])} {word} {shown[-1]}" if len(shown) > 1 else shown[0]
 
 
+def metrics_listed(keys: Sequence[str], *, most: int = 8) -> str:
+    return listed([metric_name(key) for key in keys], most=most)
+
+
 def cause_words(cause: found.GateCause) -> Worded:
     if isinstance(cause, found.CheckFinding):
         return check_words(cause)
@@ -66,11 +71,11 @@ def cause_words(cause: found.GateCause) -> Worded:
         case found.BaselineJudgedDifferently():
             return Worded("the baseline has no verdicts under this run's protocol")
         case found.NeverJudged():
-            clause = f"no task has a verdict for {listed(cause.targets)}"
+            clause = f"no task has a verdict for {metrics_listed(cause.targets)}"
             return Worded(clause, "Judge it, or gate on another metric.")
         case found.NothingCouldFail():
             return Worded(
-                f"no result could have failed it, since it is blind on {listed(cause.targets, most=3)}",
+                f"no result could have failed it, since it is blind on {metrics_listed(cause.targets, most=3)}",
                 f"For a gate that can fail, {listed([_REMEDIES[each] for each in cause.remedies], 'or')}.",
             )
         case _:
@@ -111,7 +116,7 @@ def check_words(finding: found.CheckFinding) -> Worded:
             advice = "Lower --stevo-margin."
         case _:
             assert_never(finding)
-    return Worded(f"{finding.target} {clause}", advice, opens_with_name=True)
+    return Worded(f"{metric_name(finding.target)} {clause}", advice, opens_with_name=True)
 
 
 def _dropped(finding: found.SignificantDrop | found.DropWithinMargin) -> str:
@@ -127,7 +132,7 @@ def _warning_text(
     caution: found.GateCaution, others: Sequence[found.GateCaution], several_seeds: bool
 ) -> str:
     if isinstance(caution, found.TooFewPasses):
-        blind = listed([each.target for each in others if isinstance(each, found.TooFewPasses)])
+        blind = metrics_listed([each.target for each in others if isinstance(each, found.TooFewPasses)])
         return f"The baseline passes {blind} in too few scenes for a drop to show."
     if isinstance(caution, found.CheckFinding):
         return str(check_words(caution))
@@ -135,15 +140,15 @@ def _warning_text(
         case found.MetricLeftOut():
             metrics = _sharing(caution, others)
             verb = "is" if len(metrics) == 1 else "are"
-            return f"{listed(metrics)} {verb} not gated, because {left_out_text(caution)}."
+            return f"{metrics_listed(metrics)} {verb} not gated, because {left_out_text(caution)}."
         case found.TasksLeftOut():
             return (
-                f"The gate on {listed(_sharing(caution, others))} leaves out "
+                f"The gate on {metrics_listed(_sharing(caution, others))} leaves out "
                 f"{counted(len(caution.task_ids), 'task')} ({some(caution.task_ids)}), where a run has no "
                 "verdict to compare."
             )
         case found.FewerQuestions():
-            return f"{caution.target} counts only {listed(caution.made_of)}."
+            return f"{metric_name(caution.target)} counts only {metrics_listed(caution.made_of)}."
         case found.VideosOfBaseline():
             verb = "is" if len(caution.task_ids) == 1 else "are"
             return (

@@ -15,6 +15,7 @@ from stevo_plugin.reporting.figures import (
     rate_cells,
 )
 from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.paper_table import name_with_extent, paper_tables
 from stevo_plugin.reporting.published_table import published_blocks, published_json, published_rows
@@ -129,12 +130,8 @@ def _score_rows(model: RankedModel, categories: Sequence[str]) -> Iterator[dict[
             yield about | cells | figure_cells(figure)
 
 
-def _headings(board: Leaderboard) -> dict[str, str]:
-    return {metric: heading.lower() for metric, heading in headings_of(board.metrics).items()}
-
-
 def _ranking(board: Leaderboard, group: int) -> Iterator[Block]:
-    models, headings = [each for each in board.ranked if each.group == group], _headings(board)
+    models, headings = [each for each in board.ranked if each.group == group], headings_of(board.metrics)
     control = board.control_of(board.groups[group - 1])
     others = [
         metric
@@ -147,8 +144,8 @@ def _ranking(board: Leaderboard, group: int) -> Iterator[Block]:
         figures = board.figures[each.model]
         name, first = f"{each.rank or '-'}. {name_with_extent(each)}", figures[board.metric]
         rows.append([name, str(first.judged), figure_with_interval(first), *rate_cells(figures, others)])
-    title = _in_group(board, group, f"Ranked by {board.ranked_by}, in % (95% interval)")
-    yield Table(title, ("model", "videos", *(headings.get(m, m) for m in (board.metric, *others))), rows)
+    title = _in_group(board, group, f"Ranked by {metric_name(board.ranked_by)}, in % (95% interval)")
+    yield Table(title, ("model", "videos", *map(metric_name, (board.metric, *others))), rows, stacked=True)
     if control is None and len(models) > 1 and board.metric not in CONTROL_METRICS:
         yield "Control was not judged, so a model that never hides its subject can rank high here."
 
@@ -157,14 +154,16 @@ def _against_the_best(board: Leaderboard, group: int) -> Iterator[Block]:
     models = board.groups[group - 1]
     if len(models) < _MANY_MODELS or (contest := board.contest(group)) is None:
         return
-    best, headings = contest.best, _headings(board)
+    best = contest.best
     shown = [board.metric, *filter(None, [board.control_of(models)])]
     rows = [[best, *_plain_cells(board, best, shown), "", "", against_best(contest, best)]]
     for name, rival in contest.rivals.items():
         test = [points_with_interval(rival.difference, rival.ci95), p_text(rival.p_adjusted)]
         rows.append([name, *_plain_cells(board, name, shown), *test, against_best(contest, name)])
-    header = ("model", *(headings.get(each, each) for each in shown), "points (95% interval)", "p (Holm)", "")
-    yield Table(_in_group(board, group, f"Each against the best in {board.ranked_by}"), header, rows)
+    header = ("model", *map(metric_name, shown), "points (95% interval)", "p (Holm)", "")
+    yield Table(
+        _in_group(board, group, f"Each against the best in {metric_name(board.ranked_by)}"), header, rows
+    )
     if contest.tied:
         yield f"{best} cannot be told from {some(contest.tied)}. The tests allow for picking the best."
     else:
@@ -186,7 +185,9 @@ def _differences(board: Leaderboard, group: int, metric: str) -> Iterator[Table]
     if found:
         target = f"{metric}@{board.category}" if board.category else metric
         header = ("pair", "points (95% interval)", "tasks", "p (Holm)", "significant")
-        yield Table(f"Paired differences in {target}", header, [_difference_row(each) for each in found])
+        yield Table(
+            f"Paired differences in {metric_name(target)}", header, [_difference_row(each) for each in found]
+        )
 
 
 def _difference_row(each: RunDifference) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import assert_never
 
 from stevo_plugin.reporting.cautions import UNPAIRABLE_BECAUSE, caution_text
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.scoring.cautions import Caution
 from stevo_plugin.scoring.leaderboard import Leaderboard
@@ -43,8 +44,9 @@ def _finding_text(finding: RankingFinding) -> str:
             return f"{models} differ in {finding.mismatch}."
         case JudgedOnDifferentTasks():
             return (
-                f"{', '.join(finding.models)} have {finding.metric} verdicts on different tasks. Go by the "
-                "paired differences, which use the tasks that both have, more than by the ranks."
+                f"{', '.join(finding.models)} have {metric_name(finding.metric)} verdicts on different "
+                "tasks. Go by the paired differences, which use the tasks that both have, more than by the "
+                "ranks."
             )
         case LookLikeCheckpoints():
             return (

@@ -122,7 +122,8 @@ def _table_by_category(board: Leaderboard, models: Sequence[RankedModel]) -> Pap
 
 
 def _table_by_metric(board: Leaderboard, models: Sequence[RankedModel]) -> PaperTable:
-    headings = headings_of(board.metrics)
+    # Only LaTeX shows this table, so it has the paper's short headings.
+    headings = {metric: board.metrics[metric].column for metric in headings_of(board.metrics)}
     headings.setdefault(board.metric, board.metrics[board.metric].title)
     metrics = [
         metric

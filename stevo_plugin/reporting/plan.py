@@ -9,6 +9,7 @@ from stevo_plugin.gate.noise import OTHER_MODEL, SAME_MODEL
 from stevo_plugin.gate.plan import GatePlan, Purchase, WantedDrop
 from stevo_plugin.gate.power import MOST_SEEDS
 from stevo_plugin.reporting.gate_findings import listed
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.tables import Block, Table, percent
 from stevo_plugin.text import counted
 from stevo_plugin.voting.usage import dollars
@@ -92,7 +93,7 @@ def _days_text(basis: PriceBasis) -> str:
 
 
 def _drop_text(wanted: WantedDrop) -> str:
-    return f"a drop of {100 * wanted.drop:g} points in {wanted.target}"
+    return f"a drop of {100 * wanted.drop:g} points in {metric_name(wanted.target)}"
 
 
 def _seeds_text(purchase: Purchase) -> str:
@@ -143,7 +144,11 @@ def _tables(plan: GatePlan, purchases: list[Purchase]) -> Iterator[Table]:
     )
     rates = {str(target): known.rate for target, known in plan.baseline.metrics.items()}
     rows = [
-        [name, percent(rates[name]), *(_points_or_none(each.smallest_drops[name]) for each in purchases)]
+        [
+            metric_name(name),
+            percent(rates[name]),
+            *(_points_or_none(each.smallest_drops[name]) for each in purchases),
+        ]
         for name in purchases[0].smallest_drops
     ]
     title = f"The smallest drop that fails the gate {100 * plan.power:g}% of the time, in points"

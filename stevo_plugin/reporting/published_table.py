@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any, assert_never
 
 from stevo_plugin.reporting.figures import figure_text
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.paper_table import (
     authors_prompts_text,
     latex_document,
@@ -40,7 +41,7 @@ LATER_SOURCE = (
     f"From another paper ({LATER_PAPER}, Table 2), and not ranked: its judge is not known, and its success "
     "is said to be conditioned on control."
 )
-_HEADINGS = dict(
+_LATEX_HEADINGS = dict(
     zip(COLUMNS, ("Success", "Progress", "Physics", "Coherence", "Observation", "Action"), strict=True)
 )
 _MARK, _LATER_MARK = "(a)", "(b)"
@@ -58,8 +59,8 @@ def published_blocks(board: Leaderboard) -> Iterator[Block]:
     rows += [[f"{each.model} {_LATER_MARK}", *_cells(each)] for each in LATER_PUBLISHED]
     title = "Published figures, for context only, in %"
     if ranking.judged_here:
-        title = f"Among the published figures, ranked by {ranking.metric}, in %"
-    yield Table(title, ("model", *map(str.lower, _HEADINGS.values())), rows)
+        title = f"Among the published figures, ranked by {metric_name(ranking.metric)}, in %"
+    yield Table(title, ("model", *map(metric_name, COLUMNS)), rows, stacked=True)
     yield from _notes(board, ranking)
 
 
@@ -79,9 +80,9 @@ def published_latex(board: Leaderboard) -> str:
             ]
     subject = "Published STEVO-Bench results, in %"
     if ranking.judged_here:
-        subject = f"STEVO-Bench results, in %, ranked by {_HEADINGS[ranking.metric].lower()}"
+        subject = f"STEVO-Bench results, in %, ranked by {metric_name(ranking.metric)}"
     caption = " ".join([f"{subject}. Rows judged here have 95% intervals.", *_notes(board, ranking)])
-    return latex_document(board, latex_table(caption, list(_HEADINGS.values()), parts))
+    return latex_document(board, latex_table(caption, list(_LATEX_HEADINGS.values()), parts))
 
 
 def published_json(board: Leaderboard) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from stevo_plugin.reporting.figures import (
     rate_cells,
 )
 from stevo_plugin.reporting.memory_curve import MEMORY_COLUMNS
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_texts
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import Breakdown
@@ -61,11 +62,16 @@ def score_blocks(runs: Sequence[Run]) -> Iterator[Block]:
         if breakdown.table.finished:
             yield "Nothing has a verdict yet."
         return
-    rows = [[metric, figure_with_interval(figure), passed_text(figure)] for metric, figure in final.items()]
+    rows = [
+        [metric_name(metric), figure_with_interval(figure), passed_text(figure)]
+        for metric, figure in final.items()
+    ]
     yield Table("Overall, in %", ("metric", "rate (95% interval)", "passed"), rows)
     if len(runs) > 1:
         seeds = [AnswerTable([run], sample_only=True) for run in runs]
-        rows = [[metric, *(figure_text(seed.figure(metric)) for seed in seeds)] for metric in final]
+        rows = [
+            [metric_name(metric), *(figure_text(seed.figure(metric)) for seed in seeds)] for metric in final
+        ]
         yield Table("Each seed, in %", ("metric", *(run.name for run in runs)), rows)
     yield from _group_tables(breakdown)
 
@@ -137,7 +143,7 @@ def _final(figures: Figures) -> dict[str, Final]:
 
 def _unfinished_blocks(figures: Figures) -> Iterator[Block]:
     rows = [
-        [metric, passed_text(figure), awaited_text(figure.lacking), range_text(figure)]
+        [metric_name(metric), passed_text(figure), awaited_text(figure.lacking), range_text(figure)]
         for metric, figure in figures.items()
         if isinstance(figure, Unfinished)
     ]
@@ -151,7 +157,7 @@ def _group_tables(breakdown: Breakdown) -> Iterator[Table]:
     headings = {m: heading for m, heading in headings_of(breakdown.table.metrics).items() if m in final}
     if not headings:
         return
-    header = ("group", "videos", *(heading.lower() for heading in headings.values()))
+    header = ("group", "videos", *headings.values())
     for grouping, groups in breakdown.groups.items():
         if grouping == "by_variant" and len(groups) < 2:
             continue
@@ -162,7 +168,7 @@ def _group_tables(breakdown: Breakdown) -> Iterator[Table]:
         for name, figures in groups.items():
             videos = max(figure.judged for figure in figures.values())
             rows.append([names.get(name, name), str(videos), *rate_cells(figures, headings)])
-        yield Table(f"{_TITLES[grouping]}, in %", header, rows)
+        yield Table(f"{_TITLES[grouping]}, in %", header, rows, stacked=True)
 
 
 def _category_table(table: AnswerTable, overall: Figures) -> Iterator[Table]:
@@ -183,7 +189,8 @@ def _category_table(table: AnswerTable, overall: Figures) -> Iterator[Table]:
     rows.append(row("All", sizes.total(), overall))
     intervals = [final[metric].ci95 for metric in headings]
     rows.append(["95% interval", "", *(f"{100 * low:.0f}-{100 * high:.0f}" for low, high in intervals)])
-    yield Table("", ["% passed (of n, if fewer)", "Tasks", *headings.values()], rows, right=True)
+    header = ["category", "tasks", *headings.values()]
+    yield Table("% passed (of n, if fewer)", header, rows, right=True, stacked=True)
 
 
 def _rate_of_n(figure: Figure, videos: int) -> str:

@@ -53,7 +53,7 @@ def test_the_demo_tells_its_models_apart_whatever_the_users_pytest_set_up(tmp_pa
     assert [task["derived"] for task in twins["tasks"]] == [True, True]
     output = capsys.readouterr().out
     assert "not a STEVO-Bench score" in output
-    assert "state_progress goes from 100% to 0%" in output
+    assert "State progress goes from 100% to 0%" in output
     assert "Paused, with progress only while in view: 1 video (it was built to have 1)" in output
     assert "Reset: 1 video (it was built to have 1)" in output
     assert "The process goes on in 2 of 2 in view, and in 0 of 2 when hidden." in output

@@ -70,7 +70,7 @@ def test_the_terminal_and_the_json_give_the_evidence(gate):
     assert (state["flipped_down"], state["flipped_up"]) == (IDS[2:26], IDS[:2])
     assert state["p_adjusted"] == 3 * state["p_value"] == 3 * 14 / 2**13
     low, high = (f"{100 * bound:.1f}" for bound in state["ci95"])
-    assert f"state_progress 95.0 40.0 -55.0 ({low} to {high}) 20 0.005 failed" in text_of(result)
+    assert f"state progress 95.0 40.0 -55.0 ({low} to {high}) 20 0.005 failed" in text_of(result)
     assert f"{IDS[9]} and 16 more" in text_of(result)
     assert max(map(len, result.lines())) <= 100
 
@@ -150,7 +150,7 @@ def test_an_abstention_outside_the_gated_metrics_does_not_matter(gate):
 def test_control_that_was_selected_and_not_finished_is_a_gap_and_is_not_left_out(gate, reason, unfinished):
     result = gate(leave_open(run(), "control", unfinished, reason), baselines=[run("old")])
     assert (result.exit_code, result.left_out, len(result.without_verdict)) == (10, {}, len(unfinished))
-    assert "observation_control 100.0 n/a 20 incomplete" in text_of(result)
+    assert "observation control 100.0 n/a 20 incomplete" in text_of(result)
     assert {gap.cause for gap in result.without_verdict} == {"cut_off" if reason == "stopped" else reason}
     with pytest.raises(SetupError, match="overwritten" if reason == "stale" else "Finish judging it"):
         gate(run(), baselines=[leave_open(run("old"), "control", unfinished, reason)])
@@ -233,7 +233,7 @@ def test_default_metrics_follow_the_selected_criteria(gate):
     selection = dict.fromkeys(IDS, frozenset({"state"}))
     result = gate(run(criteria=["state"]), baselines=[run("old")], selection=selection)
     assert ([each.metric for each in result.comparisons], result.partial) == (["state_progress"], True)
-    assert "it leaves out task_success, observation_control" in result.decision
+    assert "it leaves out task success, observation control" in result.decision
 
 
 def test_a_finished_folder_that_lacks_a_criterion_is_partial_and_drops_no_default_metric(gate):
@@ -313,7 +313,7 @@ def test_a_check_that_only_gaps_failed_is_incomplete_and_one_that_fails_anyway_s
     shown = {each.metric: each.status for each in result.comparisons}
     assert (result.exit_code, [floor.status for floor in result.floors]) == (10, ["incomplete", "failed"])
     assert (shown["coherence"], shown["state_progress"]) == ("incomplete", "failed")
-    assert "whatever the gaps hold, state_progress is 50%" in result.decision
+    assert "whatever the gaps hold, state progress is 50%" in result.decision
 
 
 def test_videos_that_are_the_baselines_are_counted_under_any_id(gate):
@@ -337,7 +337,7 @@ def test_the_range_of_the_seeds_is_shown_and_checkpoints_are_noticed(gate):
     seeds = [run("a", failing=IDS[:30]), run("b")]
     result = gate(*seeds, minimums=["state_progress=0.5"])
     assert (result.floors[0].seed_rates, result.warnings) == ([0.25, 1], [])
-    assert "this, 2 seeds state_progress 25.0 to 100.0" in text_of(result)
+    assert "this, 2 seeds state progress 25.0 to 100.0" in text_of(result)
     for key, warned in (("seed", False), ("step", True)):
         for number, each in enumerate(seeds):
             each.generator = {"model": "m", key: number}

@@ -50,7 +50,7 @@ def test_plausible_physics_falling_from_12_of_38_scenes_to_none_is_blocked(gate)
     assert gated(result)["physical_plausibility"].p_value == 2**-12
     assert having(result, "blind") == {"task_success", "state_progress"}
     assert result.causes[0] == SignificantDrop("physical_plausibility", 12 / 38, 0, gaps_decide=False)
-    assert result.decision.startswith("Gate FAILED: physical_plausibility dropped")
+    assert result.decision.startswith("Gate FAILED: physical plausibility dropped")
     assert " ".join(" ".join(result.lines()).split()).startswith(result.decision)
     assert markdown_summary([student], result).splitlines()[2] == f"**{result.decision}**"
     assert next(iter(result.to_json())) == "decision"
@@ -130,7 +130,7 @@ def test_what_the_judge_cannot_answer_is_left_out(gate):
         0,
         {"task_success", "physical_plausibility", "action_control"},
     )
-    assert "it leaves out task_success" in result.decision
+    assert "it leaves out task success" in result.decision
     assert gate(screened("new", failing=IDS), baselines=[screened("old")]).exit_code == 1
     silent = answer(screened("new"), "state_evol", IDS, None)
     assert gate(silent, baselines=[screened("old")]).exit_code == 10
@@ -146,7 +146,7 @@ def test_the_mean_counts_the_same_questions_on_both_sides(gate, side, metrics):
     assert (result.exit_code, mean.difference, mean.baseline_rate) == (0, 0, pytest.approx(2 / 3))
     assert set(result.left_out) == (set() if metrics else CONTROL)
     assert (
-        "mean_pass_rate counts only physical_plausibility, coherence and state_progress." in result.warnings
+        "mean pass rate counts only physical plausibility, coherence and state progress." in result.warnings
     )
 
 

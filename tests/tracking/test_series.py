@@ -329,7 +329,7 @@ def test_metric_chooses_what_the_best_checkpoint_is_best_in(lab):
     lab.checkpoint("step1"), lab.checkpoint("step2", failing=[ICE])
     assert (lab.track("outputs", "--metric=coherence"), lab.calls) == (4, [])
     assert lab.track("outputs", "--metric=mean_pass_rate") == 0
-    assert "Best in mean_pass_rate: step 1" in lab.text
+    assert "Best in mean pass rate: step 1" in lab.text
 
 
 def test_a_record_of_version_1_keeps_its_sample_its_notice_and_its_gap(lab):

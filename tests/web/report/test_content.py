@@ -52,7 +52,7 @@ def test_a_vote_that_finds_an_artifact_is_a_fail(tmp_path):
     cast(run, "ice", "artifact", False, True, False)
     text = text_of(build_report(save_with_reports(run, tmp_path)))
     assert (
-        "Plausible Fail Split 1 of 3 votes passed it Fail simulated:judge Simulated notes 0 on artifact"
+        "Physical plausibility Fail Split 1 of 3 votes passed it Fail simulated:judge Simulated notes 0 on artifact"
         in text
     )
     assert "Pass simulated:judge Simulated notes 2 on artifact" in text
@@ -100,7 +100,7 @@ def test_an_abstention_gives_its_own_reason(tmp_path):
     page = build_report(
         save_with_reports(run, tmp_path, lambda *_: "Occlusion: Too dark. Trigger: No hands.")
     )
-    assert "Hidden Abstained Too dark. Triggered Abstained No hands." in text_of(page)
+    assert "Observation control Abstained Too dark. Action control Abstained No hands." in text_of(page)
 
 
 def test_a_run_with_no_tasks_has_a_report(tmp_path):
@@ -117,7 +117,7 @@ def test_agreement_and_corrected_scores_appear_once_there_are_labels(tmp_path):
     page = build_report(folder)
     agreement = text_of(page, "agreement")
     assert "4 of 4 labelled · judge alone 75.0% 50.0%" in agreement
-    assert "Progress state_evol 4 75.0% 1 0 100.0% 50.0% 75.0% 0.50" in agreement
+    assert "Progressed state_evol 4 75.0% 1 0 100.0% 50.0% 75.0% 0.50" in agreement
     assert text_of(page).count("simulated Fail") == 2
 
 
@@ -152,7 +152,7 @@ def test_an_error_names_its_file_and_no_folder_of_this_machine(tmp_path, reason,
     run.active["state"].results["ice"] = Result(CRITERIA["state"], error=reason)
     run.active["state"].results["jug"].error = reason
     text = text_of(build_report(save(run, tmp_path)))
-    assert f"Progress Error {shown} An earlier try gave Pass, which does not count." in text
+    assert f"State progress Error {shown} An earlier try gave Pass, which does not count." in text
     assert text.count(shown) >= 4
     assert "/home" not in text
     assert "Users" not in text
@@ -207,7 +207,7 @@ def test_a_pending_item_is_no_verdict_and_stops_its_task_in_the_funnel(tmp_path)
     state["ice"] = Result(CRITERIA["state"], pending=True).keeping_previous(state["ice"])
     page = build_report(save(run, tmp_path))
     assert "Incomplete · 1 pending" in text_of(page)
-    assert "Progress Pending It waits for a batch job." in text_of(page)
+    assert "State progress Pending It waits for a batch job." in text_of(page)
     assert {"any.pending", "task_success.pending", "stage.undecided"} <= tags_of(page)["ice"]
     assert "any.passed" not in tags_of(page)["ice"]
 

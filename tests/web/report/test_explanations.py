@@ -41,7 +41,7 @@ def test_a_task_shows_its_diagnosis_and_its_twin(page):
     text = text_of(page)
     assert f"Diagnosis: reset. {REASON} Before: Half melted." in text
     assert "No diagnosis. The reply was blocked." in text
-    assert "Progress in full view Fail jug_00, a twin derived by pytest-stevo" in text
+    assert "State progress in full view Fail jug_00, a twin derived by pytest-stevo" in text
 
 
 def test_the_scenes_are_sorted_by_the_cost_of_hiding(page):
