@@ -74,8 +74,9 @@ def cause_words(cause: found.GateCause) -> Worded:
             clause = f"no task has a verdict for {metrics_listed(cause.targets)}"
             return Worded(clause, "Judge it, or gate on another metric.")
         case found.NothingCouldFail():
+            blind = metrics_listed(cause.targets, most=3)
             return Worded(
-                f"no result could have failed it, since it is blind on {metrics_listed(cause.targets, most=3)}",
+                f"no result could have failed it, since it is blind on {blind}",
                 f"For a gate that can fail, {listed([_REMEDIES[each] for each in cause.remedies], 'or')}.",
             )
         case _:
