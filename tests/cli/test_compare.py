@@ -44,7 +44,7 @@ def test_many_runs_lead_with_each_against_the_best_and_its_control(stevo, compar
         {"group": 1, "model": "top", "tied": ["close"], "below": ["weak"], "unranked": []}
     ]
     _, header, *rows = (line.split() for line in stevo("compare", *runs)[1].splitlines()[:5])
-    assert header[2].startswith("control")
+    assert header[3:5] == ["control", "success"]
     assert [(row[0], row[-1]) for row in rows] == [("top", "best"), ("close", "tied"), ("weak", "below")]
     assert rows[2][1:4] == ["25.0", "100.0", "-75.0"]
 

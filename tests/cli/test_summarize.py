@@ -237,13 +237,14 @@ def test_notices_the_generator_and_a_users_criterion_reach_the_reader(stevo, tmp
     run = add_criterion(simulated_run("m", IDS), "same_object")
     run.input_notices, run.generator = ["Oddmap"], {"model": "wan", "checkpoint": "ema500"}
     out = stevo(command, save(run, tmp_path), f"--format={form}")[1]
-    assert all(word in out for word in ("Oddmap", "ema500", "same_object"))
+    criterion = "same_object" if form in ("json", "csv") else "object"  # a heading may take two lines
+    assert all(word in out for word in ("Oddmap", "ema500", criterion))
 
 
 def test_a_users_criterion_can_be_gated_and_ranked_by(stevo, tmp_path):
     folder = save(add_criterion(simulated_run("m", IDS), "same_object", failing=IDS[:4]), tmp_path)
     assert stevo("summarize", folder, "--min=same_object=0.8")[0] == 1
-    assert "Ranked by same_object" in stevo("compare", folder, "--metric=same_object")[1]
+    assert "Ranked by same object" in stevo("compare", folder, "--metric=same_object")[1]
 
 
 def test_a_run_with_no_verdict_says_so(stevo, tmp_path):

@@ -159,7 +159,7 @@ def test_a_metric_that_is_defined_once_appears_in_every_output(stevo, tmp_path, 
     summary = summary_in(folder)
     assert summary["metrics"]["flawless"]["rate"] == 0.35
     assert all("flawless" in each for each in summary["by_category"].values())
-    assert "Flawless" in "".join(score_table(run))
+    assert "flawless" in "".join(score_table(run))
     for form in ("table", "markdown", "json", "csv"):
         assert "flawless" in stevo("summarize", folder, f"--format={form}")[1]
     board = json.loads(stevo("compare", folder, other, "--format=json")[1])
