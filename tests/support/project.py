@@ -23,7 +23,7 @@ TASKS = {
 # With agreeing votes: two each for occlusion, artifact and state and one for coherence, on three tasks;
 # two for the one trigger; and a prediction for each of the two scenes.
 CALLS = 3 * 7 + 2 + 2
-_QUICK_START = (
+QUICK_START = (
     *(f"-pno:{plugin}" for plugin in ("hypothesispytest", "anyio", "huggingface_hub")),
     "-Wignore::pytest.PytestAssertRewriteWarning",  # about the plugins that are imported already
 )
@@ -68,14 +68,14 @@ class Project(UserFolder):
     def judge(self, *options, outputs="outputs/run"):
         """In this process. `calls` then holds this run's calls."""
         before = len(self.server.calls)
-        result = self.pytester.runpytest_inprocess(f"--stevo-outputs={outputs}", *_QUICK_START, *options)
+        result = self.pytester.runpytest_inprocess(f"--stevo-outputs={outputs}", *QUICK_START, *options)
         self.calls = self.server.calls[before:]
         result.text = f"{result.stdout}\n{result.stderr}"
         return result
 
     def start(self, *options):
         """In a process group of its own, to be interrupted or killed."""
-        return ForkedPython(["-m", "pytest", "--stevo-outputs=outputs/run", *_QUICK_START, *options])
+        return ForkedPython(["-m", "pytest", "--stevo-outputs=outputs/run", *QUICK_START, *options])
 
     def answer(self, **by_task):
         """For example `ice_curtain={"state_evol": False}`. Every other answer is the good one."""
