@@ -53,8 +53,7 @@ def test_a_vote_that_finds_an_artifact_is_a_fail(tmp_path):
     text = text_of(build_report(save_with_reports(run, tmp_path)))
     assert (
         "Physical plausibility Fail Split 1 of 3 votes passed it "
-        "Fail simulated:judge Simulated notes 0 on artifact"
-        in text
+        "Fail simulated:judge Simulated notes 0 on artifact" in text
     )
     assert "Pass simulated:judge Simulated notes 2 on artifact" in text
 
