@@ -1,7 +1,7 @@
 """How often the gate decides rightly, on simulated verdicts from every published model's rates.
 
-Run: python -m benchmarks.gate_simulation [--trials N] [--seed N] [--only WORD] [--rows]. It exits 1 if a
-target is missed.
+Run: python -m benchmarks.gate_simulation [--trials N] [--seed N] [--only WORD] [--like MODEL] [--rows].
+It exits 1 if a target is missed.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import sys
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -29,9 +29,11 @@ from stevo_plugin.gate.known_baseline import (
     CAMERA_SCENE_SIZES,
     TEXT_SCENE_SIZES,
     like_published,
+    published_model,
     sampled_sizes,
 )
 from stevo_plugin.gate.plan import SeedPlanner
+from stevo_plugin.gate.power import MOST_SEEDS
 from stevo_plugin.gate.spec import Target
 from stevo_plugin.scoring.intervals import pooled_rate
 from stevo_plugin.scoring.published import LATER_PUBLISHED, PUBLISHED, Published
@@ -120,13 +122,13 @@ def planned(model: Published, rng: np.random.Generator, drop: float, halved: boo
 
 
 def beyond_any_plan(model: Published, rng: np.random.Generator, drop: float) -> str | None:
-    """Where the plan says that no number of seeds will do, with 20 a side."""
+    """Where the plan says that no number of seeds will do, with the most that it considers."""
     questions = [name for name in can_drop(model, drop) if name not in planned_seeds(model.model, drop)]
     if not questions:
         return None
     tasks = own_tasks(model)
     baseline, candidate = two_models(tasks, model.rates, lowered(model, rng.choice(questions), drop), rng)
-    return decision(tasks, baseline.answers(20), candidate.answers(20))
+    return decision(tasks, baseline.answers(MOST_SEEDS), candidate.answers(MOST_SEEDS))
 
 
 def unequal_seeds(model: Published, rng: np.random.Generator) -> str:
@@ -182,7 +184,7 @@ def scenarios() -> Iterator[Scenario]:
             f"{name}, half the seeds", partial(trial, halved=True), (Goal("failed", most=0.9),), 0.5
         )
         trial = partial(beyond_any_plan, drop=drop)
-        yield Scenario(f"{name}, none will do, 20 seeds", trial, (Goal("failed", most=0.9),), 0.1)
+        yield Scenario(f"{name}, none will do, {MOST_SEEDS} seeds", trial, (Goal("failed", most=0.9),), 0.1)
     covers = (Goal("covered", least=0.93),)
     yield Scenario("Interval of a rate", rate_covered, covers, 3)
     for metric, seeds in (("coherence", 1), ("mean_pass_rate", 1), ("mean_pass_rate", 4)):
@@ -190,10 +192,12 @@ def scenarios() -> Iterator[Scenario]:
         yield Scenario(f"Interval of a change in {metric}, seeds {seeds}", trial, covers)
 
 
-def run_scenario(scenario: Scenario, trials: int, seed: int) -> dict[str, Counter[str | None]]:
+def run_scenario(
+    scenario: Scenario, models: Sequence[Published], trials: int, seed: int
+) -> dict[str, Counter[str | None]]:
     """The outcomes, by model."""
     found = {}
-    for model in MODELS:
+    for model in models:
         rng = np.random.default_rng([seed, zlib.crc32(f"{scenario.name} {model.model}".encode())])
         outcomes = Counter(scenario.trial(model, rng) for _ in range(math.ceil(trials * scenario.effort)))
         if None not in outcomes:
@@ -223,12 +227,18 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=150, help="for each model, in a usual case")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", metavar="WORD", help="run the cases whose name has this")
+    parser.add_argument(
+        "--like", action="append", metavar="MODEL", help="only this published row; repeatable"
+    )
     parser.add_argument("--rows", action="store_true", help="show each model's figure too")
     args = parser.parse_args()
     print(f"{'case':52}{'outcome':13}{'all':>6}  {'by model':17}{'trials':10}target")
+    models = [published_model(name) for name in args.like] if args.like else MODELS
     met = []
     for scenario in scenarios():
-        if args.only in scenario.name and (outcomes := run_scenario(scenario, args.trials, args.seed)):
+        if args.only not in scenario.name:
+            continue
+        if outcomes := run_scenario(scenario, models, args.trials, args.seed):
             met += [report(scenario.name, goal, outcomes, rows=args.rows) for goal in scenario.goals]
     print(f"{time.process_time():.0f} s of CPU time")
     return 0 if all(met) else 1

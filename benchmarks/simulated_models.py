@@ -121,7 +121,7 @@ def default_check(
 
 
 def decision(tasks: Tasks, baseline: Answers, candidate: Answers) -> Status:
-    return status_of(default_check(tasks, baseline, candidate).comparisons())
+    return _status(default_check(tasks, baseline, candidate))
 
 
 def follow_advice(
@@ -131,11 +131,19 @@ def follow_advice(
     looks = [1]
     while True:
         check = default_check(tasks, baseline.answers(looks[-1]), candidate.answers(looks[-1]), margins)
-        status = status_of(check.comparisons())
+        status = _status(check)
         advice = seeds_to_decide(check) if status == "inconclusive" else None
         if advice is None:
             return status, looks
         looks.append(advice.seeds)
+
+
+def _status(check: BaselineCheck) -> Status:
+    """Only a gate that would pass can turn out blind, and looking for that takes half of the time."""
+    found = {test.status for test in check.tests.values()}
+    if "failed" in found:
+        return "failed"
+    return "inconclusive" if "inconclusive" in found else status_of(check.comparisons())
 
 
 def _metric_values(answers: Answers) -> dict[str, NDArray[np.float64]]:

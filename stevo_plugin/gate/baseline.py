@@ -7,6 +7,7 @@ only gaps kept it from passing.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from stevo_plugin.gate.findings import (
@@ -45,7 +46,6 @@ class BaselineCheck:
     def __init__(self, measures: Mapping[Target, Measure], rules: GateRules) -> None:
         self.measures, self.rules = measures, rules
         self.tests = self._tests({target: each.gaps_against_candidate() for target, each in measures.items()})
-        self._at_worst = self._tests({target: each.worst_candidate() for target, each in measures.items()})
         self._at_best = self.tests
         if any(each.has_gaps for each in measures.values()):
             self._at_best = self._tests(
@@ -59,6 +59,10 @@ class BaselineCheck:
     @property
     def has_too_few_scenes(self) -> bool:
         return any(map(self._has_too_few_scenes, self.measures))
+
+    @cached_property
+    def _at_worst(self) -> dict[Target, DropTest]:
+        return self._tests({target: each.worst_candidate() for target, each in self.measures.items()})
 
     def _tests(self, pairings: Mapping[Target, Paired]) -> dict[Target, DropTest]:
         weights = [self._weight(target, paired) for target, paired in pairings.items()]
