@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,12 @@ from stevo_plugin.evaluation.settings import EnsembleFactory, read_settings
 from stevo_plugin.gate.known_baseline import like_published, like_runs, published_model
 from stevo_plugin.gate.plan import SeedPlanner, plan_gate
 from stevo_plugin.gate.spec import Target, parse_rate, parse_rates, parse_targets
-from stevo_plugin.judges import JudgeSettings
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.option_values import read_options
 from stevo_plugin.options import JudgeOptions, options_in
 from stevo_plugin.reporting.plan import PriceBasis, plan_blocks, plan_json
 from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.judged_with import judge_options
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_json, as_lines
@@ -146,10 +146,6 @@ def _video_cost(
 def _with_baselines_judge(given: Mapping[str, Any], baseline: Run) -> dict[str, Any]:
     """A gate refuses a candidate that is judged differently, so the baseline gives the defaults."""
     defaults: dict[str, Any] = {"protocol": baseline.protocol_name}
-    recorded = next((each.settings for each in baseline.active.values() if each.settings), None)
-    if recorded and not given["judge"]:
-        judges = recorded["judges"]
-        defaults["judge"] = [f"{each['provider']}:{each['model']}" for each in judges]
-        defaults["ensemble-size"] = recorded["ensemble_size"]
-        defaults |= {each.name: judges[0]["settings"].get(each.name) for each in fields(JudgeSettings)}
+    if not given["judge"]:
+        defaults |= judge_options(baseline)
     return defaults | {name: value for name, value in given.items() if value is not None}

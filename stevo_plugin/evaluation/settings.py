@@ -15,12 +15,18 @@ from stevo_plugin.criteria.extra import ExtraCriterion, as_criterion, load_extra
 from stevo_plugin.criteria.protocols import PROTOCOLS
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, make_judge
+from stevo_plugin.judges.service import shown_address
 from stevo_plugin.option_values import gate_arguments, read_options
-from stevo_plugin.options import flag_of, keyword_of
+from stevo_plugin.options import OPTIONS, flag_of, keyword_of
 from stevo_plugin.runs.layout import STORE
 from stevo_plugin.spelling import Spelling
 from stevo_plugin.storage import file_name
 from stevo_plugin.voting import Ensemble
+
+_TO_REPEAT = (
+    *("reference", "rubrics", "extra-criteria", "criteria", "pattern", "exclude-baseline"),
+    *("fps", "tier", "reply-limit", "timeout", "concurrency", "rpm", "budget", "prices"),
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,8 @@ class Settings:
     allow_failures: bool
     gate: dict[str, Any]
     """The arguments of `parse_gate`. Only the process that keeps the run folder reads the baselines."""
+    options_to_repeat: dict[str, Any]
+    """By name, those that a command for another seed needs too, and that a summary does not record."""
 
     @property
     def gated(self) -> bool:
@@ -105,6 +113,7 @@ def read_settings(
         "judge_settings": JudgeSettings(**_fields_of(JudgeSettings, values), servers=tuple(values["server"])),
         "store": values["cache-dir"] or values["run-dir"] / STORE,
         "gate": gate_arguments(values, extra),
+        "options_to_repeat": _options_to_repeat(values),
     }
     return Settings(**(_fields_of(Settings, values) | derived))
 
@@ -113,6 +122,14 @@ def _fields_of(record: type[Settings | JudgeSettings], values: Mapping[str, Any]
     """The values of the options that have a field in `record`."""
     names = {field.name for field in fields(record)}
     return {keyword_of(name): value for name, value in values.items() if keyword_of(name) in names}
+
+
+def _options_to_repeat(values: Mapping[str, Any]) -> dict[str, Any]:
+    given = [name for name in _TO_REPEAT if values[name] and values[name] != OPTIONS[name].default]
+    options = {name: values[name] for name in given}
+    if values["server"]:
+        options["server"] = [shown_address(url) for url in values["server"]]
+    return options
 
 
 def _absolute(value: Any, here: Path) -> Any:

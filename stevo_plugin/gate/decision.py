@@ -1,8 +1,9 @@
 """From verdicts to one decision. A gate passes on evidence, never on the lack of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.gate.baseline import BaselineCheck, not_gated
@@ -25,8 +26,8 @@ from stevo_plugin.gate.findings import (
 )
 from stevo_plugin.gate.floors import check_floor
 from stevo_plugin.gate.gaps import baseline_gaps, candidate_gaps, unfinished_items
-from stevo_plugin.gate.more_seeds import more_seeds
-from stevo_plugin.gate.power import seeds_to_decide
+from stevo_plugin.gate.more_seeds import MoreSeeds, more_seeds
+from stevo_plugin.gate.power import SeedAdvice, seeds_to_decide
 from stevo_plugin.gate.result import Comparison, Floor, GateResult, Status
 from stevo_plugin.gate.rules import GateRules
 from stevo_plugin.gate.scope import Scope, Selection
@@ -45,10 +46,18 @@ _EXIT_CODES: dict[Status, ExitCode] = {
 
 
 def evaluate_gate(
-    spec: GateSpec, runs: Sequence[Run], selection: Selection | None, *, unfinished: str | None = None
+    spec: GateSpec,
+    runs: Sequence[Run],
+    selection: Selection | None,
+    *,
+    unfinished: str | None = None,
+    command_options: Mapping[str, Any] | None = None,
 ) -> GateResult:
-    """`runs` are the candidate's seeds. `unfinished` says why their verdicts cannot decide yet."""
-    return _Gate(spec, runs, selection).decide(unfinished)
+    """`runs` are the candidate's seeds. `unfinished` says why their verdicts cannot decide yet.
+
+    `command_options` are those of the judging command that more seeds would need and no summary records.
+    """
+    return _Gate(spec, runs, selection).decide(unfinished, command_options or {})
 
 
 def status_of(checks: Iterable[Floor | Comparison]) -> Status:
@@ -71,7 +80,7 @@ class _Gate:
             GateRules(spec.margins, default_metrics=spec.metrics is None),
         )
 
-    def decide(self, unfinished: str | None) -> GateResult:
+    def decide(self, unfinished: str | None, command_options: Mapping[str, Any]) -> GateResult:
         spec, scope = self.spec, self.scope
         lacking = list(self._missing_evidence(unfinished))
         floors = [
@@ -88,9 +97,7 @@ class _Gate:
             status=status,
             exit_code=_EXIT_CODES[status],
             seeds_needed=advice.seeds if advice else None,
-            more_seeds=more_seeds(spec, scope.runs, advice.seeds, if_alike=advice.if_alike)
-            if advice
-            else None,
+            more_seeds=self._more_seeds(advice, command_options) if advice else None,
             causes=causes,
             cautions=[each for each in self._cautions(checks) if each not in causes],
             partial=not self._covers(scope.tasks.keys() | scope.baseline.tasks.keys()),
@@ -106,6 +113,18 @@ class _Gate:
             without_verdict=self.gaps,
             differences=self.changes,
             allow_protocol_change=spec.allow_protocol_change,
+        )
+
+    def _more_seeds(self, advice: SeedAdvice, command_options: Mapping[str, Any]) -> MoreSeeds:
+        scope = self.scope
+        whole = scope.sample or scope.tasks.keys()
+        return more_seeds(
+            self.spec,
+            scope.runs,
+            advice.seeds,
+            if_alike=advice.if_alike,
+            command_options=command_options,
+            on_a_subset=not scope.gating_stored_run and not scope.selects_all_of(whole),
         )
 
     def _missing_evidence(self, unfinished: str | None) -> Iterator[MissingEvidence]:

@@ -1,13 +1,15 @@
 """What is left to make, judge and gate, to bring both sides up to a number of seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
 from stevo_plugin.gate.findings import Side
 from stevo_plugin.gate.spec import GateSpec
+from stevo_plugin.runs.judged_with import judge_options, unrecorded_options
 from stevo_plugin.runs.run import Run
 from stevo_plugin.text import short_path
 
@@ -35,13 +37,27 @@ class MoreSeeds:
     """The number holds only if the two models are alike task by task."""
     sides: list[SeedsOfSide]
     run_dir: str
-    sample: int | None
+    judging_options: dict[str, list[str]]
+    """By name, the options that judge a new seed as the candidate was judged. A switch has no value."""
+    unknown_options: list[str]
+    """The names of those that are needed too, and whose values no summary records."""
     gate_options: list[str]
     """The gate's own, other than its baselines, as `stevo summarize` takes them."""
+    subset_outputs: list[str]
+    """For a gate on a subset, which only a judging command can select, the candidate's outputs at hand."""
     kind: Literal["more_seeds"] = "more_seeds"
 
 
-def more_seeds(spec: GateSpec, runs: Sequence[Run], seeds: int, *, if_alike: bool) -> MoreSeeds:
+def more_seeds(
+    spec: GateSpec,
+    runs: Sequence[Run],
+    seeds: int,
+    *,
+    if_alike: bool,
+    command_options: Mapping[str, Any],
+    on_a_subset: bool,
+) -> MoreSeeds:
+    """`command_options` are those of the judging command that no summary records, by name."""
     first = runs[0]
     # A baseline's summary may have been moved, so only the candidate's says where videos go.
     output_root = first.outputs.parent if first.outputs else Path("outputs")
@@ -49,6 +65,9 @@ def more_seeds(spec: GateSpec, runs: Sequence[Run], seeds: int, *, if_alike: boo
     ours, theirs = _folder_stem(first), _folder_stem(spec.baselines[0])
     if theirs == ours:  # as where CI writes every release to one folder
         theirs += "_baseline"
+    options = {**_task_options(first), **judge_options(first), **command_options}
+    if first.predictions and spec.baselines[0].predictions:
+        options["predictions"] = baselines[0]
     return MoreSeeds(
         if_alike=if_alike,
         sides=[
@@ -56,9 +75,37 @@ def more_seeds(spec: GateSpec, runs: Sequence[Run], seeds: int, *, if_alike: boo
             _side("candidate", runs, [run.folder for run in runs], seeds, output_root / ours),
         ],
         run_dir=_from_here(first.folder.parent),
-        sample=None if first.sample is None else len(first.sample),
+        judging_options={name: _texts(value) for name, value in options.items()},
+        unknown_options=[name for name in unrecorded_options(first) if name not in options],
         gate_options=spec.options(),
+        subset_outputs=[_from_here(run.outputs) for run in runs if on_a_subset and run.outputs],
     )
+
+
+def _task_options(run: Run) -> dict[str, Any]:
+    """Those that say which items are judged and where the votes go, unless they are the defaults."""
+    options: dict[str, Any] = {}
+    folders = {task.frame.parent.parent for task in run.expected if task.frame}
+    if len(folders) == 1 and (tasks := folders.pop()).resolve() != DEFAULT_TASKS.resolve():
+        options["tasks"] = tasks
+    if run.protocol_name != "paper":
+        options["protocol"] = run.protocol_name
+    if run.camera and run.generator is None:  # a manifest would say so
+        options["camera"] = "on"
+    if not run.active.keys() >= set(run.protocol.criteria):
+        options["criteria"] = ",".join(run.active_in_order)
+    if run.sample is not None:
+        options["sample"] = len(run.sample)
+    if run.store:
+        options["cache-dir"] = run.store
+    return options
+
+
+def _texts(value: Any) -> list[str]:
+    if value is True:
+        return []
+    values = value if isinstance(value, list | tuple) else [value]
+    return [_from_here(each) if isinstance(each, Path) else str(each) for each in values]
 
 
 def _side(side: Side, runs: Sequence[Run], paths: Sequence[Path], seeds: int, outputs: Path) -> SeedsOfSide:

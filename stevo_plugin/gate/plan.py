@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from stevo_plugin.errors import SetupError
@@ -32,6 +32,14 @@ class SeedPlanner:
         if drop > self.baseline.metrics[target].rate:
             return None
         return fewest_seeds(lambda seeds: self._catches(target, drop, seeds))
+
+    def seeds_if_alike(self, target: Target, drop: float) -> int | None:
+        """The same at best: for a model that the tasks suit just as they suit the baseline."""
+        if drop > self.baseline.metrics[target].rate:
+            return None
+        outlook = self._outlook(target, drop)
+        alike = replace(outlook, noise=replace(outlook.noise, lasting=0))
+        return fewest_seeds(lambda seeds: alike.chance_to_catch(drop, seeds) >= self.power)
 
     def smallest_drop(self, target: Target, seeds: int) -> float | None:
         """That these seeds catch. None if they would miss even a fall to nothing."""
@@ -73,6 +81,8 @@ class WantedDrop:
     rate: float
     """The baseline's."""
     seeds: int | None
+    seeds_if_alike: int | None
+    """If the two models do not differ task by task, which is the best case."""
     smallest_drop: float | None
     """That any number of seeds catches."""
 
@@ -104,6 +114,7 @@ def plan_gate(
             drop=drop,
             rate=baseline.metrics[target].rate,
             seeds=planner.seeds_to_catch(target, drop),
+            seeds_if_alike=planner.seeds_if_alike(target, drop),
             smallest_drop=planner.smallest_drop(target, MOST_SEEDS),
         )
         for target, drop in drops.items()

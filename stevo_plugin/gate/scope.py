@@ -136,15 +136,19 @@ class Scope:
             answers=max(map(len, asked.values()), default=1),
         )
 
+    def selects_all_of(self, task_ids: Collection[str]) -> bool:
+        """Whether every criterion of the protocol is selected on these tasks."""
+        criteria = self.runs[0].protocol.criteria
+        return all(self.is_selected(task_id, name) for task_id in task_ids for name in criteria)
+
     def was_tried(self, task_ids: Collection[str]) -> bool:
         """Whether every question of the protocol was selected on these tasks, in every seed."""
-        protocol = self.runs[0].protocol
-        if not all(self.is_selected(task_id, name) for task_id in task_ids for name in protocol.criteria):
+        if not self.selects_all_of(task_ids):
             return False
         rows = (
             scored_row(seed, question, task_id)
             for seed in self.candidate.seeds
-            for question in protocol.questions
+            for question in self.runs[0].protocol.questions
             for task_id in task_ids
         )
         return all(row and row.reason != "not_selected" for row in rows)

@@ -1,13 +1,17 @@
 """The commands that bring an inconclusive gate up to the seeds that it needs."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from stevo_plugin.gate.more_seeds import MoreSeeds, SeedsOfSide
 from stevo_plugin.gate.result import GateResult
+from stevo_plugin.options import flag_of
+from stevo_plugin.reporting.gate_findings import listed
 from stevo_plugin.storage import file_name
 from stevo_plugin.text import counted
+
+_GENERATOR_FLAGS = {"tasks": "--tasks-root", "sample": "--sample", "pattern": "--pattern"}
 
 
 def seed_advice(gate: GateResult) -> list[str]:
@@ -31,10 +35,21 @@ def seed_advice(gate: GateResult) -> list[str]:
             )
     paragraphs.append(
         f"Go to {gate.seeds_needed} seeds a side in one step, since gating after each one makes a wrong "
-        "decision likelier. The runs at hand are reused. Make the baseline's seeds with its own weights, and "
-        "add the options that you gave before for the tasks, the model and the judge:"
+        f"decision likelier. The runs at hand are reused. {' '.join(_reminders(more))}"
     )
     return paragraphs
+
+
+def _reminders(more: MoreSeeds) -> Iterator[str]:
+    yield "Make the baseline's seeds with its own weights."
+    if any(side.model and side.new_seeds for side in more.sides):
+        yield "Add any --config or --set that you generated with."
+    if more.unknown_options:
+        yield f"Add {listed([flag_of(name) for name in more.unknown_options])} to each pytest command."
+    if more.subset_outputs:
+        yield "Add any -k or -m that you selected with."
+    if not more.judging_options.keys() & {"tier", "server", "budget"}:
+        yield "Add your tier, servers and budget, if you have any."
 
 
 def seed_commands(more: MoreSeeds) -> list[str]:
@@ -53,8 +68,8 @@ def _generate(more: MoreSeeds, side: SeedsOfSide) -> Iterator[str]:
     yield from ("--seeds", *map(str, side.new_seeds))
     if (root := PurePath(side.outputs).parent) != PurePath("outputs"):
         yield f"--output-root={root}"
-    if more.sample is not None:
-        yield f"--sample={more.sample}"
+    for name, flag in _GENERATOR_FLAGS.items():
+        yield from (f"{flag}={value}" for value in more.judging_options.get(name, ()))
     # The registry may name a later checkpoint by now.
     if side.checkpoint is not None:
         yield f"--set=checkpoint={side.checkpoint}"
@@ -63,22 +78,33 @@ def _generate(more: MoreSeeds, side: SeedsOfSide) -> Iterator[str]:
 
 
 def _judge(more: MoreSeeds, side: SeedsOfSide) -> Iterator[str]:
-    yield "pytest"
-    yield from (f"--stevo-outputs={folder}" for folder in _outputs(side))
     # Given several folders, pytest adds each one's name to the run's.
-    yield f"--stevo-run-name={side.name if len(side.new_seeds) > 1 else _run_names(side)[0]}"
+    run_name = side.name if len(side.new_seeds) > 1 else _run_names(side)[0]
+    return _pytest(more, _outputs(side), run_name)
+
+
+def _pytest(more: MoreSeeds, outputs: Sequence[str], run_name: str) -> Iterator[str]:
+    yield "pytest"
+    yield from (f"--stevo-outputs={folder}" for folder in outputs)
+    yield f"--stevo-run-name={run_name}"
     if more.run_dir != "runs":
         yield f"--stevo-run-dir={more.run_dir}"
-    if more.sample is not None:
-        yield f"--stevo-sample={more.sample}"
-    yield from (f"--stevo-predictions={more.sides[0].runs[0]}", "--stevo-allow-failures")
+    for name, values in more.judging_options.items():
+        if values:
+            yield from (f"{flag_of(name)}={value}" for value in values)
+        else:
+            yield flag_of(name)
+    yield "--stevo-allow-failures"
 
 
 def _gate(more: MoreSeeds) -> Iterator[str]:
     baseline, candidate = more.sides
-    yield from ("stevo", "summarize", *_all_runs(more, candidate))
-    yield from (f"--baseline={run}" for run in _all_runs(more, baseline))
-    yield from more.gate_options
+    options = [*(f"--baseline={run}" for run in _all_runs(more, baseline)), *more.gate_options]
+    if more.subset_outputs:
+        yield from _pytest(more, [*more.subset_outputs, *_outputs(candidate)], candidate.name)
+        yield from (flag_of(option.removeprefix("--")) for option in options)
+    else:
+        yield from ("stevo", "summarize", *_all_runs(more, candidate), *options)
 
 
 def _run_names(side: SeedsOfSide) -> list[str]:

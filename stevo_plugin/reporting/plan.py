@@ -110,9 +110,15 @@ def _out_of_reach(wanted: WantedDrop, plan: GatePlan) -> str:
         limit = "would miss even a fall to nothing"
     else:
         limit = f"catch only a drop of {percent(wanted.smallest_drop)}"
-    return (
+    text = (
         f"{opening} {100 * plan.power:g}% of the time. Seeds do not make up for tasks: {MOST_SEEDS} a side "
         f"{limit}. Use more tasks, a larger drop, a lower --power or fewer --gate-metrics."
+    )
+    if wanted.seeds_if_alike is None:
+        return text
+    return (
+        f"{text} This assumes that the two models differ task by task as unrelated ones do. For a close "
+        f"checkpoint seeds may do, but no fewer than {wanted.seeds_if_alike} a side."
     )
 
 

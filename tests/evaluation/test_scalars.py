@@ -60,3 +60,12 @@ def test_a_judge_that_blocks_many_videos_gives_none_and_their_gaps_stay_in_a_gat
     write_outputs(workspace.path / "outputs/next", [*TASKS, "pot_curtain"], map_name="next.json", seed=1)
     with pytest.raises(SetupError, match="observation_control"):
         workspace.evaluate("outputs/next", baseline=result.run_dir)
+
+
+def test_seeds_are_shown_as_one_table_and_one_decision(workspace):
+    write_outputs(workspace.path / "outputs/second", TASKS, map_name="second.json", seed=1)
+    workspace.answer(ice_curtain={"coherence": False})
+    result = workspace.evaluate(["outputs/run", "outputs/second"], criteria="coherence", min="coherence=0.8")
+    [overall] = [line for line in result.text.splitlines() if line.startswith("All ")]
+    assert (result.exit_code, overall.split()[-1]) == (0, "83.3")
+    assert result.text.count(result.summary["gate"]["decision"]) == 1

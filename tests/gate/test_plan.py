@@ -151,3 +151,9 @@ def test_wrong_use_is_named(capsys, tmp_path, monkeypatch, arguments, named):
     save(leave_open(simulated_run("old", ids), "coherence", ids[:1], "pending"), tmp_path)
     assert main(["plan", *arguments]) == 4
     assert named in capsys.readouterr().err
+
+
+def test_a_drop_beyond_any_seeds_also_gets_the_best_case(plan):
+    [wanted] = plan("--like", "Veo 3", "--detect", "coherence=0.05")["detect"]
+    assert wanted["seeds"] is None
+    assert wanted["seeds_if_alike"] > plan("--like", "Veo 3", "--detect", "coherence=0.1")["seeds"]

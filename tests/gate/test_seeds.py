@@ -8,8 +8,11 @@ import pytest
 
 from benchmarks.gate_simulation import MODELS, tasks_of
 from benchmarks.simulated_models import follow_advice, two_models
+from stevo_plugin.evaluation.settings import read_settings
+from stevo_plugin.gate.decision import evaluate_gate
+from stevo_plugin.reporting.gate import gate_report
 from stevo_plugin.reporting.gate_markdown import markdown_summary
-from tests.support.simulated_runs import answer, simulated_run, task_ids
+from tests.support.simulated_runs import add_criterion, answer, judge_settings, simulated_run, task_ids
 
 IDS = task_ids(30, ("cardboard",))
 
@@ -78,3 +81,50 @@ def test_videos_from_another_generator_get_no_generate_command(gate):
     result = gate(noisy("new", 6), baselines=[noisy("old", 0)])
     assert [command.split()[0] for command in result.commands] == ["pytest", "pytest", "stevo"]
     assert "outputs/old_seed1" in " ".join(result.next_steps())
+
+
+def judged_unusually(run):
+    for judging in run.judgings:
+        judging.settings = judge_settings("judge-2" if judging.criterion == "state" else "judge-1", size=1)
+        judging.settings["judges"][0]["settings"] = {"fps": 1, "thinking": "low"}
+    for task in run.tasks.values():
+        task.frame = Path("my tasks", task.id, "frame.png").absolute()
+    run.store = Path("votes").absolute()
+    return add_criterion(run, "same_object")
+
+
+def test_the_commands_judge_the_new_seeds_as_the_run_was_judged(gate):
+    candidate = judged_unusually(noisy("v2", 6, "m_v2", model="m"))
+    result = gate(candidate, baselines=[judged_unusually(noisy("v1", 0, "m_v1", model="m"))])
+    _, generate, _, judge, _ = map(shlex.split, result.commands)
+    assert "--tasks-root=my tasks" in generate
+    assert set(judge) >= {
+        "--stevo-tasks=my tasks",
+        "--stevo-cache-dir=votes",
+        "--stevo-judge=gemini:judge-1",
+        "--stevo-criterion-judge=state=gemini:judge-2",
+        "--stevo-ensemble-size=1",
+        "--stevo-thinking=low",
+    }
+    # A default rate that is spelt out is no longer raised, and a run with no prediction can lend none.
+    assert not [word for word in judge if word.startswith(("--stevo-fps", "--stevo-predictions"))]
+    assert "extra-criteria" in result.more_seeds.unknown_options
+
+
+def test_a_subset_is_gated_by_a_command_that_selects_it_and_shows_no_password(spec_of):
+    given = {"criteria": "coherence", "tier": "batch", "budget": 5, "server": "http://me:secret@gpu1/v1"}
+    result = evaluate_gate(
+        spec_of(baselines=[noisy("v1", 0)]),
+        [noisy("v2", 6)],
+        dict.fromkeys(IDS, frozenset({"coherence"})),
+        command_options=read_settings(given).options_to_repeat,
+    )
+    decide = shlex.split(gate_report(result).commands[-1])
+    assert decide[:3] == ["pytest", "--stevo-outputs=outputs/v2", "--stevo-outputs=outputs/v2_seed1"]
+    assert set(decide) >= {
+        "--stevo-criteria=coherence",
+        "--stevo-tier=batch",
+        "--stevo-budget=5.0",
+        "--stevo-server=http://gpu1/v1",
+        "--stevo-baseline=runs/v1-v1_seed1",
+    }

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stevo_plugin.api import SetupError
+from stevo_plugin.cli.main import main
 from stevo_plugin.clock import Clock
 from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.judges.batches import judge_record
@@ -185,6 +186,19 @@ def test_a_job_from_before_an_overwrite_brings_no_vote(project, batches, run, en
     assert (result.exit_code, result.summary["metrics"]["coherence"]["rate"]) == (1, 0)
     assert [job.state for job in batches.jobs] == ["SUCCEEDED" if ended else "CANCELLED", "SUCCEEDED"]
     assert project.server.live_files == []
+
+
+def test_a_gate_is_incomplete_while_an_overwrites_job_is_out(project, batches, run):
+    options = {"criteria": "control,coherence", "ensemble_size": 1, "tier": "standard"}
+    gate = ["summarize", "runs/output_map", "--min=coherence=0.5"]
+    run(**options)
+    assert main(gate) == 0
+    batches.ending = lambda job: "RUNNING"
+    assert run(criteria="control", ensemble_size=1, wait=0, overwrite=True).exit_code == 10
+    assert main(gate) == 10
+    batches.ending = lambda job: "SUCCEEDED"
+    run(criteria="control", ensemble_size=1)
+    assert main(gate) == 0
 
 
 def test_votes_belong_to_the_bytes_that_were_uploaded(project, batches, run):
