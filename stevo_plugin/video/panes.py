@@ -213,7 +213,7 @@ def _shows_something(picture: Image.Image, columns: tuple[int, int]) -> bool:
 
 def _detail(picture: Image.Image, columns: tuple[int, int]) -> float:
     part = picture.crop(_inside(picture, columns)).convert("L")
-    return float(np.mean(ImageChops.difference(part, part.filter(ImageFilter.BoxBlur(2)))))
+    return float(np.asarray(ImageChops.difference(part, part.filter(ImageFilter.BoxBlur(2)))).mean())
 
 
 def _inside(picture: Image.Image, columns: tuple[int, int]) -> Box:
