@@ -13,6 +13,7 @@ from stevo_plugin.cli.arguments import JUDGE_OPTIONS, add_options, given_options
 from stevo_plugin.cli.check_tasks import check_tasks, frame_problem
 from stevo_plugin.errors import ExitCode, SetupError, VideoError
 from stevo_plugin.evaluation.job import load_job
+from stevo_plugin.evaluation.judge_checks import judges_of
 from stevo_plugin.evaluation.live_batch_check import check_by_batch
 from stevo_plugin.evaluation.live_check import check_live
 from stevo_plugin.evaluation.live_exam import USUAL_VIDEO
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         return ExitCode.OK if usable else ExitCode.INCOMPLETE
     factory = EnsembleFactory(settings)
     ensembles = {name: factory.ensemble(name) for name in settings.criteria}
-    judges = list(dict.fromkeys(judge for ensemble in ensembles.values() for judge in ensemble.judges))
+    judges = judges_of(ensembles)
     videos, ready = _check_outputs(settings, ensembles, judges) if args.outputs else ([], True)
     if args.live:
         if not _check_judges(judges, settings, videos):

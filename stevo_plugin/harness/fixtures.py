@@ -39,15 +39,19 @@ def ensemble_fixtures(settings: Settings) -> ModuleType:
         return ensemble
 
     functions: dict[str, Callable[..., object]] = {_JUDGES: stevo_judges}
-    functions |= {f"{name}_ensemble": fixture_for(name) for name in (*CRITERIA, *settings.extra_criteria)}
+    functions |= {name: fixture_for(criterion) for name, criterion in _criteria_by_fixture(settings).items()}
     for name, function in functions.items():
         setattr(plugin, name, pytest.fixture(scope="session", name=name)(function))
     return plugin
 
 
 def prefer_overrides(session: pytest.Session, settings: Settings) -> None:
-    for name in (_JUDGES, *(f"{name}_ensemble" for name in (*CRITERIA, *settings.extra_criteria))):
+    for name in (_JUDGES, *_criteria_by_fixture(settings)):
         yield_to_overrides(session, name, lambda function: function.__module__ == __name__)
+
+
+def _criteria_by_fixture(settings: Settings) -> dict[str, str]:
+    return {f"{criterion}_ensemble": criterion for criterion in (*CRITERIA, *settings.extra_criteria)}
 
 
 def resolve_ensemble(item: pytest.Item, criterion: str) -> Ensemble:

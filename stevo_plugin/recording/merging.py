@@ -22,9 +22,7 @@ def merge_runs(parts: Sequence[Run], out: Path) -> Run:
     parts = sorted(parts, key=lambda part: part.shards)
     merged = replace(
         parts[0],
-        tasks={
-            task_id: _task(parts, task_id) for task_id in dict.fromkeys(t for p in parts for t in p.tasks)
-        },
+        tasks={task_id: _task(parts, task_id) for task_id in _task_ids(parts)},
         judgings=_judgings(parts),
         predictions=_predictions(parts),
         usage=sum((part.usage for part in parts), Usage()),
@@ -50,6 +48,10 @@ def _conflict(what: str) -> SetupError:
         f"The shards conflict: they hold different {what}. Judge each shard into a folder of its own that "
         "holds nothing else; stored votes are not paid for twice."
     )
+
+
+def _task_ids(parts: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(task_id for part in parts for task_id in part.tasks))
 
 
 def _holders(parts: Sequence[Run], task_id: str) -> list[Run]:
@@ -121,7 +123,7 @@ def _predictions_used(part: Run) -> Iterator[tuple[str, str]]:
 def _files(parts: Sequence[Run]) -> dict[Path, Path]:
     """Each task's reports, frames and labels, by their place in a run folder."""
     files: dict[Path, Path] = {}
-    for task_id in {task_id for part in parts for task_id in part.tasks}:
+    for task_id in _task_ids(parts):
         for part in _holders(parts, task_id):
             for path in task_folder(part.folder, task_id).rglob("[!.]*"):
                 if not path.is_file():

@@ -52,7 +52,9 @@ class TaskUpdate:
                 tasks[old.id] = self._carry_over(old, new)
         # Until a task is listed, the map sets the order. Then new tasks go at the end.
         settled = any(task.listed for task in tasks.values())
-        run.tasks = (tasks if settled else {}) | current | tasks
+        order = [*tasks, *current] if settled else [*current, *tasks]
+        entries = current | tasks
+        run.tasks = {task_id: entries[task_id] for task_id in order}
         self._forget_strays(tasks.keys() | {case.id for case in self.submission.cases})
         return absent
 

@@ -45,7 +45,7 @@ def _require_verdicts_of_votes(judging: Judging) -> None:
     for task_id, result in judging.results.items():
         for question, tally in result.tallies.items():
             verdict = result.verdicts.get(question)
-            voted = tally.verdict(mode) if tally.planned else True
+            voted = True if result.by_rule(question) else tally.verdict(mode)
             if verdict is not None and verdict != voted:
                 raise ValueError(f"{question} of {task_id} is {str(verdict).lower()}, but {tally}")
 

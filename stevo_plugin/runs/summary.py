@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -173,10 +173,17 @@ def _set_aside_earlier_verdicts(run: Run) -> None:
 
 def _mark_stops(run: Run) -> None:
     """A summary with no `stevo_version` does not say which errors were a stop. Several tasks share those."""
-    failed = [(t, r) for judging in run.judgings for t, r in judging.results.items() if r.error is not None]
-    tasks_with = Counter(error for _, error in {(task_id, result.error) for task_id, result in failed})
+    failed = [
+        (task_id, result)
+        for judging in run.judgings
+        for task_id, result in judging.results.items()
+        if result.error is not None
+    ]
+    tasks_with: dict[str | None, set[str]] = defaultdict(set)
+    for task_id, result in failed:
+        tasks_with[result.error].add(task_id)
     for _, result in failed:
-        if tasks_with[result.error] > 1:
+        if len(tasks_with[result.error]) > 1:
             result.cut_off = True
 
 

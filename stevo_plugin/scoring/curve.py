@@ -169,12 +169,16 @@ class Curve:
         return rows
 
     def _about_prompts(self) -> Iterator[CurveFinding]:
-        steps: dict[bool | None, dict[int, None]] = {True: {}, False: {}, None: {}}
-        for point in self.judged:
-            for run in point.runs:
-                steps[run.made_with("benchmark_prompts")][point.step] = None
-        if steps[False] or (steps[True] and steps[None]):
-            yield PromptsAlongCurve(tuple(steps[True]), tuple(steps[False]), tuple(steps[None]))
+        def steps_where(benchmark_prompts: bool | None) -> tuple[int, ...]:
+            return tuple(
+                point.step
+                for point in self.judged
+                if any(run.made_with("benchmark_prompts") is benchmark_prompts for run in point.runs)
+            )
+
+        benchmark, rewritten, unrecorded = steps_where(True), steps_where(False), steps_where(None)
+        if rewritten or (benchmark and unrecorded):
+            yield PromptsAlongCurve(benchmark, rewritten, unrecorded)
 
     def _about_shared_videos(self) -> Iterator[CurveFinding]:
         first_holder: dict[str, str] = {}

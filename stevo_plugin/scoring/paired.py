@@ -199,10 +199,13 @@ def holm(p_values: Sequence[float], weights: Sequence[float] | None = None) -> l
     Each test gets its weight's share of the level. One of weight zero finds nothing.
     """
     shares = weights or [1] * len(p_values)
-    adjusted, highest, left = [1.0] * len(p_values), 0.0, sum(shares)
-    for index in sorted((i for i, w in enumerate(shares) if w), key=lambda i: p_values[i] / shares[i]):
+    adjusted = [1.0] * len(p_values)
+    highest, left = 0.0, sum(shares)
+    weighted = [index for index, share in enumerate(shares) if share]
+    for index in sorted(weighted, key=lambda index: p_values[index] / shares[index]):
         highest = max(highest, p_values[index] * left / shares[index])
-        adjusted[index], left = min(1.0, highest), left - shares[index]
+        adjusted[index] = min(1.0, highest)
+        left -= shares[index]
     return adjusted
 
 

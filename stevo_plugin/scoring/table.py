@@ -47,6 +47,11 @@ class SeedAnswers:
         """Whether a judge answered it, for any task."""
         return any(row.from_judge for row in self.rows(question).values())
 
+    def cannot_answer(self, question: str) -> bool:
+        """The judge has abstained on it, and never answered. Any passes are then by rule alone."""
+        abstained = any(row.reason == "abstained" for row in self.rows(question).values())
+        return abstained and not self.was_answered(question)
+
     def is_awaited(self, question: str) -> bool:
         """Whether answers to it are still to come. Those that came first are then no fair sample."""
         return any(row.awaited and row.scored and row.sampled for row in self.rows(question).values())
@@ -116,6 +121,14 @@ class AnswerTable:
     def finished(self) -> bool:
         """No figure waits for a verdict."""
         return not any(isinstance(figure, Unfinished) for figure in self.figures().values())
+
+    def is_judged(self, question: str) -> bool:
+        """Whether it was selected, for a judge that does not always abstain on it."""
+        if any(seed.was_answered(question) for seed in self.seeds):
+            return True
+        if any(seed.cannot_answer(question) for seed in self.seeds):
+            return False
+        return any(seed.was_selected(question) for seed in self.seeds)
 
     def rows(self) -> Iterator[Row]:
         """All of them, scored or not."""

@@ -10,6 +10,7 @@ from stevo_plugin.criteria.prompts import Rubrics
 from stevo_plugin.criteria.protocols import PROTOCOLS, metrics_of
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
+from stevo_plugin.evaluation.judge_checks import judges_of
 from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
 from stevo_plugin.recording.update import has_voted
 from stevo_plugin.runs.folder import load_run
@@ -29,7 +30,7 @@ class CurveJudges:
     def __init__(self, settings: Settings, lead_metric: str | None) -> None:
         """`lead_metric` picks the best checkpoint, and comes first among the metrics."""
         self.ensembles = new_ensembles(settings)
-        self.judges = list({j.name: j for each in self.ensembles.values() for j in each.judges}.values())
+        self.judges = judges_of(self.ensembles)
         self.screening = self.judges[0].screening
         self._by_authors = settings.reference is not None
         metrics = _answered_metrics(settings, self.ensembles)

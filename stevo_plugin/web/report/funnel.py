@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from stevo_plugin.criteria.criterion import Question
 from stevo_plugin.criteria.stages import in_stage_order
-from stevo_plugin.scoring.answers import AWAITED
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.web.report.videos import ShownVideo, videos_of
 
@@ -45,7 +44,7 @@ def funnel_of(table: AnswerTable) -> Funnel:
     remaining = [each for each in videos if each.id not in missing]
     stages = []
     for question in in_stage_order(table.metrics["strict_success"].questions):
-        stage = FunnelStage((question.metric or question).name, question, _is_judged(videos, question))
+        stage = FunnelStage((question.metric or question).name, question, table.is_judged(question.name))
         stages.append(stage)
         if stage.judged:
             remaining = _pass_through(stage, remaining)
@@ -64,11 +63,3 @@ def _pass_through(stage: FunnelStage, entering: list[ShownVideo]) -> list[ShownV
         else:
             stage.lost.append(video.id)
     return going_on
-
-
-def _is_judged(videos: list[ShownVideo], question: Question) -> bool:
-    """A judge that always abstains still leaves the passes that need no vote. Those alone do not count."""
-    rows = [video.row(question.name) for video in videos]
-    if any(row.reason == "abstained" for row in rows):
-        return any(row.from_judge for row in rows)
-    return any(row.reason in (None, "error", *AWAITED) for row in rows)
