@@ -100,7 +100,7 @@ def _open(path: Path) -> InputContainer:
         raise VideoError(unreadable_fault(head)) from error
 
 
-class _Clock:
+class _Timeline:
     """Gives each frame its time in seconds after the first. Times always rise, whatever the file says."""
 
     def __init__(self, stream: av.VideoStream) -> None:
@@ -119,9 +119,8 @@ class _Clock:
         if self._time is not None and time <= self._time:
             time = self.end
         self._time = time
-        self.end = time + (
-            float(frame.duration * unit) if unit and frame.duration > 0 else self._nominal_step
-        )
+        lasts = float(frame.duration * unit) if unit and frame.duration > 0 else self._nominal_step
+        self.end = time + lasts
         return time
 
 
@@ -158,9 +157,9 @@ def timed_frames(
     with open_video(path) as (container, stream):
         if skim and skim(stream) and not pace and container.format.name.startswith(("mov", "matroska")):
             stream.codec_context.skip_frame = "NONREF"
-        clock = _Clock(stream)
+        timeline = _Timeline(stream)
         frames = decoder(container, stream) if decoder else container.decode(stream)
-        yield from _repeated(((clock.tick(frame), clock.end, frame) for frame in frames), pace)
+        yield from _repeated(((timeline.tick(frame), timeline.end, frame) for frame in frames), pace)
 
 
 def _pillow_frames(path: Path, delays: Sequence[float], *, webp: bool) -> Iterator[Timed]:

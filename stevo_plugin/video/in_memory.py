@@ -68,11 +68,6 @@ class MemoryFrames:
         height, width = self._pictures[0].shape[:2]
         return width, height
 
-    @property
-    def range_is_assumed(self) -> bool:
-        """Floats that fit 0 to 1. So does a pale scene from a model whose floats run from -1 to 1."""
-        return self.lowest is not None and not self.signed
-
     def as_signed(self) -> "MemoryFrames":
         """For a model that another video has shown to be signed. Bytes stay as they are."""
         return replace(self, signed=self.lowest is not None)
@@ -92,7 +87,7 @@ ReturnedVideo = Path | bytes | MemoryFrames
 
 
 def read_returned_video(returned: object) -> ReturnedVideo:
-    """Raises VideoError. Floats are `signed` only if this video shows it; see `range_is_assumed`."""
+    """Raises VideoError. Floats are `signed` only if this video shows it, which a pale scene does not."""
     video = _unwrapped(returned)
     if isinstance(video, str | os.PathLike):
         return _existing_file(video)

@@ -1,16 +1,10 @@
-"""Takes a video's `Measurement`: from frames as they are decoded, from a file, or from frames in memory."""
+"""Takes a video's `Measurement` from its frames, as they are decoded."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
-
-import av
-import numpy as np
-from numpy.typing import NDArray
 
 from stevo_plugin.errors import VideoError
-from stevo_plugin.video.frames import Timed, timed_frames
+from stevo_plugin.video.frames import Timed
 from stevo_plugin.video.info import NO_FRAMES
 from stevo_plugin.video.measurement import Measurement
 from stevo_plugin.video.panes import looks_split, picture_of
@@ -23,19 +17,6 @@ def measure(frames: Iterator[Timed]) -> Measurement:
     if first is None:
         raise VideoError(NO_FRAMES)
     return Measurement(find_hiding(chain([first], frames)), looks_split(picture_of(first[2])))
-
-
-def measure_file(path: Path) -> Measurement:
-    with closing(timed_frames(path)) as frames:
-        return measure(frames)
-
-
-def measure_frames(frames: Iterable[NDArray[np.uint8]], fps: float) -> Measurement:
-    """For RGB frames of height x width x 3."""
-    return measure(
-        (number / fps, (number + 1) / fps, av.VideoFrame.from_ndarray(pixels, format="rgb24"))
-        for number, pixels in enumerate(frames)
-    )
 
 
 def measure_first_frame(frames: Iterator[Timed]) -> Measurement:

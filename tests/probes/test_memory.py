@@ -9,7 +9,7 @@ from stevo_plugin.probes.memory import SimulatedMemory
 from stevo_plugin.probes.simulated import write_simulated_tasks
 from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.video.check import check_video
-from stevo_plugin.video.measure import measure_frames
+from tests.video.signals.footage import measure_frames
 
 SCENE = next(iter(SCENES))
 TASK = {"simulation": {"version": 1, "scene": SCENE, "hiding": "darkness", "seed": 0}}

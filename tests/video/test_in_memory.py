@@ -102,7 +102,8 @@ def test_grey_frames_are_taken_and_a_slight_overshoot_is_clipped(value, shown):
 def test_a_pale_video_leaves_its_range_to_the_model():
     pale = VIDEO // 2 + 128
     frames = read_returned_video(pale / 127.5 - 1)
-    assert frames.range_is_assumed
+    assert frames.lowest is not None
+    assert not frames.signed
     np.testing.assert_array_equal(list(frames.as_signed()), pale)
     np.testing.assert_array_equal(list(read_returned_video(pale).as_signed()), pale)
 

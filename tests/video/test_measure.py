@@ -4,11 +4,12 @@ from PIL import Image, ImageFilter, ImageOps
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check
-from stevo_plugin.video.measure import measure_file, measure_frames
+from stevo_plugin.video.frames import timed_frames
+from stevo_plugin.video.measure import measure
 from stevo_plugin.video.panes import looks_split, pane_fault, pane_fault_in
 from stevo_plugin.voting.media_cache import MediaCache
 from tests.support.samples import real_data
-from tests.video.signals.footage import darkened, hidden_by, hiding, scene, write_clip
+from tests.video.signals.footage import darkened, hidden_by, hiding, measure_frames, scene, write_clip
 
 
 def frames_of(picture_at, seconds, fps):
@@ -45,7 +46,7 @@ def test_the_longest_hiding_counts_and_only_if_the_scene_returns(dark, seconds):
 
 def test_a_video_is_decoded_once_and_one_that_a_release_checked_once_more(tmp_path, monkeypatch):
     path, decodes = write_clip(tmp_path / "a.mp4", dark_between(2, 3)), []
-    timed_frames = check.timed_frames
+
     monkeypatch.setattr(check, "timed_frames", lambda *a, **k: decodes.append(1) or timed_frames(*a, **k))
 
     def hidden_seconds():
@@ -132,4 +133,4 @@ def test_the_reported_video_is_refused_and_its_result_alone_is_not(tmp_path):
 
 def test_no_real_clip_is_taken_for_panes():
     assert [path.name for path in real_data("clips").glob("*.mp4") if pane_fault(path, None)] == []
-    assert measure_file(real_data("clips/wr_cat_expected_inspatio_yaw_rl60.mp4")).hiding.how == "pan"
+    assert measure(timed_frames(real_data("clips/wr_cat_expected_inspatio_yaw_rl60.mp4"))).hiding.how == "pan"

@@ -1,4 +1,4 @@
-"""Finds blockers: the middle of the scene is replaced, within moments, by something in front of it."""
+"""Finds large blockers: the middle of the scene is replaced, within moments, by something in front of it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stevo_plugin.video.signals.camera import FEWEST_CELLS
-from stevo_plugin.video.signals.hiding import MIDDLE, HiddenGap, gap_around, stretches
+from stevo_plugin.video.signals.covering import (
+    ARRIVAL,
+    BRISK,
+    CAMERA_STILL,
+    EVERYTHING,
+    MOMENT,
+    QUICK,
+    abruptness,
+    connected,
+    rim,
+    steadied,
+)
+from stevo_plugin.video.signals.hiding import HiddenGap, gap_around, stretches
 from stevo_plugin.video.signals.pictures import (
     ALIKE,
     CELL,
@@ -17,17 +29,11 @@ from stevo_plugin.video.signals.pictures import (
     Floats,
     Likeness,
     Mask,
-    Move,
-    Template,
-    contrast,
-    detail,
     difference,
     gain,
-    likely_shifts,
     pool,
-    smooth,
-    spectrum,
 )
+from stevo_plugin.video.signals.small_blockers import held_before_the_subject
 from stevo_plugin.video.signals.views import View
 
 MEMORY = 2.5
@@ -37,25 +43,10 @@ COVERED = 0.88
 PARTLY = 0.4
 _NEARLY = 0.95
 _ALL = 0.92
-EVERYTHING = 0.8
 HALF = 0.55
 """Of the frame."""
 _HELD = 0.45
 """Seconds. What covers only the middle, and for less than this, is passing by: a hand at work."""
-_ARRIVAL = 1.5
-"""Seconds in which a blocker crosses the frame."""
-_MOMENT = 0.21
-"""Seconds."""
-_QUICK, _BRISK = 0.8, 0.6
-"""Shares of a cell's whole change that the edge of a blocker makes within a moment."""
-_SUBJECT = 0.45
-"""The share of what stands out in the picture that a small blocker must cover."""
-_RESTS = 0.7
-"""Seconds for which it must be held still."""
-_SMALLEST_BLOCKER = 0.04
-"""Of the frame."""
-_FINE = CELL // 2
-"""The side of the cells in which a small blocker is looked for."""
 _BOX = (5, 6)
 """Rows and columns of cells: about half the height and a third of the width."""
 _NEAR_CENTRE = np.s_[1:-1, 3:-3]
@@ -64,7 +55,6 @@ _DOWN, _ACROSS = (
     for size, side in zip((ROWS - 2, COLUMNS - 6), _BOX, strict=True)
 )
 """Running means, as matrices."""
-_CAMERA_STILL = 0.15
 
 
 @dataclass(frozen=True)
@@ -88,7 +78,7 @@ def blocker_gaps(views: Sequence[View]) -> list[HiddenGap]:
     # A subject that has grown or changed colour behind a sheet looks like a sheet that never leaves.
     ended = [gap for gap in gaps if _uncovered(covers, gap)]
     unended = [gap for gap in gaps if gap not in ended]
-    if all(views[gap.last].time - views[gap.first].time < _ARRIVAL for gap in ended):
+    if all(views[gap.last].time - views[gap.first].time < ARRIVAL for gap in ended):
         ended += held_before_the_subject(views)
     return [gap for group in (ended, unended) for gap in sorted(group, key=lambda gap: gap.first - gap.last)]
 
@@ -138,22 +128,22 @@ def _grew(views: Sequence[View], covers: Sequence[Cover], run: slice, gap: Hidde
     partly = next(at for at in range(begun + 1, run.stop) if covers[at].middle >= PARTLY)
     box, seconds = covers[run.start].box, views[run.start].time - views[begun].time
     top, bottom, left, right = np.max(
-        [_rim(_connected(cover.replaced, box)) for cover in covers[begun : partly + 1]], axis=0
+        [rim(connected(cover.replaced, box)) for cover in covers[begun : partly + 1]], axis=0
     )
     arrival = views[max(begun - 3, 0) : min(run.start + 8, run.stop)]
     # What spreads rises from below, so less is asked of a cover from elsewhere, or of one over everything.
     rises = bottom > max(top, left, right) and most < _ALL
-    quick = _abruptness(arrival, box) > (_QUICK if rises else _BRISK)
-    entered = max(top, bottom, left, right) >= 3 or (quick and seconds <= 2 * _MOMENT)
+    quick = abruptness(arrival, box) > (QUICK if rises else BRISK)
+    entered = max(top, bottom, left, right) >= 3 or (quick and seconds <= 2 * MOMENT)
     # What the picture was already full of has not come in: something has moved away from before it.
     during = (gap.first + gap.last) // 2
     colour = covers[during].colour[:, None, None]
     backdrop = (difference(views[begun].cells, colour) < VISIBLE).mean() >= 0.3
     entered = most >= _ALL or (entered and not backdrop)
-    if _left(views, covers, gap, box):
+    if _has_left(views, covers, gap, box):
         return not (quick or entered)
-    material = difference(_steadied(views[during], views[begun], CELL), colour) < 3 * VISIBLE
-    return not (quick and entered) or _heaped(_connected(covers[during].replaced & material, box))
+    material = difference(steadied(views[during], views[begun], CELL), colour) < 3 * VISIBLE
+    return not (quick and entered) or _heaped(connected(covers[during].replaced & material, box))
 
 
 def _heaped(cells: Mask) -> bool:
@@ -166,13 +156,13 @@ def _heaped(cells: Mask) -> bool:
     return bool(high[0] > low[0] and high[-1] < low[-1] and len(high) < 0.75 * len(low))
 
 
-def _left(views: Sequence[View], covers: Sequence[Cover], gap: HiddenGap, box: Mask) -> bool:
+def _has_left(views: Sequence[View], covers: Sequence[Cover], gap: HiddenGap, box: Mask) -> bool:
     """The cover itself has gone, and not just out of the memory of a camera that moves on."""
     if gap.after is None or not _uncovered(covers, gap):
         return False
     during, after = views[(gap.first + gap.last) // 2], views[gap.after]
-    moved = difference(during.cells, _steadied(after, during, CELL))[box]
-    return after.pose.since(during.pose).size < 2 * _CAMERA_STILL and bool(np.median(moved) > VISIBLE)
+    moved = difference(during.cells, steadied(after, during, CELL))[box]
+    return after.pose.since(during.pose).size < 2 * CAMERA_STILL and bool(np.median(moved) > VISIBLE)
 
 
 def _from_its_entry(views: Sequence[View], gap: HiddenGap) -> HiddenGap:
@@ -186,47 +176,12 @@ def _from_its_entry(views: Sequence[View], gap: HiddenGap) -> HiddenGap:
     return gap
 
 
-def _abruptness(views: Sequence[View], where: Mask) -> float:
-    """The share of its whole change that a typical cell makes within one moment."""
-    cells = np.stack([_steadied(view, views[0], CELL)[:, where] for view in views], axis=1)
-    times = np.array([view.time for view in views])
-    ahead = np.minimum(np.searchsorted(times, times + _MOMENT), len(views) - 1)
-    sudden = difference(cells, cells[:, ahead]).max(axis=0)
-    return float(np.median(sudden / (difference(cells[:, :1], cells).max(axis=0) + 1)))
-
-
-def _steadied(view: View, reference: View, size: int) -> Floats:
-    return pool(view.pose.since(reference.pose).pull_back(view.pixels.astype(np.float32)), size)
-
-
-def _dilated(cells: Mask) -> Mask:
-    dilated = cells.copy()
-    dilated[1:] |= cells[:-1]
-    dilated[:-1] |= cells[1:]
-    dilated[:, 1:] |= cells[:, :-1]
-    dilated[:, :-1] |= cells[:, 1:]
-    return dilated
-
-
-def _connected(cells: Mask, seeds: Mask) -> Mask:
-    """The cells that hang together with any of the seeds."""
-    joined = cells & seeds
-    while ((wider := _dilated(joined) & cells) != joined).any():
-        joined = wider
-    return joined
-
-
-def _rim(cells: Mask) -> list[int]:
-    """How many lie along the top, bottom, left and right. A camera that drifts loses the outermost ones."""
-    return [int(side.any(axis=0).sum()) for side in (cells[:2], cells[-2:], cells.T[:2], cells.T[-2:])]
-
-
 def _comes_and_goes(views: Sequence[View], whole: Floats, gap: HiddenGap, most: float) -> bool:
     """What tells a patterned blocker from a changing scene: the scene returns, or all of it went fast."""
     if gap.after is not None:
         return bool(whole[gap.after] < 0.6 * most)
     arriving = [
-        index for index in range(1, gap.first) if views[index].time >= views[gap.first].time - _ARRIVAL
+        index for index in range(1, gap.first) if views[index].time >= views[gap.first].time - ARRIVAL
     ]
     return most >= EVERYTHING and bool((whole[arriving] < most / 3).any())
 
@@ -237,7 +192,7 @@ def _covers(views: Sequence[View]) -> Iterator[Cover]:
     yield Cover(0, 0, nothing, nothing, plain=False, colour=np.zeros(3, np.float32))
     for index, view in enumerate(views[1:], 1):
         # A camera that creeps on behind a sheet gets twice the leeway, or the sheet would become the scene.
-        while view.pose.since(views[known].pose).size > _CAMERA_STILL * (2 if sheet else 1):
+        while view.pose.since(views[known].pose).size > CAMERA_STILL * (2 if sheet else 1):
             known += 1
         # The memory stands still while anything may be in the way, so it never learns the blocker.
         if clear[-1]:
@@ -330,101 +285,3 @@ def until_the_sheet_leaves(gap: HiddenGap, views: Sequence[View]) -> HiddenGap:
 
 def is_blank(view: View) -> bool:
     return _one_material(view.cells)
-
-
-def held_before_the_subject(views: Sequence[View]) -> Iterator[HiddenGap]:
-    """Blockers of any size or pattern, if they rest before what stands out in the picture and then leave."""
-    start = 0
-    while start < len(views):
-        known = views[start]
-        moved = [view.pose.since(known.pose).size > _CAMERA_STILL for view in views[start:]]
-        steady = views[start : start + [*moved, True].index(True)]
-        stack = [_steadied(view, known, _FINE) for view in steady]
-        everywhere = np.ones(stack[0].shape[1:], np.bool_)
-        cells = np.stack([each * gain(stack[0], each, everywhere).clip(0.85, 1.18) for each in stack], axis=1)
-        resume = 0
-        for at in range(0, len(steady) - 8, 4):
-            if at >= resume and (gap := _held_blocker(steady[at:], cells[:, at:], cells[:, max(at - 8, 0)])):
-                resume = at + gap.last
-                yield gap.shifted(start + at)
-        start += len(steady)
-
-
-def _held_blocker(views: Sequence[View], cells: Floats, earlier: Floats) -> HiddenGap | None:
-    """One that arrives soon after the first view.
-
-    `cells` are the views' colours, laid over each other, and `earlier` those of a little before.
-    """
-    subject = _salience(cells[:, 0], views[0])
-    replaced = difference(cells[:, :1], cells) > VISIBLE
-    stirred = np.pad(difference(cells[:, :-2], cells[:, 2:]) > 2 * VISIBLE, ((1, 1), (0, 0), (0, 0)), "edge")
-    resting = (np.tensordot(replaced, subject) >= _SUBJECT) & (np.tensordot(stirred, subject) < 0.3)
-    rests = (
-        run for run in stretches(views, resting) if views[run.stop - 1].time - views[run.start].time >= _RESTS
-    )
-    run = next(rests, None)
-    if run is None or views[run.start].time - views[0].time > _ARRIVAL + 0.5:
-        return None
-    solid = ~_dilated(replaced[run].mean(axis=0) < 0.7)
-    shape = _dilated(_connected(solid, subject >= 0.5 * subject[solid].max(initial=0)))
-    if not _SMALLEST_BLOCKER < shape.mean() < EVERYTHING or subject[shape].sum() < _SUBJECT:
-        return None
-    held = cells[:, (run.start + run.stop) // 2]
-    if (difference(cells[:, 0], earlier) > VISIBLE)[shape].mean() > 0.5:
-        return None  # what was there was only passing: a hand that has withdrawn from the scene
-    gone = (difference(held[:, None], cells) > VISIBLE)[:, shape].mean(axis=1) > 0.7
-    # The subject may have changed altogether, but a blocker also covers some of what lies around it.
-    # Hands at work stir more than a blocker does, and leave less as it was.
-    stirring = stirred[run][:, shape].mean()
-    back = (~replaced)[:, shape].mean(axis=1) > (0.2 if stirring < 0.08 else 0.45)
-    left = next((at for at in range(run.stop, len(views)) if gone[at] and back[at]), None)
-    # A place that the subject has only left for a while has no outline of its own.
-    outline = _dilated(shape) & _dilated(~shape)
-    if (
-        left is None
-        or stirring > 0.2
-        or contrast(held)[outline].mean() < 0.8 * contrast(cells[:, 0])[outline].mean()
-    ):
-        return None
-    entered = any(_rim(_connected(np.asarray(replaced[: run.start + 1].any(axis=0)), shape)))
-    if not entered or _abruptness(views[: run.start + 2], pool(shape.astype(np.float32), 2) > 0.4) < _QUICK:
-        return None
-    # All that differs from the views on both sides is the blocker, or the hand that holds it.
-    later = cells[:, min(left + 10, len(views) - 1), None]
-    measure = (replaced & (difference(later, cells) > VISIBLE)).mean(axis=(1, 2), dtype=np.float32)
-    most = float(np.median(measure[run]))
-    return gap_around("blocker", measure, run, full=0.8 * most, clear=0.5 * most)
-
-
-def _salience(cells: Floats, view: View) -> Floats:
-    """Shares of what stands out: near the middle, and of colours that the frame's border does not have."""
-    border = np.concatenate([cells[:, 0], cells[:, -1], cells[:, :, 0], cells[:, :, -1]], axis=1)
-    apart = np.partition(difference(cells[..., None], border[:, None, None]), 4)[..., 4]
-    y, x = np.ogrid[-1 : 1 : cells.shape[1] * 1j, -1 : 1 : cells.shape[2] * 1j]
-    standing = smooth((np.minimum(apart, 60) + 2 * pool(np.abs(view.details), _FINE)).astype(np.float32))
-    weights: Floats = (standing**2 * np.exp(-3 * x**2 - 1.5 * y**2)).astype(np.float32) + 1e-6
-    weights /= weights.sum()
-    return weights
-
-
-_ZOOMS = np.geomspace(1.08, 3, 14).tolist()
-
-
-def zoomed(one: View, other: View) -> bool:
-    """Whether either view is a closer look at the other. A fast zoom replaces every cell too."""
-    return _magnifies(one, other) or _magnifies(other, one)
-
-
-def _magnifies(close: View, wide: View) -> bool:
-    template, pixels = Template(close.details), wide.pixels.astype(np.float32)
-    for zoom in _ZOOMS:
-        enlarged = Move(zoom=1 / zoom).pull_back(pixels)
-        details = detail(enlarged)
-        fit = template.find(details, [Move(), *likely_shifts(template.spectrum, spectrum(details), 1)])
-        if fit.share < 0.6 or fit.matched[MIDDLE].sum() < FEWEST_CELLS:
-            continue
-        # Among so many tries, some edge in the scene will line up with a sheet's crease.
-        recoloured = pool(difference(close.pixels.astype(np.float32), fit.move.pull_back(enlarged)))
-        if (recoloured[MIDDLE] < VISIBLE).mean() > 0.6:
-            return True
-    return False

@@ -22,10 +22,10 @@ from stevo_plugin.video.signals.pictures import (
     likely_shifts,
     overlaid,
     pool,
-    realigned,
     smooth,
     spectrum,
 )
+from stevo_plugin.video.signals.realigning import realigned
 from stevo_plugin.video.signals.views import View
 
 SMALLEST = 0.002

@@ -13,11 +13,12 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from stevo_plugin.video.frames import Timed
-from stevo_plugin.video.signals.analysis import NEIGHBOURS, JumpFinder, Step, hidden_gaps, longest_gap
+from stevo_plugin.video.signals.analysis import hidden_gaps, longest_gap
 from stevo_plugin.video.signals.blockers import may_be_blocked
 from stevo_plugin.video.signals.camera import Camera, close_loop
 from stevo_plugin.video.signals.findings import HiddenWindow
 from stevo_plugin.video.signals.hiding import HiddenGap
+from stevo_plugin.video.signals.jumps import NEIGHBOURS, JumpFinder, Step
 from stevo_plugin.video.signals.pictures import TEXTURE, VISIBLE, Move, Pixels, detail, difference, pool
 from stevo_plugin.video.signals.views import View, ViewBuffer, small_pictures
 

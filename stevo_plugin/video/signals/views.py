@@ -24,6 +24,10 @@ _LARGE, _FAST = 800_000, 23
 """Pixels and frames a second from which decoding is most of the work."""
 _FADING = 1.02
 """How much brighter each sample of a fade-in is than the last, at least."""
+_THINNEST, _THICKEST = 0.015, 0.36
+"""Of the frame, on each side. An upright 9:16 picture in a 16:9 frame has bars of 0.34."""
+_LOGO = 0.1
+"""The share of a bar's line that a watermark may light."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,12 +126,6 @@ def small_pictures(frames: Iterator[Timed], is_due: IsDue) -> Iterator[tuple[flo
         top, left = margins
         whole = _scaled(scaler, frame, WIDTH + 2 * left, HEIGHT + 2 * top)
         yield time, until, np.ascontiguousarray(whole[:, top : top + HEIGHT, left : left + WIDTH])
-
-
-_THINNEST, _THICKEST = 0.015, 0.36
-"""Of the frame, on each side. An upright 9:16 picture in a 16:9 frame has bars of 0.34."""
-_LOGO = 0.1
-"""The share of a bar's line that a watermark may light."""
 
 
 def bars(pixels: Pixels) -> tuple[float, float]:

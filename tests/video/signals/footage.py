@@ -6,6 +6,10 @@ import av
 import numpy as np
 from PIL import Image
 
+from stevo_plugin.video.clip import MemoryClip
+from stevo_plugin.video.in_memory import read_returned_video
+from stevo_plugin.video.measure import measure
+
 WIDTH, HEIGHT, FPS, SECONDS = 128, 72, 10, 5
 _Y, _X = np.mgrid[:HEIGHT, :WIDTH]
 
@@ -89,3 +93,7 @@ def write_clip(
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def measure_frames(frames, fps):
+    return measure(MemoryClip(read_returned_video(frames), fps).timed_frames())
