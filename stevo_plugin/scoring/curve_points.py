@@ -54,7 +54,7 @@ class Point:
         return figure
 
     def abstentions(self, metric: str) -> int:
-        return sum(self.final(metric).lacking.values())
+        return self.final(metric).lacking.get("abstained", 0)
 
     def values(self, metric: str, task_id: str) -> list[float] | None:
         """One for each seed. None where the judge abstained in any."""

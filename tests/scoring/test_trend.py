@@ -62,6 +62,12 @@ def test_the_test_uses_as_many_seeds_of_each_step():
     assert SeedCountsDiffer(fewest=1) in curve.findings
 
 
+def test_a_seed_on_a_smaller_sample_is_no_abstention():
+    ids = task_ids(6)
+    curve = curve_of([simulated_run("a", ids), simulated_run("b", ids[:4])])
+    assert curve.at[0].abstentions(STATE.name) == 0
+
+
 def test_an_abstention_is_said_and_is_no_change():
     first, second = simulated_run("a", IDS), simulated_run("b", IDS)
     for task_id in IDS[:20]:
