@@ -23,6 +23,7 @@ from generation.stevo_generation.runners.in_process import (
     FunctionRunner,
     why_not_a_model,
 )
+from generation.stevo_generation.seeds import link_seeds_beside
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS, ensure_tasks
 from stevo_plugin.benchmark.manifest import read_manifest_header
 from stevo_plugin.benchmark.poses import BENCHMARK_POSES, DEFAULT_POSE
@@ -86,7 +87,8 @@ def generate(
     video a scene, with a pose: True, or the key under the tasks' `camera_control`.
 
     A model's failure is in the result. Wrong use raises SetupError before the model is called, and a folder
-    that cannot be written raises StorageError.
+    that cannot be written raises StorageError. A video that equals another seed's, in a folder beside
+    `outputs`, raises SetupError too, since every further one would be a copy.
     """
     if problem := why_not_a_model(model):
         raise SetupError(f"The model {problem}")
@@ -120,6 +122,7 @@ def generate(
     )
     [plan] = make_plans([(_folder(path, entry), orders)], options)
     _refuse_another_name(plan, earlier.get("model"))
+    link_seeds_beside(plan)
 
     progress = ProgressLines(sys.stdout if verbose else None)
     for notice in plan.notices:

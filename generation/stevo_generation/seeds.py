@@ -11,7 +11,7 @@ from generation.stevo_generation.folder import OutputsFolder
 from generation.stevo_generation.models import SimulatedModel
 from generation.stevo_generation.orders import Order
 from generation.stevo_generation.plan import GenerationPlan
-from stevo_plugin.benchmark.manifest import read_manifest_header
+from stevo_plugin.benchmark.manifest import MANIFEST_NAME, read_manifest_header
 from stevo_plugin.errors import SetupError
 
 
@@ -41,6 +41,22 @@ def link_seeds(plans: Sequence[GenerationPlan], plain: OutputsFolder) -> None:
         compared.append(GenerationPlan(plain, own[0].orders, own[0].options, plain.overwrite()))
     for plan in own:
         plan.other_seeds = [other for other in compared if other is not plan]
+
+
+def link_seeds_beside(plan: GenerationPlan) -> None:
+    """Python fills one folder a call, so the other seeds of these weights are looked for beside it."""
+    own, model = plan.folder, plan.folder.model
+    settings = model.stored_settings()
+    weights = (model.name, settings.get("checkpoint"), settings.get("step"))
+    others = []
+    for manifest in sorted(own.path.parent.glob(f"*/{MANIFEST_NAME}")):
+        with suppress(SetupError):  # a neighbour's damage is not this call's
+            header = read_manifest_header(manifest.parent) or {}
+            same_weights = (header.get("model"), header.get("checkpoint"), header.get("step")) == weights
+            if same_weights and manifest.parent != own.path and header.get("seed") not in (None, own.seed):
+                folder = OutputsFolder(manifest.parent, model, manifest.parent.name, header["seed"])
+                others.append(GenerationPlan(folder, plan.orders, plan.options, folder.overwrite()))
+    plan.other_seeds = others
 
 
 class SeedCheck:

@@ -5,6 +5,7 @@ import json
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from stevo_plugin.api import generate
 
@@ -68,6 +69,14 @@ def test_a_pale_video_whose_record_has_no_range_is_made_again(project, run):
     del stored["video"]["pixel_range"]
     record.write_text(json.dumps(stored))
     assert (run(signed).made, levels(project)) == (tuple(LEVELS), LEVELS)
+
+
+@pytest.mark.parametrize("model", [signed, unit])
+def test_with_only_pale_videos_the_initial_frame_shows_the_range(project, run, model):
+    frame = project.tasks / "a_pale/a_pale_init_frame.png"
+    Image.new("RGB", (64, 48), (LEVELS["a_pale"],) * 3).save(frame)
+    run(model, pattern="*pale")
+    assert levels(project) == {"a_pale": 200, "z_pale": 220}
 
 
 def test_a_model_in_0_to_1_is_asked_once_for_each_video(run):

@@ -3,8 +3,11 @@
 import json
 
 import av
+import numpy as np
 import pytest
 
+from generation.stevo_generation.seeds import SeedIgnored
+from stevo_plugin.api import generate
 from tests.support.samples import write_video
 
 
@@ -64,6 +67,24 @@ def test_an_ignored_seed_stops_the_run_at_the_first_equal_video_which_is_made_ag
     assert videos(project, "_seed2") == {}
     repository.heed_seed(*"abc")
     assert (project.run("--seeds", "1", "2", "3"), len(repository.calls())) == (0, 10)
+
+
+def test_a_function_that_ignores_its_seed_is_stopped_at_its_first_equal_video(project):
+    def run(folder, *, heeds=False, **keywords):
+        def model(request):
+            asked.append(request.id)
+            return np.full((4, 16, 16, 3), 50 * request.seed if heeds else 0, np.uint8)
+
+        return generate(model, f"outputs/{folder}", tasks="tasks", **keywords)
+
+    asked = []
+    project.set_up({}, *"ab")
+    run("first", seed=0)
+    with pytest.raises(SeedIgnored):
+        run("second", seed=1)
+    assert (asked, list(project.root.glob("outputs/second/*.mp4"))) == (["a", "b", "a"], [])
+    assert run("second", seed=1, heeds=True).complete
+    assert run("other_weights", seed=2, step=5).complete
 
 
 def test_a_daemon_or_a_service_that_ignores_its_seed_is_stopped_too(project, repository, server):

@@ -17,7 +17,7 @@ from pkgutil import resolve_name
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import FunctionModel, PythonModel
 from generation.stevo_generation.orders import Order
-from generation.stevo_generation.pixel_ranges import signed_example
+from generation.stevo_generation.pixel_ranges import signed_example, starts_signed
 from generation.stevo_generation.plan import GenerationPlan
 from generation.stevo_generation.rate_limit import RateLimit
 from generation.stevo_generation.records import PixelRange, now
@@ -94,7 +94,7 @@ class FunctionRunner:
         output = collector.cleared_incoming(order)
         try:
             video = self._ask(function, order)
-            video, pixel_range = self._in_models_range(video, function, collector.plan)
+            video, pixel_range = self._in_models_range(video, order, function, collector.plan)
             _save(video, output, self._model.fps)
             collector.accept(order, pixel_range=pixel_range)
         except _ModelRaised as raised:
@@ -116,13 +116,15 @@ class FunctionRunner:
             raise _ModelRaised(error) from error
 
     def _in_models_range(
-        self, video: ReturnedVideo, function: ModelFunction, plan: GenerationPlan
+        self, video: ReturnedVideo, order: Order, function: ModelFunction, plan: GenerationPlan
     ) -> tuple[ReturnedVideo, PixelRange]:
         if not isinstance(video, MemoryFrames) or video.lowest is None:
             return video, "certain"
         if video.signed:
             self._signed = True
             return video, "minus_1_to_1"
+        if self._signed is None and starts_signed(video, order.task.frame):
+            self._signed = True
         if self._signed is None and (example := signed_example(plan)):
             # An earlier run got -1 to 1. Only the same task tells a pale scene from a model since rescaled.
             video = deepcopy(video)  # the model may draw the next one in the same buffer
