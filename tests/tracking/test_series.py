@@ -162,7 +162,7 @@ def test_the_same_videos_and_other_prompts_are_said(lab):
     lab.checkpoint("step2", videos="step1", benchmark_prompts=False)
     assert lab.track("outputs") == 0
     assert "step2 has 2 of step1's" in lab.text
-    assert "the benchmark's own at step 1; not the benchmark's at step 2" in lab.text
+    assert "the tasks' own at step 1; not the tasks' own at step 2" in lab.text
 
 
 def test_an_estimate_covers_the_new_checkpoints_and_judges_nothing(lab):
