@@ -10,7 +10,7 @@ from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.answers import Outcome, Row
 from stevo_plugin.scoring.paired import scene_numbers
 from stevo_plugin.scoring.parts import criteria_of, with_judges_of, without_twins
-from stevo_plugin.scoring.table import AnswerTable, SeedAnswers
+from stevo_plugin.scoring.table import AnswerTable, SeedAnswers, with_scenes_of
 
 Selection = Mapping[str, frozenset[str]]
 """By task id, the criteria that a command selected."""
@@ -30,7 +30,7 @@ class Scope:
         self.metrics = self.runs[0].metrics
         self.question_metrics = self.runs[0].protocol.question_metrics
         self.expected_is_known = all(task.digest for task in self.candidate.tasks.values())
-        self.tasks = self.candidate.tasks
+        self.tasks = with_scenes_of(self.baseline.tasks, self.candidate.tasks)
         if not self.expected_is_known:
             # The reference leaves out the tasks that it failed on. They must not drop out of the gate too.
             self.tasks = self.baseline.tasks | self.tasks

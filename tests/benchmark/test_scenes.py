@@ -13,13 +13,14 @@ from stevo_plugin.benchmark.selection import sample_ids, select
 from stevo_plugin.benchmark.submission import load_submission
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.benchmark.twins import plan_twins, write_twins
+from stevo_plugin.cli.main import main
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.scoring.hiding_cost import cost_of_hiding
 from stevo_plugin.scoring.paired import Paired, task_pairs
 from stevo_plugin.scoring.table import AnswerTable
 from tests.support.own_tasks import PROMPTS, write_own_task, write_streets
 from tests.support.samples import noise, write_outputs
-from tests.support.simulated_runs import simulated_run
+from tests.support.simulated_runs import save, simulated_run
 
 VISIBLE = "A cyclist rides on."
 
@@ -164,3 +165,11 @@ def test_a_twin_pairs_with_its_scene_under_either_name(twin):
         task.own_scene = "street"
     [pair] = cost_of_hiding([hidden], [simulated_run("visible", [twin])]).scenes
     assert (pair.name, len(pair.hidden.tasks)) == ("street", 2)
+
+
+@pytest.mark.parametrize("knowing", [0, 1])
+def test_a_gate_counts_the_scenes_that_either_side_knows(tmp_path, knowing, capsys):
+    new, old = (save(run, tmp_path) for run in streets_of_which_one_run_knows_the_scenes(knowing))
+    options = [f"--baseline={old}", "--gate-metrics=state_progress", "--format=json"]
+    assert main(["summarize", str(new), *options]) == 11
+    assert {each["scenes"] for each in json.loads(capsys.readouterr().out)["gate"]["comparisons"]} == {10}
