@@ -8,8 +8,9 @@ from stevo_plugin.evaluation.settings import read_settings
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.text import counted, printable
-from stevo_plugin.voting.batch_driver import BatchOptions, collect_jobs
+from stevo_plugin.voting.batch_driver import collect_jobs
 from stevo_plugin.voting.batch_jobs import JobLog
+from stevo_plugin.voting.batch_planner import BatchOptions
 from stevo_plugin.voting.store import VoteStore
 
 _OPTIONS = ("run-dir", "cache-dir", "prices")

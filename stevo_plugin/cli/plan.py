@@ -25,7 +25,7 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_json, as_lines
 from stevo_plugin.video.info import VideoInfo
-from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.forecast import TokenForecast
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.video_cost import VideoCost
 

@@ -156,7 +156,8 @@ class Evaluator:
         self._jobs.refresh()
         if settings.offline or not (batched or self._jobs.needs_attention(runs)):
             return {}
-        from stevo_plugin.voting.batch_driver import BatchDriver, BatchOptions
+        from stevo_plugin.voting.batch_driver import BatchDriver
+        from stevo_plugin.voting.batch_planner import BatchOptions
 
         options = BatchOptions(
             runs,

@@ -11,6 +11,7 @@ from stevo_plugin.clock import Clock
 from stevo_plugin.errors import VideoError
 from stevo_plugin.judges.batches import BatchService, BatchStatus, FieldRefused
 from stevo_plugin.judges.interface import Image, JudgeError, RateLimited, Request, TransientError, Video
+from stevo_plugin.retries import last_error
 
 _Result = TypeVar("_Result")
 CheckMedia = Callable[[Video | Image], None]
@@ -105,7 +106,7 @@ class JobSubmission:
 
     async def _offer_until_taken(self, *, shrink: bool, seconds: float) -> BatchStatus | None:
         def pause(state: tenacity.RetryCallState) -> float:
-            error = state.outcome.exception() if state.outcome else None
+            error = last_error(state)
             suggested = error.retry_after if isinstance(error, RateLimited) else None
             return min(suggested or state.attempt_number / 2, max(seconds, _SHORT_PAUSE))
 

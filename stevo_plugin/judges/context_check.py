@@ -11,6 +11,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import tenacity
+
 from stevo_plugin.judges.frame_judge import LARGER_CONTEXT, SEND_LESS
 from stevo_plugin.judges.interface import (
     RETRY_DOUBTFUL,
@@ -21,6 +23,7 @@ from stevo_plugin.judges.interface import (
     TransientError,
 )
 from stevo_plugin.judges.per_loop import PerLoop
+from stevo_plugin.retries import last_error
 
 Result = TypeVar("Result")
 
@@ -143,10 +146,9 @@ class ContextCheck:
 
 async def with_retries(call: Callable[[], Awaitable[Result]]) -> Result:
     """A paid answer waits on this call, so it is not left to the engine, which would buy that again."""
-    import tenacity
 
     def wait(state: tenacity.RetryCallState) -> float:
-        error = state.outcome.exception() if state.outcome else None
+        error = last_error(state)
         if isinstance(error, TransientError) and error.retry_after is not None:
             return error.retry_after
         return _FIRST_WAIT if state.attempt_number == 1 else _LATER_WAIT

@@ -28,7 +28,8 @@ from stevo_plugin.judges.media_files import image_as_jpeg, unreadable
 from stevo_plugin.judges.per_loop import PerLoop
 from stevo_plugin.judges.responses import numbers_in
 from stevo_plugin.judges.sampling import even_times, moved_frames
-from stevo_plugin.judges.service import Client, ServiceJudge, SharedWork
+from stevo_plugin.judges.service import Client, ServiceJudge
+from stevo_plugin.judges.shared_work import SharedWork
 from stevo_plugin.video.info import VideoInfo
 
 if TYPE_CHECKING:
@@ -116,7 +117,9 @@ class FrameJudge(ServiceJudge[Client]):
 
     def sample_times(self, info: VideoInfo) -> list[float]:
         fps, frames = self.settings.fps, self.settings.frames
-        wanted = math.ceil(round(info.last_time * fps, 3)) + 1 if fps else frames or _DEFAULT_FRAMES
+        wanted = frames or _DEFAULT_FRAMES
+        if fps:
+            wanted = math.ceil(round(info.last_time * fps, 3)) + 1
         return even_times(info, min(max(wanted, 2), frames or _MOST_FRAMES, info.frames))
 
     def sampling_for_hiding(self, video: Video) -> Sampling | None:
@@ -255,7 +258,8 @@ class FrameJudge(ServiceJudge[Client]):
         limit = max((number for number in numbers_in(said) if number < sent), default=None)
         fix = "Raise the server's limit (vLLM: --limit-mm-per-prompt)"
         if limit is None or limit >= 2:
-            fix += f", or send fewer with --stevo-frames{f'={limit}' if limit else ''}"
+            flag = f"--stevo-frames={limit}" if limit else "--stevo-frames"
+            fix += f", or send fewer with {flag}"
         return FatalError(f"{self.name} does not take {sent} images in a call. {fix}. {quoted}")
 
     def too_large(self, quoted: str, fix: str = "Raise the limit") -> JudgeError:

@@ -28,7 +28,8 @@ from stevo_plugin.judges.interface import (
 from stevo_plugin.judges.media_files import StagedVideo, VideoStager, image_to_send
 from stevo_plugin.judges.per_loop import PerLoop
 from stevo_plugin.judges.sampling import raised_rate, times_at_rate
-from stevo_plugin.judges.service import ServiceJudge, SharedWork, variable
+from stevo_plugin.judges.service import ServiceJudge, variable
+from stevo_plugin.judges.shared_work import SharedWork
 from stevo_plugin.video.info import VideoInfo
 
 if TYPE_CHECKING:
@@ -95,9 +96,8 @@ class GeminiBase(ServiceJudge["Client"]):
         if isinstance(media, Image):
             return _IMAGE_TOKENS
         audio = math.ceil(media.info.duration * _AUDIO_TOKENS_A_SECOND) if media.info.has_audio else 0
-        return (
-            len(times_at_rate(media.info, gemini_protocol.fps_for(media, self))) * self._frame_tokens + audio
-        )
+        frames = len(times_at_rate(media.info, gemini_protocol.fps_for(media, self)))
+        return frames * self._frame_tokens + audio
 
     def least_media_tokens(self, video: Video) -> int:
         # Rounding and older models' rates stay above this. A dropped video or an ignored fps does not.
@@ -308,12 +308,10 @@ class VertexJudge(GeminiBase):
         if not variable(_PROJECT):
             return super().route
         source = next((f"from {name}" for name in _LOCATIONS if variable(name)), "the default")
-        fix = (
-            ""
-            if self.location == "global"
-            else f"; many models are only in `global`, so set {_LOCATIONS[0]}=global"
-        )
-        return f"The location is {self.location} ({source}){fix}. {super().route}"
+        advice = f"The location is {self.location} ({source})"
+        if self.location != "global":
+            advice += f"; many models are only in `global`, so set {_LOCATIONS[0]}=global"
+        return f"{advice}. {super().route}"
 
     def missing_credentials(self) -> str | None:
         if variable(_PROJECT) or (self.key and not self._credentials):

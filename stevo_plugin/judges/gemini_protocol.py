@@ -206,11 +206,12 @@ def _spent_quota(details: list[object], said: str, judge: str) -> FatalError | N
     daily = {name: size for name, size in zip(names, sizes, strict=True) if "PerDay" in name}
     if daily or (not any(names) and responses.names_daily_limit(said)):
         calls = (int(size) for name, size in daily.items() if "Requests" in name and size.isdecimal())
-        batch = " On a paid key, --stevo-tier=batch has a quota of its own, at half the price."
-        batch = batch if judge.startswith("gemini:") else ""
+        quotas = "".join(f" ({name})" for name in daily)
+        advice = "It resets at midnight Pacific time; a higher usage tier raises it."
+        if judge.startswith("gemini:"):
+            advice += " On a paid key, --stevo-tier=batch has a quota of its own, at half the price."
         return DailyQuota(
-            f"The daily quota for {judge} is spent{''.join(f' ({name})' for name in daily)}. It resets at "
-            f"midnight Pacific time; a higher usage tier raises it.{batch} {quoted}",
+            f"The daily quota for {judge} is spent{quotas}. {advice} {quoted}",
             daily_calls=min(calls, default=None),
         )
     if any("FileStorageBytes" in name for name in names):

@@ -14,7 +14,8 @@ import tenacity
 from stevo_plugin.judges.interface import FatalError, JudgeError, TransientError, Video
 from stevo_plugin.judges.media_files import MediaFile, VideoStager, unreadable
 from stevo_plugin.judges.responses import not_the_api
-from stevo_plugin.judges.service import ServiceJudge, SharedWork
+from stevo_plugin.judges.service import ServiceJudge
+from stevo_plugin.judges.shared_work import SharedWork
 
 if TYPE_CHECKING:
     from google.genai import Client, types

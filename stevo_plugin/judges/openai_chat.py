@@ -28,8 +28,9 @@ from stevo_plugin.judges.openai_failures import BLOCKS, FailedCall
 from stevo_plugin.judges.openai_protocol import answer_text, error_of, ran_into_blanks
 from stevo_plugin.judges.openai_servers import Server, checked_addresses
 from stevo_plugin.judges.responses import at, count_at, list_at, parse, text_at
-from stevo_plugin.judges.served_weights import weights_at
-from stevo_plugin.judges.service import SharedWork, shown_address
+from stevo_plugin.judges.served_weights import names_model, weights_at
+from stevo_plugin.judges.service import shown_address
+from stevo_plugin.judges.shared_work import SharedWork
 from stevo_plugin.judges.sight_check import SCHEMA, SightCheck, made_up_frames, made_up_prompt
 
 if TYPE_CHECKING:
@@ -179,18 +180,8 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
                 return reply
             ask_about = partial(self._ask_about_made_up, request, labels)
             return await self._server.sight_check.verified(reply, size, ask_about)
-        # A bill for the text alone is a video that never arrived, which has a warning of its own.
-        text_alone = tokens.input < size.text_bytes // 5 or (
-            tokens.input < (size.text_bytes + sum(map(len, labels))) // 2
-            and self.billing_warning(request, reply)
-        )
-        # OpenAI's models refuse a prompt that is too long, wherever they are served.
-        doubtful = self._server.is_ollama or (
-            may_be_cut(size, tokens.input) and not text_alone and not self._own_model
-        )
-        if size.frames < 2 or not doubtful:
+        if size.frames < 2 or not self._may_have_cut(request, reply, tokens.input, size, labels):
             return reply
-
         check = self._server.context_check
         if request.as_reference:  # which must not be sent in any other form
             bill_for = partial(self._bill_for_made_up, request, size)
@@ -198,6 +189,21 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
                 reply, tokens, size, partial(bill_for, size.frames - 1), partial(bill_for, size.frames)
             )
         return await check.verified(reply, tokens, size, partial(self._bill_for, request, labels, jpegs[:-1]))
+
+    def _may_have_cut(
+        self, request: Request, reply: Reply, billed: int, size: PromptSize, labels: Sequence[str]
+    ) -> bool:
+        if self._server.is_ollama:
+            return True
+        if self._own_model:  # these refuse a prompt that is too long, wherever they are served
+            return False
+        # A bill for the text alone is a video that never arrived, which has a warning of its own.
+        if billed < size.text_bytes // 5:
+            return False
+        text_with_labels = size.text_bytes + sum(map(len, labels))
+        if billed < text_with_labels // 2 and self.billing_warning(request, reply):
+            return False
+        return may_be_cut(size, billed)
 
     async def _bill_for(self, request: Request, labels: Sequence[str], jpegs: Sequence[bytes]) -> Tokens:
         async with self.message(request, labels, jpegs) as content:
@@ -239,7 +245,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         except (openai.APIError, TimeoutError):
             return 0
         loaded = list_at(parse(response.content), "models")
-        ours = (each for each in loaded if text_at(each, "name") in (self.model, f"{self.model}:latest"))
+        ours = (each for each in loaded if names_model(text_at(each, "name"), self.model))
         return count_at(next(ours, None), "context_length")
 
     async def send(self, client: "openai.AsyncOpenAI", request: Request, content: Content) -> Reply:

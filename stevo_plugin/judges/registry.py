@@ -48,10 +48,10 @@ def _installed(provider: str) -> Factory:
     if provider not in installed.names:
         known = sorted({*_BUILT_IN, *installed.names})
         nearest = get_close_matches(provider.lower(), known, n=1)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
         raise SetupError(
-            f"--stevo-judge names the unknown provider {provider!r}. "
-            + (f"Did you mean {nearest[0]!r}? " if nearest else "")
-            + f"Write PROVIDER:MODEL, such as {DEFAULT_JUDGE}. The providers are {', '.join(known)}."
+            f"--stevo-judge names the unknown provider {provider!r}.{hint} "
+            f"Write PROVIDER:MODEL, such as {DEFAULT_JUDGE}. The providers are {', '.join(known)}."
         )
     entry = installed[provider]
     try:

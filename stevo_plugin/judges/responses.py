@@ -15,7 +15,7 @@ from stevo_plugin.judges.interface import (
     TransientError,
     UnusableReply,
 )
-from stevo_plugin.text import one_line, printable
+from stevo_plugin.text import one_line
 
 # Our advice comes first, and takes under 700 characters. The rest is for the service's words.
 _LONGEST_MESSAGE = 1000
@@ -128,8 +128,7 @@ def quote(status: int, said: str) -> str:
 
 def shortened(message: str) -> str:
     """One line with all of our advice and a bounded quote. Redact keys first: this may cut one."""
-    line = " ".join(printable(message).split())
-    return one_line(line, _LONGEST_MESSAGE)
+    return one_line(message, _LONGEST_MESSAGE)
 
 
 def bad_key(judge: str, key_variable: str) -> FatalError:

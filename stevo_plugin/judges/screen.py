@@ -9,7 +9,7 @@ from stevo_plugin.benchmark.task import Hiding
 from stevo_plugin.errors import VideoError
 from stevo_plugin.judges.interface import Abstention, Judge, JudgeError, JudgeSettings, Reply, Request, Video
 from stevo_plugin.judges.per_loop import PerLoop
-from stevo_plugin.judges.service import SharedWork
+from stevo_plugin.judges.shared_work import SharedWork
 from stevo_plugin.video.signals.findings import METHOD_VERSION, FailureMode, HiddenWindow, Outcome, Signals
 
 Answer = tuple[bool | FailureMode, str, dict[str, str | bool]]

@@ -24,7 +24,7 @@ async def weights_at(http: "httpx2.AsyncClient", base_url: str, model: str, key:
         return parse(response.content) if response.is_success else None
 
     listed = list_at(await get("models"), "data")
-    entry = next((each for each in listed if _names(text_at(each, "id"), model)), None)
+    entry = next((each for each in listed if names_model(text_at(each, "id"), model)), None)
     if entry is None and len(listed) == 1:  # llama-server and SGLang answer under any name
         entry = listed[0]
     if entry is None:
@@ -40,7 +40,8 @@ async def weights_at(http: "httpx2.AsyncClient", base_url: str, model: str, key:
     return await _ollama_digest(get, model)
 
 
-def _names(listed: str, model: str) -> bool:
+def names_model(listed: str, model: str) -> bool:
+    """Ollama lists a model that has no tag under `latest`."""
     return listed in (model, f"{model}:latest")
 
 
@@ -57,6 +58,6 @@ async def _llama_server_file(get: Get, entry: object) -> str | None:
 
 async def _ollama_digest(get: Get, model: str) -> str | None:
     for each in list_at(await get("../api/tags"), "models"):
-        if _names(text_at(each, "name"), model):
+        if names_model(text_at(each, "name"), model):
             return text_at(each, "digest") or None
     return None

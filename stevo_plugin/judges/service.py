@@ -6,12 +6,14 @@ import os
 import re
 import threading
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import urlsplit
+
+import tenacity
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import responses
@@ -23,17 +25,15 @@ from stevo_plugin.judges.interface import (
     Reply,
     Request,
     Tokens,
-    TransientError,
     Video,
 )
-from stevo_plugin.judges.per_loop import PerLoop
+from stevo_plugin.judges.shared_work import SharedWork
 from stevo_plugin.redaction import redact
 
 if TYPE_CHECKING:
     import httpx2
 
 Client = TypeVar("Client")
-Result = TypeVar("Result")
 
 _MOST_FPS = 24
 _COUNTS = {"frames": (2, 600), "reply_limit": (16, 1_000_000)}
@@ -54,64 +54,6 @@ _CHOICES = {
 
 def variable(name: str) -> str:
     return os.environ.get(name, "").strip()
-
-
-class SharedWork(Generic[Result]):
-    """One task for each key. It belongs to no caller, so a caller that is cancelled leaves it running.
-
-    A plain `JudgeError` is kept like a result, since trying again would not help. After any other failure
-    the next caller starts afresh. Each event loop has its own tasks.
-    """
-
-    def __init__(self) -> None:
-        self._by_loop: PerLoop[dict[str, asyncio.Task[Result]]] = PerLoop(dict)
-
-    @property
-    def _tasks(self) -> dict[str, asyncio.Task[Result]]:
-        return self._by_loop.get()
-
-    async def get(self, key: str, start: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
-        task = self._tasks.get(key)
-        if task is None or _deserves_another_try(task):
-            task = self._tasks[key] = asyncio.create_task(start())
-            task.add_done_callback(_succeeded)  # Marks a failure as seen, in case every caller has left.
-        if not task.done():
-            await asyncio.wait([task])
-        if task.cancelled():
-            raise TransientError("The judge's preparation was interrupted.", retry_after=0)
-        return task.result()
-
-    def peek(self, key: str) -> Result | None:
-        task = self._tasks.get(key)
-        return task.result() if task and _succeeded(task) else None
-
-    def forget(self, key: str) -> None:
-        """The next caller starts afresh, unless the work is still running."""
-        if key in self._tasks and self._tasks[key].done():
-            del self._tasks[key]
-
-    async def drop(self, key: str) -> Result | None:
-        """Forget the work, stopping it if it still runs. Gives its result, if any, to be cleaned up."""
-        task = self._tasks.pop(key, None)
-        if task is None:
-            return None
-        if task.cancel():
-            await asyncio.wait([task])
-        return task.result() if _succeeded(task) else None
-
-    async def drop_all(self) -> list[Result]:
-        results = await asyncio.gather(*map(self.drop, list(self._tasks)))
-        return [result for result in results if result is not None]
-
-
-def _succeeded(task: asyncio.Task[Any]) -> bool:
-    return task.done() and not task.cancelled() and task.exception() is None
-
-
-def _deserves_another_try(task: asyncio.Task[Any]) -> bool:
-    if not task.done() or _succeeded(task):
-        return False
-    return task.cancelled() or type(task.exception()) is not JudgeError
 
 
 class ServiceJudge(Judge, Generic[Client]):
@@ -218,8 +160,6 @@ class ServiceJudge(Judge, Generic[Client]):
         """Send the request once."""
 
     async def ask(self, request: Request) -> Reply:
-        import tenacity
-
         wasted: list[Tokens] = []
 
         async def call() -> Reply:
@@ -248,9 +188,9 @@ class ServiceJudge(Judge, Generic[Client]):
         """The service refused a limit of `asked` tokens. Take the one it names, unless the user chose."""
         limit = responses.named_reply_limit(said, asked)
         if limit is None or self.settings.reply_limit:
+            flag = f"--stevo-reply-limit={limit}" if limit else "--stevo-reply-limit"
             return FatalError(
-                f"{self.name} does not take a reply limit of {asked:,} tokens. "
-                f"Lower it with --stevo-reply-limit{f'={limit}' if limit else ''}. {quoted}"
+                f"{self.name} does not take a reply limit of {asked:,} tokens. Lower it with {flag}. {quoted}"
             )
         self.max_output_tokens = min(self.max_output_tokens, limit)
         return responses.Resend(f"{self.name} needs a lower --stevo-reply-limit. {quoted}")

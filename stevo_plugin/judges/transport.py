@@ -7,6 +7,7 @@ media, and the real bytes are encoded into the body as it is written to the sock
 
 import asyncio
 import base64
+import math
 import re
 import uuid
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -61,7 +62,7 @@ class _Body(httpx2.AsyncByteStream):
         self._texts = texts
         self._media = media
         sizes = (len(each) if isinstance(each, bytes) else each.size for each in media)
-        self.length = sum(map(len, texts)) + sum(4 * -(-size // 3) for size in sizes)
+        self.length = sum(map(len, texts)) + sum(4 * math.ceil(size / 3) for size in sizes)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         for text, media in zip(self._texts, self._media, strict=False):

@@ -22,8 +22,9 @@ from stevo_plugin.scoring.curve_gaps import CannotBeJudged, GapCause, RunFolderT
 from stevo_plugin.tracking.places import Places
 from stevo_plugin.tracking.protocol import new_ensembles
 from stevo_plugin.tracking.roster import Member
-from stevo_plugin.voting.batch_driver import BatchOptions, collect_jobs
+from stevo_plugin.voting.batch_driver import collect_jobs
 from stevo_plugin.voting.batch_jobs import JobLog
+from stevo_plugin.voting.batch_planner import BatchOptions
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.shelter import VotesNotStored
 from stevo_plugin.voting.store import VoteStore

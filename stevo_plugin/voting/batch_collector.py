@@ -25,7 +25,7 @@ from stevo_plugin.voting.batch_notes import FailureKind, Lesson, RequestFailure
 from stevo_plugin.voting.batch_trial import EndedRequest, JobReview, is_mostly_garbled
 from stevo_plugin.voting.caller import vote_in
 from stevo_plugin.voting.deliberation import Ballot, VotingContext
-from stevo_plugin.voting.estimate import VOTES_TO_MEASURE, TokenForecast
+from stevo_plugin.voting.forecast import VOTES_TO_MEASURE, TokenForecast
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Usage
 

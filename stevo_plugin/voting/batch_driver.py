@@ -22,8 +22,6 @@ from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Budget, Usage
 
-__all__ = ["BatchDriver", "BatchOptions", "Collected", "collect_jobs"]
-
 _CLEAN_UP_SECONDS = 20
 
 

@@ -11,7 +11,7 @@ from stevo_plugin.voting.batch_notes import Asking, RequestFailure
 from stevo_plugin.voting.batch_trial import next_asking, trial_ballots
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot
-from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.forecast import TokenForecast
 from stevo_plugin.voting.usage import dollars
 
 TRIES = 3

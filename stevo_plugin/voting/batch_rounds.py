@@ -21,7 +21,7 @@ from stevo_plugin.voting.batch_sender import Draft, JobSender
 from stevo_plugin.voting.batch_trial import standing_stop, trials_out
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot, Pending, VotingContext
-from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.forecast import TokenForecast
 from stevo_plugin.voting.governor import STOPPED, BatchReport, Halt, Send
 from stevo_plugin.voting.usage import Usage
 

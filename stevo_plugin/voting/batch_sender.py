@@ -13,7 +13,7 @@ from stevo_plugin.voting.batch_jobs import BatchJob, JobLog
 from stevo_plugin.voting.batch_notes import Sender
 from stevo_plugin.voting.batch_planner import TRIES, JobPlan
 from stevo_plugin.voting.caller import Halted
-from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.forecast import TokenForecast
 from stevo_plugin.voting.media_cache import MediaCache
 
 # Uploads last two days, and a job may wait as long, so they must not age before it is accepted.

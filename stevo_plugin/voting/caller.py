@@ -24,8 +24,9 @@ from stevo_plugin.judges.interface import (
     Video,
 )
 from stevo_plugin.judges.prices import Prices
+from stevo_plugin.retries import last_error
 from stevo_plugin.voting.deliberation import Ballot, EvalItem, VotingContext
-from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.forecast import TokenForecast
 from stevo_plugin.voting.governor import (
     CallOutcome,
     CallReport,
@@ -318,5 +319,5 @@ def vote_in(reply: Reply, ballot: Ballot) -> Vote:
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
-    suggested = getattr(state.outcome.exception() if state.outcome else None, "retry_after", None)
+    suggested = getattr(last_error(state), "retry_after", None)
     return min(suggested or 0.0, LONGEST_SUGGESTED_WAIT) + _JITTERED_WAIT(state)

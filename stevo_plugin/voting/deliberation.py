@@ -313,11 +313,9 @@ class Deliberation:
     def _prediction_poll(self) -> Poll | None:
         """None where the task gives the prediction, or the judge needs none."""
         question, task = self.item.criterion.prediction, self.item.case.task
-        if (
-            not question
-            or self._facts[question.name]
-            or not self.item.ensemble.judges[0].answers(question.name)
-        ):
+        if question is None or self._facts[question.name]:
+            return None
+        if not self.item.ensemble.judges[0].answers(question.name):
             return None
         image = self.item.picture or self._context.media.image(task.frame if task else None)
         if image is None:

@@ -244,11 +244,7 @@ class Governor:
                 case PermitRequest() if self.halted:
                     send(self.halted)
                 case PermitRequest():
-                    if message.servers > 1 and message.judge not in self._routers:
-                        self._routers[message.judge] = Router(message.servers)
-                    heapq.heappush(
-                        self._waiting, _Call(message.priority, next(self._arrivals), send, message)
-                    )
+                    self._enqueue(send, message)
                 case Withdrawal(ticket):
                     self._withdraw(send, ticket)
                 case CallReport():
@@ -256,12 +252,7 @@ class Governor:
                     if call := self._in_flight.pop((send, message.ticket), None):
                         self._finish(call, message)
                 case BatchReport():
-                    self.batch_note = message.note
-                    self.batch_warnings += message.warnings
-                    for target, usage in message.usage.items():
-                        self.usage[target] += usage
-                    if self._budget:
-                        self._budget.commit(message.committed)
+                    self._note_batches(message)
                 case GaveUp(reason):
                     self._given_up_in_a_row += 1
                     if self._given_up_in_a_row >= _MOST_GIVEN_UP_IN_A_ROW:
@@ -277,6 +268,19 @@ class Governor:
                 self.halted = halt
                 for send in self._workers:
                     send(halt)
+
+    def _enqueue(self, send: Send, request: PermitRequest) -> None:
+        if request.servers > 1 and request.judge not in self._routers:
+            self._routers[request.judge] = Router(request.servers)
+        heapq.heappush(self._waiting, _Call(request.priority, next(self._arrivals), send, request))
+
+    def _note_batches(self, report: BatchReport) -> None:
+        self.batch_note = report.note
+        self.batch_warnings += report.warnings
+        for target, usage in report.usage.items():
+            self.usage[target] += usage
+        if self._budget:
+            self._budget.commit(report.committed)
 
     def _withdraw(self, send: Send, ticket: int) -> None:
         self._waiting = sorted(
@@ -305,12 +309,8 @@ class Governor:
             self._pace.throttled(call.round, self._clock(), report.retry_after)
             overdue = self._clock() - self._last_answer >= report.may_last
             if overdue and self._pace.unanswered_rounds > max(self._attempts, 2):
-                self.halt(
-                    Halt.resumable(
-                        f"The service has refused every call, after each of many pauses: {report.reason} "
-                        "Check the key's quota and billing, or wait."
-                    )
-                )
+                cause = f"The service has refused every call, after each of many pauses: {report.reason}"
+                self.halt(Halt.resumable(f"{cause} Check the key's quota and billing, or wait."))
 
     def _leave_server(self, call: _Call, outcome: CallOutcome) -> None:
         router = self._routers.get(call.request.judge)

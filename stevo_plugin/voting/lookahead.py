@@ -63,7 +63,8 @@ class LookAhead:
         except StorageError as error:
             self._loop.call_soon_threadsafe(self._permits.halt, Halt(str(error)))
         # Enough videos that calls are always waiting, and no more: each holds an upload or its frames.
-        lanes = max(4, math.ceil(calls_to_fill * min(1.1, 3 * len(by_video) / len(items))))
+        lanes_a_call = min(1.1, 3 * len(by_video) / len(items))
+        lanes = max(4, math.ceil(calls_to_fill * lanes_a_call))
         queue = iter(by_video.items())
 
         async def lane() -> None:

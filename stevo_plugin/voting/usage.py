@@ -16,15 +16,16 @@ class Usage:
     """None once a call has no known price."""
 
     def __add__(self, other: "Usage") -> "Usage":
+        cost = None
+        if self.cost_usd is not None and other.cost_usd is not None:
+            cost = round(self.cost_usd + other.cost_usd, 9)
         return Usage(
             self.calls + other.calls,
             self.failed_calls + other.failed_calls,
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
-            None
-            if self.cost_usd is None or other.cost_usd is None
-            else round(self.cost_usd + other.cost_usd, 9),
+            cost,
         )
 
     @property

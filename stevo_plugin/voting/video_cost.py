@@ -14,7 +14,7 @@ from stevo_plugin.judges.prices import Prices
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.voting.deliberation import Ballot
 from stevo_plugin.voting.ensemble import Ensemble, Tally
-from stevo_plugin.voting.estimate import TokenForecast
+from stevo_plugin.voting.forecast import TokenForecast
 
 BATCH_DAYS = 4
 """A trial job and three rounds, if each takes the day that the service allows itself."""

@@ -17,6 +17,7 @@ from generation.stevo_generation.runners.service import CallFailed, CannotPoll, 
 from stevo_plugin.clock import Clock, Stopped
 from stevo_plugin.errors import SetupError, StevoError, StorageError, VideoError
 from stevo_plugin.interrupts import wait_interruptibly
+from stevo_plugin.retries import last_error
 from stevo_plugin.storage import write_bytes
 
 _BUSY_ATTEMPTS = 10
@@ -159,7 +160,7 @@ class HostedRunner:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(JobFailed),
             stop=tenacity.stop_after_attempt(1 + self._model.retries),
-            before_sleep=lambda state: collector.note_failure(order, str(_error_of(state)), drop_job=True),
+            before_sleep=lambda state: collector.note_failure(order, str(last_error(state)), drop_job=True),
             reraise=True,
         )
         try:
@@ -326,12 +327,8 @@ def _cannot_poll(error: CannotPoll) -> str:
     return f"The service does not let this key poll a job ({error})."
 
 
-def _error_of(state: tenacity.RetryCallState) -> BaseException | None:
-    return state.outcome.exception() if state.outcome else None
-
-
 def _failed_call(state: tenacity.RetryCallState) -> CallFailed:
-    error = _error_of(state)
+    error = last_error(state)
     assert isinstance(error, CallFailed)
     return error
 
