@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -290,7 +291,8 @@ class Caller:
             _outcome_of(failure, ballot, answered=answered),
             failure_text(failure) if failure else "",
             getattr(failure, "retry_after", None),
-            getattr(failure, "may_last", 0.0),
+            # However long diagnoses are refused, that must not stop the verdicts.
+            math.inf if ballot.purpose == "diagnosis" else getattr(failure, "may_last", 0.0),
         )
 
 
