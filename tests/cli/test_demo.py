@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from generation.stevo_generation.runners import in_process
+from generation.stevo_generation.runners import simulated
 from stevo_plugin.benchmark.task import load_tasks, scene_by_id
 from stevo_plugin.cli import demo, pytest_process
 from stevo_plugin.cli.main import main
@@ -30,7 +30,7 @@ def test_the_demo_tells_its_models_apart_whatever_the_users_pytest_set_up(tmp_pa
     """Two scenes are too few for the gate. CI runs the whole demo, which exits 0 only if the gate blocks."""
     monkeypatch.setattr(demo, "SCENES", ["balloon_pump", "hourglass"])
     monkeypatch.setattr(pytest_process, "run_pytest", forked_pytest)
-    monkeypatch.setattr(in_process, "simulate_video", small_video)
+    monkeypatch.setattr(simulated, "simulate_video", small_video)
     monkeypatch.chdir(tmp_path)
     Path("conftest.py").write_text("raise RuntimeError('the demo loaded this')")
     Path("pytest.ini").write_text("[pytest]\naddopts = --no-such-option\n")

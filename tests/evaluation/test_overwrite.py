@@ -218,7 +218,7 @@ def test_the_candidates_store_is_at_hand_for_its_baseline(workspace, stevo):
     again = workspace.evaluate(run_name="next", overwrite=True, baseline="release.json", **elsewhere)
     assert again.exit_code == 10
     code, _, error = stevo("summarize", "runs/next", "--baseline=release.json")
-    assert (code, "baseline has no verdict" in error) == (4, True)
+    assert (code, "were overwritten" in error) == (4, True)
     board = json.loads(stevo("compare", "runs/next", "release.json", "--format=json")[1])
     figures = [model["metrics"]["physical_plausibility"] for model in board["models"]]
     assert ([each["lacking"] for each in figures], board["differences"]) == ([{}, {"stale": 3}], [])

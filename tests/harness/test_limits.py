@@ -106,7 +106,7 @@ def test_a_bill_without_the_video_is_warned_of_each_time(project):
     assert [warning["task_id"] for warning in project.summary()["warnings"]] == ["jug_lightoff"]
 
 
-@pytest.mark.parametrize(("full", "most_calls"), [("/votes/", 1), ("/output_map/", 8)])
+@pytest.mark.parametrize(("full", "most_calls"), [("/votes/", 1), ("/per_task/", 8)])
 def test_a_full_disk_stops_the_spending_and_leaves_earlier_files_whole(
     project, monkeypatch, full, most_calls
 ):
@@ -130,5 +130,6 @@ def test_a_full_disk_stops_the_spending_and_leaves_earlier_files_whole(
     assert "The disk is full" in result.text
     assert 0 < len(project.calls) <= most_calls
     assert all(path.read_bytes() == content for path, content in before.items())
-    assert project.summary()["metrics"]["coherence"] == earlier["coherence"]
+    coherence = project.summary()["metrics"]["coherence"]
+    assert (coherence["standing"], coherence["passed"]) == ("unfinished", earlier["coherence"]["passed"])
     assert not list(project.path.rglob(".tmp-*"))

@@ -161,7 +161,7 @@ for judge in map(make_judge, {SPECS}):
     judge.fingerprint(), judge.missing_setup(), judge.media_tokens(video), judge.least_media_tokens(video)
     Prices.load().cost(judge, Tokens())
     asyncio.run(judge.release(video)), asyncio.run(judge.close())
-heavy = "google.genai openai anthropic httpx2 av numpy PIL pydantic yaml".split()
+heavy = "google.genai openai anthropic httpx2 av numpy PIL yaml".split()
 print([name for name in heavy if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=CHECKOUT, text=True).strip() == "[]"

@@ -58,6 +58,8 @@ def test_a_field_that_the_vendor_does_not_describe_is_refused(spec, path, value,
     handle = server.handle
 
     async def tampered(request):
+        if request.method == "GET":  # the question of what a server holds
+            return await handle(request)
         body = json.loads(request.body)
         reduce(getitem, path[:-1], body)[path[-1]] = value
         return await handle(replace(request, body=json.dumps(body).encode()))

@@ -41,7 +41,8 @@ SPLIT_ID = IDS[1]
 def judged_run(root, name=MODEL, ids=IDS, *, prompt="A board covers the cup.", trigger="A push.", **options):
     """The state votes on its second task are split."""
     run = simulated_run(name, ids, **options)
-    run.active["state"].results[ids[1]].tallies["state_evol"] = Tally(2, 3, 3)
+    split = run.active["state"].results[ids[1]]
+    split.tallies["state_evol"] = Tally(2 if split.verdicts["state_evol"] else 1, 3, 3)
     for number, task in enumerate(run.tasks.values()):
         task.video = write_video(root / "outputs" / name / f"clip{number}.mp4", seed=f"{name}{number}")
         task.video_sha256, task.prompt = file_sha256(task.video), prompt
