@@ -16,7 +16,7 @@ LAYERS = [
     {"tracking", "generation", "rewards"},
     {"evaluation"},
     {"web", "probes"},
-    {"recording"},
+    {"recording", "refusals"},
     {"reporting"},
     {"agreement"},
     {"gate"},

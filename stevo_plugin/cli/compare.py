@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stevo_plugin.errors import ExitCode, SetupError
 from stevo_plugin.gate.spec import parse_target
+from stevo_plugin.refusals.seeds import check_seeds
 from stevo_plugin.reporting.leaderboard import (
     LEADERBOARD_COLUMNS,
     leaderboard_blocks,
@@ -19,7 +20,6 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.leaderboard import Leaderboard
 from stevo_plugin.scoring.released_tasks import are_of_released_tasks
-from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 from stevo_plugin.user_files import local_path
 

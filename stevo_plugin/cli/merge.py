@@ -5,11 +5,11 @@ from pathlib import Path
 
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.recording.merging import merge_runs
+from stevo_plugin.refusals.shards import check_parts
 from stevo_plugin.reporting.coverage import coverage_notes
 from stevo_plugin.reporting.exports import write_rows
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.folder import load_run
-from stevo_plugin.scoring.shards import check_parts
 from stevo_plugin.tables import as_lines
 from stevo_plugin.text import counted, printable
 

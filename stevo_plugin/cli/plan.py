@@ -18,11 +18,11 @@ from stevo_plugin.gate.spec import Target, parse_rate, parse_rates, parse_target
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.option_values import read_options
 from stevo_plugin.options import JudgeOptions, options_in
+from stevo_plugin.refusals.seeds import check_seeds
 from stevo_plugin.reporting.plan import PriceBasis, plan_blocks, plan_json
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.judged_with import judge_options
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.tables import as_json, as_lines
 from stevo_plugin.video.info import VideoInfo
 from stevo_plugin.voting.forecast import TokenForecast

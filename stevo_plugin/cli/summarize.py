@@ -10,11 +10,13 @@ from stevo_plugin.cli.arguments import add_options, as_written, given_options
 from stevo_plugin.digests import sha256_on_disk
 from stevo_plugin.errors import ExitCode, SetupError, StorageError
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.refusals import check_gate, refuse_own_baseline
 from stevo_plugin.gate.spec import GateSpec, parse_gate
 from stevo_plugin.option_values import gate_arguments, read_options
 from stevo_plugin.options import GateOptions, options_in
 from stevo_plugin.recording.editing import editing
+from stevo_plugin.refusals.gate import check_gate, refuse_own_baseline
+from stevo_plugin.refusals.seeds import check_seeds
+from stevo_plugin.refusals.shards import missing_shards
 from stevo_plugin.reporting.diagnosis import diagnosis_blocks, diagnosis_json, diagnosis_rows
 from stevo_plugin.reporting.exports import as_json_lines, columns_of, rows_of
 from stevo_plugin.reporting.gate import GateReport, gate_report
@@ -30,8 +32,6 @@ from stevo_plugin.scoring.diagnosis import Diagnosis
 from stevo_plugin.scoring.hiding_cost import HidingCost, cost_of_hiding, is_visible_run, judged_only_in_view
 from stevo_plugin.scoring.memory_curve import memory_curve
 from stevo_plugin.scoring.parts import scored_part
-from stevo_plugin.scoring.seeds import check_seeds
-from stevo_plugin.scoring.shards import missing_shards
 from stevo_plugin.tables import as_csv, as_json, as_lines, as_markdown
 from stevo_plugin.text import counted, some
 

@@ -15,11 +15,11 @@ from stevo_plugin.evaluation.overwrite_plan import OverwritePlan, finished_overw
 from stevo_plugin.evaluation.predictions import copy_predictions, predictions_for, predictions_lent_by
 from stevo_plugin.evaluation.vote_lookup import VoteFinder
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.refusals import check_gate
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.recording.hidden_seconds import note_hidden_seconds
 from stevo_plugin.recording.last_frames import place_last_frames
 from stevo_plugin.recording.update import Preview, RunUpdate, absent_videos, has_voted
+from stevo_plugin.refusals.gate import check_gate
 from stevo_plugin.reporting.exports import write_rows
 from stevo_plugin.reporting.gate import GateReport, gate_report
 from stevo_plugin.runs.folder import load_run

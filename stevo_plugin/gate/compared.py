@@ -12,7 +12,6 @@ from stevo_plugin.gate.scope import Scope, metrics_and_tasks
 from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, Target
 from stevo_plugin.scoring.cautions import imported_verdicts
 from stevo_plugin.scoring.differences import Mismatch, differences
-from stevo_plugin.text import counted
 
 
 @dataclass
@@ -63,12 +62,11 @@ def protocol_changes(scope: Scope, measures: Mapping[Target, Measure]) -> list[M
         found += differences(run, baseline, metrics, task_ids)
     for run in (*scope.runs, *scope.baselines):
         if imported_verdicts(run, metrics, task_ids):
-            found.append(Mismatch("origin", f"imported verdicts of {run.name}, cast under unknown rubrics"))
+            found.append(Mismatch("imported", run.name))
     # A tasks folder that is only partly there must not shrink the gate.
     absent = [task for task in scope.baseline.tasks.values() if task.id not in scope.tasks]
     if lacking := tuple(task.id for task in absent if any(target.covers(task) for target in measures)):
-        subject = f"tasks: this run lacks {counted(len(lacking), 'task')} of the baseline's"
-        found.append(Mismatch("task_content", subject, among=lacking))
+        found.append(Mismatch("tasks_lacking", among=lacking))
     return list(dict.fromkeys(found))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, assert_never
 
+from stevo_plugin.reporting.differences import short_value
 from stevo_plugin.scoring.cautions import (
     Caution,
     DoubtfulVerdicts,
@@ -14,13 +15,8 @@ from stevo_plugin.scoring.cautions import (
     SeedsAreCheckpoints,
     SeedsShareVideos,
 )
-from stevo_plugin.scoring.differences import Unpairable, short_value
+from stevo_plugin.scoring.differences import setting_value
 from stevo_plugin.text import counted, some
-
-UNPAIRABLE_BECAUSE: dict[Unpairable, str] = {
-    "twins": "one is of derived twins, and the other of another kind of task",
-    "camera": "a camera model has one video a scene, and a text model one a task",
-}
 
 
 def caution_text(caution: Caution) -> str:
@@ -68,7 +64,9 @@ def generator_text(generator: Mapping[str, Any] | None) -> str | None:
     made = generator or {}
     parts = [str(made["model"])] if made.get("model") else []
     parts += [f"{key} {made[key]}" for key in ("checkpoint", "step", "seed") if made.get(key) is not None]
-    parts += [f"{key}={short_value(value)}" for key, value in (made.get("settings") or {}).items()]
+    parts += [
+        f"{key}={short_value(setting_value(value))}" for key, value in (made.get("settings") or {}).items()
+    ]
     if (own := made.get("benchmark_prompts")) is not None:
         parts.append("the tasks' own prompts" if own else "prompts that are not the tasks' own")
     return ", ".join(parts) or None

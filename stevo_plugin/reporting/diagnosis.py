@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, assert_never
 
-from stevo_plugin.reporting.cautions import UNPAIRABLE_BECAUSE
+from stevo_plugin.reporting.differences import UNPAIRABLE_BECAUSE, mismatch_text
 from stevo_plugin.runs.summary_format import CriterionModes, ModeRanking
 from stevo_plugin.scoring.diagnosis import (
     Diagnosis,
@@ -82,7 +82,7 @@ def _finding_text(criterion: str, finding: ModeFinding) -> str:
         case ModesJudgedDifferently():
             return (
                 "The two were judged differently, which can move the counts. "
-                f"They differ in {finding.mismatch}."
+                f"They differ in {mismatch_text(finding.mismatch)}."
             )
         case UnnamedInBaseline():
             return (

@@ -7,6 +7,7 @@ from typing import Any
 
 from stevo_plugin.gate.findings import DropNotRuledOut, MetricLeftOut
 from stevo_plugin.gate.result import Comparison, Floor, Gap, GateResult
+from stevo_plugin.reporting.differences import mismatch_text
 from stevo_plugin.reporting.gate_decision import grounds_text, headline
 from stevo_plugin.reporting.gate_findings import (
     cause_words,
@@ -167,7 +168,7 @@ def gate_report(gate: GateResult) -> GateReport:
         "reasons": [str(cause_words(cause)) for cause in gate.causes],
         "warnings": warning_texts(gate.cautions, several_seeds=len(gate.candidates) > 1),
         "left_out": {each.metric: left_out_text(each) for each in left_out},
-        "protocol_changes": [str(difference) for difference in gate.differences],
+        "protocol_changes": [mismatch_text(difference) for difference in gate.differences],
         "commands": seed_commands(gate.more_seeds) if gate.more_seeds else [],
     }
     return GateReport(**(vars(gate) | words))

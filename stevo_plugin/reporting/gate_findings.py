@@ -7,6 +7,7 @@ from typing import NamedTuple, assert_never
 from stevo_plugin.gate import findings as found
 from stevo_plugin.gate.result import Gap
 from stevo_plugin.reporting.cautions import caution_text
+from stevo_plugin.reporting.differences import mismatches_text
 from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.tables import percent
@@ -182,7 +183,7 @@ def left_out_text(finding: found.MetricLeftOut) -> str:
         case "not_in_baseline":
             return "the baseline has no judge's verdict for a needed question"
         case "judged_differently":
-            return f"the runs differ in {'; '.join(map(str, finding.differences))}"
+            return f"the runs differ in {mismatches_text(finding.differences)}"
         case "no_shared_verdict":
             return "no task has a judge's verdict for it in both runs"
         case _:

@@ -6,6 +6,7 @@ from typing import Any, assert_never
 
 from stevo_plugin.reporting.cautions import caution_text
 from stevo_plugin.reporting.diagnosis import first_names
+from stevo_plugin.reporting.differences import mismatch_text
 from stevo_plugin.reporting.figures import figure_cells, figure_with_interval, passed_text
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.scoring.cautions import Caution
@@ -112,9 +113,8 @@ def hiding_warnings(cost: HidingCost) -> list[str]:
 def _finding_text(finding: HidingFinding) -> str:
     match finding:
         case SidesJudgedDifferently():
-            return (
-                f"The hidden and the visible run were judged differently. They differ in {finding.mismatch}."
-            )
+            difference = mismatch_text(finding.mismatch)
+            return f"The hidden and the visible run were judged differently. They differ in {difference}."
         case VisibleSideScreened():
             return f"{finding.run}: {SCREENING_NOTICE}"
         case SidesMadeDifferently():

@@ -2,7 +2,8 @@
 
 from typing import assert_never
 
-from stevo_plugin.reporting.cautions import UNPAIRABLE_BECAUSE, caution_text
+from stevo_plugin.reporting.cautions import caution_text
+from stevo_plugin.reporting.differences import UNPAIRABLE_BECAUSE, mismatch_text, mismatches_text
 from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import notice_text
 from stevo_plugin.scoring.cautions import Caution
@@ -35,13 +36,13 @@ def _finding_text(finding: RankingFinding) -> str:
     models = " and ".join(finding.models)
     match finding:
         case NotComparable():
-            return f"{models} are not comparable. They differ in {'; '.join(map(str, finding.mismatches))}."
+            return f"{models} are not comparable. They differ in {mismatches_text(finding.mismatches)}."
         case NotPaired():
             return f"{models} are not paired, because {UNPAIRABLE_BECAUSE[finding.why]}."
         case ModelsShareVideos():
             return f"{models} share {counted(len(finding.task_ids), 'video')}: {some(finding.task_ids)}."
         case OwnCriterionDiffers():
-            return f"{models} differ in {finding.mismatch}."
+            return f"{models} differ in {mismatch_text(finding.mismatch)}."
         case JudgedOnDifferentTasks():
             return (
                 f"{', '.join(finding.models)} have {metric_name(finding.metric)} verdicts on different "

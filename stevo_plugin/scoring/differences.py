@@ -7,30 +7,34 @@ from typing import Any, Literal
 
 from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.scoring.parts import criteria_of
-from stevo_plugin.text import some
 
 Unpairable = Literal["twins", "camera"]
 # The screening method is no setting of the user's. It is reported as the judge's model version.
 _NOT_A_SETTING = "judge signals"
-_LONGEST_VALUE = 60
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    """Refusals quote these, so each can write itself as "subject: ours against theirs (among)"."""
+    """One way in which two runs were not judged alike."""
 
-    kind: Literal["protocol", "definition", "twins", "camera", "judging", "task_content", "origin"]
-    subject: str
+    kind: Literal[
+        "protocol",
+        "definition",
+        "twins",
+        "camera",
+        "setting",
+        "weights",
+        "origin",
+        "imported",
+        "task_content",
+        "tasks_lacking",
+    ]
+    subject: str = ""
+    """The criterion that is defined, the setting, the judge that has the weights, or the imported run."""
     ours: str | None = None
     theirs: str | None = None
     among: tuple[str, ...] = ()
-    """The criteria that were judged differently, or the tasks whose content differs."""
-
-    def __str__(self) -> str:
-        if self.ours is None:
-            return f"{self.subject}: {some(self.among)}" if self.among else self.subject
-        text = f"{self.subject}: {self.ours} against {self.theirs}"
-        return f"{text} ({', '.join(self.among)})" if self.among else text
+    """The criteria that were judged differently, or the tasks that differ or are lacking."""
 
 
 def unpairable(first: Run, second: Run) -> Unpairable | None:
@@ -46,11 +50,10 @@ def differences(first: Run, second: Run, metrics: Collection[str], task_ids: Ite
     """The known ones that bear on these metrics and tasks."""
     found = _metric_differences(first, second, metrics)
     if first.twin_kind != second.twin_kind:
-        kinds = [f"{run.twin_kind} twins" if run.twin_kind else "hidden tasks" for run in (first, second)]
-        found.append(Mismatch("twins", "tasks", kinds[0], kinds[1]))
+        found.append(Mismatch("twins", ours=first.twin_kind, theirs=second.twin_kind))
     if _cameras_differ(first, second):
-        modes = ["on" if run.camera else "off" for run in (first, second)]
-        found.append(Mismatch("camera", "camera mode", modes[0], modes[1]))
+        ours, theirs = ("on" if run.camera else "off" for run in (first, second))
+        found.append(Mismatch("camera", ours=ours, theirs=theirs))
     criteria: dict[Mismatch, list[str]] = {}
     for name in criteria_of(first, metrics):
         if name in first.active and name in second.active:
@@ -58,7 +61,7 @@ def differences(first: Run, second: Run, metrics: Collection[str], task_ids: Ite
                 criteria.setdefault(difference, []).append(name)
     found += [replace(difference, among=tuple(names)) for difference, names in criteria.items()]
     if changed := tuple(task_id for task_id in task_ids if task_differs(first, second, task_id)):
-        found.append(Mismatch("task_content", "task content", among=changed))
+        found.append(Mismatch("task_content", among=changed))
     return found
 
 
@@ -73,23 +76,29 @@ def judging_differences(first: Judging, second: Judging) -> list[Mismatch]:
     if first.by_authors != second.by_authors:  # which says more than their two hashes
         names.remove("rubrics")
     found = [
-        Mismatch("judging", name, short_value(ours.get(name)), short_value(theirs.get(name)))
+        Mismatch("setting", name, setting_value(ours.get(name)), setting_value(theirs.get(name)))
         for name in names
         if ours.get(name) != theirs.get(name)
     ]
-    # In full, since paths to weights tend to differ only at their ends.
     return found + [
-        Mismatch("judging", f"the weights of {judge}", weights, second.weights[judge])
+        Mismatch("weights", judge, weights, second.weights[judge])
         for judge, weights in first.weights.items()
         if second.weights.get(judge, weights) != weights
     ]
 
 
-def short_value(value: object) -> str:
-    if value is None:
-        return "not set"
-    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
-    return text if len(text) < _LONGEST_VALUE else f"{text[:40]}..."
+def setting_value(value: object) -> str | None:
+    """Text as it is, and any other value as JSON."""
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, sort_keys=True)
+
+
+def origin_mismatch(*, ours_by_reference: bool) -> Mismatch:
+    """The reference cast the verdicts of one side, and this program those of the other."""
+    if ours_by_reference:
+        return Mismatch("origin", ours="reference", theirs="pytest-stevo")
+    return Mismatch("origin", ours="pytest-stevo", theirs="reference")
 
 
 def _metric_differences(first: Run, second: Run, metrics: Collection[str]) -> list[Mismatch]:
@@ -98,17 +107,16 @@ def _metric_differences(first: Run, second: Run, metrics: Collection[str]) -> li
     own = [name for name in redefined if name in first.extra_criteria]
     found = []
     if len(own) < len(redefined):
-        found.append(Mismatch("protocol", "protocol", first.protocol_name, second.protocol_name))
-    return found + [Mismatch("definition", f"the definition of {name}") for name in own]
+        found.append(Mismatch("protocol", ours=first.protocol_name, theirs=second.protocol_name))
+    return found + [Mismatch("definition", name) for name in own]
 
 
 def _differences_from_reference(first: Judging, second: Judging) -> list[Mismatch]:
     found = []
     if first.slug != second.slug:
-        found.append(Mismatch("judging", "judge", first.slug, second.slug))
+        found.append(Mismatch("setting", "judge", first.slug, second.slug))
     if first.settings != second.settings:
-        owners = ["the reference's" if j.settings is None else "this program's" for j in (first, second)]
-        found.append(Mismatch("judging", "rubrics", owners[0], owners[1]))
+        found.append(origin_mismatch(ours_by_reference=first.settings is None))
     return found
 
 

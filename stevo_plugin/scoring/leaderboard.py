@@ -10,7 +10,7 @@ from stevo_plugin.scoring.best import CONTROL_METRICS, Contest, contest_among
 from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.scoring.cautions import imported_verdicts
 from stevo_plugin.scoring.coverage import is_complete
-from stevo_plugin.scoring.differences import Mismatch, differences
+from stevo_plugin.scoring.differences import Mismatch, differences, origin_mismatch
 from stevo_plugin.scoring.figures import Figures, Unmeasured, final_rate
 from stevo_plugin.scoring.paired import Paired, holm, task_pairs
 from stevo_plugin.scoring.parts import sample_size, scored_part
@@ -138,10 +138,7 @@ class Leaderboard:
         metrics = [*ours[0].protocol.metrics, self.metric]
         found = [each for a, b in product(ours, theirs) for each in differences(a, b, metrics, a.tasks)]
         if not found and _has_imported(ours) != _has_imported(theirs):
-            owners = [
-                "the reference's" if _has_imported(runs) else "this program's" for runs in (ours, theirs)
-            ]
-            return [Mismatch("origin", "rubrics", owners[0], owners[1])]
+            return [origin_mismatch(ours_by_reference=_has_imported(ours))]
         return list(dict.fromkeys(found))
 
     def _partition(self, tolerable: Callable[[Sequence[Mismatch]], bool]) -> list[list[str]]:

@@ -1,31 +1,10 @@
-"""Whether runs are separate draws from one model, under one protocol."""
+"""What runs have in common: their videos, and the checkpoint that made them."""
 
-from collections.abc import Collection, Iterable, Sequence
-from itertools import combinations
+from collections.abc import Iterable
 
-from stevo_plugin.criteria.protocols import METRICS
-from stevo_plugin.errors import SetupError
 from stevo_plugin.runs.run import Run
-from stevo_plugin.scoring.differences import differences
 
 CHECKPOINT_KEYS = ("model", "checkpoint", "step")
-
-
-def check_seeds(
-    runs: Sequence[Run], metrics: Collection[str] = METRICS, task_ids: Collection[str] | None = None
-) -> None:
-    """Refuse runs that are not separate samples under one protocol."""
-    for first, second in combinations(runs, 2):
-        if is_same_run(first, second):
-            raise SetupError(
-                f"{first.folder} and {second.folder} hold the same videos, which are one seed and not two. "
-                "Give each run once."
-            )
-        if found := differences(first, second, metrics, first.tasks if task_ids is None else task_ids):
-            raise SetupError(
-                f"Seeds of one model must share one protocol, and {first.name} differs from {second.name} in "
-                f"{'; '.join(map(str, found))}. Judge them with the same settings, or use `stevo compare`."
-            )
 
 
 def is_same_run(first: Run, second: Run) -> bool:

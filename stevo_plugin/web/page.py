@@ -15,6 +15,7 @@ from stevo_plugin import __version__
 from stevo_plugin.benchmark.categories import category_title
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.reporting.cautions import caution_text
+from stevo_plugin.reporting.differences import mismatches_text
 from stevo_plugin.reporting.figures import awaited_text, range_text
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.paths import without_folders
@@ -77,6 +78,7 @@ def _environment(package: str) -> Environment:
         "range_text": range_text,
         "awaited_text": awaited_text,
         "caution_text": caution_text,
+        "mismatches_text": mismatches_text,
         "SCREENING_NOTICE": SCREENING_NOTICE,
         "STATUSES": STATUS_TITLES,
         "category_title": category_title,

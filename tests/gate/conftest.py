@@ -1,8 +1,8 @@
 import pytest
 
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.refusals import check_gate
 from stevo_plugin.gate.spec import parse_gate
+from stevo_plugin.refusals.gate import check_gate
 from stevo_plugin.reporting.gate import gate_report
 from tests.support.simulated_runs import save
 

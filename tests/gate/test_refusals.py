@@ -6,7 +6,7 @@ import pytest
 
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
-from stevo_plugin.gate.refusals import check_gate
+from stevo_plugin.refusals.gate import check_gate
 from stevo_plugin.runs.folder import load_run
 from tests.support.simulated_runs import (
     judge_settings,

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.result import Comparison
 from stevo_plugin.records import read_stored
+from stevo_plugin.refusals.seeds import check_seeds
 from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import REPORT, SUMMARY
@@ -18,7 +19,6 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.paired import Paired, task_pairs
 from stevo_plugin.scoring.parts import with_judges_of
-from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.storage import file_name, write_json
 

@@ -10,17 +10,13 @@ from stevo_plugin.gate.gaps import baseline_gaps, causes
 from stevo_plugin.gate.measure import Measure
 from stevo_plugin.gate.scope import Scope, Selection, metrics_and_tasks
 from stevo_plugin.gate.spec import GateSpec, Target, require_category
+from stevo_plugin.refusals.seeds import check_seeds
+from stevo_plugin.reporting.differences import UNPAIRABLE_BECAUSE, mismatch_text
 from stevo_plugin.runs.layout import summary_file
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.differences import unpairable
 from stevo_plugin.scoring.parts import criteria_of
-from stevo_plugin.scoring.seeds import check_seeds
 from stevo_plugin.text import counted, printable, some
-
-_OTHER_KIND = {
-    "twins": "one is of derived twins, and the other of another kind of task",
-    "camera": "a camera model has one video a scene, and a text model one a task",
-}
 
 
 def check_gate(spec: GateSpec, runs: Sequence[Run], selection: Selection | None) -> None:
@@ -53,13 +49,13 @@ def _refuse_other_protocol(scope: Scope, compared: Mapping[Target, Measure]) -> 
     if not scope.spec.allow_protocol_change and (changes := protocol_changes(scope, compared)):
         raise SetupError(
             "This run's protocol differs from the baseline's, so a change in score may not be the model's:\n"
-            + "".join(f"  {printable(str(change))}\n" for change in changes)
+            + "".join(f"  {printable(mismatch_text(change))}\n" for change in changes)
             + "Judge both with the same settings, or accept this with --stevo-allow-protocol-change."
         )
     for run, baseline in product(scope.runs, scope.baselines):
         if why := unpairable(run, baseline):
             raise SetupError(
-                f"{run.name} cannot be paired with {baseline.name}: {_OTHER_KIND[why]}. "
+                f"{run.name} cannot be paired with {baseline.name}: {UNPAIRABLE_BECAUSE[why]}. "
                 "Give a baseline of the same kind."
             )
 

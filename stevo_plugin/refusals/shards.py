@@ -7,6 +7,7 @@ from itertools import combinations
 
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import SetupError
+from stevo_plugin.reporting.differences import mismatch_text
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.differences import differences, judging_differences
 from stevo_plugin.text import some
@@ -44,7 +45,7 @@ def check_parts(parts: Sequence[Run]) -> None:
 
 def _mismatches(first: Run, second: Run) -> Iterator[str]:
     found = differences(first, second, first.metrics.keys() & second.metrics.keys(), first.tasks)
-    yield from map(str, found)
+    yield from map(mismatch_text, found)
     if first.by_judge != second.by_judge:
         yield "layout: only one keeps its verdicts by judge"
     if criteria := first.active.keys() ^ second.active.keys():
@@ -62,7 +63,7 @@ def _judge_mismatches(first: Run, second: Run) -> Iterator[str]:
     """Of every judge in the folders, and not only of those that the scores use."""
     for judging in first.judgings:
         if other := second.judging(judging.criterion, judging.slug if first.by_judge else None):
-            yield from map(str, judging_differences(judging, other))
+            yield from map(mismatch_text, judging_differences(judging, other))
             if judging.settings != other.settings:
                 yield f"the settings of {judging.criterion}"
 
