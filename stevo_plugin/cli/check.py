@@ -18,7 +18,7 @@ from stevo_plugin.evaluation.live_batch_check import check_by_batch
 from stevo_plugin.evaluation.live_check import check_live
 from stevo_plugin.evaluation.live_exam import USUAL_VIDEO
 from stevo_plugin.evaluation.session import estimate_job
-from stevo_plugin.evaluation.settings import EnsembleFactory, Settings, read_settings
+from stevo_plugin.evaluation.settings import Settings, new_ensembles, read_settings
 from stevo_plugin.judges import Judge, Video, make_judge
 from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
@@ -64,8 +64,7 @@ def run(args: argparse.Namespace) -> int:
         lines, usable = check_tasks(settings)
         say(*lines)
         return ExitCode.OK if usable else ExitCode.INCOMPLETE
-    factory = EnsembleFactory(settings)
-    ensembles = {name: factory.ensemble(name) for name in settings.criteria}
+    ensembles = new_ensembles(settings)
     judges = judges_of(ensembles)
     videos, ready = _check_outputs(settings, ensembles, judges) if args.outputs else ([], True)
     if args.live:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from stevo_plugin.benchmark.dataset import ensure_tasks
 from stevo_plugin.benchmark.findings import StrayTaskKey
-from stevo_plugin.benchmark.selection import select
 from stevo_plugin.benchmark.submission import Case, Submission, case_without_video
 from stevo_plugin.benchmark.task import Task, load_tasks
 from stevo_plugin.benchmark.task_check import slips_in
@@ -58,13 +57,8 @@ def _chosen_cases(settings: Settings) -> list[Case]:
     tasks = load_tasks(settings.tasks)
     camera = settings.camera == "on"
     cases = tuple(case_without_video(task, camera=camera or task.camera_only) for task in tasks.values())
-    chosen = select(
-        Submission(settings.tasks, settings.tasks.name, cases, camera, camera_reason="", tasks=tasks),
-        pattern=settings.pattern,
-        exclude_baseline=settings.exclude_baseline,
-        shard=settings.shard,
-        sample=settings.sample,
-    )
+    submission = Submission(settings.tasks, settings.tasks.name, cases, camera, camera_reason="", tasks=tasks)
+    chosen = settings.selected(submission)
     if not chosen:
         raise SetupError(f"The options select none of the tasks in {settings.tasks}. Widen the selection.")
     return [case for case in cases if case.id in chosen]

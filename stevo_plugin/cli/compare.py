@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     board = _board(args)
-    of_benchmark = are_of_released_tasks([run for seeds in board.whole_runs.values() for run in seeds])
+    of_benchmark = are_of_released_tasks(board.runs_of(board.ranked))
     published = args.published or (of_benchmark and not args.no_published)
     by_category = args.by == "category"
     if args.published and (by_category or board.category):

@@ -131,13 +131,7 @@ def _run_names(submissions: list[Submission], chosen: str | None) -> list[str]:
 
 def _target(submission: Submission, folder: Path, settings: Settings) -> RunTarget:
     size = settings.sample
-    wanted = select(
-        submission,
-        pattern=settings.pattern,
-        exclude_baseline=settings.exclude_baseline,
-        shard=settings.shard,
-        sample=size,
-    )
+    wanted = settings.selected(submission)
     sample = sorted(select(submission, pattern=None, exclude_baseline=False, sample=size)) if size else None
     downloads = None
     if any(case.url for case in submission.cases):

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
+from stevo_plugin.benchmark.selection import select
+from stevo_plugin.benchmark.submission import Submission
 from stevo_plugin.criteria.authors import as_the_authors_ask
 from stevo_plugin.criteria.builtin import CRITERIA
 from stevo_plugin.criteria.checkout import Checkout, load_checkout
@@ -79,6 +81,16 @@ class Settings:
     @property
     def gated(self) -> bool:
         return bool(self.gate["minimums"] or self.gate["baselines"])
+
+    def selected(self, submission: Submission) -> set[str]:
+        """The ids that the sample, the pattern and the shard leave."""
+        return select(
+            submission,
+            pattern=self.pattern,
+            exclude_baseline=self.exclude_baseline,
+            shard=self.shard,
+            sample=self.sample,
+        )
 
     def criterion(self, name: str) -> Criterion:
         """As this command asks it."""
@@ -219,3 +231,9 @@ class EnsembleFactory:
         if name not in self._made:
             self._made[name] = make_judge(name, self._settings.judge_settings)
         return self._made[name]
+
+
+def new_ensembles(settings: Settings) -> dict[str, Ensemble]:
+    """By criterion."""
+    factory = EnsembleFactory(settings)
+    return {name: factory.ensemble(name) for name in settings.criteria}

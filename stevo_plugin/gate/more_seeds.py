@@ -10,6 +10,7 @@ from stevo_plugin.benchmark.dataset import DEFAULT_TASKS
 from stevo_plugin.gate.findings import Side
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.runs.judged_with import judge_options, unrecorded_options
+from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.run import Run
 from stevo_plugin.text import short_path
 
@@ -61,7 +62,7 @@ def more_seeds(
     first = runs[0]
     # A baseline's summary may have been moved, so only the candidate's says where videos go.
     output_root = first.outputs.parent if first.outputs else Path("outputs")
-    baselines = [path.parent if path.name == "summary.json" else path for path in spec.baseline_files]
+    baselines = [path.parent if path.name == SUMMARY else path for path in spec.baseline_files]
     ours, theirs = _folder_stem(first), _folder_stem(spec.baselines[0])
     if theirs == ours:  # as where CI writes every release to one folder
         theirs += "_baseline"
@@ -111,7 +112,7 @@ def _texts(value: Any) -> list[str]:
 def _side(side: Side, runs: Sequence[Run], paths: Sequence[Path], seeds: int, outputs: Path) -> SeedsOfSide:
     first = runs[0]
     made = first.generator or {}
-    used = {(run.generator or {}).get("seed") for run in runs}
+    used = {run.made_with("seed") for run in runs}
     model, folder = made.get("model"), outputs.name
     by_generator = model is not None and folder.startswith(f"{model}_")
     taken = {run.outputs.name for run in runs if run.outputs}
@@ -131,7 +132,7 @@ def _side(side: Side, runs: Sequence[Run], paths: Sequence[Path], seeds: int, ou
 
 def _folder_stem(run: Run) -> str:
     """The generator names a folder MODEL_RUN, and with --seeds MODEL_RUN_seedN."""
-    seed = (run.generator or {}).get("seed")
+    seed = run.made_with("seed")
     return (run.outputs or run.folder).name.removesuffix(f"_seed{seed}")
 
 

@@ -4,7 +4,7 @@ from typing import assert_never
 
 from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.scoring import curve_gaps as gaps
-from stevo_plugin.scoring.curve_gaps import CurveGap, GapCause
+from stevo_plugin.scoring.curve_gaps import CurveGap, CurveGapCause
 from stevo_plugin.text import one_line, some
 
 _LONGEST_ERROR = 400
@@ -17,7 +17,7 @@ def curve_gap_text(gap: CurveGap) -> str:
     return text if gap.seed is None else f"Seed {gap.seed}: {text}"
 
 
-def _cause_text(cause: GapCause, *, can_be_judged: bool) -> str:
+def _cause_text(cause: CurveGapCause, *, can_be_judged: bool) -> str:
     remedy = "Name its folder to judge it again." if can_be_judged else "Its videos are gone."
     match cause:
         case gaps.StillGenerating():

@@ -121,10 +121,10 @@ class GateReport(GateResult):
         ours, theirs = {}, {}
         for check in checks:
             if check.seed_rates:
-                text = _range_text(check.seed_rates)
+                text = _seed_range_text(check.seed_rates)
                 ours[metric_name(check.target)] = f"at least {text}" if check.gaps else text
         for each in self.comparisons:
-            text = _range_text(each.baseline_seed_rates)
+            text = _seed_range_text(each.baseline_seed_rates)
             theirs[metric_name(each.target)] = f"at most {text}" if each.baseline_gaps else text
         header = ["metric", f"this, {counted(len(self.candidates), 'seed')}"]
         rows = [[name, cell] for name, cell in ours.items()]
@@ -220,7 +220,7 @@ def _detectable_drops(comparisons: Sequence[Comparison]) -> Iterator[str]:
     yield f"{text}, and up to {percent(drops[-1][0])} in the others." if len(drops) > 1 else f"{text}."
 
 
-def _range_text(rates: Sequence[float]) -> str:
+def _seed_range_text(rates: Sequence[float]) -> str:
     if not rates:
         return ""
     lowest, highest = percent(min(rates)), percent(max(rates))

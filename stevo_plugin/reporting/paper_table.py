@@ -1,27 +1,20 @@
 """A leaderboard as a paper gives it: one table with a caption, in text or LaTeX."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stevo_plugin.criteria.checkout import EDITED
+from stevo_plugin.reporting.captions import caption_of
 from stevo_plugin.reporting.figures import figure_with_interval, headings_of, range_text
 from stevo_plugin.reporting.leaderboard_findings import ranking_warnings
-from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.reporting.task_set import task_set_title
-from stevo_plugin.runs.prompts_used import prompts_used
-from stevo_plugin.runs.run import CATEGORY_ORDER, Judging, Run
-from stevo_plugin.scoring.cautions import imported_verdicts
-from stevo_plugin.scoring.coverage import is_complete
+from stevo_plugin.runs.run import CATEGORY_ORDER
 from stevo_plugin.scoring.figures import Figure, Final, Unfinished, Unmeasured, final_rate
 from stevo_plugin.scoring.leaderboard import Leaderboard, RankedModel
-from stevo_plugin.scoring.parts import criteria_of
-from stevo_plugin.scoring.released_tasks import are_of_released_tasks, has_edited_tasks
-from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.scoring.released_tasks import are_of_released_tasks
 from stevo_plugin.tables import Table, latex_text, percent
-from stevo_plugin.text import counted, printable
+from stevo_plugin.text import printable
 
-_SHORT = 7
 _NO_FIGURE = Unmeasured(passed=0, judged=0, lacking={})
 
 
@@ -78,18 +71,6 @@ def as_latex(board: Leaderboard, *, by_category: bool) -> str:
     return latex_document(board, [line for table in tables for line in table.latex()])
 
 
-def authors_prompts_text(run: Run) -> str | None:
-    """None for a run under other prompts."""
-    prompts = prompts_used(run)
-    if prompts is None or prompts["source"] != "authors":
-        return None
-    commit = prompts["commit"]
-    if commit is None:
-        return f"the authors' prompts (hash {prompts['hash'][:_SHORT]})"
-    edited = ", edited" if commit.endswith(EDITED) else ""
-    return f"the authors' prompts (commit {commit[:_SHORT]}{edited})"
-
-
 def extent_of(model: RankedModel) -> str:
     """What its figures rest on, where that is not one run of every task."""
     parts = []
@@ -118,7 +99,7 @@ def _table_by_category(board: Leaderboard, models: Sequence[RankedModel]) -> Pap
     header = [*(name.capitalize() if name in CATEGORY_ORDER else name for name in names), "All"]
     if control:
         header.append(board.metrics[control].title)
-    return PaperTable(_caption(subject, board, models, overall), header, rows)
+    return PaperTable(caption_of(subject, board, models, overall), header, rows)
 
 
 def _table_by_metric(board: Leaderboard, models: Sequence[RankedModel]) -> PaperTable:
@@ -132,70 +113,17 @@ def _table_by_metric(board: Leaderboard, models: Sequence[RankedModel]) -> Paper
     ]
     rows = [PaperRow(each, [board.figures[each.model][metric] for metric in metrics]) for each in models]
     subject = f"Results on {_task_set(board, models)}"
-    if are_of_released_tasks(_whole_runs(board, models)):
+    if are_of_released_tasks(board.runs_of(models)):
         subject = "STEVO-Bench results"
     if board.category:
         subject += f" in the {board.category} category"
-    return PaperTable(_caption(subject, board, models, metrics), [headings[m] for m in metrics], rows)
-
-
-def _whole_runs(board: Leaderboard, models: Sequence[RankedModel]) -> list[Run]:
-    return [run for each in models for run in board.whole_runs[each.model]]
+    return PaperTable(caption_of(subject, board, models, metrics), [headings[m] for m in metrics], rows)
 
 
 def _task_set(board: Leaderboard, models: Sequence[RankedModel]) -> str:
     """In the middle of a sentence."""
-    runs = _whole_runs(board, models)
+    runs = board.runs_of(models)
     return task_set_title(runs) if are_of_released_tasks(runs) else task_set_title(runs).lower()
-
-
-def _caption(subject: str, board: Leaderboard, models: Sequence[RankedModel], metrics: Sequence[str]) -> str:
-    return " ".join([f"{subject}, in %, with 95% intervals.", *_conditions(board, models, metrics)])
-
-
-def _conditions(board: Leaderboard, models: Sequence[RankedModel], metrics: Sequence[str]) -> Iterator[str]:
-    seeds_of = {each.model: board.models[each.model].runs for each in models}
-    runs = [run for seeds in seeds_of.values() for run in seeds]
-
-    def names_where(holds: Callable[[Run], object]) -> str:
-        return ", ".join(name for name, seeds in seeds_of.items() if any(map(holds, seeds)))
-
-    judges = dict.fromkeys(
-        _judge(run.active[name]) for run in runs for name in criteria_of(run, metrics) if name in run.active
-    )
-    protocols = " and ".join(dict.fromkeys(run.protocol_name for run in runs))
-    yield f"Judged by {'; '.join(judges) or 'no judge yet'}, under the {protocols} protocol."
-    if prompts := dict.fromkeys(filter(None, map(authors_prompts_text, runs))):
-        yield f"The judge was given {' and '.join(prompts)}."
-    reworded = names_where(lambda run: prompts_used(run) and not run.by_authors)
-    if reworded and are_of_released_tasks(_whole_runs(board, models)):
-        which = f" for {reworded}" if prompts else ""
-        yield f"The rubrics are not the authors' prompts{which}, so published scores are not comparable."
-    if any(len(seeds) > 1 for seeds in seeds_of.values()):
-        yield "Seeds are averaged within each task."
-    if len({each.camera for each in models}) > 1:
-        yield "Text and camera models have different tasks, so compare within a block."
-    if runs[0].of_twins:
-        yield f"The tasks are derived {runs[0].twin_kind} twins, and not the benchmark's own."
-    if edited := names_where(has_edited_tasks):
-        yield f"Some of the benchmark's tasks were edited for {edited}."
-    if imported := names_where(lambda run: imported_verdicts(run, metrics, run.tasks)):
-        yield f"Verdicts that the reference cast, under its own rubrics, count for {imported}."
-    if rewritten := names_where(lambda run: (run.generator or {}).get("benchmark_prompts") is False):
-        yield f"Made with other prompts than the tasks' own: {rewritten}."
-    if unfinished := names_where(lambda run: not AnswerTable([run]).finished):
-        yield f"Judging is unfinished for {unfinished}. Such a cell gives the range that it can end in."
-    if any(run.screening for run in runs):
-        yield SCREENING_NOTICE
-    elif lacking := names_where(lambda run: AnswerTable([run]).finished and not is_complete(run)):
-        yield f"Some tasks lack a verdict, and are left out, for {lacking}."
-
-
-def _judge(judging: Judging) -> str:
-    if judging.settings is None:
-        return f"{judging.slug} (the reference's rubrics)"
-    models = " + ".join(judge["model"] for judge in judging.settings["judges"])
-    return f"{models} ({counted(judging.settings['ensemble_size'], 'vote')})"
 
 
 def _upper_cell(figure: Figure) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, assert_never
 
+from stevo_plugin.reporting.captions import authors_prompts_text
 from stevo_plugin.reporting.figures import figure_text
 from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.paper_table import (
-    authors_prompts_text,
     latex_document,
     latex_lines,
     latex_row,
@@ -165,7 +165,7 @@ def _latex_lines(entry: Published | RankedModel, rank: str, mark: str) -> list[s
 
 def _notes(board: Leaderboard, ranking: PublishedRanking) -> Iterator[str]:
     if models := ranking.judged_here:
-        runs = [run for model in models for run in board.whole_runs[model.model]]
+        runs = board.runs_of(models)
         prompts = dict.fromkeys(filter(None, map(authors_prompts_text, runs)))
         yield (
             f"Judged as in the paper, by {PAPER_MODEL} with {PAPER_VOTES} votes and {' and '.join(prompts)}: "

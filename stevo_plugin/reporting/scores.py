@@ -22,7 +22,7 @@ from stevo_plugin.reporting.figures import (
 from stevo_plugin.reporting.memory_curve import MEMORY_COLUMNS
 from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_texts
-from stevo_plugin.runs.run import Run
+from stevo_plugin.runs.run import Run, joint_name
 from stevo_plugin.scoring.breakdown import Breakdown
 from stevo_plugin.scoring.cautions import seed_warnings
 from stevo_plugin.scoring.coverage import coverage, is_complete, warnings_of
@@ -94,9 +94,8 @@ def scores_json(runs: Sequence[Run]) -> dict[str, Any]:
         "notice": SCREENING_NOTICE if breakdown.table.screening else None,
         "metrics": figure_records(breakdown.overall),
     }
-    for grouping, groups in (
-        breakdown.groups | {"by_hidden_seconds": by_hidden_seconds(breakdown.table)}
-    ).items():
+    groupings = breakdown.groups | {"by_hidden_seconds": by_hidden_seconds(breakdown.table)}
+    for grouping, groups in groupings.items():
         content[grouping] = {name: figure_records(figures) for name, figures in groups.items()}
     return content
 
@@ -105,7 +104,7 @@ def model_cells(runs: Sequence[Run]) -> dict[str, object]:
     """What every flat row of one model says."""
     return {
         "schema_version": BREAKDOWN_VERSION,
-        "run": " + ".join(run.name for run in runs),
+        "run": joint_name(runs),
         "seeds": len(runs),
         "screening": any(run.screening for run in runs),
         "sample": sample_size(runs),

@@ -154,7 +154,7 @@ class GapInWords:
     kind: Literal["gap_in_words"] = "gap_in_words"
 
 
-GapCause = (
+CurveGapCause = (
     StillGenerating
     | VideosUnsettled
     | NoVideosYet
@@ -178,7 +178,7 @@ GapCause = (
 
 @dataclass(frozen=True)
 class CurveGap:
-    cause: GapCause
+    cause: CurveGapCause
     seed: int | None = None
     """The seed that it is about, where the step has several."""
     leftover: str | None = None

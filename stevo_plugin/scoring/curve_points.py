@@ -13,7 +13,7 @@ from stevo_plugin.scoring.cautions import doubtful_verdicts
 from stevo_plugin.scoring.curve_findings import PointFinding, RunCaution, RunNotice
 from stevo_plugin.scoring.curve_gaps import (
     CurveGap,
-    GapCause,
+    CurveGapCause,
     ItemsPending,
     ItemsWithoutVerdict,
     JudgeAbstained,
@@ -80,7 +80,7 @@ class Point:
         return found
 
 
-def gap_in(table: AnswerTable, metrics: Sequence[Metric]) -> GapCause | None:
+def gap_in(table: AnswerTable, metrics: Sequence[Metric]) -> CurveGapCause | None:
     """Why these answers make no point. A point leaves out only the videos on which the judge abstained."""
     items = _items(table, metrics)
     lacking = [row for row in items if row.reason not in (None, "abstained")]

@@ -1,6 +1,6 @@
 """Ranking models. Only final figures are ranked, and only beside those judged under the same protocol."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
@@ -104,6 +104,10 @@ class Leaderboard:
             ):
                 return metric
         return None
+
+    def runs_of(self, models: Iterable[RankedModel]) -> list[Run]:
+        """All of their seeds, whole."""
+        return [run for each in models for run in self.whole_runs[each.model]]
 
     def tasks_of(self, name: str) -> list[TaskEntry]:
         """Those that the ranks and pairs cover."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from stevo_plugin.criteria.criterion import Metric
-from stevo_plugin.runs.run import CATEGORY_ORDER, OCCLUSION_ORDER, Run, TaskEntry
+from stevo_plugin.runs.run import CATEGORY_ORDER, OCCLUSION_ORDER, Run, TaskEntry, joint_name
 from stevo_plugin.scoring.answers import Outcome, Row, outcome_of, reason_for, with_retries_marked
 from stevo_plugin.scoring.figures import Figure, Figures, TaskOutcomes, Unfinished, figure_of
 
@@ -102,7 +102,7 @@ class AnswerTable:
 
     def __init__(self, runs: Sequence[Run], *, sample_only: bool = False) -> None:
         self.runs = runs
-        self.name = " + ".join(run.name for run in runs)
+        self.name = joint_name(runs)
         self.metrics = {name: metric for run in runs for name, metric in run.metrics.items()}
         self.seeds = [SeedAnswers(run, number, self.metrics) for number, run in enumerate(runs)]
         for seed in self.seeds:

@@ -11,8 +11,8 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.curve_findings import JudgedVideosDeleted, PointFinding
 from stevo_plugin.scoring.curve_gaps import (
     CurveGap,
+    CurveGapCause,
     FolderHoldsAnotherStep,
-    GapCause,
     NotJudgedYet,
     StillGenerating,
     TrackedOtherwise,
@@ -100,7 +100,7 @@ class Assessor:
             return Videos(gap=FolderHoldsAnotherStep(self.places.name(folder)), absent=True)
         return self.inspector.inspect(folder)
 
-    def _staleness(self, record: CheckpointRecord, held: HeldVerdicts) -> GapCause | None:
+    def _staleness(self, record: CheckpointRecord, held: HeldVerdicts) -> CurveGapCause | None:
         if record.protocol != self.protocol.digest:
             return held.overwritten or TrackedOtherwise()
         is_being_overwritten = record.overwrite in ("due", "begun") and not held.run
@@ -142,7 +142,7 @@ class Assessor:
             return Assessment(member, videos, gap=CurveGap(NotJudgedYet()), due=True)
         return Assessment(member, videos, gap=CurveGap(VideosUnsettled()))
 
-    def _with_gap(self, member: Member, videos: Videos, cause: GapCause, *, tracked: bool) -> Assessment:
+    def _with_gap(self, member: Member, videos: Videos, cause: CurveGapCause, *, tracked: bool) -> Assessment:
         leftover = self.places.name(member.run_folder) if tracked and videos.absent else None
         return Assessment(member, videos, gap=CurveGap(cause, leftover=leftover))
 

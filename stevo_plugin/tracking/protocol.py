@@ -11,7 +11,7 @@ from stevo_plugin.criteria.protocols import PROTOCOLS, metrics_of
 from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.judge_checks import judges_of
-from stevo_plugin.evaluation.settings import EnsembleFactory, Settings
+from stevo_plugin.evaluation.settings import Settings, new_ensembles
 from stevo_plugin.recording.update import has_voted
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.reference import slug_of
@@ -19,11 +19,6 @@ from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.breakdown import HEADLINE
 from stevo_plugin.voting.ensemble import Ensemble, identity
 from stevo_plugin.voting.media_cache import MediaCache
-
-
-def new_ensembles(settings: Settings) -> dict[str, Ensemble]:
-    factory = EnsembleFactory(settings)
-    return {name: factory.ensemble(name) for name in settings.criteria}
 
 
 class CurveJudges:

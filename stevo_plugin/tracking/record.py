@@ -17,7 +17,7 @@ from stevo_plugin.records import DamagedRecord, read_stored, refuse_newer
 from stevo_plugin.runs.layout import CHECKPOINT_RECORD
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.curve_findings import PointFinding, RunNotice, VideosDifferFromManifest
-from stevo_plugin.scoring.curve_gaps import GapCause, GapInWords
+from stevo_plugin.scoring.curve_gaps import CurveGapCause, GapInWords
 from stevo_plugin.scoring.notices import PlainNotice
 from stevo_plugin.storage import write_json
 from stevo_plugin.tracking.checkpoints import Checkpoint
@@ -40,7 +40,7 @@ class CheckpointRecord:
     tasks: list[str] = field(default_factory=list)
     verdicts: str | None = None
     """A digest of the verdicts, once every task has them."""
-    gap: Annotated[GapCause, Field(discriminator="kind")] | None = None
+    gap: Annotated[CurveGapCause, Field(discriminator="kind")] | None = None
     unlike_manifest: list[str] = field(default_factory=list)
     """The tasks whose judged video is not the one that the manifest lists."""
     notices: list[str] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stevo_plugin.scoring.curve_gaps import GapCause
+from stevo_plugin.scoring.curve_gaps import CurveGapCause
 
 _SECONDS_BETWEEN_TRIES = {"pending": 60, "waiting": 60, "failed": 600}
 _MOST_FAILURES = 3
@@ -15,7 +15,7 @@ class Tries:
     stamp: str | None
     tried_at: float | None = None
     failures: int = 0
-    refusal: GapCause | None = None
+    refusal: CurveGapCause | None = None
     """Why their run folder cannot take them."""
 
     def may_try(self, status: str, now: float) -> bool:

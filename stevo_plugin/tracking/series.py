@@ -24,7 +24,7 @@ from stevo_plugin.scoring.curve_gaps import (
     BudgetHeld,
     CannotBeJudged,
     CurveGap,
-    GapCause,
+    CurveGapCause,
     ItemsWithoutVerdict,
     NotJudgedYet,
     VideosUnsettled,
@@ -265,7 +265,7 @@ class Series:
         self._save(member, replace(record, gap=gap, verdicts=verdicts, overwrite=stage))
         self._files.write_report(member.run_folder)
 
-    def _gap_after(self, member: Member, ending: Ending, run: Run | None) -> GapCause | None:
+    def _gap_after(self, member: Member, ending: Ending, run: Run | None) -> CurveGapCause | None:
         folders = member.checkpoint.folder, member.run_folder
         if run is None:
             return CannotBeJudged(self._places.in_message(f"It is incomplete: {ending.unfinished}", *folders))

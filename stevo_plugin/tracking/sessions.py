@@ -11,16 +11,15 @@ from stevo_plugin.evaluation.job import Job, load_job, run_in_store
 from stevo_plugin.evaluation.progress import Say
 from stevo_plugin.evaluation.recorder import update_of
 from stevo_plugin.evaluation.session import estimate_job, run_session
-from stevo_plugin.evaluation.settings import Settings
+from stevo_plugin.evaluation.settings import Settings, new_ensembles
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.reporting.session_ending import ending_text
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import REPORT, SUMMARY
 from stevo_plugin.runs.session_findings import BatchTrouble
-from stevo_plugin.scoring.curve_gaps import CannotBeJudged, GapCause, RunFolderTaken
+from stevo_plugin.scoring.curve_gaps import CannotBeJudged, CurveGapCause, RunFolderTaken
 from stevo_plugin.tracking.places import Places
-from stevo_plugin.tracking.protocol import new_ensembles
 from stevo_plugin.tracking.roster import Member
 from stevo_plugin.voting.batch_driver import collect_jobs
 from stevo_plugin.voting.batch_jobs import JobLog
@@ -40,7 +39,7 @@ class CheckpointSessions:
         self.halted: str | None = None
         """Why no more calls are made."""
 
-    def judge(self, member: Member, *, overwrite: bool) -> Ending | GapCause:
+    def judge(self, member: Member, *, overwrite: bool) -> Ending | CurveGapCause:
         """A gap where this checkpoint alone is refused."""
         folder = member.run_folder
         try:

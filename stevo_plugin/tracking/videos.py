@@ -13,7 +13,6 @@ from stevo_plugin.benchmark.manifest import (
     read_manifest_header,
     read_manifest_lines,
 )
-from stevo_plugin.benchmark.selection import select
 from stevo_plugin.benchmark.submission import Case, Submission, load_submission, with_scene_aliases
 from stevo_plugin.benchmark.task import Task, is_visible
 from stevo_plugin.digests import file_stamp, json_sha256
@@ -23,8 +22,8 @@ from stevo_plugin.reporting.submission import submission_finding_text
 from stevo_plugin.runs.run import Run
 from stevo_plugin.scoring.curve_gaps import (
     CannotBeJudged,
+    CurveGapCause,
     FolderGone,
-    GapCause,
     NoVideosYet,
     StillGenerating,
     VideosDeleted,
@@ -41,7 +40,7 @@ class Videos:
     """Those that the sample and the pattern leave."""
     stamp: str | None = None
     """Changes whenever one of their videos does."""
-    gap: GapCause | None = None
+    gap: CurveGapCause | None = None
     absent: bool = False
     """There is no video at all: not yet, or not any more."""
     files: Mapping[str, Path | None] = field(default_factory=dict)
@@ -109,13 +108,7 @@ class VideoInspector:
         return tuple(deleted)
 
     def _selected(self, submission: Submission) -> list[Case]:
-        settings = self._settings
-        wanted = select(
-            submission,
-            pattern=settings.pattern,
-            exclude_baseline=settings.exclude_baseline,
-            sample=settings.sample,
-        )
+        wanted = self._settings.selected(submission)
         if not wanted:
             raise SetupError("No task is left by --pattern, --sample and --exclude-baseline. Widen them.")
         return [case for case in submission.cases if case.id in wanted]
@@ -126,7 +119,7 @@ class VideoInspector:
         gap = self._generators_fault(folder) if has_manifest else None
         return Videos(gap=gap or CannotBeJudged(self._places.in_message(error, folder)))
 
-    def _gap_in(self, folder: Path, cases: Sequence[Case], present: set[str]) -> GapCause | None:
+    def _gap_in(self, folder: Path, cases: Sequence[Case], present: set[str]) -> CurveGapCause | None:
         # Twins beside hidden tasks are in no score.
         if not all(is_visible(case.id) or (case.task and case.task.derived) for case in cases):
             cases = [case for case in cases if not (case.task and case.task.derived)]
@@ -142,13 +135,13 @@ class VideoInspector:
         task_ids = tuple(case.id for case in lacking)
         return VideosLacking(task_ids, len(cases), sample if isinstance(sample, int) else None)
 
-    def _why_lacking(self, folder: Path, lacking: Sequence[Case]) -> GapCause | None:
+    def _why_lacking(self, folder: Path, lacking: Sequence[Case]) -> CurveGapCause | None:
         made = _listed_digests(folder)
         if deleted := tuple(case.id for case in lacking if case.video or case.id in made):
             return VideosDeleted(deleted, self._places.name(folder))
         return self._generators_fault(folder)
 
-    def _generators_fault(self, folder: Path) -> GapCause | None:
+    def _generators_fault(self, folder: Path) -> CurveGapCause | None:
         if finding := generation_finding(folder):
             return CannotBeJudged(self._places.in_message(submission_finding_text(finding), folder))
         return None
