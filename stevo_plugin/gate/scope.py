@@ -60,7 +60,8 @@ class Scope:
 
     def baseline_gives(self, metric: str) -> bool:
         return all(
-            metric in seed.run.metrics and all(gives(seed, name) for name in _questions(seed, metric))
+            metric in seed.run.metrics
+            and all(seed.is_put_to_a_judge(name) for name in _questions(seed, metric))
             for seed in self.baseline.seeds
         )
 
@@ -90,7 +91,7 @@ class Scope:
         parts = {
             name: task_ids
             for name, question in self.question_metrics.items()
-            if not cannot_answer(first, question)
+            if not first.cannot_answer(question)
         }
         return self.share_of(parts, baseline_seeds=[])
 
@@ -167,7 +168,7 @@ class Scope:
         return dict.fromkeys([*self.tasks, *failed], criteria)
 
 
-def counts(row: Row | None) -> bool:
+def counts_in_gate(row: Row | None) -> bool:
     """A gate is stricter than the scores in one thing: it takes no answer that is in doubt."""
     return row is not None and row.passed is not None and not row.doubted
 
@@ -175,18 +176,6 @@ def counts(row: Row | None) -> bool:
 def scored_row(seed: SeedAnswers, question: str, task_id: str) -> Row | None:
     """None for a task that only another run has."""
     return seed.rows(question)[task_id] if task_id in seed.tasks else None
-
-
-def cannot_answer(seed: SeedAnswers, question: str) -> bool:
-    rows = seed.rows(question).values()
-    return not seed.was_answered(question) and any(row.reason == "abstained" for row in rows)
-
-
-def gives(seed: SeedAnswers, question: str) -> bool:
-    """Whether a judge has answered the question, or would have but for errors and stops."""
-    rows = seed.rows(question).values()
-    put_to_a_judge = any(not row.by_rule and row.reason not in ("not_selected", "missing") for row in rows)
-    return put_to_a_judge and not cannot_answer(seed, question)
 
 
 def metrics_and_tasks(measures: Iterable[Measure]) -> tuple[list[str], dict[str, None]]:
@@ -210,13 +199,13 @@ def _questions(seed: SeedAnswers, metric: str) -> tuple[str, ...]:
 
 
 def _outcome_bounds(outcome: Outcome) -> _Bounds:
-    if outcome.value is None or not all(map(counts, outcome.rows)):
+    if outcome.value is None or not all(map(counts_in_gate, outcome.rows)):
         return 0, 1
     return outcome.value, outcome.value
 
 
 def _share_bounds(rows: Sequence[Row | None]) -> _Bounds:
-    answers = [row.passed for row in rows if row and counts(row)]
+    answers = [row.passed for row in rows if row and counts_in_gate(row)]
     return answers.count(True) / len(rows), (len(rows) - answers.count(False)) / len(rows)
 
 

@@ -9,6 +9,8 @@ from stevo_plugin.runs.run import CATEGORY_ORDER, OCCLUSION_ORDER, Run, TaskEntr
 from stevo_plugin.scoring.answers import Outcome, Row, outcome_of, reason_for, with_retries_marked
 from stevo_plugin.scoring.figures import Figure, Figures, TaskOutcomes, Unfinished, figure_of
 
+_NEVER_ASKED = ("not_selected", "missing")
+
 
 class SeedAnswers:
     """One run's part of the table. Each column is worked out when it is first read."""
@@ -41,7 +43,7 @@ class SeedAnswers:
 
     def was_selected(self, question: str) -> bool:
         """Whether any command set out to ask it, of any task."""
-        return any(row.reason not in ("not_selected", "missing") for row in self.rows(question).values())
+        return any(row.reason not in _NEVER_ASKED for row in self.rows(question).values())
 
     def was_answered(self, question: str) -> bool:
         """Whether a judge answered it, for any task."""
@@ -51,6 +53,12 @@ class SeedAnswers:
         """The judge has abstained on it, and never answered. Any passes are then by rule alone."""
         abstained = any(row.reason == "abstained" for row in self.rows(question).values())
         return abstained and not self.was_answered(question)
+
+    def is_put_to_a_judge(self, question: str) -> bool:
+        """Whether a judge has answered it, or would have but for errors and stops."""
+        rows = self.rows(question).values()
+        needs_votes = any(not row.by_rule and row.reason not in _NEVER_ASKED for row in rows)
+        return needs_votes and not self.cannot_answer(question)
 
     def is_awaited(self, question: str) -> bool:
         """Whether answers to it are still to come. Those that came first are then no fair sample."""
