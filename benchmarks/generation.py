@@ -6,6 +6,7 @@ Times the whole command, start-up included, through each real SDK against a loop
 8 s of 720p video. Exits with 1 if a run takes more than 1.2 times its ideal.
 """
 
+import argparse
 import heapq
 import os
 import subprocess
@@ -74,6 +75,7 @@ def measure(folder: Path, video: bytes, provider: str, rpm_limit: int | None) ->
 
 
 def main() -> int:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     print(f"{TASKS} tasks, {WORKERS} workers, jobs of {JOB_SECONDS} s, polled every {POLL_INTERVAL} s")
     ratios = []
     with tempfile.TemporaryDirectory() as name:

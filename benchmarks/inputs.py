@@ -3,6 +3,7 @@
 python -m benchmarks.inputs [VIDEO ...]
 """
 
+import argparse
 import json
 import statistics
 import subprocess
@@ -40,9 +41,12 @@ def seconds_to_load(folder: Path) -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("videos", nargs="*", type=Path)
+    videos = parser.parse_args().videos
     with tempfile.TemporaryDirectory() as scratch:
         print(f"{TASKS} tasks and their map, with imports: {seconds_to_load(Path(scratch)) * 1000:.0f} ms")
-        for video in map(Path, sys.argv[1:]):
+        for video in videos:
             start = time.process_time()
             info = check_video(video, last_frame=Path(scratch) / "last.png")
             checked = time.process_time()
