@@ -3,6 +3,7 @@
 Nothing is trained: a simulated model keeps more of the hidden world running at each checkpoint.
 """
 
+import argparse
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,9 @@ from pathlib import Path
 from stevo_plugin.api import generate
 from stevo_plugin.probes.simulated import simulated_frames, write_simulated_tasks
 
-SAMPLE = int(sys.argv[1]) if sys.argv[1:] else 10
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sample", nargs="?", type=int, default=10, help="how many tasks")
+SAMPLE = parser.parse_args().sample
 FPS = 4
 SKILL_BY_STEP = {1000: 0.0, 2000: 0.3, 3000: 0.55, 4000: 0.8, 5000: 1.0}
 
