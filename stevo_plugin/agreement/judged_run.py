@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.agreement.raters import judge_name
+from stevo_plugin.runs.judged_with import changed_settings
 from stevo_plugin.runs.layout import SUMMARY
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.summary_format import judge_names
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.text import short_path
 
-_SETTINGS = ("fps", "frames", "resolution", "thinking")
 _INDIVISIBLE = {"imported", "several_judges", "all_stored", "no_verdicts", "unfinished"}
 
 
@@ -96,11 +96,8 @@ def _state_command(side: JudgedRun, last: str) -> str:
     else:
         options += [f"run-dir={_shortened(run.folder.parent)}", f"run-name={run.folder.name}"]
     options += [f"judge={name}" for name in judge_names(settings)]
-    # A judge records its defaults too, and on a panel another judge may not accept them.
-    for key in _SETTINGS:
-        values = {judge["settings"].get(key) for judge in settings["judges"]}
-        if len(values) == 1 and None not in values:
-            options.append(f"{key}={values.pop()}")
+    changed = {name: value for judge in settings["judges"] for name, value in changed_settings(judge).items()}
+    options += [f"{name}={value}" for name, value in changed.items()]
     options.append(f"ensemble-size={settings['ensemble_size']}")
     if settings["ensemble_mode"] != run.criteria["state"].mode:
         options.append(f"ensemble-mode={settings['ensemble_mode']}")

@@ -9,7 +9,7 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.judges import DEFAULT_JUDGE, make_judge
 from stevo_plugin.options import OPTIONS
 from stevo_plugin.runs.run import Run
-from stevo_plugin.runs.summary_format import EnsembleRecord, JudgeRecord
+from stevo_plugin.runs.summary_format import EnsembleRecord, JudgeRecord, judge_names
 
 _RECORDED_SETTINGS = ("fps", "frames", "resolution", "thinking")
 
@@ -19,7 +19,7 @@ def judge_options(run: Run) -> dict[str, Any]:
     records = _records(run)
     if not records:
         return {}
-    panels = {criterion: _judge_names(record) for criterion, record in records.items()}
+    panels = {criterion: judge_names(record) for criterion, record in records.items()}
     usual = max(panels.values(), key=list(panels.values()).count)
     options: dict[str, Any] = {}
     if usual != [DEFAULT_JUDGE]:
@@ -34,7 +34,7 @@ def judge_options(run: Run) -> dict[str, Any]:
         if record["ensemble_mode"] != run.criteria[criterion].mode:
             options["ensemble-mode"] = record["ensemble_mode"]
         for judge in record["judges"]:
-            options |= _changed_settings(judge)
+            options |= changed_settings(judge)
     return options
 
 
@@ -59,11 +59,7 @@ def _records(run: Run) -> Mapping[str, EnsembleRecord]:
     return {name: each.settings for name, each in run.active_in_order.items() if each.settings}
 
 
-def _judge_names(record: EnsembleRecord) -> list[str]:
-    return [f"{judge['provider']}:{judge['model']}" for judge in record["judges"]]
-
-
-def _changed_settings(judge: JudgeRecord) -> dict[str, Any]:
+def changed_settings(judge: JudgeRecord) -> dict[str, Any]:
     """A default must not be spelt out: given a rate, a judge no longer raises it to see a short hiding."""
     try:
         defaults = make_judge(f"{judge['provider']}:{judge['model']}").fingerprint()

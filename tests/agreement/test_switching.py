@@ -273,6 +273,13 @@ def test_the_printed_commands_mend_the_predictions_and_pay_only_for_the_second_j
     assert (after["agreement"], after["judges"][1]["judge"]) == (before["agreement"], "gemini__cheap")
 
 
+@pytest.mark.parametrize(("fps", "options"), [(1, []), (4, ["--stevo-fps=4"])])
+def test_the_printed_command_leaves_out_a_default_rate_so_that_it_can_still_be_raised(fps, options):
+    dear, cheap = predicted(judged("dear"), "It melts."), predicted(judged("cheap", fps=fps), "It burns.")
+    [command] = compared(dear, cheap)["predictions"]["commands"]
+    assert [word for word in shlex.split(command) if word.startswith("--stevo-fps")] == options
+
+
 def test_a_yes_is_about_every_metric_only_under_one_protocol():
     runs = [judged(name, criteria=None) for name in ("dear", "cheap")]
     for run in runs:
