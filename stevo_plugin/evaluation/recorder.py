@@ -259,7 +259,14 @@ class RunRecorder:
         for baseline in self._gate.baselines:
             mark_stale(baseline, self.job.settings.store)
         runs = [_without_absent_videos(run) for run in ending.runs]
-        return gate_report(evaluate_gate(self._gate, runs, _selection(plan), unfinished=ending.unfinished))
+        result = evaluate_gate(
+            self._gate,
+            runs,
+            _selection(plan),
+            unfinished=ending.unfinished,
+            command_options=self.job.settings.options_to_repeat,
+        )
+        return gate_report(result)
 
     def _demote_silent_judges(self, run: Run, criteria: Collection[str]) -> None:
         """A second judge that never answered does not take the scores from one that did.

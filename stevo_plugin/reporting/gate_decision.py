@@ -3,7 +3,13 @@
 from operator import attrgetter
 from typing import assert_never
 
-from stevo_plugin.gate.findings import DropNotRuledOut, DropWithinMargin, MetricLeftOut, VideosOfBaseline
+from stevo_plugin.gate.findings import (
+    DropNotRuledOut,
+    DropWithinMargin,
+    MetricLeftOut,
+    TasksLeftOut,
+    VideosOfBaseline,
+)
 from stevo_plugin.gate.result import Comparison, Floor, GateResult
 from stevo_plugin.reporting.gate_findings import cause_words, check_words, listed
 from stevo_plugin.text import counted
@@ -58,6 +64,11 @@ def _passed(gate: GateResult) -> list[str]:
         clauses.append(listed(allowed, most=1))
     if left_out := [each.metric for each in gate.cautions if isinstance(each, MetricLeftOut)]:
         clauses.append(f"it leaves out {listed(left_out, most=2)}")
+    if narrowed := [each for each in gate.cautions if isinstance(each, TasksLeftOut)]:
+        gaps = [f"{counted(len(each.task_ids), 'task')} from {each.metric}" for each in narrowed]
+        clauses.append(f"it leaves out {listed(gaps, most=2)}")
+    if gate.differences:
+        clauses.append("the baseline was judged differently")
     if shared := sum(len(each.task_ids) for each in gate.cautions if isinstance(each, VideosOfBaseline)):
         clauses.append(f"the baseline has {shared} of its videos too")
     return clauses
