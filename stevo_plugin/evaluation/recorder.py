@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from stevo_plugin.benchmark.dataset import dataset_revision
 from stevo_plugin.benchmark.manifest import read_generator
@@ -14,14 +15,11 @@ from stevo_plugin.evaluation.messages import Plan, PriorResults
 from stevo_plugin.evaluation.overwrite_plan import OverwritePlan, finished_overwrites, plan_overwrites
 from stevo_plugin.evaluation.predictions import copy_predictions, predictions_for, predictions_lent_by
 from stevo_plugin.evaluation.vote_lookup import VoteFinder
-from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.recording.hidden_seconds import note_hidden_seconds
 from stevo_plugin.recording.last_frames import place_last_frames
 from stevo_plugin.recording.update import Preview, RunUpdate, absent_videos, has_voted
-from stevo_plugin.refusals.gate import check_gate
 from stevo_plugin.reporting.exports import write_rows
-from stevo_plugin.reporting.gate import GateReport, gate_report
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.input_findings import OnePicture
 from stevo_plugin.runs.layout import write_report
@@ -34,6 +32,10 @@ from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import Vote, VoteStore
 from stevo_plugin.voting.usage import Usage
 from stevo_plugin.voting.weights import WeightsLog
+
+# The gate loads NumPy, which every worker and every run with no gate would wait for.
+if TYPE_CHECKING:
+    from stevo_plugin.reporting.gate import GateReport
 
 _ABSENT = "Its video is absent."
 
@@ -139,6 +141,8 @@ class RunRecorder:
                 "did not fingerprint. To gate these videos, add --stevo-overwrite or --stevo-run-name."
             )
         if self._gate and plan.items:
+            from stevo_plugin.refusals.gate import check_gate
+
             check_gate(self._gate, runs, _selection(plan))
         self._overwrites = plan_overwrites(finder, runs, self._finished_overwrites)
         return PriorResults(
@@ -253,9 +257,12 @@ class RunRecorder:
         run.shards = sorted({*earlier_shards, f"{shard[0]}/{shard[1]}"})
         run.shard_videos = videos
 
-    def _decide(self, plan: Plan, ending: Ending) -> GateReport | None:
+    def _decide(self, plan: Plan, ending: Ending) -> "GateReport | None":
         if self._gate is None:
             return None
+        from stevo_plugin.gate.decision import evaluate_gate
+        from stevo_plugin.reporting.gate import gate_report
+
         for baseline in self._gate.baselines:
             mark_stale(baseline, self.job.settings.store)
         runs = [_without_absent_videos(run) for run in ending.runs]

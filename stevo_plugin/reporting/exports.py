@@ -104,9 +104,9 @@ def _item_cells(rows: Sequence[Row]) -> dict[str, Any]:
 def _judge_reason(run: Run, rows: Sequence[Row]) -> str | None:
     """About the item's failed questions, or all of them if none failed. Only the task report holds it."""
     judged = [row for row in rows if row.from_judge]
-    if not judged or judged[0].judging is None:
+    if not judged or (result := judged[0].result) is None:
         return None
-    report = read_report(run, judged[0].judging.criterion, judged[0].task.id) or {}
+    report = result.report or read_report(run, result.criterion.name, judged[0].task.id) or {}
     failed = [row for row in judged if not row.passed]
     reasons = dict.fromkeys(_winning_reason(row, report) for row in failed or judged)
     return " ".join(filter(None, reasons)) or None
