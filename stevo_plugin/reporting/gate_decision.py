@@ -12,6 +12,7 @@ from stevo_plugin.gate.findings import (
 )
 from stevo_plugin.gate.result import Comparison, Floor, GateResult
 from stevo_plugin.reporting.gate_findings import cause_words, check_words, listed
+from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.text import counted
 
 
@@ -57,12 +58,12 @@ def _passed(gate: GateResult) -> list[str]:
     clauses = []
     if gated := [each for each in gate.comparisons if each.status != "not gated"]:
         clauses.append(f"it rules out {_ruled_out(gated)}")
-    if floors := [str(floor.target) for floor in gate.floors if floor.status == "passed"]:
+    if floors := [metric_name(floor.target) for floor in gate.floors if floor.status == "passed"]:
         meet = "meets its floor" if len(floors) == 1 else "meet their floors"
         clauses.append(f"{listed(floors, most=3)} {meet}")
     if allowed := [check_words(each).clause for each in gate.cautions if isinstance(each, DropWithinMargin)]:
         clauses.append(listed(allowed, most=1))
-    if left_out := [each.metric for each in gate.cautions if isinstance(each, MetricLeftOut)]:
+    if left_out := [metric_name(each.metric) for each in gate.cautions if isinstance(each, MetricLeftOut)]:
         clauses.append(f"it leaves out {listed(left_out, most=2)}")
     if narrowed := [each for each in gate.cautions if isinstance(each, TasksLeftOut)]:
         gaps = [f"{counted(len(each.task_ids), 'task')} from {each.metric}" for each in narrowed]
@@ -77,7 +78,7 @@ def _passed(gate: GateResult) -> list[str]:
 def _ruled_out(gated: list[Comparison]) -> str:
     by_margin: dict[float, list[str]] = {}
     for each in gated:
-        by_margin.setdefault(each.margin or 0, []).append(str(each.target))
+        by_margin.setdefault(each.margin or 0, []).append(metric_name(each.target))
     parts: list[str] = []
     for margin, names in by_margin.items():
         where = listed(names) if len(names) <= 2 else f"each of {len(names)} metrics"

@@ -23,7 +23,7 @@ def error_lines(results: Mapping[str, Result]) -> Iterator[StyledLine]:
             by_reason[result.error].append(item_id.partition("::")[2])
     if by_reason:
         errors = sum(len(names) for names in by_reason.values())
-        yield "title", f"{counted(errors, 'error')}, which count as no verdict"
+        yield "title", f"{counted(errors, 'error')}, counted as no verdict"
     reasons = sorted(by_reason.items(), key=lambda pair: -len(pair[1]))
     for reason, names in reasons[:_MOST_CAUSES]:
         others = f" and {len(names) - 1} more" if len(names) > 1 else ""

@@ -233,7 +233,7 @@ def test_default_metrics_follow_the_selected_criteria(gate):
     selection = dict.fromkeys(IDS, frozenset({"state"}))
     result = gate(run(criteria=["state"]), baselines=[run("old")], selection=selection)
     assert ([each.metric for each in result.comparisons], result.partial) == (["state_progress"], True)
-    assert "it leaves out task_success, observation_control" in result.decision
+    assert "it leaves out task success, observation control" in result.decision
 
 
 def test_a_finished_folder_that_lacks_a_criterion_is_partial_and_drops_no_default_metric(gate):

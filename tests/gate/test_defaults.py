@@ -130,7 +130,7 @@ def test_what_the_judge_cannot_answer_is_left_out(gate):
         0,
         {"task_success", "physical_plausibility", "action_control"},
     )
-    assert "it leaves out task_success" in result.decision
+    assert "it leaves out task success" in result.decision
     assert gate(screened("new", failing=IDS), baselines=[screened("old")]).exit_code == 1
     silent = answer(screened("new"), "state_evol", IDS, None)
     assert gate(silent, baselines=[screened("old")]).exit_code == 10
