@@ -74,8 +74,8 @@ def _write_timed(args: argparse.Namespace, tasks: Mapping[str, Task], scenes: Co
     if not plan.twins:
         raise SetupError("No timed twin could be derived. Give tasks whose prompt or pose hides the subject.")
     print(
-        f"Timed twins in {args.out}: {len(plan.twins)} of {counted(len(plan.sources), 'scene')}, derived by "
-        f"pytest-stevo. Scenes left out: {len(plan.left_out)}."
+        f"Timed twins in {args.out}: {len(plan.twins)}, from {counted(len(plan.sources), 'scene')}, derived "
+        f"by pytest-stevo. Scenes left out: {len(plan.left_out)}."
     )
     _print_frameless([task.id for task in plan.sources if task.frame is None])
     if poseless := [task.scene for task in plan.sources if not task.poses]:

@@ -66,7 +66,7 @@ def _passed(gate: GateResult) -> list[str]:
     if left_out := [metric_name(each.metric) for each in gate.cautions if isinstance(each, MetricLeftOut)]:
         clauses.append(f"it leaves out {listed(left_out, most=2)}")
     if narrowed := [each for each in gate.cautions if isinstance(each, TasksLeftOut)]:
-        gaps = [f"{counted(len(each.task_ids), 'task')} from {each.metric}" for each in narrowed]
+        gaps = [f"{counted(len(each.task_ids), 'task')} from {metric_name(each.metric)}" for each in narrowed]
         clauses.append(f"it leaves out {listed(gaps, most=2)}")
     if gate.differences:
         clauses.append("the baseline was judged differently")
