@@ -24,51 +24,56 @@ def follow(reader, page):
 
 def write_benchmark(tasks):
     for number in range(tasks):
-        write_task(Path("benchmark/tasks"), f"scene{number}", level=1 + number % 2)
+        write_task(Path("benchmark/tasks"), f"scene{number}", level=1 + number % 2, trigger="A hand pours.")
 
 
 def number_of(video):
     return int(video.stem.removeprefix("scene"))
 
 
-def some_tasks_fail(video, question):
-    return question != "state_evol" or number_of(video) > 3
+def v1_fails_three_tasks(video, question):
+    """A gate can pass on a few tasks only if the candidate is the better model."""
+    return number_of(video) >= 3 or not video.parent.name.startswith("v1")
 
 
 @pytest.fixture
 def videos(reader):
     """The tutorial's `outputs/v1`."""
-    write_benchmark(3)
+    write_benchmark(2)
     generate(model, "outputs/v1", fps=16)
-    reader.passes = some_tasks_fail
+    reader.passes = v1_fails_three_tasks
 
 
 def test_tutorial(reader):
-    write_benchmark(12)
-    reader.passes = some_tasks_fail
+    write_benchmark(9)
+    reader.replaced["sample=10"] = "sample=7"
+    reader.passes = v1_fails_three_tasks
     follow(reader, "tutorial.md")
     assert Path("runs/v1/report.html").exists()
 
 
 def test_publish_a_score(reader, videos, monkeypatch):
-    monkeypatch.setattr(released_tasks, "RELEASED_TASKS", 3)
+    monkeypatch.setattr(released_tasks, "RELEASED_TASKS", 2)
     monkeypatch.setattr(released_tasks, "are_released_ids", lambda ids: True)
     follow(reader, "recipes/publish-a-score.md")
 
 
 def test_gate_a_release(reader):
-    write_benchmark(12)
-    failing = {"v1_seed0": (0, 1, 2, 3), "v1_seed1": (0, 1, 2, 3), "v2_seed0": (), "v2_seed1": (0, 1, 2, 4)}
-    reader.passes = lambda video, question: (
-        question != "state_evol" or number_of(video) not in failing[video.parent.name]
-    )
-    reader.replaced["=0.08"] = "=0.25"  # On so few tasks, no number of seeds would decide the page's margin.
+    write_benchmark(9)
+
+    def passes(video, question):
+        if video.parent.name.endswith("seed1") and question == "state_evol":
+            return number_of(video) != {"v1_seed1": 0, "v2_seed1": 1}[video.parent.name]
+        return v1_fails_three_tasks(video, question)
+
+    reader.passes = passes
+    reader.replaced["=0.08"] = "=0.33"  # On so few tasks, no seeds would decide the page's margin.
     follow(reader, "recipes/gate-a-release.md")
 
 
 def test_pick_a_checkpoint(reader):
-    write_benchmark(8)
-    good_scenes = {"step1000": 0, "step2000": 8, "step3000": 7}
+    write_benchmark(7)
+    good_scenes = {"step1000": 0, "step2000": 7, "step3000": 6}
     reader.passes = lambda video, question: (
         question != "state_evol" or number_of(video) < good_scenes[video.parent.name]
     )
@@ -107,6 +112,8 @@ def test_replay_a_result(reader, videos):
     evaluate("outputs/v1", run_name="v1", tier="batch")
     reader.server.calls.clear()
     follow(reader, "recipes/replay-a-result.md")
+    other_settings = "pytest --stevo-outputs=outputs/v1 --stevo-run-name=other --stevo-offline --stevo-fps=2"
+    assert reader.take(Step("console", other_settings))[0] == 10
     assert reader.server.calls == []
 
 
