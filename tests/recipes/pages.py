@@ -48,8 +48,8 @@ def _commands(transcript):
 
 
 def lines_not_printed(step, printed):
-    """A test has fewer tasks than the page, so numbers, plurals and line breaks may differ."""
-    return [line for line in step.shown if _form(line) not in _form(printed)]
+    """A test has fewer tasks than the page, so numbers, plurals, line breaks and last clauses may differ."""
+    return [line for line in step.shown if _form(line).removesuffix(".") not in _form(printed)]
 
 
 def _form(text):

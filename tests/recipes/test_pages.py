@@ -60,14 +60,17 @@ def test_publish_a_score(reader, videos, monkeypatch):
 
 def test_gate_a_release(reader):
     write_benchmark(9)
+    # The second seeds differ both ways, which is inconclusive. With the first, v2 is clearly no worse.
+    no_progress = {"v1_seed0": range(6), "v1_seed1": (3, 4, 5), "v2_seed0": (), "v2_seed1": (0, 1, 2)}
 
     def passes(video, question):
-        if video.parent.name.endswith("seed1") and question == "state_evol":
-            return number_of(video) != {"v1_seed1": 0, "v2_seed1": 1}[video.parent.name]
+        if question == "state_evol":
+            return number_of(video) not in no_progress[video.parent.name]
         return v1_fails_three_tasks(video, question)
 
     reader.passes = passes
-    reader.replaced["=0.08"] = "=0.33"  # On so few tasks, no seeds would decide the page's margin.
+    # On so few tasks, no number of seeds would decide the page's margins.
+    reader.replaced["=0.08"] = "=0.49 --gate-metrics=state_progress"
     follow(reader, "recipes/gate-a-release.md")
 
 
