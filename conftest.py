@@ -1,4 +1,4 @@
-"""The checkout's wiring, and the place to override a fixture (see docs/extending.md). For example:
+"""The checkout's wiring, and the place to override a fixture (see docs/reference/extending.md). For example:
 
 import pytest
 from stevo_plugin.voting import Ensemble

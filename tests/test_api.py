@@ -11,10 +11,9 @@ import pytest
 
 from stevo_plugin.api import SetupError, evaluate
 from stevo_plugin.judges import make_judge
-from stevo_plugin.options import OPTIONS
 from stevo_plugin.voting import Ensemble
 from tests.support.project import CALLS, project  # noqa: F401
-from tests.support.samples import CHECKOUT, write_outputs
+from tests.support.samples import write_outputs
 from tests.support.workspace import ScriptedJudge, no_waiting, workspace  # noqa: F401
 
 # ruff: noqa: F811
@@ -98,8 +97,3 @@ def test_a_wrong_keyword_is_refused(workspace, options, phrase):
 def test_selecting_nothing_is_no_pass(workspace):
     result = workspace.evaluate(pattern="nothing", min={"coherence": 0.5})
     assert (result.exit_code, result.summary, result.scalars()) == (5, {}, {})
-
-
-def test_every_option_is_documented():
-    manual = (CHECKOUT / "docs/options.md").read_text()
-    assert [name for name in OPTIONS if f"--stevo-{name}" not in manual] == []

@@ -9,9 +9,11 @@ from markdown_it import MarkdownIt
 from stevo_plugin.cli.main import _COMMANDS
 from stevo_plugin.options import OPTIONS
 from tests.support.samples import CHECKOUT
+from tests.test_layers import LAYERS
 
 README = CHECKOUT / "README.md"
-PAGES = [README, CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+REFERENCE = CHECKOUT / "docs/reference"
+PAGES = [README, CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -68,5 +70,21 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_every_command_is_in_the_list_of_commands():
-    listed = code(CHECKOUT / "docs/options.md")
+    listed = code(REFERENCE / "options.md")
     assert [name for name in _COMMANDS if f"stevo {name}" not in listed] == []
+
+
+def test_every_option_is_in_the_list_of_options():
+    listed = set(re.findall(r"--stevo-([\w-]+)", code(REFERENCE / "options.md")))
+    assert OPTIONS.keys() - listed == set()
+
+
+def table_rows(page, first_heading):
+    """The cells of the table whose first column has this heading."""
+    table = page.read_text(encoding="utf-8").split(f"| {first_heading} |")[1].split("\n\n")[0]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+
+
+def test_the_table_of_layers_is_the_one_that_the_source_is_held_to():
+    rows = table_rows(REFERENCE / "architecture.md", "Layer")
+    assert [set(re.findall(r"`(\w+)`", row[0])) for row in rows] == LAYERS

@@ -1,5 +1,5 @@
 # The models that `stevo generate` knows. To change one, copy this file and pass it with --config.
-# Every field is described in docs/generating.md and docs/local-models.md.
+# Every field is described in docs/reference/generating.md and docs/reference/scripts.md.
 models:
   # Hosted models
   omni:

@@ -1,4 +1,4 @@
-"""A user's conftest.py, written against release 0.1.0: a judge of their own, as docs/judges.md shows it."""
+"""A user's conftest.py, written against release 0.1.0: a judge of their own, as its manual shows it."""
 
 import json
 import os

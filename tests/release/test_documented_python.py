@@ -18,7 +18,7 @@ from tests.release.stored import assert_same_votes, read, restore
 
 
 class AcmeJudge(Judge):
-    """As in judges.md."""
+    """As in the manual."""
 
     provider = "acme"
 
