@@ -1,13 +1,22 @@
-"""The manual leads only to pages, sections, options and commands that exist."""
+"""The manual leads only to pages, sections, options and commands that exist, and its examples load."""
 
 import re
+from datetime import date
 from functools import cache
 
 import pytest
 from markdown_it import MarkdownIt
 
+from generation.stevo_generation.registry import load_registry
+from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.benchmark.task_check import slips_in
 from stevo_plugin.cli.main import _COMMANDS
+from stevo_plugin.criteria.extra import load_extra_criteria
+from stevo_plugin.criteria.protocols import PROTOCOLS
+from stevo_plugin.judges import Tokens, make_judge
+from stevo_plugin.judges.prices import Prices
 from stevo_plugin.options import OPTIONS
+from tests.support.own_tasks import write_own_task
 from tests.support.samples import CHECKOUT
 from tests.test_layers import LAYERS
 
@@ -88,3 +97,45 @@ def table_rows(page, first_heading):
 def test_the_table_of_layers_is_the_one_that_the_source_is_held_to():
     rows = table_rows(REFERENCE / "architecture.md", "Layer")
     assert [set(re.findall(r"`(\w+)`", row[0])) for row in rows] == LAYERS
+
+
+def test_the_table_of_metrics_maps_each_name_to_its_key():
+    rows = table_rows(REFERENCE / "scores.md", "Metric")
+    metrics = PROTOCOLS["paper"].metrics
+    assert {row[1].strip("`"): row[0] for row in rows} == {key: each.title for key, each in metrics.items()}
+
+
+def test_the_architecture_names_only_files_that_exist():
+    source = re.findall(r"\w+/[\w/]+\.py", code(REFERENCE / "architecture.md"))
+    roots = (CHECKOUT, CHECKOUT / "stevo_plugin")
+    assert source
+    assert [path for path in source if not any((root / path).exists() for root in roots)] == []
+
+
+def saved_example(page, file):
+    """The page's first YAML example, as the file that a reader would make of it."""
+    example = next(token for token in tokens(REFERENCE / page) if token.info == "yaml")
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(example.content, encoding="utf-8")
+    return file
+
+
+def test_the_example_task_has_no_slip(tmp_path):
+    write_own_task(tmp_path, "cat")
+    saved_example("tasks.md", tmp_path / "cat/cat.yaml")
+    assert slips_in(load_tasks(tmp_path)["cat"], camera=False) == []
+
+
+def test_the_example_prices_load(tmp_path):
+    prices = Prices.load(saved_example("judges.md", tmp_path / "prices.yaml"), today=date(2026, 12, 1))
+    assert prices.cost(make_judge("openai:my-model"), Tokens(input=1000, output=1000)) == pytest.approx(0.014)
+
+
+def test_the_example_criterion_loads(tmp_path):
+    assert list(load_extra_criteria(saved_example("extending.md", tmp_path / "mine.yaml"))) == ["same_object"]
+
+
+@pytest.mark.parametrize("page", ["generating.md", "scripts.md"])
+def test_the_example_model_loads(page, tmp_path):
+    registry = load_registry(saved_example(page, tmp_path / "models.yaml"))
+    assert (list(registry.models), registry.notices) == (["mine"], ())
