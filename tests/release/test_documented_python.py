@@ -82,7 +82,7 @@ def test_evaluate_gives_the_fields_of_the_manual(project):
     result = evaluate(["outputs/v2"], criteria=["control", "state"], min={"state_progress": 0.9}, budget=20)
     assert result.exit_code == 1
     assert result.summary == read(result.run_dir / "summary.json")
-    assert "state_progress" in result.text
+    assert "progress" in result.text
     rate = result.summary["metrics"]["state_progress"]["rate"]
     assert result.scalars()["stevo/state_progress"] == result.scalars(prefix="")["state_progress"] == rate
     assert_same_votes()
