@@ -213,6 +213,8 @@ def test_an_undo_into_the_previous_video_outlasts_a_stopped_server(page, server,
     server.close()
     press(page, *(["u"] if moved_on == "before" else ["y", "]", "u", "u"]))
     expect(page.locator("#saving")).to_have_text("Not saved")
+    expect(page.locator("#place")).to_contain_text("Video 1 of")
+    assert pressed(page) == ["Yes"]
     server.start(folder)
     assert saved_answers(page, folder, IDS[0]) == {"occlusion_done": True}
     at_video(page, 1)
@@ -236,6 +238,19 @@ def test_a_refusal_is_not_covered_by_the_saves_around_it(page, server, folder):
     assert saved_answers(page, folder, IDS[1]) == {"occlusion_done": False}
     page.click("#dismiss")
     expect(page.locator("#refusal")).to_be_hidden()
+
+
+def test_every_refused_change_is_named(page, server, folder):
+    press(page, "y", "]")
+    at_video(page, 2)
+    press(page, "y")
+    saved_answers(page, folder, IDS[1])
+    server.close()
+    for task_id in IDS[:2]:
+        write_video(video_of(folder, task_id), seed=f"new {task_id}")
+    press(page, "u", "u")
+    server.start(folder)
+    expect(page.locator("#refusal p")).to_contain_text(["video 2 was not saved", "video 1 was not saved"])
 
 
 def test_an_error_page_from_a_proxy_loses_no_answer(page, folder):

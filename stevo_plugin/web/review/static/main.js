@@ -3,7 +3,7 @@
 import { request } from "./api.js";
 import * as player from "./player.js";
 import { Session } from "./session.js";
-import { $, reveal, showAlert, showHeader, showRefusal } from "./view.js";
+import { $, dismissRefusals, reveal, showAlert, showHeader } from "./view.js";
 
 const DOUBLE_CLICK_MS = 500;
 const DOUBLE_CLICK_PIXELS = 24;
@@ -70,7 +70,7 @@ function listenToClicks(session) {
   // After a move, the second click of a pair would act on another video, whatever it lands on.
   addEventListener("click", (event) => repeats(event, lastMove) && event.stopPropagation(), { capture: true });
   $("show-keys").addEventListener("click", () => $("keys").showModal());
-  $("dismiss").addEventListener("click", () => showRefusal());
+  $("dismiss").addEventListener("click", dismissRefusals);
   const chooseRow = ({ target }) => session.choose(Number(target.closest(".question")?.dataset.index));
   $("questions").addEventListener("focusin", chooseRow);
   $("questions").addEventListener("click", (event) => {

@@ -125,8 +125,11 @@ export class Session {
   undo() {
     if (!this.canUndo) return;
     const { position, item, cursor, name, before } = this.#history.pop();
-    const shown = !this.busy && position === this.position && item.version === this.item.version;
-    this.#save(position, shown ? this.item : item, { [name]: before });
+    const sameVideo = position === this.position && item.version === this.item.version;
+    const shown = sameVideo && !this.busy;
+    // Opening waits for the server, so meanwhile the video's answers are shown as they were left.
+    if (!shown) this.#show(position, sameVideo ? this.item : item, cursor);
+    this.#save(position, this.item, { [name]: before });
     if (!shown) return this.open(position, { cursor });
     this.choose(cursor);
     view.reveal(this);
@@ -147,7 +150,7 @@ export class Session {
       view.draw(this);
     } catch (error) {
       this.#history = this.#history.filter((each) => each !== step);
-      view.showRefusal(`A change to video ${position + 1} was not saved. ${error.message}`);
+      view.addRefusal(`A change to video ${position + 1} was not saved. ${error.message}`);
       await this.open(position);
     }
   }

@@ -9,10 +9,17 @@ export function showAlert(message) {
   $("alert").textContent = message ?? "";
 }
 
-/** It stays until it is dismissed, whatever is saved after it. */
-export function showRefusal(message) {
-  $("refusal").hidden = !message;
-  $("refusal-text").textContent = message ?? "";
+/** Each stays until they are dismissed, whatever is saved or refused after it. */
+export function addRefusal(message) {
+  const shown = [...$("refusals").children].map((line) => line.textContent);
+  if (shown.includes(message)) return;
+  $("refusals").append(Object.assign(document.createElement("p"), { textContent: message }));
+  $("refusal").hidden = false;
+}
+
+export function dismissRefusals() {
+  $("refusals").replaceChildren();
+  $("refusal").hidden = true;
 }
 
 export function showSaving(state, message) {
