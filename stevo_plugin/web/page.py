@@ -85,6 +85,7 @@ def _environment(package: str) -> Environment:
         "OCCLUSIONS": OCCLUSION_TITLES,
     }
     environment.filters |= {"percent": _percent, "points": _points, "counted": counted, "digest": digest}
+    environment.filters["model_name"] = _model_name
     return environment
 
 
@@ -96,6 +97,11 @@ def digest(content: str) -> str:
 def _publishable(message: str) -> str:
     """A message for a terminal, without its folders and the backticks around its commands."""
     return without_folders(message).replace("`", "")
+
+
+def _model_name(name: str) -> str:
+    """A judge or a video model may be named by its folder."""
+    return without_folders(name.rstrip("/"))
 
 
 def _percent(rate: float | None) -> str:

@@ -93,22 +93,28 @@ def test_the_page_names_the_best_checkpoint_its_ties_and_the_fall_after_it(long_
     assert "24 tasks" in page.inner_text("#next-round")
 
 
-def test_a_curve_is_shared_in_one_step_and_a_report_leads_back_to_it(tmp_path, monkeypatch, stevo, visit):  # noqa: F811
+def test_a_shared_curve_names_its_gap_and_a_report_leads_back_to_it(tmp_path, monkeypatch, stevo, visit):  # noqa: F811
     project = tmp_path / "project"
     write_task(project / "benchmark/tasks", "ice_cardboard")
-    write_outputs(project / "outputs/step1", ["ice_cardboard"])
+    for step in (1, 2):
+        write_outputs(project / f"outputs/step{step}", ["ice_cardboard"])
+    damaged = project / "outputs/step2/ice_cardboard.mp4"
+    damaged.write_bytes(b"no video")
     monkeypatch.chdir(project)
-    track = ("track", "outputs", "--name=toy", "--criteria=coherence", "--settle=0.001")
+    track = ("track", str(project / "outputs"), "--name=toy", "--criteria=coherence", "--settle=0.001")
     with JudgeServer() as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
-        assert stevo(*track)[0] == 0
-    assert stevo(*track, "--copy-videos")[0] == 0
+        assert stevo(*track)[0] == 10
+    damaged.unlink()
+    assert stevo(*track, "--copy-videos")[0] == 10
     monkeypatch.chdir(tmp_path)
     shared = (project / "runs/toy").rename(tmp_path / "shared")
     shutil.rmtree(project)
 
     page = visit((shared / "trend.html").as_uri(), viewport=PHONE).page
+    expect(page.locator("#step-2")).to_contain_text("outputs/step2 no longer has the video of ice_cardboard")
+    assert str(tmp_path) not in page.content() + (shared / "trend.csv").read_text()
     page.click("#step-1 a")
     page.locator("#list tbody a").first.click()
     video = page.locator("#task video").first

@@ -1,13 +1,16 @@
 """A model against its baseline: the change in each metric, and the tasks that flipped."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import mean
 from typing import Literal
 
 from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.scoring.cautions import Caution, drift, imported_verdicts
 from stevo_plugin.scoring.differences import Mismatch, differences, unpairable
 from stevo_plugin.scoring.figures import Unfinished
-from stevo_plugin.scoring.paired import ALPHA, Paired, holm, task_pairs
+from stevo_plugin.scoring.paired import ALPHA, Pair, Paired, holm, task_pairs
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.web.report.videos import ShownVideo, videos_of
 
@@ -23,7 +26,7 @@ class Changes:
     unfinished: list[str]
     """The metrics that have no change yet."""
     flips: dict[str, dict[str, Change]]
-    """By task and then by metric, over all seeds."""
+    """By video and then by metric. A task's flip over all seeds is put down to the seeds that show it."""
     counterparts: dict[str, ShownVideo]
     """By video, the baseline's video that it is shown beside."""
     flipped_tasks: list[str]
@@ -36,21 +39,23 @@ class Changes:
 
 def changes_from(baseline: AnswerTable, model: AnswerTable, gate: GateReport | None) -> Changes:
     """`gate` is the one that was decided against this baseline, if any was."""
-    paired = {name: Paired(pairs) for name in model.metrics if (pairs := task_pairs(model, baseline, name))}
-    flips: dict[str, dict[str, Change]] = {task_id: {} for task_id in model.tasks}
+    pairs = {name: found for name in model.metrics if (found := task_pairs(model, baseline, name))}
+    paired = {name: Paired(found) for name, found in pairs.items()}
+    videos = videos_of(model)
+    flips: dict[str, dict[str, Change]] = {video.id: {} for video in videos}
     for metric, pairing in paired.items():
-        for task_id in pairing.flipped(-1):
-            flips[task_id][metric] = "worse"
-        for task_id in pairing.flipped(1):
-            flips[task_id][metric] = "better"
+        for video_id, change in _flipped_videos(videos, pairs[metric], pairing).items():
+            flips[video_id][metric] = change
 
     run, earlier = model.runs[0], baseline.runs[0]
     pairable = not unpairable(run, earlier)
-    counterparts = _counterparts(baseline, model) if pairable else {}
+    counterparts = _counterparts(baseline, videos, flips) if pairable else {}
     if len(model.seeds) == len(baseline.seeds) == 1:
         # One verdict against one is a flip even while its metric is unfinished.
-        for video in videos_of(model):
-            flips[video.task.id] |= question_flips(video, counterparts.get(video.id))
+        for video in videos:
+            for name, change in question_flips(video, counterparts.get(video.id)).items():
+                question = run.questions[name]
+                flips[video.id][(question.metric or question).name] = change
 
     shared = [task for task in model.tasks.values() if task.id in baseline.tasks]
     return Changes(
@@ -63,7 +68,7 @@ def changes_from(baseline: AnswerTable, model: AnswerTable, gate: GateReport | N
         ],
         flips=flips,
         counterparts=counterparts,
-        flipped_tasks=[task_id for task_id, found in flips.items() if found],
+        flipped_tasks=list(dict.fromkeys(video.task.id for video in videos if flips[video.id])),
         differences=differences(run, earlier, paired, model.tasks),
         cautions=[
             *drift(run, earlier, paired, model.tasks),
@@ -85,15 +90,50 @@ def question_flips(video: ShownVideo, earlier: ShownVideo | None) -> dict[str, C
     return flips
 
 
-def _counterparts(baseline: AnswerTable, model: AnswerTable) -> dict[str, ShownVideo]:
-    """Seeds are set side by side in the order in which they were given."""
-    theirs = {(video.task.id, video.seed.number): video for video in videos_of(baseline)}
-    found = {}
-    for video in videos_of(model):
-        earlier = theirs.get((video.task.id, video.seed.number % len(baseline.seeds)))
-        if earlier and earlier.task.derived == video.task.derived:
-            found[video.id] = earlier
+def _flipped_videos(
+    videos: Sequence[ShownVideo], pairs: Sequence[Pair], pairing: Paired
+) -> dict[str, Change]:
+    """Of a task that got worse, the seeds below the baseline's mean, and the reverse. There is always one."""
+    worse, better = set(pairing.flipped(-1)), set(pairing.flipped(1))
+    by_task = {pair.task_id: pair for pair in pairs if pair.task_id in worse or pair.task_id in better}
+    found: dict[str, Change] = {}
+    for video in videos:
+        if pair := by_task.get(video.task.id):
+            value, before = pair.candidate[video.seed.number], mean(pair.baseline)
+            if pair.task_id in worse and value < before:
+                found[video.id] = "worse"
+            elif pair.task_id in better and value > before:
+                found[video.id] = "better"
     return found
+
+
+def _counterparts(
+    baseline: AnswerTable, videos: Sequence[ShownVideo], flips: Mapping[str, Mapping[str, Change]]
+) -> dict[str, ShownVideo]:
+    theirs: dict[tuple[str, bool], list[ShownVideo]] = defaultdict(list)
+    for earlier in videos_of(baseline):
+        theirs[earlier.task.id, earlier.task.derived].append(earlier)
+    return {
+        video.id: _clearest_contrast(video, seeds, flips[video.id])
+        for video in videos
+        if (seeds := theirs.get((video.task.id, video.task.derived)))
+    }
+
+
+def _clearest_contrast(
+    video: ShownVideo, seeds: Sequence[ShownVideo], flips: Mapping[str, Change]
+) -> ShownVideo:
+    """The baseline's seed that shows most of the video's flips. In a tie, the one given in the same place."""
+
+    def rank(earlier: ShownVideo) -> tuple[int, bool]:
+        seen = question_flips(video, earlier)
+        shown = sum(
+            any(seen.get(name) == change for name in video.seed.metrics[metric].question_names)
+            for metric, change in flips.items()
+        )
+        return shown, earlier.seed.number == video.seed.number
+
+    return max(seeds, key=rank)
 
 
 def _decided(paired: dict[str, Paired], gate: GateReport | None) -> dict[str, Change]:

@@ -24,7 +24,7 @@ from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.storage import write_bytes
 from stevo_plugin.web.page import digest, render_page
 from stevo_plugin.web.report.baseline import changes_from
-from stevo_plugin.web.report.cards import dispute_counts, make_cards, metric_of
+from stevo_plugin.web.report.cards import any_worse, dispute_counts, make_cards, metric_of
 from stevo_plugin.web.report.companions import gather_runs, remember_build
 from stevo_plugin.web.report.explanations import Explanations
 from stevo_plugin.web.report.footage import FootageLibrary
@@ -89,6 +89,7 @@ def build_report(
         notices=[*([] if agreement else unreadable), *page_notices(runs, model, cards)],
         url=library.url,
         status_of_answer=status_of_answer,
+        any_worse=any_worse,
         dispute_counts=dispute_counts,
         metric_of=metric_of,
     )

@@ -45,13 +45,13 @@ class TaskInRun:
 class TaskCard:
     own: TaskInRun
     earlier: TaskInRun | None
-    """The baseline's, where the task flipped."""
+    """The baseline's, where this video shows a flip."""
     twin: TaskInRun | None
     """The same scene in full view."""
     flips: Mapping[str, Change]
     """By question, against `earlier`."""
-    task_flips: Mapping[str, Change]
-    """By metric, over all seeds of both models."""
+    metric_flips: Mapping[str, Change]
+    """The changes of its task, over all seeds of both models, in which this video has a part."""
     frame: str | None
     labels: list[Label]
     disputes: Mapping[str, Dispute]
@@ -86,7 +86,7 @@ class TaskCard:
             yield f"{self.set_aside_at}.undecided"
         yield from self._outcome_tags()
         yield from self._vote_tags()
-        for name, change in self.task_flips.items():
+        for name, change in self.metric_flips.items():
             yield from (f"{name}.{change}", f"{name}.flipped", f"{ANY}.{change}", f"{ANY}.flipped")
         for name, dispute in self.disputes.items():
             if metric := metric_of(name, self.own.run):
@@ -127,8 +127,8 @@ def make_cards(
     set_aside = {video_id: stage.metric for stage in funnel.stages for video_id in stage.undecided}
 
     def card(video: ShownVideo) -> TaskCard:
-        task_flips = changes.flips[video.task.id] if changes else {}
-        earlier = changes.counterparts.get(video.id) if changes and task_flips else None
+        metric_flips = changes.flips[video.id] if changes else {}
+        earlier = changes.counterparts.get(video.id) if changes and metric_flips else None
         twin = twins.get(video.id)
         own_labels = labels[video.seed.number].get(video.task.id, [])
         return TaskCard(
@@ -136,7 +136,7 @@ def make_cards(
             earlier=_in_run(earlier, questions, library) if earlier else None,
             twin=_in_run(twin, questions, library) if twin else None,
             flips=question_flips(video, earlier),
-            task_flips=task_flips,
+            metric_flips=metric_flips,
             frame=library.initial_frame(video.task.frame),
             labels=own_labels,
             disputes=_disputes(video, own_labels),
@@ -183,6 +183,11 @@ def _disputes(video: ShownVideo, labels: Iterable[Label]) -> dict[str, Dispute]:
         for name, verdict in run.protocol.with_derived(verdicts).items()
         if {verdict, people.get(name)} == {True, False}
     }
+
+
+def any_worse(cards: Iterable[TaskCard], metric: str, category: str | None) -> bool:
+    in_scope = (card for card in cards if category in (None, card.own.task.category))
+    return any(card.metric_flips.get(metric) == "worse" for card in in_scope)
 
 
 def dispute_counts(row: Mapping[str, Any], run: Run) -> dict[Dispute, int]:

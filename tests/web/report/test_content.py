@@ -144,6 +144,7 @@ def test_wrong_use_names_the_cause_and_writes_nothing(tmp_path, monkeypatch, cap
         ("/home/ana/My new model/a.mp4: It is empty, and/or cut.", "a.mp4: It is empty, and/or cut."),
         ("No such file: '/home/ana/a.mp4' (see /home/ana/log)", "No such file: 'a.mp4' (see log)"),
         (r"C:\Users\ana\a.mp4 is absent.", "a.mp4 is absent."),
+        ("openai:/home/ana/big against openai:/home/ana/small.", "openai:big against openai:small."),
         ("http://localhost:8000/v1/chat said 503.", "http://localhost:8000/v1/chat said 503."),
     ],
 )
@@ -156,6 +157,15 @@ def test_an_error_names_its_file_and_no_folder_of_this_machine(tmp_path, reason,
     assert text.count(shown) >= 4
     assert "/home" not in text
     assert "Users" not in text
+
+
+def test_a_model_that_is_named_by_its_folder_shows_no_other_folder(tmp_path):
+    run = simulated_run("new", ["ice"], settings=judge_settings("/home/ana/judge/"))
+    run.generator = {"model": "/home/ana/wan"}
+    baseline = simulated_run("old", ["ice"], settings=judge_settings("/home/ana/other"))
+    text = text_of(build_report(save(run, tmp_path), baselines=[save(baseline, tmp_path)]))
+    assert "judged by gemini:judge · videos by wan" in text
+    assert "/home" not in text
 
 
 def test_a_listed_vote_without_an_answer_is_no_pass():

@@ -144,6 +144,9 @@ def test_each_press_of_back_undoes_one_step(visit, url):
         expect(page.locator("dialog")).to_be_visible()
         close()
         expect(page).to_have_url(f"{url}#q=ball&outcome=failed")
+    page.fill("[name=q]", "")
+    page.go_back()
+    expect(page.locator(ROWS)).to_have_text(["ball_curtain"])
     page.go_back()
     expect(page.locator(ROWS)).to_have_text(["ice_curtain", "ball_curtain"])
     page.go_back()
@@ -155,6 +158,16 @@ def test_each_press_of_back_undoes_one_step(visit, url):
     page.go_back()
     expect(flipped).to_be_focused()
     expect(flipped).to_be_in_viewport()
+
+    page.click("#breakdown >> text=Coherence")
+    flipped.click()
+    page.reload()
+    page.click("#close")
+    expect(flipped).to_be_in_viewport()
+    page.goto("about:blank")
+    page.go_back()
+    chosen = page.input_value("#breakdown :checked")
+    expect(page.locator(f"[data-breakdown={chosen}]")).to_be_visible()
 
 
 def test_a_count_of_the_judges_errors_leads_to_its_tasks(visit, url):

@@ -73,6 +73,26 @@ def test_one_seed_of_a_gated_model_brings_the_others_and_the_baselines(tmp_path)
     assert "The gate pooled the seeds new0, new1" in text_of(build_report(folders[1]))
 
 
+def test_a_flip_among_unequal_seeds_opens_on_the_two_videos_that_show_it(tmp_path, visit):
+    seeds = [simulated_run("new0", IDS), simulated_run("new1", IDS, failing=IDS[:1])]
+    old = [simulated_run(f"old{seed}", IDS, failing=IDS[:1] if seed == 1 else ()) for seed in range(3)]
+    page = visit(build_report(gated(tmp_path, seeds, old)[0]).as_uri()).page
+    page.click("#changes [data-metric=state_progress] >> text=1 worse")
+    expect(page.locator(ROWS)).to_have_text([f"{IDS[0]}@new1"])
+    page.click("text=See the 1 flipped task")
+    expect(page.locator("dialog .both h3")).to_have_text(["Baseline old0", "This run new1"])
+    expect(page.locator("dialog [data-jump=state_evol] .change")).to_have_text("Worse")
+
+
+def test_no_check_of_an_unfinished_gate_leads_to_an_empty_list(tmp_path):
+    run = leave_open(simulated_run("new", IDS, failing=IDS[:2]), "state", IDS[19:], "pending")
+    page = build_report(*gated(tmp_path, [run], [simulated_run("old", IDS)]))
+    checks = re.search(r'class="checks".*?</ul>', page.read_text(), flags=re.DOTALL)[0]
+    linked = re.findall(r"criterion=(\w+)&amp;change=worse", checks)
+    assert linked == ["state_progress"]
+    assert "state_progress.worse" in tags_of(page)[IDS[0]]
+
+
 def test_a_gate_is_not_shown_over_seeds_that_it_did_not_see(tmp_path):
     [first] = gated(tmp_path, [simulated_run("new0", IDS)], [simulated_run("old", IDS)])
     assert main(["report", str(first), str(save(simulated_run("new1", IDS, failing=IDS), tmp_path))]) == 0
@@ -115,9 +135,14 @@ def with_twins(tmp_path):
     return save(run, tmp_path), save(twins, tmp_path)
 
 
-def test_a_mixed_scene_opens_on_its_failure_with_the_twin_playing_beside_it(with_twins, visit):
+def test_a_published_mixed_scene_opens_on_its_failure_with_the_twin_playing_beside_it(with_twins, visit):
     folder, twins = with_twins
-    page = visit(build_report(folder, visible=[twins]).as_uri()).page
+    build_report(folder, visible=[twins])
+    build_report(folder, copy_videos=True)
+    published = folder.rename(twins / "published")
+    for original in twins.parent.glob("*.mp4"):
+        original.unlink()
+    page = visit((published / "report.html").as_uri()).page
     expect(page.locator("#hiding .figure").nth(1)).to_contain_text("33.3% 1 scene")
     page.click("#hiding [data-group=fails_only_hidden] td a")
     expect(page.locator("#task-title")).to_have_text("ice_curtain")
@@ -162,6 +187,22 @@ def mixed_run(name, ids):
     return run
 
 
+def counted_links(page):
+    """Each one's address, its count, what it opens, and whether it was understood. A change counts tasks."""
+    return page.evaluate("""() => [...document.querySelectorAll("main a[href^='#']:not([data-section])")]
+        .filter((link) => !link.closest("#list, #errors"))
+        .map((link) => [link, (link.closest("#modes .name") ?? link).textContent.match(/\\d+/)])
+        .filter(([, count]) => count)
+        .map(([link, count]) => {
+            history.replaceState(null, "", link.hash);
+            dispatchEvent(new PopStateEvent("popstate"));
+            const unit = link.closest("#changes") ? "taskId" : "task";
+            const rows = [...document.querySelectorAll("#list tbody tr:not([hidden])")];
+            const shown = new Set(rows.map((row) => row.dataset[unit])).size;
+            return [link.hash, Number(count[0]), shown, document.getElementById("unknown").hidden];
+        })""")
+
+
 def test_every_counted_link_of_a_whole_benchmark_opens_exactly_that_many_tasks(tmp_path, visit):
     ids = task_ids(74, ["curtain", "lightoff", "cardboard"])[:221]
     run = mixed_run("new", ids)
@@ -176,16 +217,15 @@ def test_every_counted_link_of_a_whole_benchmark_opens_exactly_that_many_tasks(t
         save_label(run, run.tasks[task_id], Label("simulated", {"artifact": True, "coherence": False}))
     page = visit(build_report(folder, baselines=[save(mixed_run("old", ids), tmp_path)]).as_uri()).page
 
-    found = page.evaluate("""() => [...document.querySelectorAll("main a[href^='#']:not([data-section])")]
-        .filter((link) => !link.closest("#list, #errors"))
-        .map((link) => [link, (link.closest("#modes .name") ?? link).textContent.match(/\\d+/)])
-        .filter(([, count]) => count)
-        .map(([link, count]) => {
-            history.replaceState(null, "", link.hash);
-            dispatchEvent(new PopStateEvent("popstate"));
-            const shown = document.querySelectorAll("#list tbody tr:not([hidden])").length;
-            return [link.hash, Number(count[0]), shown, document.getElementById("unknown").hidden];
-        })""")
+    found = counted_links(page)
     assert len(found) > 60
     assert "#criterion=mean_pass_rate&change=worse" in [address for address, *_ in found]
+    assert [each for each in found if each[1] != each[2] or not each[3]] == []
+
+
+def test_every_counted_link_of_unequal_seeds_opens_exactly_what_it_counts(tmp_path, visit):
+    seeds = [mixed_run(f"new{seed}", IDS[:8]) for seed in range(2)]
+    folders = gated(tmp_path, seeds, [mixed_run(f"old{seed}", IDS[:8]) for seed in range(3)])
+    found = counted_links(visit(build_report(folders[0]).as_uri()).page)
+    assert len(found) > 30
     assert [each for each in found if each[1] != each[2] or not each[3]] == []

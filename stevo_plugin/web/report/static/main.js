@@ -33,8 +33,8 @@ function arrive() {
 
 function followFilters(event) {
   const address = `#${new URLSearchParams(Object.entries(chosenFilters()).filter(([, value]) => value))}`;
-  const step = event.target === filters.elements.q ? "search" : "filter";
-  // The letters of one search are one step.
+  const step = event.target === filters.elements.q && event.target.value ? "search" : "filter";
+  // The letters of one search are one step. Emptying the box is another, or Back would have nothing to undo.
   if (step === "search" && lastStep() === "search") amendStep(address);
   else addStep(step, address);
   showUnknown(readAddress());
