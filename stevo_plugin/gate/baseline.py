@@ -5,6 +5,7 @@ there could be, to see whether a check is blind, and with every gap in the candi
 only gaps kept it from passing.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from stevo_plugin.gate.findings import (
     SignificantDrop,
     TooFewPasses,
     TooFewScenes,
+    TooFewScenesToPass,
 )
 from stevo_plugin.gate.measure import Measure
 from stevo_plugin.gate.result import Comparison, ComparisonStatus
@@ -58,7 +60,11 @@ class BaselineCheck:
 
     @property
     def has_too_few_scenes(self) -> bool:
-        return any(map(self._has_too_few_scenes, self.measures))
+        """No number of seeds can make up for that."""
+        return any(
+            self._has_too_few_scenes(target) or test.paired.scenes < self._scenes_to_pass(target)
+            for target, test in self.tests.items()
+        )
 
     @cached_property
     def _at_worst(self) -> dict[Target, DropTest]:
@@ -114,6 +120,8 @@ class BaselineCheck:
             return "failed", SignificantDrop(name, paired.baseline, paired.candidate, gaps_decide)
         if self._has_too_few_scenes(target):
             return "inconclusive", TooFewScenes(name, paired.scenes, self._fewest_scenes())
+        if test.status == "passed" and paired.scenes < (needed := self._scenes_to_pass(target)):
+            return "inconclusive", TooFewScenesToPass(name, paired.scenes, needed, self.rules.margin(target))
         if test.status == "inconclusive":
             margin = self.rules.margin(target)
             return "inconclusive", DropNotRuledOut(name, -paired.interval[0], margin, gaps_decide)
@@ -130,6 +138,19 @@ class BaselineCheck:
         """With fewer, not even the metric with the largest share could fail."""
         weights = [self.rules.weight(target) for target in self.measures]
         return scenes_needed(ALPHA * max(weights) / sum(weights))
+
+    def _scenes_to_pass(self, target: Target) -> int:
+        """The interval is approximate, and too narrow where almost nothing flips. This bound is exact.
+
+        A model that loses all of a few scenes and nothing else drops by the margin. A pass needs enough
+        scenes that one of those few would have been among them.
+        """
+        margin, paired = self.rules.margin(target), self.tests[target].paired
+        if margin >= paired.baseline:
+            return 0
+        gain = max(0.0, paired.difference)
+        share_lost = (margin + gain) / (paired.baseline + gain)
+        return math.ceil(math.log(ALPHA) / math.log(1 - share_lost))
 
     def _blindness(self, target: Target) -> MarginTooWide | TooFewPasses | None:
         """Why even a candidate that failed everything would pass this check."""

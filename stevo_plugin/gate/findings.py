@@ -69,6 +69,17 @@ class TooFewScenes:
 
 
 @dataclass(frozen=True)
+class TooFewScenesToPass:
+    """A drop as large as the margin could lie wholly in scenes that the gate does not cover."""
+
+    target: str
+    scenes: int
+    needed: int
+    margin: float
+    kind: Literal["too_few_scenes_to_pass"] = "too_few_scenes_to_pass"
+
+
+@dataclass(frozen=True)
 class TooFewPasses:
     """The baseline has too little to lose for a drop to be significant."""
 
@@ -92,6 +103,7 @@ CheckFinding = (
     | DropWithinMargin
     | DropNotRuledOut
     | TooFewScenes
+    | TooFewScenesToPass
     | TooFewPasses
     | MarginTooWide
 )

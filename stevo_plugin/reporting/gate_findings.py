@@ -108,6 +108,9 @@ def check_words(finding: found.CheckFinding) -> Worded:
         case found.TooFewScenes():
             scenes = counted(finding.scenes, "scene")
             clause = f"covers {scenes}, and no drop can be significant with fewer than {finding.needed}"
+        case found.TooFewScenesToPass():
+            scenes, drop = counted(finding.scenes, "scene"), f"{100 * finding.margin:g} points"
+            clause = f"covers {scenes}, and it takes {finding.needed} to rule out a drop of {drop}"
         case found.TooFewPasses():
             scenes = counted(finding.scenes, "scene")
             clause = f"passes in {scenes} of the baseline, too few for a drop to show"

@@ -23,6 +23,8 @@ from tests.support.simulated_runs import (
 )
 
 IDS = task_ids(20)
+WIDE = task_ids(40, ["cardboard"])
+"""A scene for each task, so that even a part has enough of them to pass on."""
 ALL = frozenset({"control", "artifact", "coherence", "state"})
 
 
@@ -32,6 +34,10 @@ def run(name="new", ids=IDS, **options):
 
 def kinds(findings):
     return {each.kind for each in findings}
+
+
+def wide_run(name="new", ids=WIDE, **options):
+    return run(name, ids=ids, **options)
 
 
 def text_of(result):
@@ -174,9 +180,9 @@ def test_the_interval_is_the_pairs_own_whatever_else_is_gated(gate, metric):
 
 
 def test_a_stored_gate_opens_with_its_findings(gate):
-    candidate = leave_open(run(failing=IDS[:6]), "control", IDS[-1:], "error")
+    candidate = leave_open(wide_run(failing=WIDE[:4]), "control", WIDE[-1:], "error")
     candidate.input_notices = ["The map is odd."]
-    result = gate(candidate, baselines=[run("old")], minimums=["coherence=0"], allow_missing=1)
+    result = gate(candidate, baselines=[wide_run("old")], minimums=["coherence=0"], allow_missing=1)
     assert all([result.causes, result.cautions, result.without_verdict, result.more_seeds])
     assert TypeAdapter(GateReport).validate_python(result.to_json()) == result
 
@@ -201,12 +207,12 @@ def test_no_allowance_passes_a_gate_with_no_verdict_at_all(gate, spec_of):
 
 
 def test_a_subset_is_gated_on_that_subset_and_marked_partial(gate):
-    candidate = run(failing=IDS[28:])
-    lose_video(candidate, IDS[-1])
-    result = gate(candidate, baselines=[run("old")], selection=dict.fromkeys(IDS[:28], ALL))
-    assert (result.exit_code, result.partial, result.comparisons[0].tasks) == (0, True, 28)
+    candidate = wide_run(failing=WIDE[30:])
+    lose_video(candidate, WIDE[-1])
+    result = gate(candidate, baselines=[wide_run("old")], selection=dict.fromkeys(WIDE[:30], ALL))
+    assert (result.exit_code, result.partial, result.comparisons[0].tasks) == (0, True, 30)
     assert "Gate PASSED (partial)" in text_of(result)
-    assert not gate(run(), baselines=[run("old")], selection=dict.fromkeys(IDS, ALL)).partial
+    assert not gate(wide_run(), baselines=[wide_run("old")], selection=dict.fromkeys(WIDE, ALL)).partial
 
 
 @pytest.mark.parametrize("failing", [(), IDS])
@@ -244,8 +250,8 @@ def test_a_finished_folder_that_lacks_a_criterion_is_partial_and_drops_no_defaul
 
 def test_a_smaller_tasks_folder_than_the_baselines_is_refused_or_else_partial(gate):
     with pytest.raises(SetupError, match="this run lacks 10 tasks of the baseline's"):
-        gate(run(ids=IDS[:30]), baselines=[run("old")])
-    result = gate(run(ids=IDS[:30]), baselines=[run("old")], allow_protocol_change=True)
+        gate(wide_run(ids=WIDE[:30]), baselines=[wide_run("old")])
+    result = gate(wide_run(ids=WIDE[:30]), baselines=[wide_run("old")], allow_protocol_change=True)
     assert (result.exit_code, result.partial) == (0, True)
     assert "this run lacks 10 tasks" in text_of(result)
 
@@ -273,16 +279,16 @@ def test_a_gap_in_one_seed_is_a_gap(gate):
 
 
 def test_drift_that_no_setting_controls_is_a_warning(gate):
-    candidate, baseline = run(), run("old")
-    candidate.active["state"].results[IDS[0]].model_versions = ["v2"]
+    candidate, baseline = wide_run(), wide_run("old")
+    candidate.active["state"].results[WIDE[0]].model_versions = ["v2"]
     for each, process in ((candidate, "melts"), (baseline, "boils")):
-        each.active["state"].results[IDS[1]].prediction = "key"
+        each.active["state"].results[WIDE[1]].prediction = "key"
         each.predictions["key"] = Vote({"expected_process": process}, "", "judge")
     result = gate(candidate, baselines=[baseline])
     assert result.exit_code == 0
     assert result.warnings == [
         "The judge's reported model version changed: v1, v2 against v1.",
-        f"The judge was given different predictions on 1 task: {IDS[1]}.",
+        f"The judge was given different predictions on 1 task: {WIDE[1]}.",
     ]
 
 
@@ -317,8 +323,8 @@ def test_a_check_that_only_gaps_failed_is_incomplete_and_one_that_fails_anyway_s
 
 
 def test_videos_that_are_the_baselines_are_counted_under_any_id(gate):
-    candidate, baseline = run(), run("old")
-    for ours, theirs in zip(IDS[:12], IDS[-12:], strict=True):
+    candidate, baseline = wide_run(), wide_run("old")
+    for ours, theirs in zip(WIDE[:12], WIDE[-12:], strict=True):
         candidate.tasks[ours].video_sha256 = baseline.tasks[theirs].video_sha256
     result = gate(candidate, baselines=[baseline])
     assert result.decision.endswith("the baseline has 12 of its videos too.")
@@ -353,14 +359,14 @@ def test_other_prompts_on_one_side_are_a_warning(gate, ours, theirs, warned):
     assert ("tasks' own prompts" in text_of(gate(candidate, baselines=[baseline]))) == warned
 
 
-@pytest.mark.parametrize("selection", [None, dict.fromkeys(IDS[:28], ALL)])
-@pytest.mark.parametrize("known", [IDS, IDS[:28], IDS[:32]])
+@pytest.mark.parametrize("selection", [None, dict.fromkeys(WIDE[:30], ALL)])
+@pytest.mark.parametrize("known", [WIDE, WIDE[:30], WIDE[:32]])
 def test_a_sample_is_gated_whole_against_any_baseline_that_holds_it(gate, selection, known):
-    options = {"baselines": [take_sample(run("old"), known) if known != IDS else run("old")]}
-    result = gate(take_sample(run(), IDS[:28]), selection=selection, **options)
-    assert (result.exit_code, result.sample, result.partial) == (0, 28, True)
-    assert result.decision.startswith("Gate PASSED (sample of 28 tasks): ")
-    assert gate(take_sample(run(failing=IDS), IDS[:28]), selection=selection, **options).exit_code == 1
+    options = {"baselines": [take_sample(wide_run("old"), known) if known != WIDE else wide_run("old")]}
+    result = gate(take_sample(wide_run(), WIDE[:30]), selection=selection, **options)
+    assert (result.exit_code, result.sample, result.partial) == (0, 30, True)
+    assert result.decision.startswith("Gate PASSED (sample of 30 tasks): ")
+    assert gate(take_sample(wide_run(failing=WIDE), WIDE[:30]), selection=selection, **options).exit_code == 1
 
 
 def test_a_sample_with_a_gap_or_cut_down_is_not_whole(gate):

@@ -213,8 +213,9 @@ def test_a_users_criterion_is_watched_where_both_sides_have_the_same(gate):
     assert gate(candidate, minimums=["same_object=0.1"], extra_metrics=["same_object"]).exit_code == 1
 
 
-@pytest.mark.parametrize(("scenes", "code"), [(10, 11), (12, 0)])
+@pytest.mark.parametrize(("scenes", "code"), [(10, 11), (12, 11), (28, 11), (29, 0)])
 def test_equal_results_on_too_few_tasks_rule_out_nothing(gate, scenes, code):
+    """If a tenth of the videos failed everything, 28 scenes would miss them all over 5% of the time."""
     candidate, baseline = (simulated_run(name, IDS[:scenes]) for name in ("new", "old"))
     result = gate(candidate, baselines=[baseline])
     assert (result.exit_code, result.seeds_needed, result.commands) == (code, None, [])

@@ -17,7 +17,7 @@ from tests.support.simulated_runs import (
     task_ids,
 )
 
-IDS = task_ids(16)
+IDS = task_ids(30)
 
 
 def run(name="new", **options):
