@@ -92,7 +92,7 @@ def against(folder: Path, args: argparse.Namespace) -> None:
     if not args.against:
         print("skipped: give the Python of another version's environment with --against")
         return
-    write_workload(folder, video_bytes=MEGABYTE)
+    write_workload(folder, video_bytes=MEGABYTE, own_tasks=args.own_tasks)
     time.sleep(2)
     pythons = {"this": sys.executable, "other": args.against}
     seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
@@ -197,6 +197,7 @@ def main() -> None:
     )
     parser.add_argument("--against", metavar="PYTHON", help="of an environment that has another version")
     parser.add_argument("--rounds", type=int, default=2, help="of the comparison with it")
+    parser.add_argument("--own-tasks", action="store_true", help="make that comparison on a user's own tasks")
     parser.add_argument("--clips", type=Path, nargs="+")
     parser.add_argument(
         "--quick", action="store_true", help="leave out the baseline and the other slow schedules"

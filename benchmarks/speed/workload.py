@@ -21,8 +21,14 @@ _TRUE_RATES = {
 _FAULTS = (Fault.rate_limit(0), Fault.server_error, Fault.overloaded, Fault.drop)
 
 
-def write_workload(root: Path, *, copies: int = 1, video_bytes: int = 0, limit: int | None = None) -> int:
-    """221 tasks in 85 scenes a copy: 16 pans, and 140 tasks with no trigger. Returns the videos' size."""
+def write_workload(
+    root: Path, *, copies: int = 1, video_bytes: int = 0, limit: int | None = None, own_tasks: bool = False
+) -> int:
+    """221 tasks in 85 scenes a copy: 16 pans, and 140 tasks with no trigger. Returns the videos' size.
+
+    They are laid out as the dataset is. A user's `own_tasks` cost more, since their prompts are checked and
+    their frames compared.
+    """
     task_ids = []
     for copy in range(copies):
         for number in range(85):
@@ -34,9 +40,13 @@ def write_workload(root: Path, *, copies: int = 1, video_bytes: int = 0, limit: 
                 task_ids.append(scene + suffix)
                 if limit is None or len(task_ids) <= limit:
                     level = 1 + number % 6
-                    write_task(
-                        root / "tasks", task_ids[-1], level=level, trigger=trigger, pose=_PAN, **prompt
+                    parent = root / "tasks" / ("simple_trigger" if trigger else "image_implied")
+                    folder = write_task(
+                        parent, task_ids[-1], level=level, trigger=trigger, pose=_PAN, **prompt
                     )
+                    if not own_tasks:
+                        with (folder / f"{task_ids[-1]}.yaml").open("a") as file:
+                            file.write("category: scalar_state\n")
     videos = list(write_outputs(root / "outputs", task_ids[:limit]).glob("*.mp4"))
     for video in videos if video_bytes else ():
         pad(video, video_bytes - video.stat().st_size)

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from stevo_plugin.errors import ExitCode
 from stevo_plugin.evaluation.settings import Settings
 from stevo_plugin.reporting import session_ending
-from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.reporting.session_items import StyledLine
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Run
@@ -27,6 +26,9 @@ from stevo_plugin.runs.session_findings import (
 from stevo_plugin.runs.summary import model_versions
 from stevo_plugin.voting.usage import Usage
 
+if TYPE_CHECKING:
+    from stevo_plugin.reporting.gate import GateReport
+
 _Finding = TypeVar("_Finding")
 
 
@@ -36,7 +38,7 @@ class Ending:
     results: dict[str, Result] = field(default_factory=dict)
     """By item id, for this session's items."""
     findings: list[EndingFinding] = field(default_factory=list)
-    gate: GateReport | None = None
+    gate: "GateReport | None" = None
     usage: Usage = field(default_factory=Usage)
     estimate: list[str] = field(default_factory=list)
 

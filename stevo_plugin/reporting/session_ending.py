@@ -3,11 +3,10 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import assert_never
+from typing import TYPE_CHECKING, assert_never
 
 from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.reporting.coverage import coverage_line
-from stevo_plugin.reporting.gate import GateReport
 from stevo_plugin.reporting.notices import SCREENING_NOTICE, notice_texts
 from stevo_plugin.reporting.scores import score_table
 from stevo_plugin.reporting.session_items import StyledLine
@@ -33,6 +32,9 @@ from stevo_plugin.voting.estimate import days_needed
 from stevo_plugin.voting.shelter import VotesNotStored
 from stevo_plugin.voting.usage import Usage
 
+if TYPE_CHECKING:
+    from stevo_plugin.reporting.gate import GateReport
+
 # What an item of the paper's protocol takes when its first votes agree, and when none do.
 _FEWEST_CALLS_AN_ITEM, _MOST_CALLS_AN_ITEM = 2, 4
 
@@ -56,7 +58,7 @@ def score_lines(runs: Sequence[Run], *, diagnosed: bool) -> Iterator[StyledLine]
     yield from (("plain", line) for line in _diagnosis_lines(runs, diagnosed=diagnosed))
 
 
-def gate_or_notice_lines(runs: Sequence[Run], gate: GateReport | None) -> Iterator[StyledLine]:
+def gate_or_notice_lines(runs: Sequence[Run], gate: "GateReport | None") -> Iterator[StyledLine]:
     """A gate has the notices among its warnings."""
     if gate:
         yield "part", "gate"
