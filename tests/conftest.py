@@ -36,6 +36,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.nodeid.startswith("tests/web/"))
 
 
+def pytest_collection_finish():
+    """What is imported by now lasts to the end, so the collector need not search it again."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def refusing_url():
     """A loopback port that we hold and never listen on."""
@@ -51,6 +56,15 @@ def one_root_certificate(tmp_path_factory):
     path.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----\n")[:2]))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SSL_CERT_FILE", str(path))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_repeated_pixel_work():
+    from tests.support.measurements import spare_repeated_work
+
+    with pytest.MonkeyPatch.context() as patch:
+        spare_repeated_work(patch.setattr)
         yield
 
 

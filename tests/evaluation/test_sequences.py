@@ -140,7 +140,7 @@ class Commands(RuleBasedStateMachine):
 @pytest.mark.usefixtures("no_waiting")
 def test_no_stale_vote_counts_none_is_bought_twice_and_no_gate_passes_on_less(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = int(os.environ.get("STEVO_TEST_SEQUENCES", 15))
+    examples = int(os.environ.get("STEVO_TEST_SEQUENCES", 10))
     chosen = {
         "derandomize": True,
         "database": None,

@@ -1,7 +1,6 @@
 import csv
 
 import pytest
-from scipy.stats import binomtest
 
 from stevo_plugin.reporting.curve import curve_blocks, curve_csv
 from stevo_plugin.scoring.best import Evidence
@@ -37,6 +36,8 @@ def test_a_peak_is_named_with_its_ties_and_the_last_checkpoint_is_said_to_be_bel
 
 
 def test_a_lead_that_stands_between_two_does_not_as_the_best_of_many():
+    from scipy.stats import binomtest
+
     pair, many = passing(10, 17).contest, passing(10, 17, *[10] * 10).contest
     assert pair.rivals[0].p_adjusted == pytest.approx(binomtest(0, 7).pvalue)
     assert (pair.tied, len(many.tied)) == ([], 11)

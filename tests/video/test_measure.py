@@ -8,7 +8,8 @@ from stevo_plugin.video.frames import timed_frames
 from stevo_plugin.video.measure import measure
 from stevo_plugin.video.panes import looks_split, pane_fault, pane_fault_in
 from stevo_plugin.voting.media_cache import MediaCache
-from tests.support.samples import real_data
+from tests.support.measurements import is_noise
+from tests.support.samples import real_data, write_video
 from tests.video.signals.footage import darkened, hidden_by, hiding, measure_frames, scene, write_clip
 
 
@@ -25,6 +26,13 @@ def test_each_kind_of_hiding_is_measured_in_frames_in_memory(how, tolerance):
     found = measure_frames(frames_of(lambda time: hidden_by(how, time, hiding(time)), 5, 12), fps=12)
     assert found.hiding.how == how
     assert found.hidden_seconds == pytest.approx(1.2, abs=tolerance)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_is_hidden_in_the_noise_that_the_other_tests_do_not_search(tmp_path, seed):
+    frames = list(timed_frames(write_video(tmp_path / "noise.mp4", seed=seed)))
+    assert all(is_noise(frame) for _, _, frame in frames)
+    assert measure(iter(frames)).hiding is None
 
 
 @pytest.mark.parametrize(("seconds", "start"), [(4, 2.05), (60, 41.05)])

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -114,11 +115,16 @@ def remember_build(folder: Path, build: LastBuild) -> None:
         write_json(folder / _LAST_BUILD, asdict(build))
 
 
+@cache
+def _gate_format() -> TypeAdapter[GateReport]:
+    return TypeAdapter(GateReport)
+
+
 def stored_gate(run: Run) -> GateReport | None:
     if run.gate is None:
         return None
     try:
-        return TypeAdapter(GateReport).validate_python(run.gate)
+        return _gate_format().validate_python(run.gate)
     except ValidationError as error:
         raise SetupError(
             f"The gate in {run.folder / SUMMARY} is damaged. Run the judging command again: "
