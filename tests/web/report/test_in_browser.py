@@ -184,7 +184,7 @@ def test_a_failed_task_opens_on_a_failing_votes_reason_and_jumps_to_the_votes(vi
     )
     votes = page.locator("dialog [data-question=coherence]")
     expect(votes).not_to_be_in_viewport()
-    page.click("dialog .glance >> text=Coherent")
+    page.click("dialog .glance >> text=Coherence")
     expect(votes).to_be_in_viewport()
 
 
@@ -386,7 +386,7 @@ def test_a_users_own_criterion_has_a_section_a_column_a_filter_and_votes(visit, 
     expect(page.locator("#own")).to_contain_text(f"{MARKUP} No passes.")
     expect(page.locator("#own .figure")).to_contain_text("Unfinished It will end from 33.3 to 66.7%")
     expect(page.locator("#funnel .survivors")).to_contain_text("3 of 3 tasks")
-    expect(page.locator("#list thead th").last).to_have_text("No text appears")
+    expect(page.locator("#list thead th").last).to_have_text("Text appears")
     page.select_option("[name=outcome]", "passed")
     expect(page.locator(ROWS)).to_have_text(["ice"])
     page.click("#own >> text=Pending: 1")
