@@ -22,6 +22,8 @@ _SIDE = 384
 _THUMBNAIL = (24, 16)
 _MOST_PANES = 6
 """Along one side."""
+_SMALLEST_GRID = 128
+"""Pixels along the longer side. In a smaller picture, halves and seams match by chance."""
 _SAME = 0.9
 """The likeness from which two thumbnails show the same picture."""
 _CLEARLY = 0.05
@@ -91,6 +93,8 @@ def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None) -> st
 
 
 def _is_grid(picture: Image.Image) -> bool:
+    if max(picture.size) < _SMALLEST_GRID:
+        return False
     return bool(_repeats(picture) or _repeats(_transposed(picture))) or _is_ruled(picture)
 
 
