@@ -125,7 +125,7 @@ def read_settings(
         "judge_settings": JudgeSettings(**_fields_of(JudgeSettings, values), servers=tuple(values["server"])),
         "store": values["cache-dir"] or values["run-dir"] / STORE,
         "gate": gate_arguments(values, extra),
-        "options_to_repeat": _options_to_repeat(values),
+        "options_to_repeat": _options_to_repeat(values, criteria),
     }
     return Settings(**(_fields_of(Settings, values) | derived))
 
@@ -136,9 +136,11 @@ def _fields_of(record: type[Settings | JudgeSettings], values: Mapping[str, Any]
     return {keyword_of(name): value for name, value in values.items() if keyword_of(name) in names}
 
 
-def _options_to_repeat(values: Mapping[str, Any]) -> dict[str, Any]:
+def _options_to_repeat(values: Mapping[str, Any], criteria: Collection[str]) -> dict[str, Any]:
     given = [name for name in _TO_REPEAT if values[name] and values[name] != OPTIONS[name].default]
     options = {name: values[name] for name in given}
+    if values["criteria"]:
+        options["criteria"] = ",".join(criteria)
     if values["server"]:
         options["server"] = [shown_address(url) for url in values["server"]]
     return options
