@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from stevo_plugin.benchmark.poses import BENCHMARK_POSES
 from stevo_plugin.benchmark.task import Hiding, Task, is_visible
@@ -163,6 +164,12 @@ def _before_reveal(task: Task) -> str | None:
 
 def _first_cue(cues: _Cues, text: str) -> Hiding | None:
     for means, cue in cues:
-        if re.search(rf"\b({cue})\b", text, re.IGNORECASE):
+        if _has_cue(text, cue):
             return means
     return None
+
+
+@lru_cache(maxsize=4096)
+def _has_cue(text: str, cue: str) -> bool:
+    """The same prompts are read again for each checkpoint and each seed."""
+    return re.search(rf"\b({cue})\b", text, re.IGNORECASE) is not None

@@ -70,9 +70,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def run() -> int:
-        for name, purpose in _COMMANDS.items():
-            subparser = commands.add_parser(name, help=purpose, description=purpose)
-            if arguments[:1] == [name]:
+        named = [name for name in arguments[:1] if name in _COMMANDS]
+        for name in named or _COMMANDS:
+            subparser = commands.add_parser(name, help=_COMMANDS[name], description=_COMMANDS[name])
+            if named:
                 module = import_module(f"stevo_plugin.cli.{name}")
                 module.add_arguments(subparser)
                 subparser.set_defaults(run=module.run)

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.support.hub_server import hub_server
+from tests.support.project import QUICK_START
 from tests.video.clips import write_clip, write_gif
 
 NAMES = {"ice_cardboard": "[1] é.gif", "ice_curtain": "氷 (2).webm", "jug_lightoff": "sub\\ü [x].mkv"}
@@ -39,7 +40,7 @@ def test_a_first_run_downloads_the_tasks_and_never_judges_half_of_them(project, 
         environment = os.environ | {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home")}
 
         def run():
-            command = [sys.executable, "-m", "pytest", *options]
+            command = [sys.executable, "-m", "pytest", *options, *QUICK_START]
             return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
         hub.refused = {"ice_curtain/ice_curtain.yaml"}

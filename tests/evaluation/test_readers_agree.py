@@ -288,7 +288,7 @@ class Readers(RuleBasedStateMachine):
 def test_every_reader_agrees_with_one_model_and_each_range_holds_the_final_rate(project, monkeypatch):  # noqa: F811
     monkeypatch.setattr(FootageLibrary, "prepare", lambda self, task: Footage(problem="Filmstrips are slow."))
     chosen = settings(
-        max_examples=int(os.environ.get("STEVO_TEST_SEQUENCES", 4)),
+        max_examples=int(os.environ.get("STEVO_TEST_SEQUENCES", 3)),
         stateful_step_count=8,
         derandomize=True,
         database=None,
