@@ -9,6 +9,7 @@ from stevo_plugin.digests import file_sha256
 from stevo_plugin.tracking import curve_files
 from tests.support.judge_server import JudgeServer, good_verdict
 from tests.support.samples import write_outputs, write_task
+from tests.support.workspace import ScriptedJudge, good_answer
 
 TASKS = ("ice_cardboard", "jug_cardboard")
 CALLS = 2 * len(TASKS)
@@ -99,12 +100,38 @@ class Lab:
         return {step: float(row["rate"]) if row["rate"] else row["status"] for step, row in rows.items()}
 
 
+class DirectService:
+    """The stand-in's `calls` and `respond`, for Gemini judges that answer in this process."""
+
+    def __init__(self):
+        self.calls, self.respond = [], good_answer
+
+    def judge(self, model, settings):
+        judge = ScriptedJudge(model, settings, respond=lambda asked: self.respond(asked))
+        judge.calls = self.calls
+        return judge
+
+
 @pytest.fixture
-def lab(tmp_path, monkeypatch, stevo):
-    monkeypatch.setattr("stevo_plugin.cli.track._SETTLE_ONCE", 1e-6)
-    monkeypatch.chdir(tmp_path)
+def judge_server(monkeypatch):
     with JudgeServer() as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
-        yield Lab(tmp_path, server, stevo, monkeypatch)
+        yield server
         assert server.rejected == []
+
+
+THROUGH_THE_SDK = pytest.mark.usefixtures("judge_server")
+"""For a test of keys, bills, batch jobs or a service's faults."""
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch, stevo, request):
+    monkeypatch.setattr("stevo_plugin.cli.track._SETTLE_ONCE", 1e-6)
+    monkeypatch.chdir(tmp_path)
+    if "judge_server" in request.fixturenames:
+        server = request.getfixturevalue("judge_server")
+    else:
+        server = DirectService()
+        monkeypatch.setattr("stevo_plugin.judges.gemini.GeminiJudge", server.judge)
+    return Lab(tmp_path, server, stevo, monkeypatch)

@@ -5,9 +5,10 @@ import shutil
 from stevo_plugin.api import evaluate
 from stevo_plugin.voting.usage import Budget
 from tests.support.judge_server import Fault
-from tests.tracking.conftest import CALLS, TASKS
+from tests.tracking.conftest import CALLS, TASKS, THROUGH_THE_SDK
 
 
+@THROUGH_THE_SDK
 def test_calls_that_drop_count_against_the_budget_of_later_checkpoints(lab, monkeypatch):
     for step in range(1, 9):
         lab.checkpoint(f"step{step}", seed=0)
@@ -21,6 +22,7 @@ def test_calls_that_drop_count_against_the_budget_of_later_checkpoints(lab, monk
     assert "The budget of $0.20 allows no further call" in lab.text
 
 
+@THROUGH_THE_SDK
 def test_overwrite_votes_afresh_on_the_checkpoints_that_are_named(lab):
     lab.checkpoint("step1"), lab.checkpoint("step2")
     lab.track("outputs")
@@ -37,6 +39,7 @@ def test_overwrite_votes_afresh_on_the_checkpoints_that_are_named(lab):
     assert (lab.points(), len(lab.calls)) == ({1: 0, 2: 0}, 2 * CALLS)
 
 
+@THROUGH_THE_SDK
 def test_an_overwrite_that_stops_leaves_gaps_and_is_finished_without_paying_twice(lab):
     for step in (1, 2, 3):
         lab.checkpoint(f"step{step}")

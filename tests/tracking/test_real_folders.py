@@ -11,7 +11,7 @@ from stevo_plugin.voting.batch_planner import Planner, committed_by_job
 from stevo_plugin.web.report import filmstrips
 from stevo_plugin.web.report.build import build_report
 from tests.support.samples import write_video
-from tests.tracking.conftest import CALLS, TASKS, ScriptedClock
+from tests.tracking.conftest import CALLS, TASKS, THROUGH_THE_SDK, ScriptedClock
 
 ICE, JUG = TASKS
 BATCH = ("outputs", "--tier=batch", "--wait=0", "--poll=60")
@@ -52,6 +52,7 @@ def cost(lab):
     return sum(usage["cost_usd"] for ending in endings for usage in ending["content"]["usage"].values())
 
 
+@THROUGH_THE_SDK
 def test_a_watch_counts_each_round_of_batch_jobs_once(lab, monkeypatch):
     lab.checkpoint("step1", seed=0), lab.checkpoint("step2", seed=0)
     choose, rooms, split = Planner.plan, [], [False]
@@ -76,6 +77,7 @@ def test_a_watch_counts_each_round_of_batch_jobs_once(lab, monkeypatch):
     assert [room + spent for room, spent in rooms] == pytest.approx([5] * len(rooms))
 
 
+@THROUGH_THE_SDK
 def test_the_job_of_a_pruned_checkpoint_is_collected_and_counts_against_the_budget(lab):
     queue, seen = lab.server.batches, []
     first = lab.checkpoint("step1", seed=0)
@@ -143,6 +145,7 @@ def test_a_checkpoint_s_report_does_not_check_its_videos_again(lab, monkeypatch)
     assert "data:image/webp" in (lab.curve / "step1/report.html").read_text()
 
 
+@THROUGH_THE_SDK
 def test_a_diagnosis_that_waits_for_a_batch_job_is_collected(lab):
     lab.checkpoint("step1", seed=0, failing=[ICE])
 
@@ -164,6 +167,7 @@ def test_a_diagnosis_that_waits_for_a_batch_job_is_collected(lab):
 
 
 @pytest.mark.parametrize("header", [{}, {"seed": 0}], ids=["a map", "a manifest"])
+@THROUGH_THE_SDK
 def test_a_deleted_video_is_named_with_its_place_and_costs_no_point(lab, header):
     judged = lab.checkpoint("step1", **header)
     assert lab.track("outputs") == 0

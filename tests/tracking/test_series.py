@@ -10,7 +10,7 @@ from stevo_plugin.recording.editing import editing
 from stevo_plugin.storage import leased
 from tests.support.judge_server import Fault
 from tests.support.samples import write_task, write_video
-from tests.tracking.conftest import CALLS, TASKS
+from tests.tracking.conftest import CALLS, TASKS, THROUGH_THE_SDK
 
 ICE, JUG = TASKS
 
@@ -56,6 +56,7 @@ def test_a_point_outlasts_its_videos_but_not_a_change_of_settings(lab):
     assert (lab.track("outputs"), lab.calls) == (0, [])
 
 
+@THROUGH_THE_SDK
 def test_another_judge_is_refused_and_the_curve_stays(lab):
     lab.checkpoint("step1")
     lab.track("outputs")
@@ -165,6 +166,7 @@ def test_the_same_videos_and_other_prompts_are_said(lab):
     assert "the tasks' own at step 1; not the tasks' own at step 2" in lab.text
 
 
+@THROUGH_THE_SDK
 def test_an_estimate_covers_the_new_checkpoints_and_judges_nothing(lab):
     lab.checkpoint("step1")
     lab.track("outputs")
@@ -178,6 +180,7 @@ def spent(lab):
     return sum(json.loads(path.read_text())["usage"]["cost_usd"] for path in lab.curve.glob("*/summary.json"))
 
 
+@THROUGH_THE_SDK
 def test_one_budget_holds_over_all_checkpoints_of_a_watch(lab):
     lab.checkpoint("step1", seed=0)
     lab.track("outputs")
@@ -191,12 +194,14 @@ def test_one_budget_holds_over_all_checkpoints_of_a_watch(lab):
     assert lab.track("outputs") == 0
 
 
+@THROUGH_THE_SDK
 def test_a_fatal_error_stops_at_the_first_checkpoint(lab):
     lab.checkpoint("step1"), lab.checkpoint("step2")
     lab.server.respond = lambda call: Fault.bad_key
     assert (lab.track("outputs"), lab.points()) == (10, {1: "failed", 2: "waiting"})
 
 
+@THROUGH_THE_SDK
 def test_a_pending_checkpoint_is_a_gap_that_holds_the_budget_until_it_is_collected(lab):
     lab.checkpoint("step1", seed=0, failing=[ICE]), lab.checkpoint("step2", seed=0)
     queue, batch = lab.server.batches, ("outputs", "--tier=batch", "--wait=0")
@@ -271,12 +276,14 @@ def test_a_step_that_a_manifest_corrects_leaves_no_gap_behind(lab):
     assert (lab.track("outputs"), lab.points()) == (0, {100: 1, 200: 1})
 
 
+@THROUGH_THE_SDK
 def test_a_watch_asks_for_the_key_at_once(lab, monkeypatch):
     monkeypatch.delenv("GOOGLE_API_KEY")
     assert lab.watch("outputs") == 4
     assert "GOOGLE_API_KEY" in lab.text
 
 
+@THROUGH_THE_SDK
 def test_sigterm_leaves_a_gap_and_the_paid_votes(lab):
     lab.checkpoint("step1"), lab.checkpoint("step2")
     handler = signal.getsignal(signal.SIGTERM)
@@ -332,6 +339,7 @@ def test_metric_chooses_what_the_best_checkpoint_is_best_in(lab):
     assert "Best in mean pass rate: step 1" in lab.text
 
 
+@THROUGH_THE_SDK
 def test_a_record_of_version_1_keeps_its_sample_its_notice_and_its_gap(lab):
     lab.checkpoint("step1"), lab.checkpoint("step2")
     lab.track("outputs", "--sample=1")

@@ -9,7 +9,7 @@ import pytest
 
 from stevo_plugin.digests import file_sha256
 from tests.support.judge_server import KEY, good_verdict, reply_text
-from tests.tracking.conftest import TASKS, tensorboard_scalars
+from tests.tracking.conftest import TASKS, THROUGH_THE_SDK, tensorboard_scalars
 
 ICE, JUG = TASKS
 WANDB_KEY = "5ec2e7" * 6 + "abcd"
@@ -66,6 +66,7 @@ def curves(lab):
     ]
 
 
+@THROUGH_THE_SDK
 def test_wandb_gets_the_curve_with_its_failed_tasks_and_no_key(lab, offline_wandb):
     def respond(call):
         if lab.verdict(call) is not False:
@@ -160,6 +161,7 @@ def test_tensorboard_holds_the_curve_in_order_and_each_step_once(lab):
     assert trainers in files
 
 
+@THROUGH_THE_SDK
 def test_a_failure_of_a_tracker_loses_nothing(lab, offline_wandb, monkeypatch):
     def refuse(**options):
         raise offline_wandb.errors.CommError(f"{WANDB_KEY} was refused")
