@@ -60,7 +60,7 @@ def whole_runs(folder: Path, live_calls: int, tasks: int) -> None:
         server.daily_calls, server.gemini.garbles = 250, ("responseJsonSchema",)
         measure([*BATCH, "--stevo-run-dir=batch"], folder, server.environment())
         first = job_sizes(server)
-        write_outputs(folder / "next", [task.name for task in (folder / "tasks").iterdir()], seed=1)
+        write_outputs(folder / "next", [task.name for task in folder.glob("tasks/*/*")], seed=1)
         command = [each.replace("=outputs", "=next") for each in BATCH]
         measure([*command, "--stevo-run-dir=batch", "--stevo-run-name=next"], folder, server.environment())
     same = verdicts_in(summary_in(folder, "batch")) == verdicts_in(summary_in(folder, "live"))
