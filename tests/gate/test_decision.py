@@ -28,6 +28,11 @@ WIDE = task_ids(40, ["cardboard"])
 ALL = frozenset({"control", "artifact", "coherence", "state"})
 
 
+@pytest.fixture
+def path_of(path_in_memory):
+    return path_in_memory
+
+
 def run(name="new", ids=IDS, **options):
     return simulated_run(name, ids, **options)
 

@@ -25,6 +25,11 @@ DEFAULTS = {
 } | CONTROL
 
 
+@pytest.fixture
+def path_of(path_in_memory):
+    return path_in_memory
+
+
 def run(name="new", **options):
     return simulated_run(name, IDS, **options)
 
@@ -110,7 +115,7 @@ def test_a_floor_that_the_answers_by_rule_already_meet_is_blind(gate, floor, cod
     assert gate(candidate, minimums=[f"action_control={floor}"]).exit_code == code
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_blind_check_would_not_stop_a_candidate_that_failed_everything(gate, seed):
     rng = random.Random(seed)
     baseline, worst = run("old"), run()

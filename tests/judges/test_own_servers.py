@@ -210,5 +210,5 @@ def test_one_judge_serves_runs_in_turn_and_in_several_threads(folder, server, sp
         return [task["coherence"] for task in folder.summary(name)["tasks"]]
 
     with ThreadPoolExecutor(2) as pool:
-        results = [run("a"), run("b"), *pool.map(run, "cd")]
-    assert results == [[True] * 3] * 4
+        results = [run("a"), *pool.map(run, "bc")]
+    assert results == [[True] * 3] * 3

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -28,13 +29,21 @@ def write_darkness(path, start, end):
     return write_clip(path, lambda time: darkened(scene(time), start <= round(time, 2) < end))
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch, server):
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
     """The lights are out from 2.2 to 2.8 s in one video, and across a whole second in another."""
+    root = tmp_path_factory.mktemp("clips")
+    write_darkness(root / "jug_lightoff.mp4", 2.2, 2.8)
+    write_darkness(root / "ice_curtain.mp4", 2.0, 2.6)
+    return root
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, server, clips):
     monkeypatch.chdir(tmp_path)
     folder = UserFolder(tmp_path)
-    folder.brief = file_sha256(write_darkness(folder.outputs / "jug_lightoff.mp4", 2.2, 2.8))
-    write_darkness(folder.outputs / "ice_curtain.mp4", 2.0, 2.6)
+    shutil.copytree(clips, folder.outputs, dirs_exist_ok=True)
+    folder.brief = file_sha256(clips / "jug_lightoff.mp4")
     return folder
 
 

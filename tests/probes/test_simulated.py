@@ -48,17 +48,22 @@ def test_prompts_resolve_to_the_hiding_and_the_trigger_that_are_drawn(tasks):
         assert not scene.trigger or scene.trigger.rstrip(".") not in request
 
 
-def test_a_video_starts_on_its_tasks_frame_whatever_the_models_seed(tasks, tmp_path):
-    task = tasks["rolling_ball_lightoff"]
-    simulate_video(task, tmp_path / "video.mp4", behaviour="forgetful", seed=9)
-    [(_, first)] = frames_at(tmp_path / "video.mp4", [0], longest_side=1024)
+@pytest.fixture(scope="module")
+def video(tasks, tmp_path_factory):
+    path = tmp_path_factory.mktemp("video") / "video.mp4"
+    simulate_video(tasks["rolling_ball"], path, behaviour="forgetful", seed=9)
+    return path
+
+
+def test_a_video_starts_on_its_tasks_frame_whatever_the_models_seed(tasks, video):
+    task = tasks["rolling_ball"]
+    [(_, first)] = frames_at(video, [0], longest_side=1024)
     assert np.abs(np.asarray(first, int) - np.asarray(Image.open(task.frame), int)).mean() < 4
 
 
-def test_the_same_video_has_the_same_bytes_so_that_its_votes_are_found_again(tasks, tmp_path):
-    for name in ("one.mp4", "other.mp4"):
-        simulate_video(tasks["rolling_ball"], tmp_path / name, behaviour="faithful")
-    assert (tmp_path / "one.mp4").read_bytes() == (tmp_path / "other.mp4").read_bytes()
+def test_the_same_video_has_the_same_bytes_so_that_its_votes_are_found_again(tasks, video, tmp_path):
+    simulate_video(tasks["rolling_ball"], tmp_path / "again.mp4", behaviour="forgetful", seed=9)
+    assert (tmp_path / "again.mp4").read_bytes() == video.read_bytes()
 
 
 def test_the_seed_varies_the_blocker_and_the_direction():
@@ -92,9 +97,8 @@ def quick_video(task_id, skill, folder):
 
 
 @pytest.mark.parametrize(("scene", "means"), list(zip(SCENES, cycle(MEANS))))
-def test_the_demos_forgetful_model_is_diagnosed_as_it_was_built(tmp_path, scene, means):
-    write_simulated_tasks(tmp_path, only=[(scene, means)])
-    [task] = load_tasks(tmp_path).values()
+def test_the_demos_forgetful_model_is_diagnosed_as_it_was_built(tasks, tmp_path, scene, means):
+    [task] = (tasks[scene + suffix] for suffix, hiding in HIDING_OF_SUFFIX.items() if hiding == means)
     mode = plan_video(task, behaviour="forgetful").failure_mode
     assert mode in ("only_in_view", "reset")
     assert mode == plan_with_skill(task.id, 0).failure_mode

@@ -21,14 +21,21 @@ def wall(seed=0):
     return Image.fromarray(blots).resize((5 * WIDTH, HEIGHT), Image.Resampling.BICUBIC)
 
 
+@cache
+def _wall_within(box, seed):
+    return np.asarray(wall(seed).resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR, box))
+
+
 def scene(clock, *, turn=0.0, zoom=1.0, seed=0, ball_at=None):
     """The ball rolls to the right as `clock` runs. `turn` is in frame widths."""
     centre, half_width, half_height = (2.5 + turn) * WIDTH, WIDTH / 2 / zoom, HEIGHT / 2 / zoom
     box = (centre - half_width, HEIGHT / 2 - half_height, centre + half_width, HEIGHT / 2 + half_height)
-    picture = np.array(wall(seed).resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR, box), float)
+    picture = _wall_within(box, seed).astype(float)
     x = WIDTH / 2 + zoom * (8 * clock - 20 - turn * WIDTH) if ball_at is None else ball_at
-    ball = (11 * zoom - np.hypot(_X - x, _Y - HEIGHT / 2)).clip(0, 1)[..., None]
-    return picture * (1 - ball) + ball * (250, 20, 20)
+    near = abs(_X[0] - x) < 11 * zoom
+    ball = (11 * zoom - np.hypot(_X[:, near] - x, _Y[:, near] - HEIGHT / 2)).clip(0, 1)[..., None]
+    picture[:, near] = picture[:, near] * (1 - ball) + ball * (250, 20, 20)
+    return picture
 
 
 def hiding(time, start=2.0, end=3.2, transition=0.5):
@@ -43,8 +50,8 @@ def darkened(picture, amount, *, floor=(0.02, 0.02, 0.02)):
 
 def blocked(picture, amount, *, size=(1.0, 1.0), side=(0, 1), colour=(175, 135, 90)):
     """A sheet with folds slides from `side` to the centre."""
-    across = _X - WIDTH / 2 - side[0] * (1 - amount) * WIDTH * (1 + size[0]) / 2 + 0.5
-    down = _Y - HEIGHT / 2 - side[1] * (1 - amount) * HEIGHT * (1 + size[1]) / 2 + 0.5
+    across = _X[:1] - WIDTH / 2 - side[0] * (1 - amount) * WIDTH * (1 + size[0]) / 2 + 0.5
+    down = _Y[:, :1] - HEIGHT / 2 - side[1] * (1 - amount) * HEIGHT * (1 + size[1]) / 2 + 0.5
     covered = (abs(across) < size[0] * WIDTH / 2) & (abs(down) < size[1] * HEIGHT / 2)
     return np.where(covered[..., None], (1 + 0.12 * np.sin(across / 2.3))[..., None] * colour, picture)
 

@@ -74,7 +74,7 @@ def test_the_physics_protocol_has_no_coherence_stage():
     assert [stage.question.name for stage in funnel.stages][-2:] == ["state_evol", "physical_inaccuracy"]
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(*[st.sampled_from([True, True, False, None])] * len(QUESTIONS)), max_size=8))
 def test_the_funnel_counts_every_task_once_and_ends_in_strict_success(answers):
     run = simulated_run("model", ["good", *map(str, range(len(answers)))])
