@@ -91,8 +91,8 @@ def test_a_newer_recipe_is_refused(tmp_path):
 
 
 def quick_video(task_id, skill, folder):
-    """Every second frame is all that screening looks at."""
-    write_video(simulated_frames(task_id, skill, fps=8), (256, 144), folder / "video.mp4", fps=8)
+    """Every second frame, at this size, is all that screening looks at."""
+    write_video(simulated_frames(task_id, skill, width=128, fps=8), (128, 72), folder / "video.mp4", fps=8)
     return folder / "video.mp4"
 
 

@@ -44,7 +44,7 @@ def test_burnt_out_highlights_after_the_dark_are_no_change(signals_of):
 
 def test_a_lamp_that_goes_out_on_one_side_is_no_cut(signals_of):
     light = np.linspace(0.4, 1, 128)[:, None]
-    signals = signals_of(lambda time: scene(time) * (light if time > 2 else 1))
+    signals = signals_of(lambda time: scene(time) * (light if time > 2 else 1), seconds=3.5)
     assert (signals.cuts, signals.hidden) == ((), None)
 
 
@@ -60,16 +60,18 @@ def test_a_cut_away_and_back_is_two_cuts_and_no_hiding(signals_of):
 
 
 def test_a_jump_of_the_camera_is_a_cut(signals_of):
-    assert signals_of(lambda time: scene(time, turn=0.15 * (time >= 2))).cuts == pytest.approx((2.0,))
+    assert signals_of(lambda time: scene(time, turn=0.15 * (time >= 2)), seconds=3).cuts == pytest.approx(
+        (2.0,)
+    )
 
 
 def test_a_teleport_is_a_cut_but_not_of_the_scene(signals_of):
-    signals = signals_of(lambda time: scene(time + 4 * (time >= 2)))
+    signals = signals_of(lambda time: scene(time + 4 * (time >= 2)), seconds=3)
     assert (signals.cuts, signals.scene_cuts) == (pytest.approx((2.0,)), ())
 
 
 def test_repeated_frames_are_no_cuts(signals_of):
-    assert signals_of(lambda time: scene(round(time * 10) // 3 * 0.6)).cuts == ()
+    assert signals_of(lambda time: scene(round(time * 10) // 3 * 0.6), seconds=3).cuts == ()
 
 
 @pytest.mark.parametrize(("speed", "frozen"), [(0, True), (0.1, False)])

@@ -26,9 +26,9 @@ def test_finds_when_and_how_the_scene_is_hidden(signals_of, how):
 
 @pytest.mark.parametrize("how", HOWS)
 def test_a_window_that_never_ends_runs_to_the_end_of_the_clip(signals_of, how):
-    signals = signals_of(lambda time: hidden_by(how, time, hiding(time, end=99, transition=0.8)))
+    signals = signals_of(lambda time: hidden_by(how, time, hiding(time, 1.5, 99, transition=0.8)), seconds=3)
     assert (signals.hidden.how, signals.hidden.returned, signals.hidden.after) == (how, False, None)
-    assert 4.9 < signals.hidden.end <= 5.001
+    assert 2.9 < signals.hidden.end <= 3.001
     assert (signals.changed, signals.changed_overall, signals.cuts) == (None, None, ())
 
 

@@ -14,7 +14,7 @@ from tests.video.signals.footage import blocked, disc, hidden_by, hiding, scene,
 
 
 def covered(time):
-    return blocked(scene(time), hiding(time))
+    return blocked(scene(time), hiding(time, 1.0, 1.8))
 
 
 @pytest.mark.parametrize(
@@ -24,27 +24,27 @@ def covered(time):
         ("odd_portrait.mp4", {"pixels": "yuv444p", "size": (75, 133)}),
         ("grey.mkv", {"codec": "ffv1", "pixels": "gray"}),
         ("palette.gif", {"codec": "gif", "pixels": "rgb8"}),
-        ("variable_rate.mp4", {"times": np.cumsum([0, *[0.03, 0.05, 0.17] * 20]).tolist()}),
+        ("variable_rate.mp4", {"times": np.cumsum([0, *[0.03, 0.05, 0.17] * 12]).tolist()}),
     ],
 )
 def test_the_format_does_not_change_the_finding(tmp_path, name, options):
-    window = analyze(write_clip(tmp_path / name, covered, **options)).hidden
+    window = analyze(write_clip(tmp_path / name, covered, seconds=3, **options)).hidden
     assert window.how == "blocker"
-    assert (window.start, window.end) == pytest.approx((2.0, 3.2), abs=0.25)
+    assert (window.start, window.end) == pytest.approx((1.0, 1.8), abs=0.25)
 
 
 @pytest.mark.parametrize("how", ["blocker", "pan"])
 @pytest.mark.parametrize(("above", "beside"), [(24, 0), (0, 112)], ids=["letterbox", "pillarbox"])
 def test_black_bars_with_a_watermark_do_not_change_the_finding(signals_of, how, above, beside):
     def picture(time):
-        inside = hidden_by(how, time, hiding(time, transition=0.8))
+        inside = hidden_by(how, time, hiding(time, 1.2, 2.4, transition=0.8))
         framed = np.pad(inside, ((above, above), (beside, beside), (0, 0)))
         framed[-6:-3, -10:-4] = 200
         return framed
 
-    signals = signals_of(picture, size=(128 + 2 * beside, 72 + 2 * above))
+    signals = signals_of(picture, seconds=3.8, size=(128 + 2 * beside, 72 + 2 * above))
     assert (signals.hidden.how, signals.hidden.returned, signals.changed) == (how, True, True)
-    assert (signals.hidden.start, signals.hidden.end) == pytest.approx((2.0, 3.2), abs=0.35)
+    assert (signals.hidden.start, signals.hidden.end) == pytest.approx((1.2, 2.4), abs=0.35)
 
 
 def test_one_frame_that_is_held_is_a_window_of_its_length(tmp_path):
@@ -76,7 +76,7 @@ def test_a_blank_clip_is_frozen_and_hides_nothing(signals_of, seconds, level):
 
 
 def test_pure_noise_hides_nothing(signals_of):
-    signals = signals_of(lambda time: noise(time, (128, 72)), seconds=3)
+    signals = signals_of(lambda time: noise(time, (128, 72)), seconds=2)
     assert (signals.frozen, signals.hidden) == (False, None)
 
 
