@@ -1,6 +1,7 @@
 """`stevo plan`, and the noise that it rests on."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from benchmarks.gate_simulation import MODELS, lowered, own_tasks, tasks_of
 from benchmarks.simulated_models import PAPER, QUESTIONS, decision, two_models
 from stevo_plugin.cli.main import main
 from stevo_plugin.gate.known_baseline import published_model
+from stevo_plugin.gate.noise import assumed_noise
 from tests.support.simulated_runs import (
     add_criterion,
     judge_settings,
@@ -22,6 +24,17 @@ from tests.support.simulated_runs import (
 
 LINGBOT = ("--like", "LingBot")
 COHERENCE = ("--detect", "coherence=0.2")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def each_noise_is_worked_out_once():
+    remembered = cache(assumed_noise)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "stevo_plugin.gate.known_baseline.assumed_noise",
+            lambda rates, scene_sizes: remembered(tuple(rates), tuple(scene_sizes)),
+        )
+        yield
 
 
 @pytest.fixture

@@ -247,12 +247,12 @@ def test_notices_and_the_generator_are_shown_without_local_folders(tmp_path):
 
 
 def test_a_malformed_label_is_named_and_stops_neither_judging_nor_the_report(project, capsys):
-    project.judge()
+    project.judge("--stevo-criteria=state")
     run = load_run(project.run_folder)
     save_label(run, run.tasks["ice_curtain"], Label("ben", {"state_evol": False}))
     label_file(run.folder, "ice_curtain").write_text('{"state_evol": "no"}')
     write_video(run.tasks["ice_curtain"].video, seed="another checkpoint")
-    project.judge()
+    project.judge("--stevo-criteria=state")
     run = load_run(project.run_folder)
     assert run.tasks["ice_curtain"].video_sha256 == file_sha256(run.tasks["ice_curtain"].video)
     assert main(["report", "runs/output_map"]) == 0
