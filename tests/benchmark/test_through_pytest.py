@@ -1,14 +1,11 @@
 """Ordinary files, from the command line to the judge's wire."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
+from huggingface_hub import constants
 
 from tests.support.hub_server import hub_server
-from tests.support.project import QUICK_START
 from tests.video.clips import write_clip, write_gif
 
 NAMES = {"ice_cardboard": "[1] é.gif", "ice_curtain": "氷 (2).webm", "jug_lightoff": "sub\\ü [x].mkv"}
@@ -33,22 +30,21 @@ def test_odd_names_and_formats_in_a_linked_read_only_folder_are_judged(project, 
     assert sorted(folder.rglob("*")) == before
 
 
-def test_a_first_run_downloads_the_tasks_and_never_judges_half_of_them(project, tmp_path):
+def test_a_first_run_downloads_the_tasks_and_never_judges_half_of_them(project, tmp_path, monkeypatch):
     source = project.tasks.rename(tmp_path / "source")
-    options = ["--stevo-outputs=outputs/run", "--stevo-judge=screen", "--stevo-criteria=coherence"]
+    options = ["--stevo-judge=screen", "--stevo-criteria=coherence"]
+    # The client read these settings when it was imported.
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     with hub_server(source) as hub:
-        environment = os.environ | {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home")}
-
-        def run():
-            command = [sys.executable, "-m", "pytest", *options, *QUICK_START]
-            return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
         hub.refused = {"ice_curtain/ice_curtain.yaml"}
-        broken = run()
-        assert (broken.returncode, project.run_folder.exists()) == (4, False)
-        assert "HTTP 403" in broken.stderr
+        broken = project.judge(*options)
+        assert (broken.ret, project.run_folder.exists()) == (4, False)
+        assert "HTTP 403" in str(broken.stderr)
         hub.refused = set()
-        assert run().returncode == 0
+        assert project.judge(*options).ret == 0
 
     assert len(hub.downloads) == len(set(hub.downloads)) == 6
     assert project.summary()["coverage"]["tasks_judged"] == 3

@@ -6,6 +6,7 @@ import pytest
 from stevo_plugin.cli.main import main
 from stevo_plugin.digests import file_sha256
 from stevo_plugin.errors import StorageError
+from stevo_plugin.probes import probe_set, rendering
 from tests.probes.conftest import write_clip  # noqa: F401
 from tests.support.checkouts import question_in, reply_to, write_checkout
 from tests.support.judge_server import Fault, JudgeServer, good_verdict
@@ -13,10 +14,22 @@ from tests.support.judge_server import Fault, JudgeServer, good_verdict
 CAREFUL, LENIENT = "gemini-3.1-pro-preview", "gemini-3-flash-preview"
 BOTH = ["--judge", f"gemini:{CAREFUL}", "--judge", f"gemini:{LENIENT}"]
 
+_rendered = {}
+
+
+def write_video_once(pictures, size, output):
+    """A probe's name is the digest of all that makes its pictures."""
+    if output.name not in _rendered:
+        rendering.write_video(pictures, size, output)
+        _rendered[output.name] = output.read_bytes()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_bytes(_rendered[output.name])
+
 
 @pytest.fixture
 def server(tmp_path, monkeypatch, write_clip):  # noqa: F811
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(probe_set, "write_video", write_video_once)
     write_clip(tmp_path / "bar.mp4")
     with JudgeServer() as server:
         for name, value in server.environment().items():

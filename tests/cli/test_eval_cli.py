@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -16,7 +17,7 @@ from stevo_plugin.runs.labels import read_labels
 from stevo_plugin.video.check import check_video
 from tests.support.checkouts import reply_to, write_checkout
 from tests.support.judge_server import Fault
-from tests.support.project import CALLS, TASKS
+from tests.support.project import CALLS, QUICK_START, TASKS
 from tests.support.reference_runs import SLUG, write_reference_run
 from tests.support.samples import CHECKOUT, write_outputs, write_task, write_video
 
@@ -51,27 +52,25 @@ def report_names(project, task_id="jug_lightoff"):
 
 
 def test_run_eval_uses_the_active_python_and_the_papers_settings(project):
+    """The votes are bought here under the defaults, which spares the new process an SDK."""
     project.answer(ice_curtain={"state_evol": False})
+    project.judge("--stevo-run-dir=my runs")
+    shutil.rmtree(project.path / "my runs/output_map")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = ["bash", str(CHECKOUT / "run_eval.sh"), "outputs/run", "my runs"]
+    command = ["bash", str(CHECKOUT / "run_eval.sh"), "outputs/run", "my runs", *QUICK_START]
     assert subprocess.run(command, env=environment, capture_output=True).returncode == 0
     summary = json.loads((project.path / "my runs/output_map/summary.json").read_text())
     assert summary["protocol"]["criteria"]["coherence"]["ensemble_mode"] == "unanimous_true"
     assert (summary["metrics"]["state_progress"]["passed"], len(project.server.calls)) == (2, CALLS)
 
 
-def test_the_command_exits_0_whatever_the_verdicts_and_10_without_one(project, evaluate):
+def test_the_command_exits_0_whatever_the_verdicts_and_10_without_one(project, evaluate, monkeypatch):
     project.answer(ice_curtain={"state_evol": False}, jug_lightoff={"coherence": Fault.blocked})
-    command = [
-        sys.executable,
-        "-m",
-        "eval.eval_cli",
-        "--outputs",
-        "outputs/run",
-        "--judge_vlm_model",
-        "ignored",
-    ]
     assert evaluate("--judge_vlm_model", "ignored", "--state") == 0
+    assert evaluate("--coherence") == 10
+    # Offline, the new pytest lacks the same verdict and imports no SDK.
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(["--stevo-offline", *QUICK_START]))
+    command = [sys.executable, "-m", "eval.eval_cli", "--outputs", "outputs/run", "--coherence"]
     assert subprocess.run(command, capture_output=True).returncode == 10
 
 
@@ -235,6 +234,12 @@ def test_both_commands_take_the_authors_checkout(project, evaluate):
     assert evaluate("--stevo-reference", "authors", "--r", "runs", "--st") == 0
     assert project.summary()["prompts"]["source"] == "authors"
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = ["bash", str(CHECKOUT / "run_eval.sh"), "outputs/run", "--stevo-reference=outputs"]
+    command = [
+        "bash",
+        str(CHECKOUT / "run_eval.sh"),
+        "outputs/run",
+        "--stevo-reference=outputs",
+        *QUICK_START,
+    ]
     refused = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (refused.returncode, "build_occlusion_judge_prompt" in refused.stderr) == (4, True)

@@ -16,15 +16,25 @@ STATE_GATE = ("--stevo-criteria=state", "--stevo-baseline=baseline.json")
 WIDE_MARGIN = "--stevo-margin=state_progress=0.4"
 
 
+@pytest.fixture(scope="module")
+def baselines():
+    """Holds the baseline once a test has judged it."""
+    return []
+
+
 @pytest.fixture
-def released(project):
+def released(project, baselines):
     """A project with eight scenes, whose committed baseline passes every one."""
     project.use_tasks(SCENES)
-    write_outputs(project.path / "outputs/old", [*TASKS, *SCENES], map_name="old.json", seed=1)
-    project.server.respond = lambda call: reply_text(call, True).replace("account", f"guess {call.repeat}")
-    assert project.judge("--stevo-criteria=state", outputs="outputs/old").ret == 0
-    shutil.copy(project.path / "runs/old/summary.json", project.path / "baseline.json")
-    shutil.rmtree(project.path / "runs")
+    if not baselines:
+        write_outputs(project.path / "outputs/old", [*TASKS, *SCENES], map_name="old.json", seed=1)
+        project.server.respond = lambda call: reply_text(call, True).replace(
+            "account", f"guess {call.repeat}"
+        )
+        assert project.judge("--stevo-criteria=state", outputs="outputs/old").ret == 0
+        baselines.append((project.path / "runs/old/summary.json").read_bytes())
+        shutil.rmtree(project.path / "runs")
+    (project.path / "baseline.json").write_bytes(baselines[0])
     project.answer()
     return project
 
@@ -45,12 +55,12 @@ def test_a_floor_decides_the_exit_code_however_many_items_fail(project, monkeypa
 
 
 def test_a_gate_lacking_a_verdict_is_incomplete_unless_that_is_allowed(project):
-    gate = "--stevo-min=coherence=0.3"
+    gate = ("--stevo-min=coherence=0.3", "--stevo-criteria=coherence")
     project.edit_map(ice_curtain=None)
-    assert project.judge(gate).ret == 10
+    assert project.judge(*gate).ret == 10
     project.answer(jug_lightoff={"coherence": Fault.blocked})
-    assert project.judge(gate, "--stevo-allow-missing=1", "--stevo-overwrite").ret == 10
-    assert project.judge(gate, "--stevo-allow-missing=2", "--stevo-overwrite").ret == 0
+    assert project.judge(*gate, "--stevo-allow-missing=1", "--stevo-overwrite").ret == 10
+    assert project.judge(*gate, "--stevo-allow-missing=2", "--stevo-overwrite").ret == 0
     assert (
         project.judge("--stevo-min=task_success=0", "--stevo-judge=screen", "--stevo-run-name=free").ret == 10
     )
@@ -89,8 +99,8 @@ def test_an_unsound_gate_is_refused_before_any_call(released):
 
 
 def test_a_run_cannot_be_its_own_baseline(project):
-    project.judge()
-    assert project.judge("--stevo-baseline=runs/output_map").ret == 4
+    project.judge("--stevo-criteria=coherence")
+    assert project.judge("--stevo-criteria=coherence", "--stevo-baseline=runs/output_map").ret == 4
 
 
 def test_an_allowed_protocol_change_is_recorded(released):

@@ -150,11 +150,11 @@ def test_the_screen_judge_abstains_and_calls_itself_an_estimate(project):
 def test_many_failures_are_condensed_unless_detail_is_asked_for(project):
     project.use_tasks({f"scene{number}": {} for number in range(12)})
     project.server.respond = lambda call: call.question == "artifact"
-    result = project.judge()
+    result = project.judge("--stevo-ensemble-size=1")
     result.assert_outcomes(failed=60)
     result.stdout.fnmatch_lines(["test_control[[]ice_cardboard]: the process was not hidden (*"])
     assert len(result.outlines) < 35
-    assert len(project.judge("--tb=short").outlines) > 200
+    assert len(project.judge("--stevo-ensemble-size=1", "--tb=short").outlines) > 200
 
 
 def test_a_judges_text_cannot_steer_the_terminal(project):

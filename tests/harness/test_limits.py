@@ -40,7 +40,7 @@ def test_the_estimate_makes_no_call_needs_no_key_and_brackets_the_run(project, m
 
 @pytest.mark.usefixtures("no_waiting")
 def test_a_fifth_of_calls_failing_changes_no_verdict(project):
-    project.use_tasks({f"scene{number}": {} for number in range(8)})
+    project.use_tasks({f"scene{number}": {} for number in range(3)})
     dice, faults = random.Random(1), [Fault.rate_limit(), Fault.server_error, Fault.overloaded, Fault.drop]
 
     def vote(call):

@@ -2,7 +2,7 @@ import shutil
 import subprocess
 import sys
 
-from tests.support.project import CALLS
+from tests.support.project import CALLS, QUICK_START
 
 
 def test_a_repeated_run_needs_no_call_no_key_no_sdk_and_no_decoder(project, monkeypatch):
@@ -11,7 +11,7 @@ def test_a_repeated_run_needs_no_call_no_key_no_sdk_and_no_decoder(project, monk
     shutil.rmtree(project.run_folder)
     monkeypatch.delenv("GOOGLE_API_KEY")
     command = [sys.executable, "-X", "importtime", "-m", "pytest", "--stevo-outputs=outputs/run"]
-    again = subprocess.run(command, capture_output=True, text=True)
+    again = subprocess.run([*command, *QUICK_START], capture_output=True, text=True)
     assert (again.returncode, len(project.server.calls)) == (0, CALLS)
     imported = {line.rpartition("|")[2].strip() for line in again.stderr.splitlines()}
     assert "stevo_plugin.harness.activation" in imported
