@@ -203,8 +203,8 @@ def counted_links(page):
         })""")
 
 
-def test_every_counted_link_of_a_mixed_run_opens_exactly_that_many_tasks(tmp_path, visit):
-    ids = task_ids(20, ["curtain", "lightoff", "cardboard"])[:59]
+def test_every_counted_link_of_a_whole_benchmark_opens_exactly_that_many_tasks(tmp_path, visit):
+    ids = task_ids(74, ["curtain", "lightoff", "cardboard"])[:221]
     run = mixed_run("new", ids)
     answer(run, "trigger_applied", ids[::2], "by rule")
     leave_open(run, "blurred", ids[3:9], "pending")
