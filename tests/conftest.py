@@ -1,6 +1,7 @@
 import gc
 import os
 import socket
+import sys
 from contextlib import suppress
 
 import certifi
@@ -39,6 +40,10 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """What is imported by now lasts to the end, so the collector need not search it again."""
     gc.freeze()
+    # Hypothesis would parse every file of the project for constants to try. That takes seconds, and makes
+    # its fixed examples change with the source.
+    if providers := sys.modules.get("hypothesis.internal.conjecture.providers"):
+        providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(scope="session")

@@ -21,6 +21,16 @@ for name in (
     "stevo_plugin.harness.process_roles",
     "stevo_plugin.judges.gemini",
     "stevo_plugin.video.check",
+    "stevo_plugin.video.panes",
+    "stevo_plugin.voting.lookahead",
+    "stevo_plugin.voting.batch_driver",
+    "stevo_plugin.gate.decision",
+    "stevo_plugin.refusals.gate",
+    "stevo_plugin.reporting.gate_markdown",
+    "stevo_plugin.benchmark.same_pictures",
+    "stevo_plugin.judges.screen",
+    "rich.table",
+    "psutil",
     "tests.generation.project",
 ):
     import_module(name)
