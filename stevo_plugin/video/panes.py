@@ -3,8 +3,9 @@
 A judge would take the panes for one scene, in which the subject is never hidden.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, nullcontext
+from functools import cache, partial
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -13,10 +14,22 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from stevo_plugin.video.clip import MemoryClip
-from stevo_plugin.video.frames import timed_frames, upright
+from stevo_plugin.video.frames import Timed, timed_frames, upright
+from stevo_plugin.video.seams import (
+    CLEAR_SEAM,
+    FAINT_SEAM,
+    MOST_SEAMS,
+    RIM,
+    is_lasting_seam,
+    seam_shares,
+    seams_in,
+    share_near,
+)
 from stevo_plugin.video.signals.pictures import VISIBLE, Floats
 
 Box = tuple[int, int, int, int]
+Samples = Callable[[], Sequence[Image.Image]]
+"""Gives pictures from all through a video, its first included. That costs a decode, so it is asked last."""
 
 _SIDE = 384
 _THUMBNAIL = (24, 16)
@@ -31,20 +44,12 @@ _RECOGNISED = 0.8
 """The likeness from which a whole frame is the initial frame, cropped or redrawn."""
 _FLAT = 6.0
 """The deviation, in levels, below which a pane shows nothing: it is a bar."""
-_EDGE = 8
-"""Levels by which the two sides of a seam differ."""
-_SEAM, _CLEAR_SEAM = 0.5, 0.65
-"""Shares of a line's length along which they do."""
-_FAINT_SEAM = 0.25
 _LARGEST_LOGO = 0.2
 """As a share of a bar."""
 _BLURRED = 0.4
 """Of a pane's detail. What has less on both sides of it only fills the frame."""
-_MOST_SEAMS = 4
-_RIM = 3
-"""Pixels by which a seam may be out of place."""
-_NARROWEST = 0.14
-"""Of the frame."""
+_SAMPLE_STEP, _SAMPLED_SECONDS = 0.5, 10
+_MOVED = 3 * _FLAT
 _ANY_CROP = (0.0, 0.25, 0.5, 0.75, 1.0)
 """Where a crop may lie, from one edge of the frame to the other."""
 
@@ -65,37 +70,82 @@ def looks_split(picture: Image.Image) -> bool:
         return False
     if max(picture.size) >= 2 * min(picture.size):
         return True
-    return any(_seams(each) or _repeats(each) for each in (picture, _transposed(picture)))
+    return any(seams_in(seam_shares(each)) or _repeats(each) for each in (picture, _transposed(picture)))
 
 
 def pane_fault(video: Path | MemoryClip, initial_frame: Path | Image.Image | None) -> str | None:
     """For a video that `looks_split`: why it cannot be judged, or None if it is one picture after all."""
-    with closing(timed_frames(video) if isinstance(video, Path) else video.timed_frames()) as frames:
+    with _frames_of(video) as frames:
         picture = picture_of(next(frames)[2])
-    return pane_fault_in(picture, _opened(initial_frame))
+    return pane_fault_in(picture, _opened(initial_frame), cache(partial(_samples_of, video)))
 
 
-def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None) -> str | None:
+def pane_fault_in(picture: Image.Image, initial_frame: Image.Image | None, samples: Samples) -> str | None:
     """`picture` is the video's first frame, from `picture_of`."""
     if initial_frame is not None:
-        as_a_whole = max(
-            _likeness_to_frame(each, initial_frame, _ANY_CROP) for each in (picture, _without_bars(picture))
-        )
+        as_a_whole = _likeness_to_frame(picture, initial_frame, _ANY_CROP)
+        if as_a_whole < _SAME:
+            as_a_whole = max(as_a_whole, _likeness_to_frame(_without_bars(picture), initial_frame, _ANY_CROP))
         if as_a_whole >= _SAME:
             return None
-        as_a_pane = max((_likeness_to_frame(pane, initial_frame) for pane in _panes(picture)), default=0.0)
-        if as_a_pane >= max(_SAME, as_a_whole + _CLEARLY):
-            return _HOLDS_INITIAL_FRAME
+        least = max(_SAME, as_a_whole + _CLEARLY)
+        for box in _panes(picture):
+            if _likeness_to_frame(picture.crop(box), initial_frame) >= least and _is_a_pane(box, samples()):
+                return _HOLDS_INITIAL_FRAME
         if as_a_whole >= _RECOGNISED:
             return None
-    scene_is_a_grid = initial_frame is not None and _is_grid(initial_frame)
-    return _GRID if _is_grid(picture) and not scene_is_a_grid else None
+    if not _is_grid(picture, samples):
+        return None
+    scene_is_a_grid = initial_frame is not None and _is_grid(initial_frame, lambda: [initial_frame])
+    return None if scene_is_a_grid else _GRID
 
 
-def _is_grid(picture: Image.Image) -> bool:
+def _frames_of(video: Path | MemoryClip) -> closing[Generator[Timed, None, None]]:
+    return closing(timed_frames(video) if isinstance(video, Path) else video.timed_frames())
+
+
+def _samples_of(video: Path | MemoryClip) -> list[Image.Image]:
+    samples: list[Image.Image] = []
+    with _frames_of(video) as frames:
+        for time, _, frame in frames:
+            if time > _SAMPLED_SECONDS:
+                break
+            if not samples:
+                samples.append(picture_of(frame))
+            elif time >= len(samples) * _SAMPLE_STEP:
+                samples.append(picture_of(frame).resize(samples[0].size))  # a stream can change its size
+    return samples
+
+
+def _is_a_pane(box: Box, samples: Sequence[Image.Image]) -> bool:
+    """An outpainted video holds its initial frame too, but as a part of its one scene."""
+    first = samples[0]
+    if _repeats(first) or _repeats(_transposed(first)):
+        return True
+    if _largest_change(samples, box) < _FLAT and _largest_change(samples) > _MOVED:
+        return True  # a still picture beside a video
+    left, top, right, bottom = box
+    columns, rows = {left, right} - {0, first.width}, {top, bottom} - {0, first.height}
+    turned = [_transposed(each) for each in samples]
+    return any(is_lasting_seam(samples, column) for column in columns) or any(
+        is_lasting_seam(turned, row) for row in rows
+    )
+
+
+def _largest_change(samples: Sequence[Image.Image], box: Box | None = None) -> float:
+    """In levels. A box is taken without its rim, which may belong to the next pane."""
+    if box is not None:
+        left, top, right, bottom = box
+        across, down = (right - left) // 8, (bottom - top) // 8
+        box = left + across, top + down, right - across, bottom - down
+    thumbnails = [np.asarray(each.resize(_THUMBNAIL, Image.Resampling.BOX, box)) for each in samples]
+    return float(np.ptp(thumbnails, axis=0).max())
+
+
+def _is_grid(picture: Image.Image, samples: Samples) -> bool:
     if max(picture.size) < _SMALLEST_GRID:
         return False
-    return bool(_repeats(picture) or _repeats(_transposed(picture))) or _is_ruled(picture)
+    return bool(_repeats(picture) or _repeats(_transposed(picture))) or _is_ruled(picture, samples)
 
 
 def _opened(source: Path | Image.Image | None) -> Image.Image | None:
@@ -121,7 +171,7 @@ def _transposed(picture: Image.Image) -> Image.Image:
     return picture.transpose(Image.Transpose.TRANSPOSE)
 
 
-def _thumbnail(picture: Image.Image, box: Box | None = None) -> Floats:
+def _thumbnail(picture: Image.Image, box: tuple[float, float, float, float] | None = None) -> Floats:
     """Without its mean colour."""
     pixels = np.asarray(picture.resize(_THUMBNAIL, Image.Resampling.BOX, box), np.float32)
     centred: Floats = pixels - pixels.mean(axis=(0, 1))
@@ -138,28 +188,14 @@ def _likeness(one: Floats, other: Floats) -> float:
 def _likeness_to_frame(picture: Image.Image, frame: Image.Image, crops: Sequence[float] = (0.5,)) -> float:
     """A model may stretch the frame to its own shape, or crop it."""
     shown = _thumbnail(picture)
-    cropped = [ImageOps.fit(frame, picture.size, centering=(place, place)) for place in crops]
-    return max(_likeness(shown, _thumbnail(each)) for each in (frame, *cropped))
-
-
-def _seam_shares(picture: Image.Image) -> Floats:
-    """For each column, the share of the rows in which it is an edge that stands out from those beside it."""
-    planes = np.stack([np.asarray(plane, np.int16) for plane in picture.split()])
-    edges = np.abs(planes[..., 2:] - planes[..., :-2]).max(axis=0)
-    padded = np.pad(edges, ((0, 0), (3, 3)))
-    beside = padded[:, :-6] + padded[:, 6:]
-    shares: Floats = np.pad((edges > np.maximum(_EDGE, beside)).mean(axis=0, dtype=np.float32), 1)
-    return shares
-
-
-def _seams(picture: Image.Image, least: float = _SEAM) -> list[int]:
-    """The columns at which one pane may end and the next begin."""
-    shares, apart = _seam_shares(picture), _NARROWEST * picture.width
-    found = [0, picture.width]
-    for column in np.argsort(-shares, kind="stable")[: (shares >= least).sum()].tolist():
-        if all(abs(column - other) > apart for other in found):
-            found.append(column)
-    return sorted(found[2 : 2 + _MOST_SEAMS])
+    scale = min(frame.width / picture.width, frame.height / picture.height)
+    width, height = min(frame.width, scale * picture.width), min(frame.height, scale * picture.height)
+    best = _likeness(shown, _thumbnail(frame))
+    for place in crops:
+        left, top = place * (frame.width - width), place * (frame.height - height)
+        box = left, top, min(frame.width, left + width), min(frame.height, top + height)
+        best = max(best, _likeness(shown, _thumbnail(frame, box)))
+    return best
 
 
 def _even_parts(width: int, count: int) -> list[tuple[int, int]]:
@@ -190,21 +226,23 @@ def _likeness_when_shifted(picture: Image.Image, width: int, shift: int) -> floa
     return _likeness(first, _thumbnail(picture, (shift, 0, shift + width, picture.height)))
 
 
-def _is_ruled(picture: Image.Image) -> bool:
+def _is_ruled(picture: Image.Image, samples: Samples) -> bool:
     """Whether clear seams divide it into equal rows and columns, of panes that each show something."""
     columns, rows = _ruled_columns(picture), _ruled_columns(_transposed(picture))
     if not columns or not rows:
         return False
-    bands = [picture.crop((0, top + _RIM, picture.width, bottom - _RIM)) for top, bottom in rows]
-    return all(_shows_something(band, column) for band in bands for column in columns)
+    bands = [picture.crop((0, top + RIM, picture.width, bottom - RIM)) for top, bottom in rows]
+    if not all(_shows_something(band, column) for band in bands for column in columns):
+        return False
+    return any(is_lasting_seam(samples(), left) for left, _ in columns[1:])
 
 
 def _ruled_columns(picture: Image.Image) -> list[tuple[int, int]]:
-    seams = _seams(picture, _CLEAR_SEAM)
-    for count in range(_MOST_SEAMS + 1, 1, -1):
+    seams = seams_in(seam_shares(picture), CLEAR_SEAM)
+    for count in range(MOST_SEAMS + 1, 1, -1):
         parts = _even_parts(picture.width, count)
-        if all(any(abs(seam - left) <= _RIM for seam in seams) for left, _ in parts[1:]):
-            return parts if picture.width / count > 4 * _RIM else []
+        if all(any(abs(seam - left) <= RIM for seam in seams) for left, _ in parts[1:]):
+            return parts if picture.width / count > 4 * RIM else []
     return []
 
 
@@ -227,19 +265,19 @@ def _inside(picture: Image.Image, columns: tuple[int, int]) -> Box:
     return left + rim, 0, right - rim, picture.height
 
 
-def _panes(picture: Image.Image) -> Iterator[Image.Image]:
+def _panes(picture: Image.Image) -> Iterator[Box]:
     """Every part that may be a pane, where another of at least half its size lies beside it."""
     columns, rows = _spans(picture), _spans(_transposed(picture))
     for (left, right), (top, bottom) in product(columns, rows):
         if (right - left, bottom - top) != picture.size:
-            yield picture.crop((left, top, right, bottom))
+            yield left, top, right, bottom
 
 
 def _spans(picture: Image.Image) -> set[tuple[int, int]]:
     """A pane may hold straight edges of its own, so it can reach across several seams."""
-    width = picture.width
-    seams, middle = set(_seams(picture)), width // 2
-    if _seam_shares(picture)[middle - _RIM : middle + _RIM + 1].max() >= _FAINT_SEAM:
+    width, shares = picture.width, seam_shares(picture)
+    seams, middle = set(seams_in(shares)), width // 2
+    if share_near(shares, middle) >= FAINT_SEAM:
         seams.add(middle)
     spans = {(0, width), *_even_parts(width, _repeats(picture) or 1)}
     for left, right in product([0, *seams], [*seams, width]):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from stevo_plugin.errors import VideoError
 from stevo_plugin.video import check
@@ -90,8 +90,9 @@ def between(pane, fill):
     return fill
 
 
-def is_refused(first_frame, initial_frame):
-    return looks_split(first_frame) and pane_fault_in(first_frame, initial_frame) is not None
+def is_refused(first_frame, initial_frame, *later):
+    fault = pane_fault_in(first_frame, initial_frame, lambda: [first_frame, *later])
+    return looks_split(first_frame) and fault is not None
 
 
 OWN, OTHERS = picture(), [picture(seed) for seed in range(1, 5)]
@@ -124,6 +125,26 @@ WHOLE = {
 @pytest.mark.parametrize("layout", [*SPLIT, *WHOLE])
 def test_panes_are_refused_and_a_change_of_aspect_is_not(layout):
     assert is_refused((SPLIT | WHOLE)[layout], OWN) == (layout in SPLIT)
+
+
+def test_an_outpainted_frame_is_no_pane_though_an_edge_of_the_scene_bounds_it():
+    wide = grid([SMOOTH[:2]])
+    panned = [ImageChops.offset(wide, shift, 0) for shift in (20, 40)]
+    assert not is_refused(wide, SMOOTH[0], *panned)
+    assert is_refused(wide, SMOOTH[0], grid([SMOOTH[1:3]]), grid([SMOOTH[2:]]))
+
+
+def test_a_line_that_is_drawn_across_one_scene_is_no_seam_unless_one_side_is_a_still():
+    def ruled(left, right):
+        whole = grid([[left, ImageOps.mirror(right)]])
+        whole.paste("white", (127, 0, 129, 72))
+        return whole
+
+    own = SMOOTH[0]
+    assert not is_refused(ruled(own, own), own, ruled(SMOOTH[1], SMOOTH[1]))
+    moved = own.copy()
+    moved.paste("red", (20, 20, 60, 60))
+    assert is_refused(ruled(own, own), own, ruled(own, moved))
 
 
 def test_a_task_whose_own_frame_is_a_grid_is_judged():
