@@ -107,7 +107,7 @@ class JudgeComparison:
             each for run in self._runs for each in imported_verdicts(run, metrics, self._tasks)
         ]
         figures["doubted"] = [
-            each for run in self._runs for each in doubtful_verdicts(run, metrics, self._tasks)
+            each for run in self._runs for each in doubtful_verdicts(run, run.metrics, self._tasks)
         ]
         return figures | {"conclusion": self._conclusion(figures)}
 
@@ -229,13 +229,13 @@ class JudgeComparison:
         """What stands in the way of a yes, with what is easiest to mend first."""
         if different := figures["predictions"]["different"]:
             yield HeldToOtherPredictions(different)
+        if any(row.reason == "doubtful" for table in self._tables for row in table.rows()):
+            yield VotesInDoubt()
         if lacking := sum(counts[reason] for counts in figures["no_verdict"] for reason in _UNANSWERED):
             yield AnswersOpen(lacking)
         for name in self._questions:
             if all(ours.reason or theirs.reason for ours, theirs in self._rows(name)):
                 yield NoSharedVerdict(name)
-        if any(row.doubted for table in self._tables for row in table.rows()):
-            yield VotesInDoubt()
         if wide := [row for row in figures["bias"] if _largest_bias(row) > self._margin]:
             widest = max(wide, key=_largest_bias)
             yield BiasNotRuledOut(widest["title"], widest["tasks"], _largest_bias(widest))

@@ -91,7 +91,7 @@ class RunRecorder:
     def enter_error(self, key: ItemKey, reason: str) -> None:
         """For an error outside the judging, such as in a user's fixture."""
         result = self._results.get(key) or Result(self.job.settings.criterion(key.criterion))
-        if not result.error:
+        if result.status != "error":
             self._results[key] = result.with_error(reason)
 
     def enter_lost(self, key: ItemKey) -> None:

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from stevo_plugin.gate.measure import Measure
 from stevo_plugin.gate.result import Gap, GapCause
-from stevo_plugin.gate.scope import Scope, counts_in_gate, scored_row
+from stevo_plugin.gate.scope import Scope, scored_row
 from stevo_plugin.gate.spec import Target
-from stevo_plugin.scoring.answers import Row
 from stevo_plugin.scoring.table import AnswerTable, SeedAnswers
 
 _ITEM_CAUSES: tuple[GapCause, ...] = ("missing", "pending", "stale", "cut_off", "error", "doubtful")
@@ -50,7 +49,7 @@ def causes(table: AnswerTable, metrics: Iterable[str], task_id: str) -> set[GapC
     found: set[GapCause] = set()
     for metric in metrics:
         for outcome in table.outcomes(metric, task_id):
-            found.update(_cause(row) for row in outcome.rows if not counts_in_gate(row))
+            found.update(row.reason for row in outcome.rows if row.reason)
             if not outcome.rows:
                 found.add("not_selected")
     return found
@@ -58,13 +57,9 @@ def causes(table: AnswerTable, metrics: Iterable[str], task_id: str) -> set[GapC
 
 def _item_cause(seed: SeedAnswers, task_id: str, criterion: str) -> GapCause | None:
     rows = [scored_row(seed, name, task_id) for name in seed.run.criteria[criterion].verdict_names]
-    found = {_cause(row) for row in rows if row and not counts_in_gate(row)}
+    found = {row.reason for row in rows if row}
     if cause := next((each for each in _ITEM_CAUSES if each in found), None):
         return cause
     # An id that names no task has no row, and an error in a user's fixture can follow the verdicts.
     result = seed.run.results(task_id).get(criterion)
     return "error" if result and result.error is not None else None
-
-
-def _cause(row: Row) -> GapCause:
-    return row.reason or "doubtful"

@@ -13,7 +13,7 @@ from stevo_plugin.scoring.differences import Mismatch
 
 Status = Literal["passed", "inconclusive", "failed", "incomplete"]
 ComparisonStatus = Literal["passed", "inconclusive", "failed", "not gated", "blind", "incomplete"]
-GapCause = Reason | Literal["doubtful", "no_verdict"]
+GapCause = Reason | Literal["no_verdict"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -168,11 +168,6 @@ class Scope:
         return dict.fromkeys([*self.tasks, *failed], criteria)
 
 
-def counts_in_gate(row: Row | None) -> bool:
-    """A gate is stricter than the scores in one thing: it takes no answer that is in doubt."""
-    return row is not None and row.passed is not None and not row.doubted
-
-
 def scored_row(seed: SeedAnswers, question: str, task_id: str) -> Row | None:
     """None for a task that only another run has."""
     return seed.rows(question)[task_id] if task_id in seed.tasks else None
@@ -199,13 +194,13 @@ def _questions(seed: SeedAnswers, metric: str) -> tuple[str, ...]:
 
 
 def _outcome_bounds(outcome: Outcome) -> _Bounds:
-    if outcome.value is None or not all(map(counts_in_gate, outcome.rows)):
+    if outcome.value is None:
         return 0, 1
     return outcome.value, outcome.value
 
 
 def _share_bounds(rows: Sequence[Row | None]) -> _Bounds:
-    answers = [row.passed for row in rows if row and counts_in_gate(row)]
+    answers = [row.passed for row in rows if row]
     return answers.count(True) / len(rows), (len(rows) - answers.count(False)) / len(rows)
 
 

@@ -106,6 +106,8 @@ class Worker:
             pytest.fail(printable(result.error), pytrace=False)
         if result.pending:
             pytest.skip("pending: its votes wait for a batch job")
+        if result.warning:
+            pytest.fail(printable(result.warning), pytrace=False)
         return BenchmarkItem(self.evaluator.ensembles[key.criterion], result)
 
     @pytest.hookimpl(wrapper=True, trylast=True)

@@ -50,8 +50,7 @@ def marks_of(run: Run, probes: Sequence[Probe], questions: Sequence[str]) -> lis
             if row.reason in (None, "abstained"):
                 marks.append(Mark(probe, question, row.verdict))
             else:
-                error = row.result.error if row.result else None
-                marks.append(Mark(probe, question, None, error or _NOT_JUDGED, row.awaited))
+                marks.append(Mark(probe, question, None, row.fault or _NOT_JUDGED, row.awaited))
     return marks
 
 

@@ -16,6 +16,7 @@ REASON_WORDS: dict[Reason, str] = {
     "cut_off": "cut off",
     "stale": "stale",
     "pending": "pending",
+    "doubtful": "doubtful",
     "error": "with an error",
     "missing": "with no video",
     "abstained": "abstained",

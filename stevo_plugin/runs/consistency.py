@@ -51,7 +51,7 @@ def _require_verdicts_of_votes(judging: Judging) -> None:
 
 
 def _require_same_counts(run: Run, metric: Metric, criteria: set[str], stored: Mapping[str, Any]) -> None:
-    """A checksum, not a score. Releases differ on whether an unfinished item counts, so it may or may not."""
+    """A checksum, not a score. Releases differ on whether an unfinished or doubtful item counts."""
     judgings = [judging for name, judging in run.active.items() if name in criteria]
     expected = {task.id for task in run.expected}
     passed = failed = either = 0
@@ -59,7 +59,8 @@ def _require_same_counts(run: Run, metric: Metric, criteria: set[str], stored: M
         results = [judging.results[task_id] for judging in judgings if task_id in judging.results]
         unfinished = any(task_id in judging.unfinished for judging in judgings)
         value = metric.met_by({name: v for result in results for name, v in result.verdicts.items()})
-        if unfinished or task_id not in expected or not all(result.finished for result in results):
+        is_sound = all(result.finished and not result.warning for result in results)
+        if unfinished or task_id not in expected or not is_sound:
             either += 1
         elif value:
             passed += 1

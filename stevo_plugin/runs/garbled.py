@@ -1,4 +1,4 @@
-"""Verdicts that an earlier release drew from garbled replies, which a gate must not trust."""
+"""Verdicts that an earlier release drew from garbled replies, which must not count."""
 
 from stevo_plugin.criteria.replies import is_nonsense
 from stevo_plugin.runs.layout import read_report_file, report_path, reported_responses

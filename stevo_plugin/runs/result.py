@@ -32,7 +32,7 @@ class Result:
     """The error is the judge's, and not a fault of the video or the task."""
     pending: bool = False
     warning: str | None = None
-    """Why a vote is in doubt. The scores count the verdict, and a gate does not."""
+    """Why a vote is in doubt. The verdicts are kept, since they were paid for, but they do not count."""
     model_versions: list[str] = field(default_factory=list)
     sampling: dict[str, Any] = field(default_factory=dict)
     """By judge, the rate or the moments that it was shown, where its usual frames would miss the hiding."""
@@ -65,6 +65,8 @@ class Result:
             return "error"
         if self.pending:
             return "pending"
+        if self.warning is not None:
+            return "error"
         statuses = [status_of_answer(each, self.verdicts.get(each.name)) for each in self.criterion.questions]
         if "failed" in statuses:
             return "failed"

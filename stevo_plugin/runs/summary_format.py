@@ -55,7 +55,7 @@ class FigureRecord(TypedDict):
     range: NotRequired[list[Share] | None]
     """The lowest and the highest rate that an unfinished figure can end at."""
     lacking: NotRequired[dict[str, Count]]
-    """Videos with no verdict: cut_off, stale, pending, error, missing, abstained or not_selected."""
+    """Other videos: cut_off, stale, pending, doubtful, error, missing, abstained or not_selected."""
 
 
 _FIRST_METRICS = [name for name in METRICS if name != "mean_pass_rate"]

@@ -8,14 +8,15 @@ from stevo_plugin.criteria.criterion import Metric, Question
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging, TaskEntry
 
-Reason = Literal["missing", "not_selected", "abstained", "cut_off", "stale", "pending", "error"]
+Reason = Literal["missing", "not_selected", "abstained", "cut_off", "stale", "pending", "doubtful", "error"]
 """Why there is no answer.
 
 missing: the task has no video. not_selected: no command set out to ask. abstained: the judge cannot say.
 cut_off: it was selected, and a stop or a failure in mid-vote left it unfinished. stale: its votes were
-discarded. pending: a batch job holds its votes. error: the video or the judge failed before any vote.
+discarded. pending: a batch job holds its votes. doubtful: a vote of its item is garbled, or the judge may not
+have seen the video. error: the video or the judge failed before any vote.
 """
-AWAITED: tuple[Reason, ...] = ("cut_off", "stale", "pending")
+AWAITED: tuple[Reason, ...] = ("cut_off", "stale", "pending", "doubtful")
 """Leaving these out would bias a rate: a good video settles in fewer votes than a bad one."""
 _PRECEDENCE: tuple[Reason, ...] = ("missing", "not_selected", "abstained", *AWAITED, "error")
 """Among a metric's questions, a reason that finishing the run would not remove comes first."""
@@ -67,9 +68,11 @@ class Row(NamedTuple):
         return self.passed is not None and not self.by_rule
 
     @property
-    def doubted(self) -> bool:
-        """A vote of its item is in doubt. The scores count the answer, and a gate does not."""
-        return self.from_judge and self.result is not None and self.result.warning is not None
+    def fault(self) -> str | None:
+        """Its item's error, or why a vote is in doubt."""
+        if self.result is None:
+            return None
+        return self.result.error or self.result.warning
 
     @property
     def imported(self) -> bool:
@@ -94,12 +97,20 @@ def reason_for(task: TaskEntry, question: Question, judging: Judging | None) -> 
         return "missing" if task.missing else unfinished or "not_selected"
     # An answer by rule goes with its item. Counted alone, it would raise the rate.
     if question.name in result.verdicts and (result.finished or not result.by_rule(question.name)):
-        return "abstained" if result.verdicts[question.name] is None else None
+        return _reason_against_verdict(result, question.name)
     if result.pending:
         return "pending"
     if unfinished or result.cut_off:
         return "cut_off"
     return "not_selected" if result.error is None else "error"
+
+
+def _reason_against_verdict(result: Result, question: str) -> Reason | None:
+    if result.verdicts[question] is None:
+        return "abstained"
+    if result.warning is not None and not result.by_rule(question):
+        return "doubtful"
+    return None
 
 
 def with_retries_marked(rows: list[Row]) -> list[Row]:

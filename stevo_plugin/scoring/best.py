@@ -18,7 +18,7 @@ from stevo_plugin.scoring.table import AnswerTable
 
 Name = TypeVar("Name")
 TaskMeans = Mapping[str, float | None]
-"""One model's mean on each task of its sample. None where it has no sound verdict."""
+"""One model's mean on each task of its sample. None where it has no verdict."""
 
 CONTROL_METRICS = ("control_success", "observation_control")
 """The first of these that is known stands beside any ranking."""
@@ -71,12 +71,12 @@ def contest_among(
     category: str | None = None,
     most_paired: int = _MOST_PAIRED,
 ) -> Contest[Name] | None:
-    """Their figures must be final. A verdict in doubt neither wins nor loses: its task is left out."""
-    values = {name: _sound_means(table, metric, category) for name, table in tables.items()}
+    """Their figures must be final."""
+    values = {name: _task_means(table, metric, category) for name, table in tables.items()}
 
     def pairs_of(one: Name, other: Name) -> list[Pair]:
-        sound = _answered(values[one]) & _answered(values[other])
-        tasks = [task for task in tables[one].tasks.values() if task.id in sound]
+        answered = _answered(values[one]) & _answered(values[other])
+        tasks = [task for task in tables[one].tasks.values() if task.id in answered]
         return task_pairs(tables[one], tables[other], metric, tasks)
 
     return hold_contest(values, pairs_of, most_paired=most_paired)
@@ -115,14 +115,13 @@ def hold_contest(
     return Contest(best, rivals, len(values))
 
 
-def _sound_means(table: AnswerTable, metric: str, category: str | None) -> TaskMeans:
+def _task_means(table: AnswerTable, metric: str, category: str | None) -> TaskMeans:
     means: dict[str, float | None] = {}
     for task in table.tasks.values():
         if category in (None, task.category):
             outcomes = table.outcomes(metric, task.id)
             values = [each.value for each in outcomes if each.value is not None]
-            doubted = any(row.doubted for each in outcomes for row in each.rows)
-            means[task.id] = fmean(values) if len(values) == len(outcomes) and not doubted else None
+            means[task.id] = fmean(values) if len(values) == len(outcomes) else None
     return means
 
 

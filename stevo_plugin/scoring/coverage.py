@@ -56,7 +56,9 @@ def warnings_of(run: Run) -> list[Problem]:
 
 def _is_finished(judging: Judging, task_id: str) -> bool:
     result = judging.results.get(task_id)
-    return result is not None and result.finished and judging.unfinished.get(task_id) != "stale"
+    if result is None or judging.unfinished.get(task_id) == "stale":
+        return False
+    return result.finished and result.warning is None
 
 
 def _never_reported(judging: Judging) -> list[str]:

@@ -89,9 +89,8 @@ def gap_in(table: AnswerTable, metrics: Sequence[Metric]) -> CurveGapCause | Non
     if pending := [row for row in lacking if row.reason == "pending"]:
         return ItemsPending(len(pending), len(items))
     if lacking:
-        first = next((row for row in lacking if row.result and row.result.error), lacking[0])
-        error = first.result.error if first.result else None
-        return ItemsWithoutVerdict(len(lacking), len(items), first.task.id, error)
+        first = next((row for row in lacking if row.fault), lacking[0])
+        return ItemsWithoutVerdict(len(lacking), len(items), first.task.id, first.fault)
     for metric in metrics:
         if not isinstance(table.figure(metric.name), Final):
             return JudgeAbstained(metric.name)

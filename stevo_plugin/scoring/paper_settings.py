@@ -61,8 +61,6 @@ def _departures(run: Run) -> Iterator[Departure]:
     for name in run.protocol.criteria:
         if name in run.active:
             yield from _in_judging(run, run.active[name])
-    if any(doubtful_verdicts(run, run.protocol.metrics, run.tasks)):
-        yield Departure("doubtful")
 
 
 def _in_tasks(run: Run) -> Iterator[Departure]:
@@ -76,6 +74,8 @@ def _in_tasks(run: Run) -> Iterator[Departure]:
         yield Departure("generation_prompts")
     if run.sample is not None and len(run.sample) < len(run.expected):
         yield Departure("sample", str(len(run.sample)))
+    elif doubtful_verdicts(run, run.protocol.metrics, run.tasks):
+        yield Departure("doubtful")
     elif not is_complete(run):
         yield Departure("incomplete" if AnswerTable([run]).finished else "unfinished")
 

@@ -32,6 +32,7 @@ STATUS_TITLES = {
     "pending": "Pending",
     "cut_off": "Cut off",
     "stale": "Stale",
+    "doubtful": "Doubtful",
     "missing": "No video",
     "abstained": "Abstained",
     "not_judged": "Not judged",

@@ -191,7 +191,8 @@ def test_a_vote_in_doubt_is_a_gap_and_is_the_only_one_asked_again(workspace):
     workspace.answer(jug_lightoff={"coherence": (doubtful := Reply(text=COHERENT, warning="No video seen."))})
     first = workspace.evaluate(**gate)
     assert (first.exit_code, first.summary["warnings"][0]["task_id"]) == (10, "jug_lightoff")
-    assert (workspace.evaluate(offline=True, **gate).exit_code, workspace.calls) == (10, [])
+    ungated = workspace.evaluate(offline=True, criteria="coherence")
+    assert (ungated.exit_code, ungated.scalars(), workspace.calls) == (10, {}, [])
     workspace.answer(jug_lightoff={"coherence": replace(doubtful, warning=None)})
     for calls in (1, 0):
         result = workspace.evaluate(**gate)

@@ -98,10 +98,11 @@ def test_a_lasting_fault_stops_every_worker_and_the_run_resumes(project, fault, 
     assert len(project.calls) == CALLS - 8
 
 
-def test_a_bill_without_the_video_is_warned_of_each_time(project):
+def test_a_bill_without_the_video_is_an_error_each_time(project):
     project.answer(jug_lightoff={"coherence": Fault.video_not_billed})
     for _ in range(2):
         result = project.judge("-m", "coherence", "--stevo-fps=6")
+        assert (result.ret, result.parseoutcomes()["errors"]) == (10, 1)
         result.stdout.fnmatch_lines(["Warning: 1 item: *the video may not have arrived*"])
     assert [warning["task_id"] for warning in project.summary()["warnings"]] == ["jug_lightoff"]
 

@@ -90,13 +90,12 @@ def test_a_curve_and_a_ranking_give_a_pair_the_same_p():
     assert curve.contest.tied == []
 
 
-@pytest.mark.parametrize(("doubted", "tied"), [(1, []), (18, [1]), (20, None)])
-def test_verdicts_in_doubt_make_no_checkpoint_the_worse(doubted, tied):
+def test_a_checkpoint_with_a_doubtful_verdict_is_a_gap_and_in_no_contest():
     sound, blind = simulated_run("a", IDS[:20]), simulated_run("b", IDS[:20], failing=IDS)
-    for task_id in IDS[:doubted]:
-        blind.active["state"].results[task_id].warning = "The video may not have arrived."
-    contest = curve_of([sound], [blind]).contest
-    assert (contest and contest.tied) == tied
+    blind.active["state"].results[IDS[0]].warning = warning = "The video may not have arrived."
+    curve = curve_of([sound], [blind])
+    [(_, gap)] = curve.gaps
+    assert (curve.contest, gap.cause.task_id, gap.cause.error) == (None, IDS[0], warning)
 
 
 def test_an_unfinished_model_is_in_no_contest_and_is_named():

@@ -22,7 +22,12 @@ def half_coherent(name):
 
 def stopped(name, reason="stopped"):
     """The incoherent videos need more votes, so most of them are still out. The rest give 71.4%."""
-    return leave_open(half_coherent(name), "coherence", IDS[14:], reason)
+    run = half_coherent(name)
+    if reason != "doubtful":
+        return leave_open(run, "coherence", IDS[14:], reason)
+    for task_id in IDS[14:]:
+        run.active["coherence"].results[task_id].warning = "The video may not have arrived."
+    return run
 
 
 def summary_in(folder):
@@ -33,7 +38,7 @@ def rows_in(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
-@pytest.mark.parametrize("reason", ["stopped", "cut_off", "pending", "stale"])
+@pytest.mark.parametrize("reason", ["stopped", "cut_off", "pending", "stale", "doubtful"])
 def test_an_unfinished_summary_has_counts_and_a_range(tmp_path, reason):
     summary = summary_in(save(stopped("model", reason), tmp_path))
     assert summary["metrics"]["coherence"] == {
@@ -65,8 +70,9 @@ def test_a_refused_key_leaves_no_rate_from_the_answers_by_rule(tmp_path, by_judg
     assert (summary["metrics"]["action_control"]["rate"], overall["avg_trigger_applied"]) == (None, None)
 
 
-def test_no_format_shows_the_biased_rate(stevo, tmp_path, capsys):
-    run = stopped("model")
+@pytest.mark.parametrize("reason", ["stopped", "doubtful"])
+def test_no_format_shows_the_biased_rate(stevo, tmp_path, capsys, reason):
+    run = stopped("model", reason)
     folder = save(run, tmp_path)
     texts = [stevo("summarize", folder, f"--format={each}")[1] for each in ("table", "markdown")]
     texts += [stevo("compare", folder, f"--format={each}")[1] for each in ("table", "markdown", "latex")]
@@ -82,6 +88,23 @@ def test_no_format_shows_the_biased_rate(stevo, tmp_path, capsys):
         assert row["rate" if command == "summarize" else "value"] == ""
     assert summarize_results(["--run_dir", str(folder), "--print_llm"]) == 0
     assert "0.714" not in capsys.readouterr().out
+
+
+def test_a_doubtful_verdict_is_no_failure_in_the_rows(stevo, tmp_path):
+    rows = rows_in(stevo("summarize", save(stopped("model", "doubtful"), tmp_path), "--format=rows-csv")[1])
+    [row] = [each for each in rows if (each["task_id"], each["criterion"]) == (IDS[-1], "coherence")]
+    assert (row["outcome"], row["passed"], row["coherence"]) == ("error", "", "")
+    assert row["no_verdict_reason"] == "doubtful"
+
+
+def test_a_summary_that_counted_its_doubtful_verdicts_still_opens(stevo, tmp_path):
+    folder = save(half_coherent("model"), tmp_path)
+    summary = summary_in(folder)
+    [judging] = [each for each in summary["judgings"] if each["criterion"] == "coherence"]
+    judging["items"][IDS[-1]]["warning"] = "The video may not have arrived."
+    (folder / "summary.json").write_text(json.dumps(summary))
+    metrics = json.loads(stevo("summarize", folder, "--format=json")[1])["metrics"]
+    assert metrics["coherence"]["range"] == [0.5, 0.55]
 
 
 def test_compare_neither_ranks_nor_tests_an_unfinished_model(stevo, tmp_path):

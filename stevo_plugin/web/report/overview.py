@@ -87,7 +87,7 @@ def _coverage(
     statuses = [{video.question_status(question.name) for question in questions} for video in videos]
     lacking = {
         status: sum(status in found for found in statuses)
-        for status in ("missing", "pending", "cut_off", "stale")
+        for status in ("missing", "pending", "cut_off", "stale", "doubtful")
     }
     return {"judged": judged, "expected": len(videos), "errors": errors, "lacking": lacking}
 

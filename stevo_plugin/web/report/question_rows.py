@@ -33,7 +33,7 @@ class QuestionRow:
     question: Question
     status: VideoStatus
     remark: str = ""
-    """The error, why the judge abstained, or a warning about its verdict."""
+    """The error, why the judge abstained, or why a vote is in doubt."""
     earlier: Status | None = None
     """The verdict that stood before a try that gave none. It does not count."""
     tally: Tally | None = None
@@ -76,6 +76,8 @@ def question_row(
 ) -> QuestionRow:
     if status == "abstained":
         return QuestionRow(question, status, _abstention(question, result, text_of(report.get("notes"))))
+    if status == "doubtful":
+        return QuestionRow(question, status, result.warning or "")
     if status not in ("passed", "failed"):
         answer = result.earlier.verdicts.get(question.name) if result.earlier else None
         earlier = None if answer is None else status_of_answer(question, answer)
@@ -86,7 +88,6 @@ def question_row(
     return QuestionRow(
         question,
         status,
-        remark=result.warning or "",
         tally=tally,
         votes=[] if tally and len(votes) != tally.cast else votes,
         request="" if request == "none" else request,

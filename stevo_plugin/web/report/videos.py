@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from stevo_plugin.runs.result import Status
 from stevo_plugin.runs.run import Run, TaskEntry
 from stevo_plugin.scoring.answers import Reason, Row
 from stevo_plugin.scoring.table import AnswerTable, SeedAnswers
 
-VideoStatus = Literal[
-    "passed", "failed", "error", "pending", "cut_off", "stale", "missing", "abstained", "not_judged"
-]
+VideoStatus = Status | Literal["cut_off", "stale", "doubtful"]
 
 
 @dataclass(frozen=True)
