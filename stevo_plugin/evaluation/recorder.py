@@ -18,7 +18,7 @@ from stevo_plugin.evaluation.vote_lookup import VoteFinder
 from stevo_plugin.gate.spec import GateSpec
 from stevo_plugin.recording.hidden_seconds import note_hidden_seconds
 from stevo_plugin.recording.last_frames import place_last_frames
-from stevo_plugin.recording.update import Preview, RunUpdate, absent_videos, has_voted
+from stevo_plugin.recording.update import Preview, RunUpdate, absent_videos, has_voted, note_frames_checked
 from stevo_plugin.reporting.exports import write_rows
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.input_findings import OnePicture
@@ -194,6 +194,7 @@ class RunRecorder:
         """Returns this command's results as they then stand, by item id."""
         absent = [absent_videos(run) for run in runs]
         results = {}
+        recorded: dict[tuple[int, str], set[str]] = {}
         for key in plan.judged:
             run = runs[key.target]
             result = self._results.get(key)
@@ -204,6 +205,9 @@ class RunRecorder:
                 results[key] = result  # the folder keeps the verdict that this command could not check
             else:
                 results[key] = self._record(run, key, result)
+                recorded.setdefault((key.target, key.criterion), set()).add(key.task_id)
+        for (target, criterion), task_ids in recorded.items():
+            note_frames_checked(runs[target].active[criterion], task_ids)
         # Another folder of the same videos may have overwritten these votes while this command ran.
         for run in runs:
             mark_stale(run)

@@ -12,6 +12,7 @@ from stevo_plugin.gate.scope import Scope, metrics_and_tasks
 from stevo_plugin.gate.spec import REQUIRED_DEFAULTS, Target
 from stevo_plugin.scoring.cautions import imported_verdicts
 from stevo_plugin.scoring.differences import Mismatch, differences
+from stevo_plugin.scoring.unseen_hidings import unseen_hidings
 
 
 @dataclass
@@ -60,6 +61,9 @@ def protocol_changes(scope: Scope, measures: Mapping[Target, Measure]) -> list[M
     found = []
     for run, baseline in product(scope.runs, scope.baselines):
         found += differences(run, baseline, metrics, task_ids)
+        found += unseen_hidings(baseline, run, task_ids)
+        if scope.gating_stored_run:  # a judging command shows the candidate's hidings itself
+            found += unseen_hidings(run, baseline, task_ids)
     for run in (*scope.runs, *scope.baselines):
         if imported_verdicts(run, metrics, task_ids):
             found.append(Mismatch("imported", run.name))

@@ -165,7 +165,6 @@ class RunUpdate:
             if judging.slug != slug or (changed and not result.imported):
                 changes.drop_one(judging, task_id)
         judging.weights = weights if changed else judging.weights | weights
-        judging.usual_frames_only = False
         if judging.slug != slug:
             judging.unfinished.clear()
         judging.slug, judging.settings = slug, settings
@@ -178,6 +177,13 @@ def absent_videos(run: Run) -> set[str]:
     return {
         task_id for each in run.input_findings if isinstance(each, VideosAbsent) for task_id in each.task_ids
     }
+
+
+def note_frames_checked(judging: Judging, checked: Collection[str]) -> None:
+    """`checked` are the tasks that this command recorded. Any other keeps an earlier release's verdict."""
+    if judging.usual_frames_only:
+        kept = (result for task_id, result in judging.results.items() if task_id not in checked)
+        judging.usual_frames_only = any(result.has_votes for result in kept)
 
 
 def has_voted(judging: Judging) -> bool:

@@ -42,6 +42,11 @@ def mismatch_text(mismatch: Mismatch) -> str:
         case "tasks_lacking":
             lacking = counted(len(mismatch.among), "task")
             return f"tasks: this run lacks {lacking} of the baseline's: {some(mismatch.among)}"
+        case "unseen_hidings":
+            return (
+                f"frames: an earlier release judged {subject}, and may have shown the judge no hidden frame "
+                f"of {some(mismatch.among)} (repeat its command, which pays only for such videos)"
+            )
         case _:
             assert_never(mismatch.kind)
 

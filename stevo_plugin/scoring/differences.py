@@ -28,9 +28,10 @@ class Mismatch:
         "imported",
         "task_content",
         "tasks_lacking",
+        "unseen_hidings",
     ]
     subject: str = ""
-    """The criterion that is defined, the setting, the judge that has the weights, or the imported run."""
+    """The criterion that is defined, the setting, the judge that has the weights, or the run concerned."""
     ours: str | None = None
     theirs: str | None = None
     among: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from stevo_plugin.scoring.figures import Figures, Unmeasured, final_rate
 from stevo_plugin.scoring.paired import Paired, holm, task_pairs
 from stevo_plugin.scoring.parts import sample_size, scored_part
 from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.scoring.unseen_hidings import unseen_hidings_between
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,10 @@ class Leaderboard:
         ours, theirs = self.models[first].runs, self.models[second].runs
         # A user's own criterion parts no models, unless they are ranked by it.
         metrics = [*ours[0].protocol.metrics, self.metric]
-        found = [each for a, b in product(ours, theirs) for each in differences(a, b, metrics, a.tasks)]
+        found = []
+        for one, other in product(ours, theirs):
+            found += differences(one, other, metrics, one.tasks)
+            found += unseen_hidings_between(one, other, one.tasks)
         if not found and _has_imported(ours) != _has_imported(theirs):
             return [origin_mismatch(ours_by_reference=_has_imported(ours))]
         return list(dict.fromkeys(found))

@@ -150,7 +150,9 @@ class Assessor:
         return record.videos == judging_stamp(videos, self.settings)
 
     def _has_loose_ends(self, run: Run) -> bool:
-        """A vote in doubt is asked for again, and so is a diagnosis that is lacking."""
+        """A vote in doubt, a diagnosis that is lacking, or a hiding that the judge may not have seen."""
+        if any(judging.usual_frames_only for judging in run.judgings):
+            return True
         results = [result for judging in run.judgings for result in judging.results.values()]
         return any(
             result.warning or (self.settings.diagnose and result.diagnosis_error) for result in results

@@ -8,7 +8,10 @@ from stevo_plugin.errors import SetupError
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.refusals.gate import check_gate
 from stevo_plugin.runs.folder import load_run
+from stevo_plugin.scoring.differences import Mismatch
+from stevo_plugin.scoring.leaderboard import Leaderboard
 from tests.support.simulated_runs import (
+    answer,
     judge_settings,
     lose_video,
     save,
@@ -167,3 +170,22 @@ def test_no_option_pairs_tasks_of_different_kinds(gate):
         gate(twins, baselines=[run("old")], **anything)
     with pytest.raises(SetupError, match="visible twins against hidden tasks"):
         gate(twins, run(), minimums=["coherence=1"])
+
+
+def test_an_earlier_releases_no_on_a_hiding_cannot_cover_a_regression(gate, spec_of):
+    """Each run fails ten hidings. The baseline's may all have been there, between the judge's frames."""
+    baseline = answer(run("old"), "occlusion_done", IDS[:10], False)
+    for judging in baseline.judgings:
+        judging.usual_frames_only = True
+    candidate = answer(run(), "occlusion_done", IDS[:10], False)
+    assert gate(candidate, baselines=[baseline]).exit_code == 0
+
+    candidate.active["control"].results[IDS[-1]].sampling = {"gemini:judge-1": {"fps": 4}}
+    with pytest.raises(SetupError, match="protocol differs"):
+        gate(candidate, baselines=[baseline])
+    selection = dict.fromkeys(IDS, frozenset(candidate.active))
+    result = evaluate_gate(spec_of(baselines=[baseline]), [candidate], selection)
+    assert result.exit_code == 10
+    assert result.differences == [Mismatch("unseen_hidings", "old", among=tuple(IDS[:10]))]
+    assert gate(candidate, baselines=[baseline], allow_protocol_change=True).exit_code == 0
+    assert Leaderboard({"old": [baseline], "new": [candidate]}, None).differences == []

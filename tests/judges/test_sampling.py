@@ -76,6 +76,8 @@ def test_an_earlier_releases_no_on_an_unseen_hiding_is_asked_again(folder, serve
     (folder.run_folder / "summary.json").write_text(json.dumps(earlier))
     baseline = load_run(folder.run_folder)
 
+    assert judged(criteria="control", pattern="ice_*").exit_code == 0
+    assert load_run(folder.run_folder).active["control"].usual_frames_only
     assert judged(criteria="control", offline=True).exit_code == 10
     assert load_run(folder.run_folder).results("jug_lightoff")["control"].earlier["occlusion_done"] is False
     server.respond, before = good_verdict, len(server.calls)

@@ -12,6 +12,7 @@ from stevo_plugin.scoring.differences import Mismatch, differences, unpairable
 from stevo_plugin.scoring.figures import Unfinished
 from stevo_plugin.scoring.paired import ALPHA, Pair, Paired, holm, task_pairs
 from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.scoring.unseen_hidings import unseen_hidings_between
 from stevo_plugin.web.report.videos import ShownVideo, videos_of
 
 Change = Literal["worse", "better"]
@@ -69,7 +70,10 @@ def changes_from(baseline: AnswerTable, model: AnswerTable, gate: GateReport | N
         flips=flips,
         counterparts=counterparts,
         flipped_tasks=list(dict.fromkeys(video.task.id for video in videos if flips[video.id])),
-        differences=differences(run, earlier, paired, model.tasks),
+        differences=[
+            *differences(run, earlier, paired, model.tasks),
+            *unseen_hidings_between(run, earlier, model.tasks),
+        ],
         cautions=[
             *drift(run, earlier, paired, model.tasks),
             *imported_verdicts(earlier, paired, model.tasks),
