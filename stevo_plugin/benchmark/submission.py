@@ -6,7 +6,7 @@ A case is one task with one model's video. A submission is all the cases of an o
 import filecmp
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -135,6 +135,18 @@ def with_scene_aliases(tasks: Mapping[str, Task]) -> dict[str, Task]:
 
 def case_without_video(task: Task, *, camera: bool) -> Case:
     return _case(task.id, task, Entry(), camera=camera)
+
+
+def with_missing_scenes_named(submission: Submission, ids: Iterable[str]) -> Submission:
+    """In a camera run, a scene with no video takes the task id among `ids` under which it had one."""
+    by_scene = {base_id(task_id): task_id for task_id in ids if task_id in submission.tasks}
+
+    def named(case: Case) -> Case:
+        if not case.missing or case.id not in by_scene:
+            return case
+        return case_without_video(submission.tasks[by_scene[case.id]], camera=True)
+
+    return replace(submission, cases=tuple(map(named, submission.cases)))
 
 
 def _case(key: str, task: Task, entry: Entry, *, camera: bool) -> Case:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from stevo_plugin.benchmark.dataset import edited_tasks, ensure_tasks
 from stevo_plugin.benchmark.findings import TasksEdited
 from stevo_plugin.benchmark.selection import select
-from stevo_plugin.benchmark.submission import Case, Submission, load_submission
-from stevo_plugin.benchmark.task import load_tasks
+from stevo_plugin.benchmark.submission import Case, Submission, load_submission, with_missing_scenes_named
+from stevo_plugin.benchmark.task import base_id, load_tasks
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.settings import Settings
-from stevo_plugin.runs.layout import task_folder
+from stevo_plugin.runs.folder import load_run
+from stevo_plugin.runs.layout import SUMMARY, task_folder
 from stevo_plugin.storage import file_name
 
 if TYPE_CHECKING:
@@ -129,7 +130,18 @@ def _run_names(submissions: list[Submission], chosen: str | None) -> list[str]:
     return names
 
 
+def _with_ids_of_run(submission: Submission, folder: Path) -> Submission:
+    """A camera model's video that was named after a task must keep that id once it is deleted."""
+    cases = submission.cases
+    named_by_task = submission.camera and any(case.id != base_id(case.id) for case in cases)
+    if not (named_by_task and any(case.missing for case in cases) and (folder / SUMMARY).exists()):
+        return submission
+    judged = [task.id for task in load_run(folder, check=False).current if task.video_sha256]
+    return with_missing_scenes_named(submission, judged)
+
+
 def _target(submission: Submission, folder: Path, settings: Settings) -> RunTarget:
+    submission = _with_ids_of_run(submission, folder)
     size = settings.sample
     wanted = settings.selected(submission)
     sample = sorted(select(submission, pattern=None, exclude_baseline=False, sample=size)) if size else None

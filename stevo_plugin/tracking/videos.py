@@ -14,7 +14,7 @@ from stevo_plugin.benchmark.manifest import (
     read_manifest_lines,
 )
 from stevo_plugin.benchmark.submission import Case, Submission, load_submission, with_scene_aliases
-from stevo_plugin.benchmark.task import Task, is_visible
+from stevo_plugin.benchmark.task import Task, base_id, is_visible
 from stevo_plugin.digests import file_stamp, json_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.evaluation.settings import Settings
@@ -98,9 +98,11 @@ class VideoInspector:
         """The tasks of the run whose video is gone. None if any has another video than the judged one."""
         deleted = []
         for task in run.expected:
-            if task.id not in videos.files:
+            # A camera model's scene has its own id once the video that was named after a task has gone.
+            key = base_id(task.id) if run.camera and task.id not in videos.files else task.id
+            if key not in videos.files:
                 return None
-            digest = self._media.digest(videos.files[task.id])
+            digest = self._media.digest(videos.files[key])
             if digest is None:
                 deleted.append(task.id)
             elif digest != task.video_sha256:

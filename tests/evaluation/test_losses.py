@@ -40,6 +40,17 @@ def test_so_does_a_video_deleted_from_a_folder_that_has_no_map(workspace):
     assert (result.exit_code, result.summary["metrics"]["coherence"]["judged"]) == (10, 3)
 
 
+def test_so_does_a_camera_models_video_that_was_named_after_a_task(workspace):
+    for name in ("output_map.json", "ice_cardboard.mp4"):
+        (workspace.outputs / name).unlink()
+    before = workspace.evaluate(camera="on").summary
+    (workspace.outputs / "ice_curtain.mp4").unlink()
+    for _ in range(2):
+        after = workspace.evaluate(camera="on").summary
+        assert (after["metrics"], after["complete"], workspace.calls) == (before["metrics"], True, [])
+    assert workspace.evaluate(camera="on", **FLOOR).exit_code == 10
+
+
 def test_an_absent_video_of_the_last_model_does_not_count_beside_the_next_ones(workspace):
     workspace.evaluate()
     write_outputs(workspace.outputs, TASKS, seed=1)
