@@ -106,6 +106,7 @@ class TaskUpdate:
             video=case.video,
             frame=task.frame,
             derived=task.derived,
+            released=task.released and not task.derived,
             hidden_for=task.hidden_for,
             own_scene=task.own_scene,
             own_category=task.own_category,

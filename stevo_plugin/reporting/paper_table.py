@@ -123,7 +123,8 @@ def _table_by_metric(board: Leaderboard, models: Sequence[RankedModel]) -> Paper
 def _task_set(board: Leaderboard, models: Sequence[RankedModel]) -> str:
     """In the middle of a sentence."""
     runs = board.runs_of(models)
-    return task_set_title(runs) if are_of_released_tasks(runs) else task_set_title(runs).lower()
+    title = task_set_title(runs)
+    return title if are_of_released_tasks(runs) else title[0].lower() + title[1:]
 
 
 def _upper_cell(figure: Figure) -> str:

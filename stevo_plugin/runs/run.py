@@ -41,6 +41,8 @@ class TaskEntry:
     prompt: str = ""
     derived: bool = False
     """A twin that `stevo twins` made, and none of the benchmark's own tasks."""
+    released: bool = False
+    """One of the benchmark's own tasks. An earlier release did not record this."""
     hidden_for: float | None = None
     """The seconds of hiding that a timed twin asks for. Any other twin is visible."""
     hidden_seconds: float | None = None

@@ -27,6 +27,15 @@ def is_of_released_tasks(run: Run) -> bool:
     return run.dataset_revision is not None or are_released_ids(ids)
 
 
+def is_within_released_tasks(run: Run) -> bool:
+    """Whether its tasks folder held some or all of those tasks, and no other."""
+    if is_of_released_tasks(run):
+        return True
+    tasks = run.expected
+    fewer_than_all = 0 < len(tasks) < (RELEASED_SCENES if run.camera else RELEASED_TASKS)
+    return fewer_than_all and all(task.released for task in tasks)
+
+
 def has_edited_tasks(run: Run) -> bool:
     """Known only for a download, whose files can be compared with the hub's."""
     return any(isinstance(finding, TasksEdited) for finding in run.input_findings)

@@ -17,6 +17,13 @@ def private_run():
     return run
 
 
+def part_run():
+    run = simulated_run("part", task_ids(3))
+    for task in run.tasks.values():
+        task.released = True
+    return run
+
+
 def benchmark_run():
     ids = task_ids(111)[:221]
     run = take_sample(simulated_run("download", ids), ids[:4])
@@ -34,6 +41,12 @@ def test_compare_keeps_private_tasks_apart_from_the_benchmark(stevo, tmp_path, f
     assert "driving" in text or not options
 
 
+def test_a_part_of_the_benchmark_says_so_and_gets_no_published_rows(stevo, tmp_path):
+    folder = save(part_run(), tmp_path)
+    assert "Results on part of STEVO-Bench" in stevo("compare", folder, "--format=latex")[1]
+    assert "Veo" not in stevo("compare", folder)[1]
+
+
 def test_one_private_run_takes_the_published_rows_away(stevo, tmp_path):
     benchmark, private = save(benchmark_run(), tmp_path), save(private_run(), tmp_path)
     assert "STEVO-Bench results" in stevo("compare", benchmark, "--format=latex")[1]
@@ -43,7 +56,10 @@ def test_one_private_run_takes_the_published_rows_away(stevo, tmp_path):
     assert asked_for.index("GEN3C") < asked_for.index("set apart") < asked_for.index(r"\textbf")
 
 
-@pytest.mark.parametrize(("make", "title"), [(private_run, "Custom tasks"), (benchmark_run, "STEVO-Bench")])
+@pytest.mark.parametrize(
+    ("make", "title"),
+    [(private_run, "Custom tasks"), (benchmark_run, "STEVO-Bench"), (part_run, "Part of STEVO-Bench")],
+)
 def test_titles_name_the_tasks(make, title):
     run = make()
     assert markdown_summary([run], None).startswith(f"## {title}: ")
