@@ -28,14 +28,23 @@ class CurveFiles:
     def reported(self, run_folders: Sequence[Path]) -> set[Path]:
         return {folder for folder in run_folders if (folder / REPORT).exists()}
 
-    def write_report(self, run_folder: Path) -> None:
+    def write_report(self, run_folder: Path, seeds: Sequence[Path]) -> None:
+        """`seeds` are its step's run folders. The first one's report, which the point opens, has them all."""
         self._tried.add(run_folder)
-        try:
-            build_report(run_folder, copy_videos=self._copy_videos)
-        except StevoError as error:
-            self._warn(f"{run_folder.name} has no report: {error}")
+        if run_folder != seeds[0]:
+            self._build([run_folder])
+        if not self._build(seeds) and len(seeds) > 1:
+            self._build(seeds[:1])
 
-    def complete_report(self, run_folder: Path) -> None:
+    def _build(self, folders: Sequence[Path]) -> bool:
+        try:
+            build_report(*folders, copy_videos=self._copy_videos)
+        except StevoError as error:
+            self._warn(f"{' + '.join(folder.name for folder in folders)} has no report: {error}")
+            return False
+        return True
+
+    def complete_report(self, run_folder: Path, seeds: Sequence[Path]) -> None:
         """Write it if it is absent, or may lack the copies of its videos."""
         if run_folder not in self._tried and (self._copy_videos or not (run_folder / REPORT).exists()):
-            self.write_report(run_folder)
+            self.write_report(run_folder, seeds)

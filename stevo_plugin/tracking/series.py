@@ -220,7 +220,7 @@ class Series:
                     self._assess(member)
                 self._tries[name].note(self._assessments[name].status, self._clock.monotonic())
             if self._assessments[name].run:
-                self._files.complete_report(member.run_folder)
+                self._files.complete_report(member.run_folder, self._seeds_with(member))
             if self._clock.monotonic() - self._written_at >= _SECONDS_BETWEEN_WRITES:
                 self._write()
 
@@ -263,7 +263,15 @@ class Series:
             stage = "begun" if gap and Overwrite.unfinished(VoteStore(self._settings.store)) else "done"
         verdicts = verdicts_digest(run) if run and not gap else None
         self._save(member, replace(record, gap=gap, verdicts=verdicts, overwrite=stage))
-        self._files.write_report(member.run_folder)
+        self._files.write_report(member.run_folder, self._seeds_with(member))
+
+    def _seeds_with(self, member: Member) -> list[Path]:
+        """Its run folder, among those of its step that have their verdicts."""
+        return [
+            each.member.run_folder
+            for each in self._assessments.values()
+            if each.checkpoint.step == member.checkpoint.step and (each.run or each.member == member)
+        ]
 
     def _gap_after(self, member: Member, ending: Ending, run: Run | None) -> CurveGapCause | None:
         folders = member.checkpoint.folder, member.run_folder

@@ -62,9 +62,9 @@ class Lab:
     def verdict(self, call):
         return False if call.media_sha256 in self._failing else good_verdict(call)
 
-    def _report(self, folder, **options):
+    def _report(self, folder, *other_seeds, **options):
         """Filmstrips would be most of these tests' time."""
-        self.reported.append(folder.name)
+        self.reported.append(" + ".join(each.name for each in (folder, *other_seeds)))
         (folder / "report.html").touch()
 
     def checkpoint(self, name, *, failing=(), tasks=TASKS, videos=None, **header):

@@ -157,6 +157,7 @@ def test_seeds_of_one_step_are_one_point_which_needs_them_all(lab):
     assert [row[key] for key in ("rate", "judged", "tasks", "seeds", "run")] == [
         *("0.75", "4", "2", "2", "step5 step5-seed1")
     ]
+    assert lab.reported[-1] == "step5 + step5-seed1"
     lab.checkpoint("step5/seed2", seed=2, tasks=["ice_cardboard"])
     assert lab.track("outputs") == 10
     assert lab.rows()[5]["reason"].startswith("Seed 2: 1 of 2 tasks have no video")
