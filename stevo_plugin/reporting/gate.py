@@ -8,7 +8,7 @@ from typing import Any
 from stevo_plugin.gate.findings import DropNotRuledOut, MetricLeftOut
 from stevo_plugin.gate.result import Comparison, Floor, Gap, GateResult
 from stevo_plugin.reporting.differences import mismatch_text
-from stevo_plugin.reporting.gate_decision import grounds_text, headline
+from stevo_plugin.reporting.gate_decision import causes_in_grounds, grounds_text, headline
 from stevo_plugin.reporting.gate_findings import (
     cause_words,
     check_words,
@@ -93,11 +93,20 @@ class GateReport(GateResult):
         lines += [f"  {printable(command)}" for command in self.commands]
         return [*lines, f"{self.headline}, exit code {self.exit_code:d}"]
 
-    def next_steps(self) -> list[str]:
-        """What kept it from passing, and what to do. The table has each drop that is not ruled out."""
+    def next_steps(self, *, under_decision: bool = False) -> list[str]:
+        """What kept it from passing, and what to do. The table has each drop that is not ruled out.
+
+        Straight `under_decision`, a cause that the decision states gives only its advice.
+        """
         if not self.causes:  # an older gate has only the words
             return list(self.reasons)
-        steps = [str(cause_words(each)) for each in self.causes if not isinstance(each, DropNotRuledOut)]
+        stated = causes_in_grounds(self) if under_decision else []
+        steps = []
+        for cause in self.causes:
+            words = cause_words(cause)
+            step = words.advice if cause in stated else str(words)
+            if step and not isinstance(cause, DropNotRuledOut):
+                steps.append(step)
         return [*steps, *seed_advice(self)] if self.status == "inconclusive" else steps
 
     def evidence(self) -> Iterator[Block]:

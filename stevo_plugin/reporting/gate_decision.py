@@ -4,8 +4,10 @@ from operator import attrgetter
 from typing import assert_never
 
 from stevo_plugin.gate.findings import (
+    CheckFinding,
     DropNotRuledOut,
     DropWithinMargin,
+    GateCause,
     MetricLeftOut,
     TasksLeftOut,
     VideosOfBaseline,
@@ -14,6 +16,8 @@ from stevo_plugin.gate.result import Comparison, Floor, GateResult
 from stevo_plugin.reporting.gate_findings import cause_words, check_words, listed
 from stevo_plugin.reporting.metric_names import metric_name
 from stevo_plugin.text import counted
+
+_FAILURES_NAMED = 2
 
 
 def headline(gate: GateResult) -> str:
@@ -45,13 +49,22 @@ def grounds_text(gate: GateResult) -> str:
     return f"{'; '.join(clauses)}."
 
 
+def causes_in_grounds(gate: GateResult) -> list[GateCause]:
+    """Those that the first sentence states in full."""
+    if gate.status == "failed":
+        return [*_failed_checks(gate)[:_FAILURES_NAMED]]
+    return gate.causes[:1]
+
+
 def _failures(gate: GateResult) -> str:
+    clauses = [check_words(finding).clause for finding in _failed_checks(gate)]
+    return listed(clauses, most=_FAILURES_NAMED) if clauses else ""
+
+
+def _failed_checks(gate: GateResult) -> list[CheckFinding]:
     """Floors, then the largest drops."""
     checks: list[Floor | Comparison] = [*gate.floors, *sorted(gate.comparisons, key=attrgetter("difference"))]
-    clauses = [
-        check_words(each.finding).clause for each in checks if each.finding and each.status == "failed"
-    ]
-    return listed(clauses, most=2) if clauses else ""
+    return [each.finding for each in checks if each.finding and each.status == "failed"]
 
 
 def _passed(gate: GateResult) -> list[str]:

@@ -19,7 +19,7 @@ from stevo_plugin.runs.layout import REPORT, SUMMARY
 from stevo_plugin.runs.run import Run
 from stevo_plugin.runs.staleness import mark_stale_together
 from stevo_plugin.scoring.paired import Paired, task_pairs
-from stevo_plugin.scoring.parts import with_judges_of
+from stevo_plugin.scoring.parts import criteria_of, scored_part, with_judges_of
 from stevo_plugin.scoring.table import AnswerTable
 from stevo_plugin.storage import file_name, write_json
 
@@ -47,6 +47,8 @@ class ReportRuns:
     baselines: list[Run] = field(default_factory=list)
     gated_against: bool = False
     """The gate was decided against `baselines`."""
+    gate_outdated: bool = False
+    """The stored gate is left out, because votes that it rests on have been overwritten."""
     visible: list[Run] = field(default_factory=list)
     gone: list[tuple[str, str]] = field(default_factory=list)
     """Each option and run of the last build that cannot be used again."""
@@ -84,6 +86,8 @@ def gather_runs(
     runs.baselines = [with_judges_of(run, seeds[0]) for run in found]
     check_seeds(runs.baselines)
     runs.gated_against = gate is not None and _were_gated(gate, seeds, runs.baselines)
+    if gate and _is_outdated(gate, seeds, runs.baselines):
+        runs.gate, runs.gated_against, runs.gate_outdated = None, False, True
     runs.visible = [load_run(path) for path in visible] or _runs_of_last_build(
         runs, "--visible", last.visible
     )
@@ -143,11 +147,34 @@ def _gate_seeds(run: Run, gate: GateReport) -> list[Run] | None:
 
 
 def _gate_baselines(seeds: Sequence[Run], gate: GateReport) -> list[Run]:
+    found = _baselines_beside(seeds, gate)
+    return found if _were_gated(gate, seeds, found) else []
+
+
+def _baselines_beside(seeds: Sequence[Run], gate: GateReport) -> list[Run]:
     """The gate records names, so its baselines are looked for beside the run."""
     if not set(gate.baselines).isdisjoint(seed.name for seed in seeds):
         return []
-    found = [with_judges_of(each, seeds[0]) for each in _runs_beside(seeds[0], gate.baselines) or ()]
-    return found if found and _were_gated(gate, seeds, found) else []
+    return [with_judges_of(each, seeds[0]) for each in _runs_beside(seeds[0], gate.baselines) or ()]
+
+
+def _is_outdated(gate: GateReport, seeds: Sequence[Run], shown: Sequence[Run]) -> bool:
+    """Whether an overwrite has reached either side since the gate decided."""
+    if any(seed.gate is None for seed in seeds):  # marked stale by the baseline's store
+        return True
+    baselines = list(shown)
+    if [each.name for each in baselines] != gate.baselines:
+        baselines = _baselines_beside(seeds, gate)
+    gated = [each.metric for each in gate.comparisons if each.status != "not gated"]
+    known_gaps = {gap.task_id for gap in gate.without_verdict}
+    tasks = scored_part(seeds[0]).tasks.keys() - known_gaps
+    judgings = [
+        run.active[name] for run in baselines for name in criteria_of(run, gated) if name in run.active
+    ]
+    if any(not tasks.isdisjoint(judging.unfinished) for judging in judgings):
+        return True
+    voted_afresh = any(result.overwrites for judging in judgings for result in judging.results.values())
+    return voted_afresh and not _were_gated(gate, seeds, baselines)
 
 
 def _were_gated(gate: GateReport, seeds: Sequence[Run], baselines: Sequence[Run]) -> bool:

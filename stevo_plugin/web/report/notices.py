@@ -35,8 +35,10 @@ def page_notices(runs: ReportRuns, model: AnswerTable, cards: Sequence[TaskCard]
 
 
 def left_out_notices(runs: ReportRuns) -> Iterator[str]:
-    """The runs that the reader would expect on the page, and that could not be found."""
+    """What the reader would expect on the page, and does not get."""
     gate = runs.gate
+    if runs.gate_outdated:
+        yield "The gate is left out, because verdicts that it rests on no longer stand. Gate the run again."
     if gate and len(gate.candidates) > len(runs.seeds):
         yield (
             f"The gate pooled the seeds {', '.join(gate.candidates)}, which are not all beside this run as "

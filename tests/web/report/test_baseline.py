@@ -11,8 +11,9 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.run import Judging
 from stevo_plugin.web.report.build import build_report
+from stevo_plugin.web.report.companions import gather_runs
 from tests.release.stored import STORED
-from tests.support.simulated_runs import add_criterion, judge_settings, save, simulated_run
+from tests.support.simulated_runs import add_criterion, judge_settings, leave_open, save, simulated_run
 from tests.web.report.reading import tags_of, text_of
 
 IDS = ["worse", "better", "same", "error"]
@@ -82,6 +83,28 @@ def test_another_run_under_the_name_of_the_gates_baseline_is_not_used(gated, tmp
     page = build_report(save(gated, tmp_path))
     assert flipped(page) == set()
     assert "Name it with --baseline" in text_of(page)
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("since", ["stale", "voted afresh"])
+def test_a_gate_is_not_shown_once_its_baselines_votes_are_overwritten(
+    gated, baseline, tmp_path, since, named
+):
+    if since == "stale":
+        leave_open(baseline, "state", ["worse"], "stale")
+    else:
+        baseline = simulated_run("old", IDS, failing=["worse"])
+        baseline.active["state"].results["worse"].overwrites = ["second"]
+    folders = [save(baseline, tmp_path / "elsewhere" if named else tmp_path)]
+    runs = gather_runs([save(gated, tmp_path)], folders if named else [], [], None)
+    assert (runs.gate, runs.gate_outdated) == (None, True)
+
+
+def test_a_failed_gate_states_each_failure_once(candidate, tmp_path):
+    floors = {Target(name): 0.9 for name in ("state_progress", "task_success", "strict_success")}
+    gate = gate_report(evaluate_gate(GateSpec(floors, (), (), None, {}, 1, False), [candidate], None))
+    candidate.gate = gate.to_json()
+    assert text_of(build_report(save(candidate, tmp_path)), "gate").count("below its floor") == 3
 
 
 def test_the_gate_is_not_shown_with_another_judges_verdicts(gated, tmp_path):
