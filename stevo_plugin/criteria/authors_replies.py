@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Question
+from stevo_plugin.criteria.prediction_text import require_process, require_prose_about_process
 from stevo_plugin.criteria.thoughts import objects_outside_thoughts, text_outside_thoughts
 from stevo_plugin.criteria.verdict_line import read_explanation, read_verdict
 from stevo_plugin.judges.interface import UnusableReply
@@ -27,10 +28,11 @@ def _process(prose: str) -> str:
     """By the reference's rule and no looser one, since the result is part of the next request."""
     lines = [line.strip() for line in prose.splitlines()]
     stated = [line.removeprefix(_PROCESS).strip() for line in lines if line.startswith(_PROCESS)]
-    process = stated[-1] if stated and stated[-1] else prose.strip()
-    if not any(map(str.isalpha, process.removeprefix(_PROCESS))):
-        raise UnusableReply("the reply predicts no process")
-    return process
+    if stated and stated[-1]:
+        require_process(stated[-1])
+        return stated[-1]
+    require_prose_about_process(prose)
+    return prose.strip()
 
 
 def _verdict_line(prose: str, question: Question) -> dict[str, Any]:

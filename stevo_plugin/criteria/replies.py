@@ -20,6 +20,10 @@ def parse_reply(text: str, question: Question) -> dict[str, Any]:
     answer = read_fields(text, question)
     if is_nonsense(answer, question):
         raise UnusableReply("the reply is garbled: its texts are empty, or only repeat the names of its keys")
+    if question.name == "expected_process":
+        from stevo_plugin.criteria.prediction_text import require_no_refusal  # likewise
+
+        require_no_refusal(str(answer[question.name]))
     return answer
 
 

@@ -1,5 +1,6 @@
 """The replies that the authors' prompts ask for."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -137,13 +138,41 @@ def test_the_other_fields_that_fit_are_kept():
         ("Process: A draft.\nMore thought.\nProcess: The ice melts.\nDone.", "The ice melts."),
         ("The ice melts.\nIt leaves a puddle.\n", "The ice melts.\nIt leaves a puddle."),
         ("<think>Process: A draft.</think>The ice melts.", "The ice melts."),
+        ("I'm sorry, it is blurred.\nProcess: Melting", "Melting"),
+        ("I am unable to tell how fast.\n**Process:** Ice melts.",) * 2,
+        ("I cannot see into the cup, but the ice will melt.",) * 2,
+        (
+            "Process: The ball cannot stop, and is unable to climb.",
+            "The ball cannot stop, and is unable to climb.",
+        ),
     ],
 )
 def test_a_prediction_is_its_last_process_line_or_else_the_whole_reply(text, process):
     assert read("expected_process", text) == {"expected_process": process}
 
 
-@pytest.mark.parametrize("text", ["Process:", "...", "<think>Process: A draft."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Process:",
+        "...",
+        "<think>Process: A draft.",
+        "I\N{RIGHT SINGLE QUOTATION MARK}m sorry, but I can't help with that.",
+        "I don't see an image in your message.",
+        "Process: I cannot predict this.",
+        "Process: N/A",
+        "**Process:** <one sentence>",
+        '{"expected_process": ""}',
+        "xq zzkv 7#f lorp",
+        "Process: " + "the ice " * 40,
+    ],
+)
 def test_a_prediction_that_says_nothing_is_unusable(text):
     with pytest.raises(UnusableReply):
         read("expected_process", text)
+
+
+def test_a_refusal_is_no_prediction_under_our_schema_either():
+    reply = dict.fromkeys(STATE.prediction.schema["properties"], "No image was provided.")
+    with pytest.raises(UnusableReply):
+        parse_reply(json.dumps(reply), STATE.prediction)
