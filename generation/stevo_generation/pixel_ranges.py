@@ -1,21 +1,10 @@
 """The range of a function's floats belongs to the model: one dark video shows it for all the pale ones."""
 
-from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-
 from generation.stevo_generation.models import FunctionModel
 from generation.stevo_generation.orders import Order, orders_for
 from generation.stevo_generation.plan import GenerationPlan
 from generation.stevo_generation.records import PixelRange
 from stevo_plugin.benchmark.task import load_tasks
-from stevo_plugin.video.in_memory import MemoryFrames
-
-_THUMBNAIL = (16, 12)
-_SAME_PICTURE, _OTHER_PICTURE = 5, 20
-"""Mean differences between thumbnails, in levels."""
 
 
 def signed_example(plan: GenerationPlan) -> Order | None:
@@ -47,23 +36,3 @@ def _ids_read_as(plan: GenerationPlan, pixel_range: PixelRange | None) -> set[st
         if video and is_this_models and video.pixel_range == pixel_range and plan.is_current(record):
             ids.add(record.id)
     return ids
-
-
-def starts_signed(video: MemoryFrames, initial_frame: Path | None) -> bool:
-    """Whether its first frame is the task's initial frame when read as -1 to 1, and clearly not otherwise."""
-    if initial_frame is None:
-        return False
-    try:
-        with Image.open(initial_frame) as opened:
-            expected = _thumbnail(opened)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        return False  # judging names the fault
-
-    def error(frames: MemoryFrames) -> float:
-        return float(np.abs(_thumbnail(Image.fromarray(frames[0])) - expected).mean())
-
-    return error(video.as_signed()) <= _SAME_PICTURE and error(video) >= _OTHER_PICTURE
-
-
-def _thumbnail(picture: Image.Image) -> NDArray[np.float32]:
-    return np.asarray(picture.convert("RGB").resize(_THUMBNAIL, Image.Resampling.BOX), np.float32)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
 
@@ -29,22 +29,6 @@ def read_rollouts(videos: object, fps: object) -> list[ReadVideo]:
     if frames:
         _check_rate(max(map(len, frames)), fps)
     return read
-
-
-class FloatRange:
-    """It belongs to the model: one dark video shows it for the pale ones, in that call and the later ones."""
-
-    def __init__(self) -> None:
-        self._is_signed = False
-
-    def applied_to(self, videos: Sequence[ReadVideo]) -> list[ReadVideo]:
-        if any(isinstance(each, MemoryFrames) and each.signed for each in videos):
-            self._is_signed = True
-        return [self._in_range(each) if isinstance(each, MemoryFrames) else each for each in videos]
-
-    def _in_range(self, frames: MemoryFrames) -> MemoryFrames:
-        # A lowest value of exactly 0 is the mark of floats that were clamped to 0 to 1.
-        return frames.as_signed() if self._is_signed and frames.lowest != 0 else frames
 
 
 def _members(videos: object) -> list[object]:

@@ -13,7 +13,8 @@ from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.interrupts import wait_interruptibly
 from stevo_plugin.rewards.engine_thread import CLOSED, EngineThread
 from stevo_plugin.rewards.judging import Rollout, RolloutJudging
-from stevo_plugin.rewards.rollouts import FloatRange, read_rollouts
+from stevo_plugin.rewards.model_range import ModelRange
+from stevo_plugin.rewards.rollouts import read_rollouts
 from stevo_plugin.rewards.score import Score, ScoringStopped
 from stevo_plugin.rewards.setup import ScorerOptions, ScorerSetup
 from stevo_plugin.rewards.task import Task, TaskFinder
@@ -36,7 +37,7 @@ class Scorer:
             self._setup = ScorerSetup(options)
         self._all_stages = all_stages
         self._tasks = TaskFinder(self._setup.settings)
-        self._range = FloatRange()
+        self._range = ModelRange()
         self._engines = {os.getpid(): EngineThread(RolloutJudging(self._setup))}
         """By process. A fork keeps its parent's untouched, since closing that would break the parent's."""
         self._closing = weakref.finalize(self, _close, self._engines)
@@ -94,8 +95,9 @@ class Scorer:
     def _rollouts(
         self, task: Tasks, videos: object, fps: float | None, all_stages: bool | None
     ) -> list[Rollout]:
-        read = self._range.applied_to(read_rollouts(videos, fps))
+        read = read_rollouts(videos, fps)
         briefs = self._tasks.briefs(task, len(read))
+        read = self._range.applied_to(read, briefs)
         asks_all = self._all_stages if all_stages is None else all_stages
         return [
             Rollout(brief, self._setup.stages_of(brief), video, float(fps or 0), asks_all)

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
+from PIL.Image import Image as Picture
+
 from stevo_plugin.benchmark.dataset import ensure_tasks
 from stevo_plugin.benchmark.hiding import requested_hiding, requested_occlusion, requested_trigger
 from stevo_plugin.benchmark.submission import Case, with_scene_aliases
@@ -74,6 +76,12 @@ class Brief:
     case: Case
     picture: Image | None = None
     """The initial frame, where it is no file."""
+
+    @property
+    def initial_frame(self) -> Path | Picture | None:
+        if self.picture:
+            return self.picture.picture
+        return self.case.task.frame if self.case.task else None
 
 
 class TaskFinder:

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from stevo_plugin.api import SetupError, Task
+from stevo_plugin.rewards.model_range import RangeAssumed
 from tests.rewards.rollouts import PROMPT, TASK, MemoryJudge, rollout
 from tests.support.checkouts import reply_to, write_checkout
 from tests.support.judge_server import Fault, good_verdict
@@ -115,6 +116,27 @@ def test_the_range_holds_for_later_calls_except_on_floats_that_stop_at_0(scorer)
     for video in (rollout(10) / 127.5 - 1, rollout(200) / 127.5 - 1, clamped):
         scoring.score(TASK, video, fps=4)
     assert {level for level, _ in judge.calls} == {None, 10, 200, 51}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("as_floats", [lambda pixels: pixels / 127.5 - 1, lambda pixels: pixels / 255])
+def test_the_tasks_image_shows_the_range_of_a_model_whose_every_video_is_pale(scorer, as_floats):
+    judge = MemoryJudge()
+    scoring = scorer(judge)
+    scoring.score(
+        Task(PROMPT, image=rollout(160)[0]), as_floats(np.stack([rollout(200), rollout(160)])), fps=4
+    )
+    scoring.score(TASK, as_floats(rollout(110)), fps=4)
+    assert {level for level, _ in judge.calls} == {None, 200, 160, 110}
+
+
+def test_floats_whose_range_nothing_shows_are_never_judged_in_silence(scorer):
+    judge = MemoryJudge()
+    scoring = scorer(judge)
+    [below_0] = scoring.score(TASK, rollout(110) / 127.5 - 1, fps=4)
+    assert (below_0.reward, judge.calls) == (None, [])
+    with pytest.warns(RangeAssumed):
+        assert scoring.score(TASK, rollout(200) / 255, fps=4)[0].reward == 1
 
 
 def test_a_video_that_cannot_be_read_costs_only_its_own_reward(scorer, server, folder):

@@ -17,7 +17,7 @@ from pkgutil import resolve_name
 from generation.stevo_generation.collector import VideoCollector
 from generation.stevo_generation.models import FunctionModel, PythonModel
 from generation.stevo_generation.orders import Order
-from generation.stevo_generation.pixel_ranges import signed_example, starts_signed
+from generation.stevo_generation.pixel_ranges import signed_example
 from generation.stevo_generation.plan import GenerationPlan
 from generation.stevo_generation.rate_limit import RateLimit
 from generation.stevo_generation.records import PixelRange, now
@@ -28,6 +28,7 @@ from stevo_plugin.errors import SetupError, VideoError
 from stevo_plugin.redaction import redact
 from stevo_plugin.storage import staged
 from stevo_plugin.video.convert import encode_frames
+from stevo_plugin.video.float_range import range_by_first_frame
 from stevo_plugin.video.in_memory import MemoryFrames, ReturnedVideo, read_returned_video
 
 
@@ -123,7 +124,7 @@ class FunctionRunner:
         if video.signed:
             self._signed = True
             return video, "minus_1_to_1"
-        if self._signed is None and starts_signed(video, order.task.frame):
+        if self._signed is None and range_by_first_frame(video, order.task.frame) == "signed":
             self._signed = True
         if self._signed is None and (example := signed_example(plan)):
             # An earlier run got -1 to 1. Only the same task tells a pale scene from a model since rescaled.
