@@ -41,6 +41,8 @@ class Ending:
     gate: "GateReport | None" = None
     usage: Usage = field(default_factory=Usage)
     estimate: list[str] = field(default_factory=list)
+    refused: bool = False
+    """A worker met a fault of the set-up that no check could find before the start."""
 
     def finding(self, kind: type[_Finding]) -> _Finding | None:
         return next((each for each in self.findings if isinstance(each, kind)), None)
@@ -62,6 +64,8 @@ class Ending:
         return session_ending.ending_text(found) if found else None
 
     def exit_code(self, *, allow_failures: bool) -> ExitCode:
+        if self.refused:
+            return ExitCode.USAGE
         statuses = {result.status for result in self.results.values()}
         if self.unfinished or "pending" in statuses:
             return ExitCode.INCOMPLETE

@@ -13,13 +13,23 @@ from stevo_plugin.errors import SetupError, StevoError, VideoError, failure_text
 from stevo_plugin.evaluation.item_results import result_of
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.evaluation.judge_checks import check_servers_are_used, judges_of, require_prices
-from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop, VotesLeft
+from stevo_plugin.evaluation.messages import (
+    Assignment,
+    Closed,
+    Plan,
+    PriorResults,
+    Refusal,
+    Stop,
+    VotesLeft,
+    VotesReused,
+)
 from stevo_plugin.evaluation.settings import check_asks_as_reference
 from stevo_plugin.interrupts import wait_interruptibly
 from stevo_plugin.judges.batches import OffersBatches, is_batched
 from stevo_plugin.judges.interface import Judge
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.session_findings import WeightsUnproven
 from stevo_plugin.runs.summary_format import EnsembleRecord, JudgeRecord
 from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.deliberation import Deliberation, EvalItem, VotingContext
@@ -29,7 +39,7 @@ from stevo_plugin.voting.governor import STOPPED, CallReport, Halt, Message, Per
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Budget
-from stevo_plugin.voting.weights import WeightsLog
+from stevo_plugin.voting.weights import WeightsLog, may_have_changed
 
 if TYPE_CHECKING:
     from stevo_plugin.voting.batch_driver import BatchDriver
@@ -56,6 +66,8 @@ class Evaluator:
         self._spent_live = budget.charged if budget else 0.0
         self._earlier_jobs = dict(budget.jobs) if budget else {}
         self._called_live = False
+        self._served: dict[str, str] = {}
+        self._reused: Collection[str] = ()
         self._store = VoteStore(job.settings.store)
         self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._stopped: Future[Any] = Future()
@@ -82,9 +94,8 @@ class Evaluator:
                     check_asks_as_reference(judge)
         self._jobs = JobLog(self._store)
         records = {name: self._record_of(name) for name in ensembles}
-        prior = self._send_plan(
-            Plan(dict(selected), records, batched, frozenset(skipped), self._check_servers())
-        )
+        self._served = self._check_servers()
+        prior = self._send_plan(Plan(dict(selected), records, batched, frozenset(skipped), self._served))
         self._imported = prior.imported
         context.adopted = prior.predictions
         context.held_verdicts = prior.verdicts
@@ -139,6 +150,7 @@ class Evaluator:
         if not isinstance(assignment := self._answers.get(), Assignment):
             return
         self._context.void = ()
+        self._reused = self._context.reused
         if assignment.job:
             self._job, self._stored = assignment.job, {}
             self._items = {key: replace(item, case=self._job.case(key)) for key, item in self._items.items()}
@@ -223,6 +235,8 @@ class Evaluator:
         if key in self._stored:
             return result_of(self._stored[key], self._job.settings.started_in)
         if failure := self._coming[key].exception():
+            if isinstance(failure, SetupError):
+                self._send(Refusal(str(failure)))
             return Result(criterion, error=failure_text(failure))
         return result_of(self._coming[key].result(), self._job.settings.started_in)
 
@@ -236,6 +250,10 @@ class Evaluator:
         votes = self._store.store_held()
         if votes and self._called_live:  # a batch job keeps its replies until they are stored
             self._send(VotesLeft(votes))
+        for judge in judges_of(self.ensembles):
+            served = self._served.get(judge.name)
+            if judge.name in self._reused and may_have_changed(judge, served):
+                self._send(VotesReused(WeightsUnproven(judge.name, served)))
         self._send(Closed())
 
     def receive(self, message: Message) -> None:
@@ -285,10 +303,14 @@ class Evaluator:
         video = self._media.known_video(item.case.video) if item.case.video else None
         if video is None:
             return False
-        with suppress(StevoError):  # the driver meets it too, and makes it that item's error
+        try:
             deliberation = Deliberation(item, video, self._context)
-            if not deliberation.needed():
-                self._stored[key] = deliberation
+        except StevoError as error:  # the driver meets it too, and makes it that item's error
+            if isinstance(error, SetupError):
+                self._send(Refusal(str(error)))
+            return False
+        if not deliberation.needed():
+            self._stored[key] = deliberation
         return key in self._stored
 
 

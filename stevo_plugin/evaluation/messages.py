@@ -5,7 +5,9 @@
                    <-      PriorResults, or Refusal
                    <-      Assignment, once every worker is ready and the run folders are open
                    <-      Stop, at any time
+    Refusal        ->      if it meets a damaged store
     VotesLeft      ->      if the store could not take some
+    VotesReused    ->      if nothing proves that the judge is still the one that cast them
     Closed         ->
 
 They are serialised only where the two are different processes.
@@ -15,6 +17,7 @@ from dataclasses import dataclass, field
 
 from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.runs.result import Result
+from stevo_plugin.runs.session_findings import WeightsUnproven
 from stevo_plugin.runs.summary_format import EnsembleRecord
 from stevo_plugin.voting.governor import Message
 from stevo_plugin.voting.shelter import VotesNotStored
@@ -87,3 +90,8 @@ class Stop(Message):
 
 class Closed(Message):
     """The worker has ended, in good order or not. Sent to a worker, it says that the session is gone."""
+
+
+@dataclass(frozen=True)
+class VotesReused(Message):
+    doubt: WeightsUnproven

@@ -9,7 +9,16 @@ from stevo_plugin.errors import SetupError, StevoError
 from stevo_plugin.evaluation.ending import Ending
 from stevo_plugin.evaluation.evaluator import Evaluator
 from stevo_plugin.evaluation.job import ItemKey, Job
-from stevo_plugin.evaluation.messages import Assignment, Closed, Plan, PriorResults, Refusal, Stop, VotesLeft
+from stevo_plugin.evaluation.messages import (
+    Assignment,
+    Closed,
+    Plan,
+    PriorResults,
+    Refusal,
+    Stop,
+    VotesLeft,
+    VotesReused,
+)
 from stevo_plugin.evaluation.predictions import predictions_for
 from stevo_plugin.evaluation.progress import Progress, Say
 from stevo_plugin.evaluation.recorder import RunRecorder
@@ -27,6 +36,7 @@ from stevo_plugin.runs.session_findings import (
     CallsHalted,
     EndingFinding,
     SummaryNotWritten,
+    WeightsUnproven,
 )
 from stevo_plugin.text import short_path
 from stevo_plugin.voting.batch_jobs import JobLog, states_of
@@ -81,6 +91,8 @@ class Session:
         self._changed = threading.Condition()
         self._workers: list[Send] = []
         self._votes_left: list[VotesNotStored] = []
+        self._unproven: dict[str, WeightsUnproven] = {}
+        self._refused = False
 
     def wait_for_turn(self, say: Say) -> None:
         """An estimate writes nothing, and needs none."""
@@ -105,8 +117,9 @@ class Session:
         plan = self.recorder.plan
         if plan is None or not plan.items:
             return []
-        findings = self.recorder.open()
         store = self._job.settings.store
+        VoteStore(store).copy_earlier_votes()
+        findings = self.recorder.open()
         return [*judge_lines(plan.ensembles), *(opening_line(finding, store) for finding in findings)]
 
     def assignment(self, keys: Iterable[ItemKey], share: float = 1.0) -> Assignment:
@@ -141,6 +154,7 @@ class Session:
                 ending = self.recorder.close(dict(self.governor.usage))
             except (StevoError, OSError) as error:
                 ending = Ending(findings=[SummaryNotWritten(str(error))])
+        ending.refused = self._refused
         ending.usage = self.governor.total()
         ending.findings += self._findings(ending, None if halt is _STOPPED_BY_USER else halt)
         return ending
@@ -153,6 +167,7 @@ class Session:
         if left := self._votes_left:
             sheltered, lost = sum(each.sheltered for each in left), sum(each.lost for each in left)
             findings.append(VotesNotStored(sheltered, lost, max(each.folder for each in left)))
+        findings += self._unproven.values()
         jobs = self._jobs_out(ending)
         if jobs or ending.pending:
             store, here = self._job.settings.store, self._job.settings.started_in
@@ -179,6 +194,11 @@ class Session:
                 self._changed.notify_all()
         elif isinstance(message, VotesLeft):
             self._votes_left.append(message.votes)
+        elif isinstance(message, VotesReused):
+            self._unproven[message.doubt.judge] = message.doubt
+        elif isinstance(message, Refusal):
+            self._refused = True
+            self.governor.halt(Halt(message.reason))
         elif isinstance(message, Plan):
             send(self._review(message))
         else:

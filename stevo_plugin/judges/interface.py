@@ -287,6 +287,10 @@ class Judge(ABC):
             f"Check any proxy in between, then {RETRY_DOUBTFUL}."
         )
 
+    def has_own_server(self) -> bool:
+        """Whether a server's owner chose the model's name, and may give it to other weights."""
+        return False
+
     async def served_weights(self) -> dict[str, str]:
         """By server, what it holds under the model's name. One that is down, or does not say, is left out."""
         return {}

@@ -122,6 +122,9 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             http_client=http,
         )
 
+    def has_own_server(self) -> bool:
+        return not self._is_openais_model
+
     async def served_weights(self) -> dict[str, str]:
         if self._is_openais_model:
             return {}

@@ -47,7 +47,10 @@ def names_model(listed: str, model: str) -> bool:
 
 async def _sglang_path(get: Get) -> str | None:
     info = await get("../model_info") or await get("../get_model_info")
-    return text_at(info, "model_path").rstrip("/") or None
+    path, version = text_at(info, "model_path").rstrip("/"), text_at(info, "weight_version")
+    if path and version not in ("", "default"):  # from --weight-version, or an update in place
+        return f"{path} at version {version}"
+    return path or None
 
 
 async def _llama_server_file(get: Get, entry: object) -> str | None:

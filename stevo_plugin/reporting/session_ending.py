@@ -25,6 +25,7 @@ from stevo_plugin.runs.session_findings import (
     MixedVersions,
     SummaryNotWritten,
     Undiagnosed,
+    WeightsUnproven,
 )
 from stevo_plugin.scoring.failure_modes import failed_videos, ranking
 from stevo_plugin.text import counted, printable, short_path
@@ -109,6 +110,12 @@ def ending_text(finding: EndingFinding) -> str:
             return f"the summary was not written. Stored votes are not paid for twice. {error}"
         case VotesNotStored():
             return _not_stored_text(finding)
+        case WeightsUnproven(judge, served):
+            shown = f"names only their place, {served}" if served else "has not shown which weights cast them"
+            return (
+                f"stored votes of {judge} were reused, and its server {shown}. If the weights have changed, "
+                "serve them under another name."
+            )
         case BatchesPending():
             return _pending_text(finding)
         case _:

@@ -57,6 +57,7 @@ class Scorer:
                 wait_interruptibly(lambda seconds: wait([future], seconds).done)
             finally:
                 future.cancel()
+            self._setup.warn_of_reuse()
             return _with_keywords(future.result())
 
     async def ascore(
@@ -65,7 +66,9 @@ class Scorer:
         """The same, without blocking the event loop. Cancelling it withdraws its calls."""
         with _as_setup_errors():
             rollouts = await asyncio.to_thread(self._rollouts, task, videos, fps, all_stages)
-            return _with_keywords(await asyncio.wrap_future(self._engine().submit(rollouts)))
+            scores = await asyncio.wrap_future(self._engine().submit(rollouts))
+            self._setup.warn_of_reuse()
+            return _with_keywords(scores)
 
     @property
     def usage(self) -> Usage:

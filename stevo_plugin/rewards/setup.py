@@ -1,5 +1,6 @@
 """What a scorer's options come to: its judges, its store and each task's stages. Faults are found here."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,14 +20,16 @@ from stevo_plugin.evaluation.settings import check_asks_as_reference
 from stevo_plugin.judges.batches import is_batched
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.options import JudgeOptions, LimitOptions, StoreOptions, TaskOptions, options_in
+from stevo_plugin.reporting.session_ending import ending_text
 from stevo_plugin.rewards.task import Brief
+from stevo_plugin.runs.session_findings import WeightsUnproven
 from stevo_plugin.text import one_line
 from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.deliberation import VotingContext
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.memory_store import MemoryStore
 from stevo_plugin.voting.store import VoteStore
-from stevo_plugin.voting.weights import WeightsLog
+from stevo_plugin.voting.weights import WeightsLog, may_have_changed
 
 _OPTIONS = options_in(TaskOptions, JudgeOptions, LimitOptions, StoreOptions)
 
@@ -46,6 +49,7 @@ class ScorerSetup:
         """By question."""
         self._check_judges()
         self.context = self._open_store()
+        self._doubts = self._check_servers()
         for criterion in criteria:
             self.context.rubrics.digest(criterion)  # which tries out the user's own
 
@@ -64,6 +68,12 @@ class ScorerSetup:
                 f"{self.judges[0].name} answers none of the task's questions. Choose another judge."
             )
         return stages
+
+    def warn_of_reuse(self) -> None:
+        """Once for each judge."""
+        for name in list(self._doubts):
+            if name in self.context.reused and (doubt := self._doubts.pop(name, None)):
+                warnings.warn(ending_text(doubt), stacklevel=3)
 
     def _require_hiding_is_asked(self, brief: Brief) -> None:
         """Or a video that never hides its subject would earn the whole reward."""
@@ -115,12 +125,20 @@ class ScorerSetup:
             if not settings.offline:
                 store.check_writable()
             store.recover()
+            store.copy_earlier_votes()
             context = VotingContext(store, MediaCache(settings.store), rubrics, settings.all_votes)
             context.in_jobs = JobLog(store).claims().keys()
         else:
             context = VotingContext(MemoryStore(), MediaCache(None), rubrics, settings.all_votes)
         if not settings.offline:
             context.rechecking = self.judges
-            for judge in self.judges:
-                WeightsLog(context.store).check_servers(judge)
         return context
+
+    def _check_servers(self) -> dict[str, WeightsUnproven]:
+        """Returns, by judge, what to say if its stored votes are reused."""
+        log, doubts = WeightsLog(self.context.store), {}
+        for judge in self.judges:
+            served = None if self.settings.offline else log.check_servers(judge)
+            if may_have_changed(judge, served):
+                doubts[judge.name] = WeightsUnproven(judge.name, served)
+        return doubts

@@ -102,6 +102,16 @@ class BatchesPending:
     kind: Literal["batches_pending"] = "batches_pending"
 
 
+@dataclass(frozen=True)
+class WeightsUnproven:
+    """Stored votes were reused, and the judge's server may since have been given other weights."""
+
+    judge: str
+    served: str | None
+    """The place that the server names, which is the same as then. None if it named none."""
+    kind: Literal["weights_unproven"] = "weights_unproven"
+
+
 EndingFinding = (
     DoubtedVotes
     | DoubtsStay
@@ -113,5 +123,6 @@ EndingFinding = (
     | ItemsUnreported
     | SummaryNotWritten
     | VotesNotStored
+    | WeightsUnproven
     | BatchesPending
 )

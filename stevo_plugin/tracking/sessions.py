@@ -17,7 +17,7 @@ from stevo_plugin.reporting.batches import batch_warning_text
 from stevo_plugin.reporting.session_ending import ending_text
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import REPORT, SUMMARY
-from stevo_plugin.runs.session_findings import BatchTrouble
+from stevo_plugin.runs.session_findings import BatchTrouble, WeightsUnproven
 from stevo_plugin.scoring.curve_gaps import CannotBeJudged, CurveGapCause, RunFolderTaken
 from stevo_plugin.tracking.places import Places
 from stevo_plugin.tracking.roster import Member
@@ -64,7 +64,7 @@ class CheckpointSessions:
         self.usage += ending.usage
         self.halted = self.halted or ending.halted
         for finding in ending.findings:
-            if isinstance(finding, BatchTrouble | VotesNotStored):
+            if isinstance(finding, BatchTrouble | VotesNotStored | WeightsUnproven):
                 self._warn(ending_text(finding))
         return ending
 

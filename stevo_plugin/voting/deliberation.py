@@ -83,6 +83,8 @@ class VotingContext:
     """The keys of votes that batch jobs are bringing, which must not be bought again."""
     shows_hiding: bool = True
     """Whether a judge whose usual frames would all miss a video's hiding is shown others."""
+    reused: set[str] = field(default_factory=set)
+    """The names of the judges of which a verdict's vote came from an earlier command."""
     _cast: set[str] = field(default_factory=set)
 
     def stored(self, ballot: Ballot, target: int) -> Vote | None:
@@ -98,6 +100,8 @@ class VotingContext:
         vote = _as_read_today(vote, ballot.question)
         if vote.warning and ballot.judge in self.rechecking and ballot.key not in self._cast:
             return None
+        if ballot.purpose == "verdict" and ballot.key not in self._cast:
+            self.reused.add(vote.judge)
         return vote
 
     def displaced(self, ballot: Ballot, answer: bool) -> Vote | None:

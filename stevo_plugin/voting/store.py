@@ -7,16 +7,16 @@ plain copy of another store over this one takes nothing away.
 import json
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from stevo_plugin.errors import StorageError
+from stevo_plugin.errors import SetupError, StorageError
 from stevo_plugin.records import MAX_RECORD_BYTES
 from stevo_plugin.storage import json_bytes, staged, write_bytes, write_once
-from stevo_plugin.user_files import too_large
 from stevo_plugin.voting.discards import DiscardLog, fingerprint
 from stevo_plugin.voting.shelter import Shelter, VotesNotStored
 
@@ -25,6 +25,9 @@ FORMAT = "v1"
 VARIANT = "_"
 """In a key, what parts a request's stem from the hash of a video's own sampling."""
 _ROOM_FOR_A_VOTE = 8192
+_WRITE_TEST = "writable"
+"""Releases that kept no copies leave this file behind whenever they vote. This one never does."""
+_BEFORE_ANY_TIME = "0" * 8
 
 
 def request_stem(key: str) -> str:
@@ -66,7 +69,10 @@ class RecordDir:
             # A repeated run reads thousands of these, and building a Path costs more than the read.
             with open(f"{self._folder}/{key[:2]}/{key}.json", "rb", buffering=0) as file:  # noqa: PTH123
                 if os.fstat(file.fileno()).st_size > MAX_RECORD_BYTES:
-                    raise too_large(self.path(key), MAX_RECORD_BYTES)
+                    raise SetupError(
+                        f"{self.path(key)} is over the limit of {MAX_RECORD_BYTES // 2**20} MiB, so it is "
+                        "damaged. Restore it, or delete it to have it made again."
+                    )
                 record = json.loads(file.read())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
@@ -89,7 +95,7 @@ class CacheDir(RecordDir):
     """Records that only save time, so one that cannot be read or written is done without."""
 
     def read(self, key: str) -> dict[str, Any] | None:
-        with suppress(StorageError):
+        with suppress(StorageError, SetupError):
             return super().read(key)
         return None
 
@@ -127,6 +133,21 @@ class VoteDir(RecordDir):
     def add_copy(self, key: str, vote: Vote) -> None:
         tag = f"{time.time_ns():016x}{os.urandom(4).hex()}"
         self._copies.write(f"{key}.{tag}", asdict(vote))
+
+    def copy_uncopied(self) -> None:
+        """A copy is named after its content, so that commands that do this at once make the same one."""
+        for shard in Path(self._folder).glob("??"):
+            copies: dict[str, list[str]] = defaultdict(list)
+            for path in self._copies.path(shard.name).parent.glob("[!.]*.json"):
+                copies[path.stem.partition(".")[0]].append(path.stem)
+            for path in shard.glob("[!.]*.json"):
+                key = path.stem
+                with suppress(SetupError):  # the item that needs it is refused
+                    record = self.read(key)
+                    if record is None or record in map(self._copies.read, copies[key]):
+                        continue
+                    if (mark := fingerprint(key, record)) not in self._store.discards.votes:
+                        self._copies.write(f"{key}.{_BEFORE_ANY_TIME}{mark}", record)
 
     def publish(self, key: str, vote: Vote, question: str) -> Vote:
         """The first writer wins, and everyone goes on with the winner's vote.
@@ -190,8 +211,19 @@ class VoteStore:
 
     def check_writable(self) -> None:
         """Find out before the first call, not after it is paid for. A full disk still takes an empty file."""
-        with staged(self.folder / FORMAT / "writable") as temporary:
+        with staged(self.folder / FORMAT / _WRITE_TEST) as temporary:
             temporary.write_bytes(os.urandom(_ROOM_FOR_A_VOTE))
+
+    def copy_earlier_votes(self) -> None:
+        """Give the votes of an earlier release their copies. After the first time, this costs one stat."""
+        sign = self.folder / FORMAT / _WRITE_TEST
+        with suppress(
+            StorageError, OSError
+        ):  # a store that is read-only or full is left for the next command
+            if sign.exists():
+                for folder in (self.votes, self.predictions):
+                    folder.copy_uncopied()
+                sign.unlink()
 
     def hold(self, folder: VoteDir, key: str, vote: Vote, question: str) -> None:
         """Keep a paid vote that could not be written: in memory, and in the shelter in case of a kill."""

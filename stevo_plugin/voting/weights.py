@@ -5,6 +5,7 @@ store notes the weights that first voted under each name, and a server with othe
 """
 
 import asyncio
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +13,11 @@ from stevo_plugin.digests import json_sha256
 from stevo_plugin.errors import SetupError
 from stevo_plugin.judges.interface import FatalError, Judge
 from stevo_plugin.voting.store import VoteStore
+
+
+def may_have_changed(judge: Judge, served: str | None) -> bool:
+    """For weights that the store accepts. Only a digest, such as Ollama's, is sure to change with them."""
+    return judge.has_own_server() and not re.fullmatch(r"(sha256[:-])?[0-9a-f]{64}", served or "")
 
 
 class WeightsLog:

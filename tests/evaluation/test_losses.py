@@ -1,5 +1,6 @@
 """Nothing that was paid for is lost to a deleted video, a copied store or a full disk."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -91,6 +92,41 @@ def test_a_store_of_an_earlier_release_gains_that_safety_with_its_next_command(w
     workspace.evaluate(criteria="state", run_dir="lab")
     shutil.copytree("lab/.votes/v1/predictions", "runs/.votes/v1/predictions", dirs_exist_ok=True)
     assert workspace.evaluate(criteria="state", run_name="again", offline=True).exit_code == 0
+
+
+def as_an_earlier_release_left_it(folder):
+    shutil.rmtree(f"{folder}/v1/copies")
+    Path(folder, "v1/writable").touch()
+
+
+def test_any_command_makes_all_the_votes_of_an_earlier_release_safe_and_only_once(workspace):
+    before = workspace.evaluate(criteria="coherence", **FLOOR)
+    as_an_earlier_release_left_it("runs/.votes")
+    workspace.evaluate(criteria="artifact", run_name="other")
+    assert not Path("runs/.votes/v1/writable").exists()
+    workspace.judge.respond = lambda asked: False
+    workspace.evaluate(criteria="coherence", run_dir="lab")
+    as_an_earlier_release_left_it("lab/.votes")
+    shutil.copytree("lab/.votes", "runs/.votes", dirs_exist_ok=True)
+    after = workspace.evaluate(criteria="coherence", **FLOOR)
+    assert (after.exit_code, after.scalars(), workspace.calls) == (before.exit_code, before.scalars(), [])
+
+
+def test_an_earlier_releases_vote_that_was_overwritten_gets_no_copy_when_it_comes_back(workspace):
+    workspace.evaluate(criteria="coherence")
+    as_an_earlier_release_left_it("runs/.votes")
+    shutil.copytree("runs/.votes", "backup")
+    workspace.judge.respond = lambda asked: False
+    workspace.evaluate(criteria="coherence", overwrite=True)
+    shutil.copytree("backup", "runs/.votes", dirs_exist_ok=True)
+    assert (workspace.evaluate(criteria="coherence", **FLOOR).exit_code, workspace.calls) == (1, [])
+
+
+@pytest.mark.parametrize(("kind", "exit_code"), [("votes", 4), ("measurements", 0)])
+def test_a_huge_vote_is_refused_and_a_huge_cached_record_is_made_again(workspace, kind, exit_code):
+    workspace.evaluate(criteria="coherence")
+    os.truncate(next(Path("runs/.votes/v1", kind).glob("*/*.json")), 4 * 2**30)
+    assert (workspace.evaluate(criteria="coherence", **FLOOR).exit_code, workspace.calls) == (exit_code, [])
 
 
 @pytest.mark.parametrize(("second_answer", "exit_code"), [(True, 1), (False, 0)])

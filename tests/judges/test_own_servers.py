@@ -135,6 +135,21 @@ def test_votes_are_reused_for_the_same_weights_at_a_new_address_and_for_no_other
     assert moved.calls == retrained.calls == []
 
 
+@pytest.mark.parametrize(("software", "is_said"), [(None, True), ("vllm", True), ("ollama", False)])
+def test_a_reuse_is_said_unless_a_digest_proves_the_weights(folder, server, software, is_said):
+    server.own.software, server.own.weights = software, "a" * (64 if software == "ollama" else 8)
+    kinds = [[each.kind for each in judged(criteria="coherence").findings] for _ in range(2)]
+    assert kinds == [[], ["weights_unproven"] if is_said else []]
+
+
+def test_a_new_version_of_the_weights_at_the_old_path_is_refused(folder, server):
+    server.own.software = "sglang"
+    judged(criteria="coherence")
+    server.own.version = "step-200"
+    with pytest.raises(SetupError, match="step-200"):
+        judged(criteria="coherence")
+
+
 def test_a_baseline_from_another_store_is_refused_if_other_weights_judged_it(folder, server):
     server.own.software = "vllm"
     first = server.own.weights

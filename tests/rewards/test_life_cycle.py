@@ -191,3 +191,13 @@ def test_the_memory_store_keeps_the_records_that_were_used_last():
         if records.read(key) is None:
             records.write(key, {"key": key})
     assert [bool(records.read(key)) for key in "abc"] == [True, False, True]
+
+
+def test_reusing_the_votes_of_a_server_that_proves_no_weights_gives_a_warning(scorer, recwarn):
+    judge = MemoryJudge()
+    judge.has_own_server = lambda: True
+    warned = []
+    for _ in range(2):
+        scorer(judge, cache_dir="votes").score(TASK, [rollout()], fps=4)
+        warned.append(sum(judge.name in str(each.message) for each in recwarn))
+    assert warned == [0, 1]

@@ -22,6 +22,8 @@ class OwnServer:
         self.software = None
         """One of vllm, sglang, ollama and llama-server; None for one that does not name its weights."""
         self.weights = "/models/first"
+        self.version = "default"
+        """What SGLang says besides the path."""
         self.slots = None
         """How many calls it works on at once. The others wait."""
         self.most_frames = None
@@ -43,7 +45,7 @@ class OwnServer:
             "vllm": {"/v1/models": entry | {"owned_by": "vllm", "root": self.weights}},
             "sglang": {
                 "/v1/models": entry | {"owned_by": "sglang", "root": MODEL},
-                "/get_model_info": {"model_path": self.weights},
+                "/get_model_info": {"model_path": self.weights, "weight_version": self.version},
             },
             "ollama": {
                 "/v1/models": entry | {"owned_by": "library"},
