@@ -156,26 +156,31 @@ class RolloutJudging:
         self, rollout: Rollout, video: Video, picture: Image | None, priority: int, calls: _Calls
     ) -> list[StageVotes]:
         setup = self._setup
+        keys: list[str] = []
 
         async def vote_on(question: Question) -> StageVotes:
             criterion = setup.criteria[question]
             ensemble = setup.ensembles[criterion.name]
             item = EvalItem(rollout.brief.case, criterion, ensemble, priority=priority, picture=picture)
-            return await self._vote(Deliberation(item, video, setup.context), question, calls)
+            return await self._vote(Deliberation(item, video, setup.context), question, calls, keys)
 
-        if rollout.all_stages:
-            outcomes = await asyncio.gather(*map(vote_on, rollout.stages), return_exceptions=True)
-            return list(map(_unless_raised, outcomes))
-        asked = []
-        for question in rollout.stages:
-            asked.append(await vote_on(question))
-            if not asked[-1].passed:
-                break
-        return asked
+        try:
+            if rollout.all_stages:
+                outcomes = await asyncio.gather(*map(vote_on, rollout.stages), return_exceptions=True)
+                return list(map(_unless_raised, outcomes))
+            asked = []
+            for question in rollout.stages:
+                asked.append(await vote_on(question))
+                if not asked[-1].passed:
+                    break
+            return asked
+        finally:
+            setup.context.forget_cast(keys)
 
-    async def _vote(self, deliberation: Deliberation, question: Question, calls: _Calls) -> StageVotes:
-        """The criterion's other questions are left unasked."""
-        keys: list[str] = []
+    async def _vote(
+        self, deliberation: Deliberation, question: Question, calls: _Calls, keys: list[str]
+    ) -> StageVotes:
+        """The criterion's other questions are left unasked. The keys of its ballots are added to `keys`."""
 
         async def cast(ballots: Sequence[Ballot]) -> None:
             keys.extend(ballot.key for ballot in ballots)
@@ -186,17 +191,14 @@ class RolloutJudging:
                     raise outcome
                 deliberation.record(ballot, outcome)
 
-        try:
-            while ballots := _about(question, deliberation.needed()):
-                await cast(ballots)
-            # It has no poll if its prediction failed.
-            poll = deliberation.polls.get(question.name) or Poll(question)
-            votes = StageVotes(poll, deliberation.prediction)
-            if votes.needs_every_vote:
-                await cast(poll.uncast())
-            return votes
-        finally:
-            self._setup.context.forget_cast(keys)
+        while ballots := _about(question, deliberation.needed()):
+            await cast(ballots)
+        # It has no poll if its prediction failed.
+        poll = deliberation.polls.get(question.name) or Poll(question)
+        votes = StageVotes(poll, deliberation.prediction)
+        if votes.needs_every_vote:
+            await cast(poll.uncast())
+        return votes
 
     async def _cast(self, ballot: Ballot, item: EvalItem, calls: _Calls) -> Vote | Exception:
         if ballot.key in self._setup.context.in_jobs:
