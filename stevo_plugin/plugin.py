@@ -42,4 +42,7 @@ def _collect_garbage_less_often(config: pytest.Config) -> None:
     """Imports and collection make many objects that last, and searching them slows a worker's start."""
     earlier = gc.get_threshold()
     gc.set_threshold(max(earlier[0], 20_000), *earlier[1:])
+    # For a program that goes on after pytest.main(). Clean-ups run backwards, so these two come after
+    # pytest's own closing collections, which then skip what the session has frozen.
     config.add_cleanup(lambda: gc.set_threshold(*earlier))
+    config.add_cleanup(gc.unfreeze)

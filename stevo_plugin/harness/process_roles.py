@@ -48,7 +48,7 @@ class SingleProcess:
                 controller.terminal.say(estimate_lines(self._job, self._evaluator.estimate().lines()))
             return True
         controller.begin()
-        _spare_garbage_collection(session.config)
+        _spare_garbage_collection()
         self._evaluator.receive(controller.session.assignment(controller.keys.values()))
         return None
 
@@ -56,7 +56,7 @@ class SingleProcess:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         self._evaluator.close()
         yield from self._controller.finish(session)
-        _spare_garbage_collection(session.config)
+        _spare_garbage_collection()
 
 
 class XdistController:
@@ -85,7 +85,7 @@ class XdistController:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         yield from self._controller.finish(session)
-        _spare_garbage_collection(session.config)
+        _spare_garbage_collection()
 
     def _begin(self) -> tuple[dict[str, str], int]:
         self._controller.begin()
@@ -134,7 +134,7 @@ class XdistWorker:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if self._selected and not session.testsfailed:
             self.worker.prepare(session)
-            _spare_garbage_collection(session.config)
+            _spare_garbage_collection()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
@@ -160,8 +160,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _spare_garbage_collection(config: pytest.Config) -> None:
+def _spare_garbage_collection() -> None:
     """What exists now lasts to the end, and searching it for garbage is a fifth of a repeated run."""
     gc.freeze()
-    config.add_cleanup(gc.unfreeze)  # for a program that goes on after pytest.main()
     atexit.register(gc.freeze)
