@@ -34,6 +34,12 @@ def file_stamp(path: Path | None) -> Stamp | None:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
+def is_settled(stamp: Stamp) -> bool:
+    """Whether any later change to the file will show in its stamp."""
+    _, _, changed_ns, _ = stamp
+    return time.time() - changed_ns / 1e9 > _SETTLED_SECONDS
+
+
 class Records(Protocol):
     def read(self, key: str) -> dict[str, Any] | None: ...
     def write(self, key: str, record: dict[str, Any]) -> None: ...
@@ -63,12 +69,12 @@ class DigestCache:
         stamp = file_stamp(path)
         if path is None or stamp is None:
             return None
-        size, _, changed_ns, _ = stamp
+        size, *_ = stamp
         if size > most_bytes:
             return None
         if digest := self.known(path, stamp):
             return digest
-        settled = time.time() - changed_ns / 1e9 > _SETTLED_SECONDS
+        settled = is_settled(stamp)
         try:
             digest = file_sha256(path)
         except OSError:

@@ -6,7 +6,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from stevo_plugin.digests import file_stamp, sha256_on_disk
+from stevo_plugin import __version__
+from stevo_plugin.digests import Records, file_stamp, is_settled, json_sha256, sha256_on_disk
 
 # Far above any picture that a judge takes. A larger file is refused later, and need not be read now.
 _LARGEST_FRAME = 2**28
@@ -27,11 +28,28 @@ class SceneClues(NamedTuple):
         return self.stated or self.by_id
 
 
-def scenes_of(tasks: Mapping[str, SceneClues]) -> dict[str, str]:
-    """Each task's scene. Tasks that share a scene's name or an initial frame are one, even through others."""
-    scenes = {task_id: clues.name for task_id, clues in tasks.items()}
+def scenes_of(tasks: Mapping[str, SceneClues], records: Records | None = None) -> dict[str, str]:
+    """Each task's scene. Tasks that share a scene's name or an initial frame are one, even through others.
+
+    Comparing the frames can take seconds, so `records` keeps the answer until a task or a frame changes.
+    """
     if all(clues.settled for clues in tasks.values()):
-        return scenes
+        return {task_id: clues.name for task_id, clues in tasks.items()}
+    stamps = [file_stamp(clues.frame) for clues in tasks.values()]
+    if records is None or not all(is_settled(stamp) for stamp in stamps if stamp):
+        return _clustered_scenes(tasks)
+    written = [[task_id, clues.by_id, clues.stated, clues.settled] for task_id, clues in tasks.items()]
+    key = json_sha256([__version__, written, stamps])
+    remembered = records.read(key) or {}
+    if remembered.keys() == tasks.keys() and all(isinstance(scene, str) for scene in remembered.values()):
+        return remembered
+    scenes = _clustered_scenes(tasks)
+    records.write(key, scenes)
+    return scenes
+
+
+def _clustered_scenes(tasks: Mapping[str, SceneClues]) -> dict[str, str]:
+    scenes = {task_id: clues.name for task_id, clues in tasks.items()}
     taken = {clues.name.casefold() for clues in tasks.values()}
     for cluster in _clusters(tasks):
         name = _name_of([tasks[task_id] for task_id in cluster], taken)

@@ -22,6 +22,7 @@ from stevo_plugin.benchmark.task_keys import (
     stray_keys,
     unread_keys,
 )
+from stevo_plugin.digests import Records
 from stevo_plugin.errors import SetupError
 from stevo_plugin.records import refuse_newer
 from stevo_plugin.storage import file_name
@@ -111,8 +112,8 @@ class Task:
         return self.own_category or category_of(self.level)
 
 
-def load_tasks(root: Path) -> dict[str, Task]:
-    """Every task under `root` by id, in sorted path order."""
+def load_tasks(root: Path, scene_records: Records | None = None) -> dict[str, Task]:
+    """Every task under `root` by id, in sorted path order. `scene_records` only save time."""
     tasks: dict[str, Task] = {}
     for folder, names in _walk(root.resolve(), set(), ()):
         task = _task_in(folder, names)
@@ -131,10 +132,10 @@ def load_tasks(root: Path) -> dict[str, Task]:
         )
     if are_released_ids(tasks):
         tasks = {task_id: replace(task, released=True) for task_id, task in tasks.items()}
-    return _in_their_scenes(tasks)
+    return _in_their_scenes(tasks, scene_records)
 
 
-def _in_their_scenes(tasks: Mapping[str, Task]) -> dict[str, Task]:
+def _in_their_scenes(tasks: Mapping[str, Task], records: Records | None) -> dict[str, Task]:
     """The benchmark keeps its scenes, and a derived task the one that it was made for."""
     clues = {
         task.id: SceneClues(
@@ -145,7 +146,7 @@ def _in_their_scenes(tasks: Mapping[str, Task]) -> dict[str, Task]:
         )
         for task in tasks.values()
     }
-    scenes = scenes_of(clues)
+    scenes = scenes_of(clues, records)
     return {
         task.id: task if task.scene == scenes[task.id] else replace(task, own_scene=scenes[task.id])
         for task in tasks.values()

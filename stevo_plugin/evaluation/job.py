@@ -17,6 +17,7 @@ from stevo_plugin.evaluation.settings import Settings
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.runs.layout import SUMMARY, task_folder
 from stevo_plugin.storage import file_name
+from stevo_plugin.voting.store import VoteStore
 
 if TYPE_CHECKING:
     from stevo_plugin.benchmark.urls import Downloads
@@ -103,7 +104,7 @@ def load_job(settings: Settings) -> Job:
     if len({folder.resolve() for folder in settings.outputs}) < len(settings.outputs):
         raise SetupError("--stevo-outputs names one folder twice. Each seed needs its own videos.")
     ensure_tasks(settings.tasks, download=settings.download_tasks)
-    tasks = load_tasks(settings.tasks)
+    tasks = load_tasks(settings.tasks, VoteStore(settings.store).scenes)
     submissions = [load_submission(folder, tasks, camera=settings.camera) for folder in settings.outputs]
     edited = edited_tasks(settings.tasks, tasks.values())
     submissions = [_noting_edits(each, edited) for each in submissions]

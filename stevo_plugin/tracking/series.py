@@ -84,7 +84,7 @@ class Series:
         if options.watch and not settings.offline:  # a missing key would show only at the first checkpoint
             require_setup(self._judges.judges)
         ensure_tasks(settings.tasks, download=settings.download_tasks)
-        tasks = load_tasks(settings.tasks)
+        tasks = load_tasks(settings.tasks, VoteStore(settings.store).scenes)
         self._places = places = Places(settings.started_in)
         self._protocol = CurveProtocol(settings, self._judges.ensembles, tasks)
         self._inspector = VideoInspector(settings, tasks)

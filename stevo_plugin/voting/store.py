@@ -195,6 +195,7 @@ class VoteStore:
         self.predictions = VoteDir(self, "predictions")
         self.diagnoses = VoteDir(self, "diagnoses")
         self.reply_sizes = CacheDir(folder, "reply_sizes")
+        self.scenes = CacheDir(folder, "scenes")
         self.media_bills = CacheDir(folder, "media_bills")
         self.weights = RecordDir(folder, "weights")
         self._shelter = Shelter(folder)

@@ -18,6 +18,7 @@ from stevo_plugin.runs.folder import load_run
 from stevo_plugin.scoring.hiding_cost import cost_of_hiding
 from stevo_plugin.scoring.paired import Paired, task_pairs
 from stevo_plugin.scoring.table import AnswerTable
+from stevo_plugin.voting.store import VoteStore
 from tests.support.own_tasks import PROMPTS, write_own_task, write_streets
 from tests.support.samples import noise, write_outputs
 from tests.support.simulated_runs import save, simulated_run
@@ -173,3 +174,25 @@ def test_a_gate_counts_the_scenes_that_either_side_knows(tmp_path, knowing, caps
     options = [f"--baseline={old}", "--gate-metrics=state_progress", "--format=json"]
     assert main(["summarize", str(new), *options]) == 11
     assert {each["scenes"] for each in json.loads(capsys.readouterr().out)["gate"]["comparisons"]} == {10}
+
+
+def test_frames_are_compared_again_only_when_a_task_or_a_frame_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr("stevo_plugin.digests._SETTLED_SECONDS", -1)
+    root, records, comparisons = tmp_path / "tasks", VoteStore(tmp_path / "store").scenes, []
+    monkeypatch.setattr(
+        "stevo_plugin.benchmark.same_pictures.same_pictures", lambda files: comparisons.append(files) or []
+    )
+
+    def remembered_scenes():
+        return [task.scene for task in load_tasks(root, records).values()]
+
+    for task_id, picture in {"one": "a", "three": "b", "two": "a"}.items():
+        write_own_task(root, task_id, picture=picture)
+    assert remembered_scenes() == remembered_scenes() == ["one", "three", "one"]
+    assert len(comparisons) == 1
+
+    (root / "three/three_init_frame.png").write_bytes((root / "one/one_init_frame.png").read_bytes())
+    assert remembered_scenes() == ["one", "one", "one"]
+    task_file = root / "two/two.yaml"
+    task_file.write_text(task_file.read_text() + "\nscene: park\n")
+    assert remembered_scenes() == ["park", "park", "park"]
