@@ -35,7 +35,10 @@ class ModelRange:
             if isinstance(video, MemoryFrames) and video.lowest is not None
         ]
         self._known = known = self._shown_by(floats) or self._known
-        return [self._read(each, known) if isinstance(each, MemoryFrames) else each for each in videos]
+        return [
+            self._read(video, brief, known) if isinstance(video, MemoryFrames) else video
+            for video, brief in zip(videos, briefs, strict=True)
+        ]
 
     def _shown_by(self, floats: Sequence[tuple[MemoryFrames, Brief]]) -> Range | None:
         if any(video.signed for video, _ in floats):
@@ -48,11 +51,13 @@ class ModelRange:
             return "unsigned"
         return None
 
-    def _read(self, video: MemoryFrames, known: Range | None) -> ReadVideo:
-        if video.lowest is None or known == "unsigned" or _was_clamped(video):
+    def _read(self, video: MemoryFrames, brief: Brief, known: Range | None) -> ReadVideo:
+        if video.lowest is None or video.signed or known == "unsigned" or _was_clamped(video):
             return video
         if known == "signed":
-            return video.as_signed()
+            # The video that showed this may have been one that diverged.
+            is_unsigned = range_by_first_frame(video, brief.initial_frame) == "unsigned"
+            return video if is_unsigned else video.as_signed()
         if video.lowest < -_STRAY:
             return VideoError(
                 f"Its floats go down to {video.lowest:.2f}, so they may run from -1 to 1, or stray past 0 to "

@@ -130,6 +130,13 @@ def test_the_tasks_image_shows_the_range_of_a_model_whose_every_video_is_pale(sc
     assert {level for level, _ in judge.calls} == {None, 200, 160, 110}
 
 
+def test_one_rollout_that_diverged_below_0_does_not_change_how_its_group_is_read(scorer):
+    judge = MemoryJudge()
+    videos = [rollout(0) - 1.0, rollout(60) / 255]
+    scorer(judge).score(Task(PROMPT, image=rollout(60)[0]), videos, fps=4)
+    assert {level for level, _ in judge.calls} == {None, 0, 60}
+
+
 def test_floats_whose_range_nothing_shows_are_never_judged_in_silence(scorer):
     judge = MemoryJudge()
     scoring = scorer(judge)
