@@ -146,6 +146,7 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
         token = _addressed.set(request.server)
         try:
             weights = await self._weights.get(str(request.server), self._ask_for_weights)
+            self._server.names_weights |= weights is not None
             return replace(await super().ask(request), weights=weights)
         except TransientError as error:
             # It may come back with other weights.
@@ -166,6 +167,13 @@ class OpenAIJudge(FrameJudge["openai.AsyncOpenAI"]):
             if self.server_count > 1:  # another can take the call
                 raise
             return None
+
+    async def release(self, video: Video) -> None:
+        # A server can be given other weights between two videos, with no call failing.
+        for number, server in enumerate(self._servers):
+            if server.names_weights:
+                self._weights.forget(str(number))
+        await super().release(video)
 
     async def close(self) -> None:
         await self._weights.drop_all()

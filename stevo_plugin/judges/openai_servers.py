@@ -21,6 +21,7 @@ class Server:
     """The parameters that it does not take, or that make it fail."""
     context_limits_replies: bool = False
     is_ollama: bool = False
+    names_weights: bool = False
 
 
 def checked_addresses(urls: Sequence[str]) -> list[str]:

@@ -201,3 +201,13 @@ def test_reusing_the_votes_of_a_server_that_proves_no_weights_gives_a_warning(sc
         scorer(judge, cache_dir="votes").score(TASK, [rollout()], fps=4)
         warned.append(sum(judge.name in str(each.message) for each in recwarn))
     assert warned == [0, 1]
+
+
+def test_a_server_that_is_given_other_weights_between_two_calls_gives_no_more_rewards(scorer, server):
+    server.own.software = "vllm"
+    scoring = scorer("openai:own")
+    scoring.score(TASK, [rollout()], fps=4)
+    server.own.weights = "/models/second"
+    with pytest.raises(ScoringStopped) as stop:
+        scoring.score(TASK, [rollout(1)], fps=4)
+    assert stop.value.scores[0].reward is None
