@@ -7,6 +7,7 @@ generations of each of 160 prompts (VideoScience-Bench). `benchmarks/gate_rating
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,8 +65,8 @@ def noise_of_seeds(values: Grid, scenes: NDArray[np.intp], scene_sizes: Sequence
     within_tasks = float(values.var(axis=1, ddof=1).mean())
     between_tasks = max(0.0, float(values.var()) - within_tasks)
     own_to_the_model = between_tasks * (SAME_MODEL - OTHER_MODEL) / SAME_MODEL
-    of_one_task = seed_variance(values, scenes) / _variance_of_mean(np.bincount(scenes).tolist())
-    scale = 2 * _variance_of_mean(scene_sizes)
+    of_one_task = seed_variance(values, scenes) / _variance_of_mean(tuple(np.bincount(scenes).tolist()))
+    scale = 2 * _variance_of_mean(tuple(scene_sizes))
     return Noise(own_to_the_model * scale, of_one_task * scale, sum(scene_sizes), len(scene_sizes), answers)
 
 
@@ -78,7 +79,7 @@ def assumed_noise(rates: Sequence[float], scene_sizes: Sequence[int]) -> Noise:
     lasting += across * (ACROSS_QUESTIONS_SAME_MODEL - ACROSS_QUESTIONS_OTHER_MODEL)
     of_one_seed = own * (1 - SAME_MODEL)
     of_one_seed += across * (ACROSS_QUESTIONS_SAME_VIDEO - ACROSS_QUESTIONS_SAME_MODEL)
-    scale = 2 * _variance_of_mean(scene_sizes) / len(rates) ** 2
+    scale = 2 * _variance_of_mean(tuple(scene_sizes)) / len(rates) ** 2
     return Noise(lasting * scale, of_one_seed * scale, sum(scene_sizes), len(scene_sizes), len(rates))
 
 
@@ -89,6 +90,7 @@ def seed_variance(values: Grid, scenes: NDArray[np.intp]) -> float:
     return float(totals.var(axis=1, ddof=1).sum()) / len(values) ** 2
 
 
-def _variance_of_mean(scene_sizes: Sequence[int]) -> float:
-    """Over the tasks, of a quantity whose own variance is 1."""
+@lru_cache
+def _variance_of_mean(scene_sizes: tuple[int, ...]) -> float:
+    """Over the tasks, of a quantity whose own variance is 1. A plan asks for it thousands of times."""
     return sum(size + size * (size - 1) * WITHIN_SCENE for size in scene_sizes) / sum(scene_sizes) ** 2

@@ -64,8 +64,9 @@ function applyFilters() {
   }
   for (const field of filters.elements) field.classList.toggle("set", field.value !== "");
   markColumns();
-  document.getElementById("count").textContent = countText(shownRows());
-  document.getElementById("empty").hidden = shownRows().length > 0;
+  const shown = shownRows();
+  document.getElementById("count").textContent = countText(shown);
+  document.getElementById("empty").hidden = shown.length > 0;
   document.getElementById("clear").hidden = !Object.values(chosen).some(Boolean);
 }
 

@@ -108,5 +108,8 @@ function playFromStart(root) {
 function togglePlaying(root) {
   const videos = [...root.querySelectorAll("video")];
   const playing = videos.some((video) => !video.paused);
-  for (const video of videos) playing ? video.pause() : play(video);
+  for (const video of videos) {
+    if (playing) video.pause();
+    else play(video);
+  }
 }
