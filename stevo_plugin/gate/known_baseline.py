@@ -110,6 +110,8 @@ def like_runs(runs: Sequence[Run], named: Sequence[Target], sample: int | None =
         if known := _known_metric(table, target, sampled_sizes(covered, own_sample)):
             metrics[target] = known
     watched = [target for target in map(Target, dict.fromkeys(defaults)) if target in metrics]
+    # The gate does not test a mean of one question.
+    watched = [target for target in watched if len(metrics[target].question_rates) != 1]
     if not watched:
         raise SetupError(f"The baseline {table.name} has no verdicts. Judge it, or plan with --like MODEL.")
     at_hand = [sum(not task.missing for task in seed.tasks.values()) for seed in table.seeds]

@@ -49,7 +49,10 @@ class SeedPlanner:
 
     def chance_to_pass(self, seeds: int) -> float:
         """For another model that is as good. It treats the metrics as independent, and so errs low."""
-        return math.prod(self._outlook(target).chance_to_pass_unchanged(seeds) for target in self.gated)
+        return math.prod(
+            self._outlook(target).chance_to_pass_unchanged(seeds, self.baseline.metrics[target].rate)
+            for target in self.gated
+        )
 
     def _catches(self, target: Target, drop: float, seeds: int) -> bool:
         return self._outlook(target, drop).chance_to_catch(drop, seeds) >= self.power

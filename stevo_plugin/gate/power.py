@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stevo_plugin.gate.baseline import BaselineCheck
 from stevo_plugin.gate.noise import LASTING_SHARE, Noise, noise_between
-from stevo_plugin.scoring.paired import half_width
+from stevo_plugin.scoring.paired import ALPHA, half_width
 
 MOST_SEEDS = 50
 """By then the noise that seeds cannot average out is nine tenths of all, so more would hardly help."""
@@ -45,9 +45,17 @@ class Outlook:
     def chance_to_catch(self, drop: float, seeds: int) -> float:
         return 1 - _chance_below(self.failing_drop(seeds), drop, self.noise.variance(seeds))
 
-    def chance_to_pass_unchanged(self, seeds: int) -> float:
+    def chance_to_pass_unchanged(self, seeds: int, rate: float) -> float:
+        """`rate` is the baseline's."""
         limit = min(self.failing_drop(seeds), self.passing_drop(seeds))
+        if (gain := self._gain_to_pass(rate)) > 0:
+            limit = min(limit, -gain)
         return _chance_below(limit, 0, self.noise.variance(seeds))
+
+    def _gain_to_pass(self, rate: float) -> float:
+        """The gate's rule on the scenes that a pass needs, solved for the gain that makes up for too few."""
+        share_unseen: float = 1 - ALPHA ** (1 / self.noise.scenes)
+        return (share_unseen * rate - self.margin) / (1 - share_unseen)
 
 
 class SeedAdvice(NamedTuple):

@@ -170,3 +170,18 @@ def test_a_drop_beyond_any_seeds_also_gets_the_best_case(plan):
     [wanted] = plan("--like", "Veo 3", "--detect", "coherence=0.05")["detect"]
     assert wanted["seeds"] is None
     assert wanted["seeds_if_alike"] > plan("--like", "Veo 3", "--detect", "coherence=0.1")["seeds"]
+
+
+@pytest.mark.parametrize(("scenes", "can_pass"), [(22, False), (30, True)])
+def test_no_pass_is_promised_on_fewer_scenes_than_the_gate_needs(plan, tmp_path, scenes, can_pass):
+    ids = task_ids(scenes, ("cardboard",))
+    folder = save(simulated_run("good", ids, failing=ids[:2]), tmp_path)
+    assert (plan("--baseline", folder, *COHERENCE)["seeds_to_pass"] is not None) == can_pass
+
+
+def test_a_baseline_of_one_question_is_planned_for_that_question_alone(plan, tmp_path):
+    ids = task_ids(30)
+    folder = save(simulated_run("state", ids, failing=ids[::2], criteria=["state"]), tmp_path)
+    assert list(plan("--baseline", folder, "--detect=state_progress=0.4")["smallest_drops"]) == [
+        "state_progress"
+    ]
