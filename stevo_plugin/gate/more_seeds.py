@@ -21,7 +21,7 @@ class SeedsOfSide:
     runs: list[str]
     """Those at hand. Like every path here, from the folder in which the gate ran."""
     name: str
-    """Of the first run."""
+    """For --stevo-run-name: the first run's, less the name of its outputs folder if seeds added that."""
     new_seeds: list[int]
     outputs: str
     """A new seed's folder is this, with `_seedN` after it."""
@@ -120,7 +120,7 @@ def _side(side: Side, runs: Sequence[Run], paths: Sequence[Path], seeds: int, ou
     return SeedsOfSide(
         side=side,
         runs=[_from_here(path) for path in paths],
-        name=first.name,
+        name=first.name.removesuffix(f"-{first.outputs.name}") if first.outputs else first.name,
         new_seeds=list(islice(unused, seeds - len(runs))),
         outputs=_from_here(outputs),
         model=model if by_generator else None,

@@ -71,4 +71,4 @@ def _extent(run: Run, all_tasks: int) -> str:
         return "the reference does not record which tasks were expected"
     if run.sample is None:
         return "complete" if is_complete(run) else "incomplete"
-    return f"{'a whole' if is_complete(run) else 'an unfinished'} sample of the {all_tasks}"
+    return f"{'a whole' if is_complete(run) else 'an incomplete'} sample of the {all_tasks}"

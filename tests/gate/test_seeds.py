@@ -83,6 +83,11 @@ def test_videos_from_another_generator_get_no_generate_command(gate):
     assert "outputs/old_seed1" in " ".join(result.next_steps())
 
 
+def test_new_seeds_are_named_as_those_that_were_judged_together(gate):
+    result = gate(noisy("v2-v2_seed0", 6, "v2_seed0", seed=0), baselines=[noisy("old", 0)])
+    assert shlex.split(result.commands[-1])[2:4] == ["runs/v2-v2_seed0", "runs/v2-v2_seed1"]
+
+
 def judged_unusually(run):
     for judging in run.judgings:
         judging.settings = judge_settings("judge-2" if judging.criterion == "state" else "judge-1", size=1)
