@@ -83,3 +83,9 @@ def test_a_model_in_0_to_1_is_asked_once_for_each_video(run):
     asked = []
     run(lambda request: asked.append(request.id) or unit(request))
     assert asked == list(LEVELS)
+
+
+def test_one_video_that_diverged_below_0_does_not_change_one_that_matches_its_frame(project, run):
+    Image.new("RGB", (64, 48), (LEVELS["a_pale"],) * 3).save(project.tasks / "a_pale/a_pale_init_frame.png")
+    run(lambda request: signed(request) if request.id == "dark" else unit(request), pattern="[ad]*")
+    assert levels(project) == {"a_pale": 200, "dark": 20}

@@ -124,7 +124,10 @@ class FunctionRunner:
         if video.signed:
             self._signed = True
             return video, "minus_1_to_1"
-        if self._signed is None and range_by_first_frame(video, order.task.frame) == "signed":
+        shown = range_by_first_frame(video, order.task.frame)
+        if shown == "unsigned":  # even after a video below 0, which may have diverged
+            return video, "certain"
+        if self._signed is None and shown == "signed":
             self._signed = True
         if self._signed is None and (example := signed_example(plan)):
             # An earlier run got -1 to 1. Only the same task tells a pale scene from a model since rescaled.
