@@ -35,7 +35,7 @@ def test_a_run_that_pytest_judged_is_shown_as_its_summary_has_it(project, capsys
     assert f"66.7% 2/3 95% interval {100 * low:.1f}\N{EN DASH}{high:.1%}" in text_of(page, "scores")
     assert f"Cost ${summary['usage']['cost_usd']:.2f}" in text
     assert f"Gate {summary['gate']['status'].upper()}" in text
-    assert summary["gate"]["reasons"][0] in text
+    assert summary["gate"]["grounds"] in text
     assert "gemini:gemini-3.1-pro-preview" in text_of(page, "run")
     assert summary["coverage"]["errors"][0]["reason"] in text_of(page, "errors")
     assert "Expected process The stand-in's account of expected process." in text
