@@ -40,7 +40,7 @@ RESERVED = frozenset(
     | {"judge", "model_version", "screening", "imported", "error", "warning", "provider", "model", "wm_video"}
     | {"requested_occlusion", "ensemble_size", "ensemble_mode", "raw_text", "responses", "report_version"}
     | {"no_verdict_reason", "tallies", "notice", "extra_criteria"}
-    | {"judge_reason", "hidden_for", "hidden_seconds"}
+    | {"judge_reason", "hidden_for", "hidden_seconds", "benchmark_task"}
 )
 
 

@@ -121,7 +121,7 @@ def _task_record(run: Run, task: TaskEntry, verdicts: Mapping[str, Any]) -> Any:
     if task.derived:
         record["derived"] = True
     if task.released:
-        record["released"] = True
+        record["benchmark_task"] = True
     if task.hidden_for is not None:
         record["hidden_for"] = task.hidden_for
     return record | task.extra

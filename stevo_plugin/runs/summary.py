@@ -198,7 +198,7 @@ def _task_entry(stored: Mapping[str, Any], folder: Path, known: set[str]) -> Tas
         frame=_absolute(stored.get("init_frame"), folder),
         prompt=stored.get("prompt", ""),
         derived=stored.get("derived") is True,
-        released=stored.get("released") is True,
+        released=stored.get("benchmark_task") is True,
         hidden_for=_seconds(stored.get("hidden_for")),
         hidden_seconds=_seconds(stored.get("hidden_seconds")),
         annotations={name: dict(labels) for name, labels in (stored.get("annotations") or {}).items()},

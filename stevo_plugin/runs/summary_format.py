@@ -105,7 +105,7 @@ class TaskRecord(TypedDict):
     video_sha256: NotRequired[str | None]
     derived: NotRequired[bool]
     """A twin that `stevo twins` made, and none of the benchmark's own tasks."""
-    released: NotRequired[bool]
+    benchmark_task: NotRequired[bool]
     """One of the benchmark's own tasks."""
     hidden_for: NotRequired[float]
     """The seconds of hiding that a timed twin asks for."""
