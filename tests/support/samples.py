@@ -17,6 +17,8 @@ from stevo_plugin.benchmark.task import scene_by_id
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BLOCKER_PROMPT = "A board covers the cup. After a pause, the board is lowered. The camera stays still."
+SAMPLE_VIDEOS = set()
+"""The bytes of every video that `write_video` has made in this process."""
 
 
 def real_data(name):
@@ -51,6 +53,7 @@ def _encoded(suffix, seed, frames, fps, size):
             frame = av.VideoFrame.from_ndarray(np.roll(picture, index, axis=1), format="rgb24")
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    SAMPLE_VIDEOS.add(file.getvalue())
     return file.getvalue()
 
 
@@ -58,6 +61,14 @@ def write_task(root, task_id, *, level=1, prompt=BLOCKER_PROMPT, trigger="", end
     """A task folder. The variants of one scene share their initial frame."""
     folder = root / task_id
     folder.mkdir(parents=True, exist_ok=True)
+    text = _task_text(task_id, level, prompt, trigger, end_state, pose)
+    (folder / f"{task_id}.yaml").write_text(text, encoding="utf-8")
+    (folder / f"{task_id}_init_frame.png").write_bytes(_initial_frame(scene_by_id(task_id)))
+    return folder
+
+
+@lru_cache(maxsize=256, typed=True)
+def _task_text(task_id, level, prompt, trigger, end_state, pose):
     content = {
         "id": task_id,
         "level": level,
@@ -65,9 +76,14 @@ def write_task(root, task_id, *, level=1, prompt=BLOCKER_PROMPT, trigger="", end
         "camera_control": {"HY-WorldPlay": pose, "lingbot": pose},
         "evaluation": {"init2final_edit_prompt": end_state} if end_state else None,
     }
-    (folder / f"{task_id}.yaml").write_text(yaml.safe_dump(content, allow_unicode=True), encoding="utf-8")
-    Image.fromarray(noise(scene_by_id(task_id), (64, 48))).save(folder / f"{task_id}_init_frame.png")
-    return folder
+    return yaml.safe_dump(content, allow_unicode=True)
+
+
+@lru_cache(maxsize=256)
+def _initial_frame(scene):
+    file = io.BytesIO()
+    Image.fromarray(noise(scene, (64, 48))).save(file, "PNG")
+    return file.getvalue()
 
 
 def write_outputs(folder, task_ids, *, map_name="output_map.json", seed=0):
