@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from stevo_plugin.errors import StorageError
@@ -21,6 +22,8 @@ from stevo_plugin.voting.store import Vote
 
 _OFFLINE = "A vote that this item needs is not in the store. Run without --stevo-offline to cast it."
 _CLEAN_UP_SECONDS = 20
+_CLOSING_PART = 4
+"""A run's closing videos are one in this many of those judged at a time: about two rounds of calls."""
 
 
 class LookAhead:
@@ -40,6 +43,7 @@ class LookAhead:
         self._judges: list[Judge] = []
         self._lanes: list[Future[None]] = []
         self._viewers: Counter[str] = Counter()
+        self._closing_priority = 0
         self._releases: set[asyncio.Task[None]] = set()
         self._thread = threading.Thread(target=self._run_loop, name="stevo-look-ahead", daemon=True)
         self._thread.start()
@@ -65,6 +69,8 @@ class LookAhead:
         # Enough videos that calls are always waiting, and no more: each holds an upload or its frames.
         lanes_a_call = min(1.1, 3 * len(by_video) / len(items))
         lanes = max(4, math.ceil(calls_to_fill * lanes_a_call))
+        closing_videos = list(by_video.values())[-(lanes // _CLOSING_PART) :]
+        self._closing_priority = min(item.priority for group in closing_videos for item in group)
         queue = iter(by_video.items())
 
         async def lane() -> None:
@@ -134,6 +140,9 @@ class LookAhead:
         return Halted(_OFFLINE) if self._offline else await self._caller.cast(ballot, item)
 
     async def _decide(self, item: EvalItem, video: Video, future: Future[Deliberation]) -> None:
+        if _may_take_three_rounds(item):
+            # Near the end these go first. Left for last, each round of theirs would be a nearly empty one.
+            item = replace(item, priority=min(item.priority, self._closing_priority))
         try:
             deliberation = Deliberation(item, video, self._context)
             while ballots := deliberation.needed():
@@ -143,3 +152,8 @@ class LookAhead:
             future.set_result(deliberation)
         except Exception as error:
             future.set_exception(error)
+
+
+def _may_take_three_rounds(item: EvalItem) -> bool:
+    """A majority takes two, unless it waits for a prediction. The other modes ask for one vote at a time."""
+    return item.ensemble.mode != "majority" or item.criterion.prediction is not None
