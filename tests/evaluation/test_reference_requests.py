@@ -260,14 +260,17 @@ def test_an_own_server_is_checked_on_made_up_prompts_alone(server, one_task, rep
     assert not any("coherence" in call.prompt or call.media_sha256 == asked.media_sha256 for call in checks)
 
 
-def test_a_trial_job_of_unreadable_replies_stops_the_run_with_no_other_way_of_asking(server, tmp_path):
-    ids = [f"scene{number}x_curtain" for number in range(30)]
+def test_a_trial_job_of_unreadable_replies_stops_the_run_with_no_other_way_of_asking(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("stevo_plugin.voting.batch_trial._FIRST_TRIAL_SIZE", 16)
+    ids = [f"scene{number}x_curtain" for number in range(5)]
     for task_id in ids:
         write_task(tmp_path / "benchmark/tasks", task_id)
     write_outputs(tmp_path / "outputs", ids)
     server.respond = lambda call: "{}"
     result = evaluate("outputs", reference="authors", tier="batch", criteria="control,artifact")
-    assert 0 < len(server.batches.calls) <= 12  # of 120 in the first round
+    assert 0 < len(server.batches.calls) <= 12  # of 20 in the first round
     assert {str(call.body["generationConfig"]) for call in server.batches.calls} == {
         "{'maxOutputTokens': 16384}"
     }

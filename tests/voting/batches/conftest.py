@@ -7,6 +7,11 @@ from stevo_plugin.api import evaluate
 from stevo_plugin.clock import Clock
 from tests.support.project import project  # noqa: F401
 
+ONE_REQUEST = {"criteria": "coherence", "pattern": "jug*"}
+"""Uploads are most of a test's time."""
+TWO_ROUNDS = {"criteria": "state", "pattern": "jug*"}
+"""A prediction, then two votes."""
+
 
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):

@@ -21,6 +21,7 @@ from stevo_plugin.voting.deliberation import VotingContext
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.project import CALLS, wait_until
 from tests.support.samples import write_video
+from tests.voting.batches.conftest import ONE_REQUEST, TWO_ROUNDS
 
 BATCH = "--stevo-tier=batch"
 
@@ -39,8 +40,8 @@ def assert_bought_once(project, count=CALLS):
 @pytest.mark.parametrize("fault", [Fault.drop, Fault.overloaded, Fault.web_page], ids=lambda each: each.kind)
 def test_a_create_with_no_clear_answer_makes_one_job(project, batches, run, step, fault):
     batches.fault = once(step, fault)
-    assert run(criteria="coherence").exit_code == 0
-    assert_bought_once(project, 3)
+    assert run(**ONE_REQUEST).exit_code == 0
+    assert_bought_once(project, 1)
 
 
 def test_a_job_in_doubt_is_given_time_to_appear(project, batches, run):
@@ -54,10 +55,10 @@ def test_a_job_in_doubt_is_given_time_to_appear(project, batches, run):
 
     batches.list = list_late
     for _ in range(2):
-        assert "(not yet accepted)" in run(criteria="coherence", wait=0).text
+        assert "(not yet accepted)" in run(wait=0, **ONE_REQUEST).text
     batches.jobs += late
-    assert run(criteria="coherence").exit_code == 0
-    assert_bought_once(project, 3)
+    assert run(**ONE_REQUEST).exit_code == 0
+    assert_bought_once(project, 1)
 
 
 @pytest.mark.parametrize("step", ["chunk", "created", "delete"])
@@ -119,29 +120,29 @@ def test_results_are_stored_when_their_items_are_not_selected_and_billed_to_thei
 
 
 def test_a_new_machine_carries_on_from_a_copy_of_the_store(project, run, tmp_path, monkeypatch):
-    run(wait=0)
+    run(wait=0, **TWO_ROUNDS)
     for folder in ("benchmark", "outputs", "runs/.votes"):
         shutil.copytree(project.path / folder, tmp_path / folder, copy_function=shutil.copyfile)
         shutil.rmtree(project.path / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("socket.gethostname", lambda: "another")
-    assert run().exit_code == 0
-    assert_bought_once(project)
+    assert run(**TWO_ROUNDS).exit_code == 0
+    assert_bought_once(project, 3)
 
 
 def test_a_store_that_was_saved_one_job_too_early_finds_that_job(project, batches, run):
-    run(wait=0)
+    run(wait=0, **TWO_ROUNDS)
     shutil.copytree(project.path / "runs/.votes", project.path / "older")
-    run(wait=0)
-    assert run(cache_dir="older").exit_code == 0
-    assert len(batches.keys) == CALLS
+    run(wait=0, **TWO_ROUNDS)
+    assert run(cache_dir="older", **TWO_ROUNDS).exit_code == 0
+    assert len(batches.keys) == 3
 
 
 def test_each_copy_of_a_store_that_overwrites_gets_votes_of_its_own(project, batches, run):
-    run(criteria="coherence")
+    run(**ONE_REQUEST)
     shutil.copytree(project.path / "runs/.votes", project.path / "copy")
     for store in ("runs/.votes", "copy"):
-        run(criteria="coherence", overwrite=True, cache_dir=store)
+        run(overwrite=True, cache_dir=store, **ONE_REQUEST)
     assert len(batches.jobs) == 3
 
 
@@ -155,11 +156,11 @@ def test_a_sender_on_another_machine_is_given_up_only_after_a_long_silence(
         patch.setattr("socket.gethostname", lambda: "another")
         patch.setattr(JobSender, "give_up", die)
         patch.setattr(batches, "fault", lambda step: Fault.no_credit if step == "create" else None)
-        run(wait=0, criteria="coherence")
+        run(wait=0, **ONE_REQUEST)
     pauses.append(600)
-    assert (run(wait=0, criteria="coherence").exit_code, batches.jobs) == (10, [])
-    assert run(criteria="coherence").exit_code == 0
-    assert_bought_once(project, 3)
+    assert (run(wait=0, **ONE_REQUEST).exit_code, batches.jobs) == (10, [])
+    assert run(**ONE_REQUEST).exit_code == 0
+    assert_bought_once(project, 1)
 
 
 def test_an_interactive_run_leaves_pending_what_is_bought_and_then_collects_it(project, batches, run):
@@ -169,14 +170,14 @@ def test_an_interactive_run_leaves_pending_what_is_bought_and_then_collects_it(p
         waiting = run(tier="standard", criteria="artifact,coherence", **options)
         assert (waiting.exit_code, waiting.summary["coverage"]["pending"]) == (10, 3)
     batches.release()
-    assert run(tier="standard").summary["usage"]["calls"] == CALLS
-    assert len(project.server.calls) == CALLS - 6
+    assert run(tier="standard", criteria="artifact,coherence").summary["usage"]["calls"] == 6 + 3
+    assert len(project.server.calls) == 3
     assert_bought_once(project, 6)
 
 
 @pytest.mark.parametrize("ended", [False, True])
 def test_a_job_from_before_an_overwrite_brings_no_vote(project, batches, run, ended):
-    options = {"criteria": "coherence", "ensemble_size": 1, "wait": 0}
+    options = ONE_REQUEST | {"ensemble_size": 1, "wait": 0}
     run(**options)
     old = batches.jobs[0]
     project.server.respond = lambda call: ended and len(batches.jobs) == 1
@@ -256,14 +257,14 @@ def test_an_interrupted_evaluate_says_what_it_leaves_running(batches, run, monke
 
 
 def test_a_job_that_another_key_cannot_see_is_not_bought_again(project, batches, run, monkeypatch):
-    run(wait=0, criteria="coherence")
+    run(wait=0, **ONE_REQUEST)
     batches.jobs.clear()
     project.server.needs_key = False
     with monkeypatch.context() as patch:
         patch.setenv("GOOGLE_API_KEY", "another-project")
-        result = run(criteria="coherence")
+        result = run(**ONE_REQUEST)
     assert (result.exit_code, "sent with another key" in result.text, batches.jobs) == (10, True, [])
-    assert run(criteria="coherence").exit_code == 0
+    assert run(**ONE_REQUEST).exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -271,15 +272,15 @@ def test_a_job_that_another_key_cannot_see_is_not_bought_again(project, batches,
     [("000001", b""), ("000001", b'{"version": 2}'), ("*/sender", b"[]"), ("*/ballots", b"{}")],
 )
 def test_a_damaged_record_is_refused_and_not_taken_for_no_job(project, batches, run, record, content):
-    run(wait=0, criteria="coherence")
+    run(wait=0, **ONE_REQUEST)
     next(project.path.glob(f"runs/.votes/v1/jobs/{record}.json")).write_bytes(content)
     with pytest.raises(SetupError, match=r"Cannot read the batch job's record|format version 2"):
-        run(criteria="coherence")
+        run(**ONE_REQUEST)
     assert len(batches.jobs) == 1
 
 
 def test_a_record_that_is_still_json_is_refused_if_a_value_has_changed(project, batches, run, stevo):
-    run(wait=0, criteria="coherence")
+    run(wait=0, **ONE_REQUEST)
     edits = {
         "000001": ('"name": "gemini:', '"name": "Gemini:'),
         "*/ballots": ('-0": "', '-1": "'),
@@ -293,28 +294,28 @@ def test_a_record_that_is_still_json_is_refused_if_a_value_has_changed(project, 
         code, *said = stevo("jobs")
         assert (code != 0, f"{path.name} (it is damaged or was edited)" in "".join(said)) == (True, True)
         path.write_text(whole)
-    assert run(criteria="coherence").exit_code == 0
-    assert_bought_once(project, 3)
+    assert run(**ONE_REQUEST).exit_code == 0
+    assert_bought_once(project, 1)
 
 
 @pytest.mark.parametrize("how", ["deleted", "replaced by another store's"])
 def test_a_job_whose_record_is_gone_is_recovered_from_its_notes(project, batches, run, how):
-    run(wait=0, criteria="coherence")
+    run(wait=0, **ONE_REQUEST)
     if how == "deleted":
         (project.path / "runs/.votes/v1/jobs/000001.json").unlink()
     else:
-        run(criteria="artifact", cache_dir="theirs", run_dir="their_runs", wait=0)
+        run(criteria="artifact", pattern="jug*", cache_dir="theirs", run_dir="their_runs", wait=0)
         shutil.copytree(project.path / "theirs", project.path / "runs/.votes", dirs_exist_ok=True)
-    assert run().exit_code == 0
-    assert_bought_once(project)
+    assert run(criteria="artifact,coherence", pattern="jug*").exit_code == 0
+    assert_bought_once(project, 3)
 
 
 def test_a_job_that_its_notes_cannot_recover_stops_the_run(project, batches, run):
-    run(wait=0, criteria="coherence")
+    run(wait=0, **ONE_REQUEST)
     for record in ("000001", "*/plan"):
         next(project.path.glob(f"runs/.votes/v1/jobs/{record}.json")).unlink()
     with pytest.raises(SetupError, match="may be running and paid for"):
-        run(criteria="coherence")
+        run(**ONE_REQUEST)
     assert len(batches.jobs) == 1
 
 
@@ -333,5 +334,5 @@ def test_a_request_is_not_bought_without_end_when_the_store_shows_nothing_of_it(
 
 def test_a_job_that_its_judge_would_not_know_again_is_not_sent(project, batches, run, monkeypatch):
     monkeypatch.setattr(batch_jobs, "judge_record", lambda judge: judge_record(judge) | {"name": "gemini:x"})
-    assert [run(criteria="coherence", wait=0).exit_code for _ in range(2)] == [10, 10]
+    assert [run(wait=0, **ONE_REQUEST).exit_code for _ in range(2)] == [10, 10]
     assert (batches.jobs, project.server.uploads) == ([], [])

@@ -8,7 +8,6 @@ from string import Template
 import pytest
 import yaml
 
-from tests.support.project import CALLS
 from tests.support.samples import CHECKOUT, write_outputs
 
 
@@ -18,14 +17,17 @@ def test_the_examples_command_reaches_a_decision_over_several_runs(project, batc
     example = yaml.safe_load(text)
     command = re.search(r"^ +pytest ((?:.*\\\n)*.*)", text, re.MULTILINE)[1].replace("\\\n", "")
     outputs, *options = shlex.split(Template(command).substitute(example.get("env") or example["variables"]))
+    for task_id in ("ice_cardboard", "ice_curtain"):
+        shutil.rmtree(project.tasks / task_id)
+        project.edit_map(**{task_id: None})
     baseline = run(tier="standard", run_dir="earlier").run_dir
     (project.path / "baselines").mkdir()
     shutil.copyfile(baseline / "summary.json", project.path / "baselines/release.json")
     folder = outputs.removeprefix("--stevo-outputs=")
     write_outputs(project.path / folder, [task.name for task in project.tasks.iterdir()], seed=1)
-    # The baseline's predictions save a round. Three tasks are too few for a comparison to pass.
+    # The baseline's prediction saves a round. One task is too few for a comparison to pass.
     assert [project.judge(*options, outputs=folder).ret for _ in range(2)] == [10, 11]
-    assert (len(batches.keys), project.calls) == (CALLS - 2, [])
+    assert (len(batches.keys), project.calls) == (9, [])
 
 
 def script_with(name, words):

@@ -6,6 +6,7 @@ from stevo_plugin.digests import file_sha256
 from tests.support.judge_server import KEY, Fault, good_verdict
 from tests.support.judge_services import gemini
 from tests.support.project import CALLS
+from tests.voting.batches.conftest import ONE_REQUEST
 
 
 def fail_one_video(project, fault):
@@ -25,7 +26,7 @@ def test_a_request_that_keeps_failing_is_an_error_until_a_run_waits_for_it(
     project, batches, run, fault, jobs
 ):
     fail_one_video(project, fault)
-    for _ in range(5):
+    for _ in range(jobs + 2):  # one run to collect the last job, and one that must send no other
         result = run(criteria="coherence", wait=0)
     assert (result.exit_code, len(result.summary["coverage"]["errors"])) == (10, 1)
     assert result.summary["metrics"]["coherence"]["rate"] == 1
@@ -71,26 +72,26 @@ def test_a_model_that_refuses_static_processing_is_asked_without_it(project, bat
 def test_a_service_that_ignores_the_frame_rate_is_caught_and_not_paid_again_and_again(project, batches, run):
     project.server.respond = lambda call: Fault.video_not_billed
     for _ in range(5):
-        result = run(fps=4, wait=0, min={"coherence": 0.5})
+        result = run(fps=4, criteria="artifact,coherence", wait=0, min={"coherence": 0.5})
     assert (result.exit_code, "billed too few input tokens" in result.text) == (10, True)
     assert "stevo jobs --retry" in result.text
     assert len(batches.keys) == len(set(batches.keys))
     project.server.respond = good_verdict
-    assert run(fps=4, min={"coherence": 0.5}).exit_code == 0
+    assert run(fps=4, criteria="artifact,coherence", min={"coherence": 0.5}).exit_code == 0
 
 
 def test_a_refused_job_stops_the_run_and_leaves_nothing(project, batches, run):
     batches.fault = lambda step: Fault.no_credit if step == "create" else None
-    result = run(criteria="coherence")
+    result = run(**ONE_REQUEST)
     assert (result.exit_code, "Add credit" in result.text, project.server.live_files) == (10, True, [])
 
 
 def test_a_service_that_cannot_be_reached_leaves_the_job_pending(batches, run):
     batches.fault = lambda step: Fault.overloaded if step in ("get", "download") else None
-    result = run(criteria="coherence")
-    assert (result.summary["coverage"]["pending"], "could not be collected" in result.text) == (3, True)
+    result = run(**ONE_REQUEST)
+    assert (result.summary["coverage"]["pending"], "could not be collected" in result.text) == (1, True)
     batches.fault = lambda step: None
-    assert (run(criteria="coherence").exit_code, len(batches.jobs)) == (0, 1)
+    assert (run(**ONE_REQUEST).exit_code, len(batches.jobs)) == (0, 1)
 
 
 def test_jobs_are_split_to_the_known_limit_and_wait_for_room(project, batches, run, monkeypatch):
@@ -106,13 +107,14 @@ def test_jobs_are_split_to_the_known_limit_and_wait_for_room(project, batches, r
 @pytest.mark.parametrize("wait", [None, 0])
 def test_a_job_too_large_for_an_unknown_limit_is_halved(project, batches, run, wait):
     batches.queue_tokens = 3000
-    assert any(run(wait=wait, criteria="artifact,coherence").exit_code == 0 for _ in range(6))
-    assert (len(batches.keys), project.server.live_files) == (9, [])
+    assert any(run(wait=wait, criteria="artifact,coherence", pattern="ice*").exit_code == 0 for _ in range(6))
+    assert batches.refused_jobs
+    assert (len(batches.keys), project.server.live_files) == (6, [])
 
 
 def test_a_queue_that_never_opens_stops_the_run(project, batches, run):
     batches.fault = lambda step: Fault.rate_limit(60) if step == "create" else None
-    result = run(criteria="coherence")
+    result = run(**ONE_REQUEST)
     assert (result.exit_code, "refused a batch job for an hour" in result.text) == (10, True)
     assert project.server.live_files == []
 

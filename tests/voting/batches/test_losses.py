@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.judge_server import KEY, Fault, good_verdict
 from tests.support.judge_services.gemini_batches import QueuedJob
+from tests.voting.batches.conftest import ONE_REQUEST
 
 WEEK = 7 * 24 * 3600
 NOT_FOUND = Fault.raw(404, {"error": {"code": 404, "message": "No such output", "status": "NOT_FOUND"}})
@@ -26,13 +27,13 @@ def at(step, fault):
 @pytest.mark.parametrize("wait", [None, 0])
 def test_results_that_cannot_be_found_stay_pending_and_are_bought_once(batches, run, wait):
     batches.fault = at("download", NOT_FOUND)
-    run(criteria="coherence", wait=0)
-    result = run(criteria="coherence", wait=wait, attempts=2)
-    assert (result.exit_code, result.summary["coverage"]["pending"]) == (10, 3)
+    run(wait=0, **ONE_REQUEST)
+    result = run(wait=wait, attempts=2, **ONE_REQUEST)
+    assert (result.exit_code, result.summary["coverage"]["pending"]) == (10, 1)
     assert result.text.count("No such output") == 1
     batches.fault = lambda step: None
-    result = run(criteria="coherence")
-    assert (result.exit_code, result.summary["usage"]["calls"], len(batches.jobs)) == (0, 3, 1)
+    result = run(**ONE_REQUEST)
+    assert (result.exit_code, result.summary["usage"]["calls"], len(batches.jobs)) == (0, 1, 1)
 
 
 @pytest.mark.parametrize("how", ["too old", "given up", "job gone"])

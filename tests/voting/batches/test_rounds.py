@@ -15,6 +15,7 @@ from stevo_plugin.voting.governor import BatchReport, Governor, Pace
 from tests.support.judge_server import Fault, JudgeServer, good_verdict
 from tests.support.project import CALLS
 from tests.support.samples import write_outputs
+from tests.voting.batches.conftest import TWO_ROUNDS
 
 BATCH = "--stevo-tier=batch"
 
@@ -121,9 +122,9 @@ def test_seeds_share_their_jobs_and_each_has_its_own_usage(project, batches, run
         map_name="b.json",
         seed=1,
     )
-    assert run(["outputs/run", "outputs/other"]).exit_code == 0
+    assert run(["outputs/run", "outputs/other"], **TWO_ROUNDS).exit_code == 0
     assert len(batches.jobs) == 2
-    assert [project.summary(name)["usage"]["calls"] for name in ("output_map", "b")] == [CALLS, CALLS - 2]
+    assert [project.summary(name)["usage"]["calls"] for name in ("output_map", "b")] == [1 + 2, 2]
 
 
 def test_judge_objects_mix_batch_and_live_criteria_in_a_thread(project, batches):
@@ -133,12 +134,14 @@ def test_judge_objects_mix_batch_and_live_criteria_in_a_thread(project, batches)
             options = {
                 "judge": DEFAULT_JUDGE,
                 "criterion_judge": {"state": Ensemble(batched)},
+                "criteria": "state,coherence",
+                "pattern": "jug*",
                 "run_dir": name,
             }
             result = pool.submit(evaluate, "outputs/run", **options).result()
-            assert (result.exit_code, result.summary["usage"]["calls"]) == (0, CALLS)
+            assert (result.exit_code, result.summary["usage"]["calls"]) == (0, 3 + 1)
     assert {call.question for call in batches.calls} == {"expected_process", "state_evol"}
-    assert "state_evol" not in {call.question for call in project.server.calls}
+    assert {call.question for call in project.server.calls} == {"coherence"}
     assert project.server.live_files == []
     assert "stevo-batches" not in [thread.name for thread in threading.enumerate()]
 

@@ -3,17 +3,19 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from stevo_plugin.judges import DEFAULT_JUDGE, JudgeSettings, make_judge
 from stevo_plugin.judges.batches import is_record_of, judge_record
 from stevo_plugin.voting import batch_trial, deliberation
+from stevo_plugin.voting.batch_notes import Asking
 from tests.support.checkouts import PROCESS, reply_to, write_checkout
 from tests.support.judge_server import Fault, good_verdict
 from tests.support.judge_services import gemini
-from tests.support.project import CALLS
 from tests.support.samples import write_outputs
+from tests.voting.batches.conftest import ONE_REQUEST
 
 EVERY_WAY = ("responseJsonSchema", "responseSchema", "no schema")
 
@@ -47,6 +49,12 @@ def test_a_judge_knows_its_own_jobs_by_their_stored_record():
     assert not is_record_of(older, make_judge(DEFAULT_JUDGE, JudgeSettings(tier="batch")))
 
 
+@pytest.mark.parametrize(("stage", "size"), [("trial", 100), ("retrial", 24)])
+def test_a_trial_after_a_failure_is_smaller_than_the_first(stage, size):
+    ballots = [SimpleNamespace(index=0, key=number, purpose="prediction") for number in range(200)]
+    assert len(batch_trial.trial_ballots(ballots, Asking(stage, True, []))) == size
+
+
 def test_the_rest_waits_for_the_trial_and_a_later_run_needs_none(project, batches, run, many):
     project.server.gemini.garbles = ("responseJsonSchema",)
     batches.hold()
@@ -66,15 +74,17 @@ def test_the_rest_waits_for_the_trial_and_a_later_run_needs_none(project, batche
 
 
 def test_three_commands_against_a_service_that_garbles_everything_buy_only_trials(
-    project, batches, run, many
+    project, batches, run, monkeypatch
 ):
+    monkeypatch.setattr(batch_trial, "_FIRST_TRIAL_SIZE", 16)
+    monkeypatch.setattr(batch_trial, "_RETRIAL_SIZE", 13)
     project.server.gemini.garbles, project.server.gemini.sound_replies = EVERY_WAY, 1
     for _ in range(3):
         result = run()
         assert (result.exit_code, result.scalars()) == (10, {})
     assert "garbled" in result.text
     assert ways(batches) == ["responseSchema", "no schema"] * 3
-    assert sizes(batches)[1:] == [24] * 5
+    assert sizes(batches) == [14] + [13] * 5
     assert (len(project.stored_votes()), project.server.live_files) == (0, [])
     assert (run(wait=0).exit_code, len(batches.jobs)) == (10, 6)
 
@@ -116,8 +126,8 @@ def test_an_optional_field_that_is_refused_at_creation_is_dropped_for_good(proje
     project.server.gemini.unknown_fields = (field,)
     assert run(criteria="coherence", wait=0).exit_code == 10
     assert (len(batches.jobs), len(project.server.uploads)) == (1, 3)
-    assert run().exit_code == 0
-    assert (batches.refused_jobs, len(batches.keys), project.server.live_files) == (1, CALLS, [])
+    assert run(criteria="artifact,coherence").exit_code == 0
+    assert (batches.refused_jobs, len(batches.keys), project.server.live_files) == (1, 3 + 6, [])
 
 
 @pytest.mark.parametrize(
@@ -136,17 +146,17 @@ def test_a_schema_that_is_refused_without_a_reason_is_left_out(project, batches,
     project.server.respond = lambda call: (
         refusal if "responseSchema" in str(call.body) else good_verdict(call)
     )
-    assert run().exit_code == 0
+    assert run(criteria="state,coherence").exit_code == 0
     assert "STATIC" in str(batches.jobs[-1].lines)
 
 
 def test_active_uploads_that_are_denied_stop_the_run_after_one_job(project, batches, run):
     project.server.gemini.denies_uploads = True
-    result = run()
+    result = run(criteria="coherence")
     assert (result.exit_code, len(batches.jobs), "billing" in result.text) == (10, 1, True)
     assert project.server.live_files == []
     project.server.gemini.denies_uploads = False
-    assert run().exit_code == 0
+    assert run(criteria="coherence").exit_code == 0
 
 
 def test_uploads_that_vanish_from_two_jobs_in_a_row_stop_the_run(project, batches, run):
@@ -182,9 +192,9 @@ def test_a_download_that_ends_in_mid_line_is_repeated_and_never_bought_again(
     project, batches, run, cuts, exit_code
 ):
     project.server.gemini.cut_downloads = cuts
-    assert run(criteria="coherence", attempts=2).exit_code == exit_code
+    assert run(attempts=2, **ONE_REQUEST).exit_code == exit_code
     project.server.gemini.cut_downloads = 0
-    assert (run(criteria="coherence").exit_code, len(batches.jobs)) == (0, 1)
+    assert (run(**ONE_REQUEST).exit_code, len(batches.jobs)) == (0, 1)
 
 
 def test_giving_up_a_cut_download_keeps_its_whole_lines(project, batches, run, stevo):
