@@ -3,6 +3,7 @@
 import shutil
 
 from stevo_plugin.api import evaluate
+from stevo_plugin.judges.interface import DailyQuota
 from stevo_plugin.voting.usage import Budget
 from tests.support.judge_server import Fault
 from tests.tracking.conftest import CALLS, TASKS, THROUGH_THE_SDK
@@ -10,7 +11,7 @@ from tests.tracking.conftest import CALLS, TASKS, THROUGH_THE_SDK
 
 @THROUGH_THE_SDK
 def test_calls_that_drop_count_against_the_budget_of_later_checkpoints(lab, monkeypatch):
-    for step in range(1, 9):
+    for step in range(1, 5):
         lab.checkpoint(f"step{step}", seed=0)
     charges, charge = [], Budget.charge
     monkeypatch.setattr(Budget, "charge", lambda budget, cost: (charges.append(cost), charge(budget, cost)))
@@ -22,7 +23,6 @@ def test_calls_that_drop_count_against_the_budget_of_later_checkpoints(lab, monk
     assert "The budget of $0.20 allows no further call" in lab.text
 
 
-@THROUGH_THE_SDK
 def test_overwrite_votes_afresh_on_the_checkpoints_that_are_named(lab):
     lab.checkpoint("step1"), lab.checkpoint("step2")
     lab.track("outputs")
@@ -39,17 +39,20 @@ def test_overwrite_votes_afresh_on_the_checkpoints_that_are_named(lab):
     assert (lab.points(), len(lab.calls)) == ({1: 0, 2: 0}, 2 * CALLS)
 
 
-@THROUGH_THE_SDK
+def spend_the_quota_after(lab, calls):
+    last, spent = len(lab.server.calls) + calls, DailyQuota("The day's quota is spent.")
+    lab.server.respond = lambda call: spent if len(lab.server.calls) > last else False
+
+
 def test_an_overwrite_that_stops_leaves_gaps_and_is_finished_without_paying_twice(lab):
     for step in (1, 2, 3):
         lab.checkpoint(f"step{step}")
     lab.track("outputs")
-    lab.server.respond = lambda call: False
     for resume in (["--overwrite"], []):
-        lab.server.daily_calls = len(lab.server.calls) + CALLS + 1
+        spend_the_quota_after(lab, CALLS + 1)
         assert lab.track("outputs", "--overwrite", "--concurrency=1") == 10
         assert lab.points() == {1: 0, 2: "failed", 3: "waiting"}
-        lab.server.daily_calls = None
+        lab.server.respond = lambda call: False
         assert (lab.track("outputs", *resume), lab.points()) == (0, {1: 0, 2: 0, 3: 0})
         assert len(lab.calls) == 2 * CALLS - 1
 

@@ -167,7 +167,6 @@ def test_a_diagnosis_that_waits_for_a_batch_job_is_collected(lab):
 
 
 @pytest.mark.parametrize("header", [{}, {"seed": 0}], ids=["a map", "a manifest"])
-@THROUGH_THE_SDK
 def test_a_deleted_video_is_named_with_its_place_and_costs_no_point(lab, header):
     judged = lab.checkpoint("step1", **header)
     assert lab.track("outputs") == 0

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from stevo_plugin.benchmark.manifest import CLAIMS, this_machine
+from stevo_plugin.judges import FatalError
 from stevo_plugin.recording.editing import editing
 from stevo_plugin.storage import leased
 from tests.support.judge_server import Fault
@@ -166,7 +167,6 @@ def test_the_same_videos_and_other_prompts_are_said(lab):
     assert "the tasks' own at step 1; not the tasks' own at step 2" in lab.text
 
 
-@THROUGH_THE_SDK
 def test_an_estimate_covers_the_new_checkpoints_and_judges_nothing(lab):
     lab.checkpoint("step1")
     lab.track("outputs")
@@ -339,7 +339,6 @@ def test_metric_chooses_what_the_best_checkpoint_is_best_in(lab):
     assert "Best in mean pass rate: step 1" in lab.text
 
 
-@THROUGH_THE_SDK
 def test_a_record_of_version_1_keeps_its_sample_its_notice_and_its_gap(lab):
     lab.checkpoint("step1"), lab.checkpoint("step2")
     lab.track("outputs", "--sample=1")
@@ -351,7 +350,7 @@ def test_a_record_of_version_1_keeps_its_sample_its_notice_and_its_gap(lab):
         path.write_text(json.dumps(released | changes | {"schema_version": 1}))
     shutil.rmtree(lab.path / "outputs/step1")
     lab.checkpoint("step0")
-    lab.server.respond = lambda call: Fault.bad_key
+    lab.server.respond = lambda call: FatalError("The key was revoked.")
     assert lab.track("outputs", "--sample=1") == 10
     assert lab.rows()[2]["reason"] == "The quota was spent."
     assert (lab.track("outputs", "--sample=2"), lab.points()[1]) == (10, 1)

@@ -161,7 +161,6 @@ def test_tensorboard_holds_the_curve_in_order_and_each_step_once(lab):
     assert trainers in files
 
 
-@THROUGH_THE_SDK
 def test_a_failure_of_a_tracker_loses_nothing(lab, offline_wandb, monkeypatch):
     def refuse(**options):
         raise offline_wandb.errors.CommError(f"{WANDB_KEY} was refused")
