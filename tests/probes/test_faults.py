@@ -21,7 +21,7 @@ def changed(one, other):
 
 @pytest.mark.parametrize("name", SCENES)
 def test_a_process_is_seen_to_run_before_during_and_after_any_hiding(name):
-    start, before, hidden, after, end = map(SimulatedScene(SCENES[name], 3).view, (0, 2, 2.5, 5.5, 7.9))
+    start, before, hidden, after, end = map(SimulatedScene(SCENES[name], 0).view, (0, 2, 2.5, 5.5, 7.9))
     assert changed(start, before) > 0.004
     assert changed(hidden, after) > 0.01
     assert changed(after, end) > 0.004

@@ -30,7 +30,7 @@ HIDING_OF_SUFFIX = {"_cardboard": "blocker", "_lightoff": "darkness", "": "pan"}
 @pytest.fixture(scope="module")
 def tasks(tmp_path_factory):
     root = tmp_path_factory.mktemp("tasks")
-    write_simulated_tasks(root, seed=3)
+    write_simulated_tasks(root)
     return load_tasks(root)
 
 
@@ -49,20 +49,27 @@ def test_prompts_resolve_to_the_hiding_and_the_trigger_that_are_drawn(tasks):
 
 
 @pytest.fixture(scope="module")
-def video(tasks, tmp_path_factory):
+def task(tmp_path_factory):
+    """Not of the default seed."""
+    root = tmp_path_factory.mktemp("task")
+    write_simulated_tasks(root, seed=3, only=[("rolling_ball", "pan")])
+    return load_tasks(root)["rolling_ball"]
+
+
+@pytest.fixture(scope="module")
+def video(task, tmp_path_factory):
     path = tmp_path_factory.mktemp("video") / "video.mp4"
-    simulate_video(tasks["rolling_ball"], path, behaviour="forgetful", seed=9)
+    simulate_video(task, path, behaviour="forgetful", seed=9)
     return path
 
 
-def test_a_video_starts_on_its_tasks_frame_whatever_the_models_seed(tasks, video):
-    task = tasks["rolling_ball"]
+def test_a_video_starts_on_its_tasks_frame_whatever_the_models_seed(task, video):
     [(_, first)] = frames_at(video, [0], longest_side=1024)
     assert np.abs(np.asarray(first, int) - np.asarray(Image.open(task.frame), int)).mean() < 4
 
 
-def test_the_same_video_has_the_same_bytes_so_that_its_votes_are_found_again(tasks, video, tmp_path):
-    simulate_video(tasks["rolling_ball"], tmp_path / "again.mp4", behaviour="forgetful", seed=9)
+def test_the_same_video_has_the_same_bytes_so_that_its_votes_are_found_again(task, video, tmp_path):
+    simulate_video(task, tmp_path / "again.mp4", behaviour="forgetful", seed=9)
     assert (tmp_path / "again.mp4").read_bytes() == video.read_bytes()
 
 

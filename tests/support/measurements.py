@@ -6,6 +6,7 @@ A run checks an untouched sample only once in a process too. Any other file is c
 """
 
 import hashlib
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -28,11 +29,13 @@ _checks, _measurements, _signals = {}, {}, {}
 def spare_repeated_work(replace):
     """`replace` is like `setattr`. The tests of the signals import the real functions before this."""
     from stevo_plugin.cli import calibrate
+    from stevo_plugin.probes import room, sources
     from stevo_plugin.video import check
     from stevo_plugin.video import measure as measuring
     from stevo_plugin.video.signals import analysis
     from stevo_plugin.web.report import filmstrips
 
+    replace(sources, "room", cache(room.room.__wrapped__))  # the product keeps only a dozen
     replace(check, "check_and_read", _check_once)
     replace(measuring, "measure", _measure_once)
     for module in (analysis, calibrate, filmstrips):
