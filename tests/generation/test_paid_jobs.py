@@ -52,10 +52,19 @@ def test_ctrl_c_during_a_create_waits_for_the_jobs_id(project, server):
 
 @each_provider
 @pytest.mark.parametrize(
-    "fault", [DROP, http_error(504), FROM_A_PROXY, HttpResponse(200, "<html>"), HttpResponse(200, {})]
+    "fault", [http_error(504), FROM_A_PROXY, HttpResponse(200, "<html>"), HttpResponse(200, {})]
 )
-def test_an_unconfirmed_create_is_sent_again_only_on_request(project, server, provider, fault):
+def test_a_create_with_no_clear_answer_is_unconfirmed(project, server, provider, fault):
     server.fail("create", fault)
+    project.set_up(server.entry(provider), "cup")
+    assert [project.run(), project.run()] == [1, 1]
+    assert "--send-again" in project.said
+    assert server.steps == ["create"]
+
+
+@each_provider
+def test_an_unconfirmed_create_is_sent_again_only_on_request(project, server, provider):
+    server.fail("create", DROP)
     project.set_up(server.entry(provider), "cup")
     assert [project.run(), project.run("--overwrite")] == [1, 1]
     assert "--send-again" in project.said
@@ -149,7 +158,7 @@ def test_a_spent_quota_stops_the_run_and_leaves_nothing_unconfirmed(project, ser
     project.set_up(server.entry(provider), "cup", "ice")
     assert project.run() == 1
     assert server.steps == ["create"]
-    assert project.run() == 0
+    assert project.run("--pattern", "cup") == 0
 
 
 def test_a_refused_request_fails_only_its_own_task(project, server):
