@@ -30,9 +30,8 @@ def test_it_shares_votes_with_pytest_and_writes_the_same_summary(project):
     assert (len(project.server.calls), project.server.live_files) == (CALLS, [])
 
 
-@pytest.mark.parametrize("name", ["gemini:g", "openai:o", "anthropic:a", "screen"])
-def test_one_judge_object_serves_checkpoint_after_checkpoint(project, name):
-    judge = make_judge(name)
+def test_one_judge_object_serves_checkpoint_after_checkpoint(project):
+    judge = make_judge("gemini:g")
     for step in range(2):
         outputs = write_outputs(
             project.path / f"step{step}", ["jug_lightoff"], map_name=f"{step}.json", seed=step

@@ -17,6 +17,13 @@ FAILED = {"ice_cardboard": "reset", "ice_curtain": "only_in_view", "jug_cardboar
 BUDGET = 5
 """In dollars. A call costs 1, and is forecast at over 3."""
 HINT = "add diagnose="
+GATED = {"min": {"state_progress": 0.25}, "attempts": 2, "concurrency": 1, "ensemble_size": 1}
+
+
+def write_inputs(root):
+    for task_id in IDS:
+        write_task(root / "tasks", task_id)
+    write_outputs(root / "outputs", IDS)
 
 
 @pytest.fixture
@@ -24,9 +31,7 @@ def judged(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(caller, "_JITTERED_WAIT", tenacity.wait_none())
     monkeypatch.setattr(governor, "_FIRST_PAUSE", 0.0)
-    for task_id in IDS:
-        write_task(tmp_path / "tasks", task_id)
-    write_outputs(tmp_path / "outputs", IDS)
+    write_inputs(tmp_path)
     return lambda judge, **options: evaluate(
         "outputs", tasks="tasks", judge=judge, **{"ensemble_size": 1} | options
     )
@@ -95,6 +100,14 @@ def test_the_budget_holds_it_and_the_run_stays_complete(judged, tmp_path):
     assert sorted(judge.asked("failure_mode") + rest.asked("failure_mode")) == sorted(FAILED)
 
 
+@pytest.fixture(scope="module")
+def undiagnosed(tmp_path_factory):
+    root = tmp_path_factory.mktemp("plain")
+    write_inputs(root)
+    judge = ScriptedJudge(FAILED)
+    return evaluate(root / "outputs", tasks=root / "tasks", run_dir=root / "runs", judge=judge, **GATED)
+
+
 @pytest.mark.parametrize(
     "failure",
     [
@@ -109,16 +122,14 @@ def test_the_budget_holds_it_and_the_run_stays_complete(judged, tmp_path):
     ],
     ids=lambda failure: type(failure).__name__,
 )
-def test_its_failure_changes_no_score_and_no_exit_code(judged, failure):
-    options = {"min": {"state_progress": 0.25}, "attempts": 2, "concurrency": 1}
-    failing = judged(ScriptedJudge(dict.fromkeys(FAILED, failure)), diagnose=True, **options)
-    plain = judged(ScriptedJudge(FAILED), run_dir="elsewhere", **options)
-    assert (failing.exit_code, failing.summary["complete"]) == (plain.exit_code, True) == (0, True)
+def test_its_failure_changes_no_score_and_no_exit_code(judged, undiagnosed, failure):
+    failing = judged(ScriptedJudge(dict.fromkeys(FAILED, failure)), diagnose=True, **GATED)
+    assert (failing.exit_code, failing.summary["complete"]) == (undiagnosed.exit_code, True) == (0, True)
     for key in ("metrics", "coverage", "warnings"):
-        assert failing.summary[key] == plain.summary[key]
+        assert failing.summary[key] == undiagnosed.summary[key]
     assert failing.summary["failure_modes"]["state"]["unnamed"] == len(FAILED)
     assert "3 failed items got no diagnosis, which changes no score" in failing.text
-    assert len(modes_of(judged(ScriptedJudge(FAILED), diagnose=True))) == 2
+    assert len(modes_of(judged(ScriptedJudge(FAILED), diagnose=True, criteria="state"))) == 2
 
 
 def test_an_overwrite_replaces_it(judged):

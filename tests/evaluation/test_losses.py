@@ -34,10 +34,10 @@ def test_deleted_videos_keep_their_verdicts_which_only_summarize_may_gate(worksp
 
 def test_so_does_a_video_deleted_from_a_folder_that_has_no_map(workspace):
     (workspace.outputs / "output_map.json").unlink()
-    workspace.evaluate(run_name="output_map")
+    workspace.evaluate(criteria="coherence", run_name="output_map")
     (workspace.outputs / "ice_curtain.mp4").unlink()
     write_video(workspace.outputs / "jug_lightoff.mp4", seed="made again")
-    result = workspace.evaluate(run_name="output_map", **FLOOR)
+    result = workspace.evaluate(criteria="coherence", run_name="output_map", **FLOOR)
     assert (result.exit_code, result.summary["metrics"]["coherence"]["judged"]) == (10, 3)
 
 
@@ -53,10 +53,10 @@ def test_so_does_a_camera_models_video_that_was_named_after_a_task(workspace):
 
 
 def test_an_absent_video_of_the_last_model_does_not_count_beside_the_next_ones(workspace):
-    workspace.evaluate()
+    workspace.evaluate(criteria="coherence")
     write_outputs(workspace.outputs, TASKS, seed=1)
     (workspace.outputs / "ice_curtain.mp4").unlink()
-    assert workspace.evaluate().summary["metrics"]["coherence"]["judged"] == 2
+    assert workspace.evaluate(criteria="coherence").summary["metrics"]["coherence"]["judged"] == 2
     assert workspace.report("ice_curtain", "coherence_report")["coherence"] is True
 
 

@@ -109,7 +109,10 @@ def test_mean_pass_rate_is_over_the_questions_that_were_asked(workspace):
 def test_one_video_under_every_id_is_noticed_everywhere(workspace, stevo):
     for task_id in ("ice_curtain", "jug_lightoff"):
         shutil.copyfile(workspace.outputs / "ice_cardboard.mp4", workspace.outputs / f"{task_id}.mp4")
-    plain, gated = workspace.evaluate(), workspace.evaluate(min={"coherence": 0.5})
+    plain, gated = (
+        workspace.evaluate(criteria="coherence"),
+        workspace.evaluate(criteria="coherence", min={"coherence": 0.5}),
+    )
     texts = (
         plain.text,
         plain.summary["notices"],
@@ -123,19 +126,19 @@ def test_a_task_that_passes_by_rule_is_named_unless_it_is_a_visible_one(workspac
     still = {"prompt": "The cat sleeps."}
     hidden = {"prompt": "A truck drives past and hides the cat, then moves on."}
     workspace.use_tasks({"nap": still, "nap_00": still, "cat": hidden})
-    summary = workspace.evaluate(min={"observation_control": 0.5}).summary
+    summary = workspace.evaluate(criteria="control", min={"observation_control": 0.5}).summary
     assert any("A truck" in call.prompt for call in workspace.calls if call.question == "occlusion_done")
     for text in (summary["notices"], summary["gate"]["warnings"], stevo("check", "outputs/run")):
         assert "on 1 task whose prompt asks for no hiding: nap." in str(text)
 
 
 def test_shards_of_two_models_do_not_merge(workspace, stevo):
-    workspace.evaluate(shard="1/2", run_name="one")
+    workspace.evaluate(criteria="coherence", shard="1/2", run_name="one")
     write_outputs(workspace.outputs, TASKS, seed="next checkpoint")
-    workspace.evaluate(shard="2/2", run_name="two")
+    workspace.evaluate(criteria="coherence", shard="2/2", run_name="two")
     code, _, error = stevo("merge", "runs/one", "runs/two", "--out", "runs/merged")
     assert (code, "held other files" in error) == (4, True)
-    workspace.evaluate(shard="1/2", run_name="one")
+    workspace.evaluate(criteria="coherence", shard="1/2", run_name="one")
     assert stevo("merge", "runs/one", "runs/two", "--out", "runs/merged")[0] == 0
 
 
@@ -256,7 +259,7 @@ def test_a_file_of_one_picture_and_a_stray_task_key_reach_the_summary_and_the_ga
     write_video(workspace.outputs / "ice_curtain.mp4", frames=1)
     [task_file] = workspace.path.rglob("jug_lightoff.yaml")
     task_file.write_text(task_file.read_text() + "Hiding: pan\n")
-    result = workspace.evaluate(min={"coherence": 0.5})
+    result = workspace.evaluate(criteria="coherence", min={"coherence": 0.5})
     for said in (result.summary["notices"], result.summary["gate"]["warnings"]):
         assert "frozen videos: ice_curtain." in " ".join(said)
         assert "`hiding` is ignored in the task files of jug_lightoff." in " ".join(said)

@@ -66,8 +66,8 @@ def test_a_run_of_twins_is_labelled(judged):
 @pytest.mark.parametrize("order", [1, -1])
 def test_neither_takes_the_others_run_folder(judged, order):
     first, second = [("hidden", HIDDEN), ("twins", TWINS)][::order]
-    summary = judged(*first).run_dir / "summary.json"
+    summary = judged(*first, criteria="coherence").run_dir / "summary.json"
     before = summary.read_bytes()
     with pytest.raises(SetupError, match=r"visible twins.*run_name"):
-        judged(*second)
+        judged(*second, criteria="coherence")
     assert summary.read_bytes() == before

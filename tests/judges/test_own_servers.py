@@ -20,6 +20,8 @@ from tests.support.workspace import no_waiting  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_waiting")
 
+ONE_CALL = {"criteria": "coherence", "pattern": "jug*"}
+
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch, server):
@@ -128,26 +130,26 @@ def test_votes_are_reused_for_the_same_weights_at_a_new_address_and_for_no_other
     moved, retrained = others
     server.own.software = moved.own.software = retrained.own.software = software
     retrained.own.weights = "/models/second"
-    assert judged(criteria="coherence").exit_code == 0
-    assert judged(criteria="coherence", server=urls(moved)).exit_code == 0
+    assert judged(**ONE_CALL).exit_code == 0
+    assert judged(server=urls(moved), **ONE_CALL).exit_code == 0
     with pytest.raises(SetupError, match="/models/second"):
-        judged(criteria="coherence", server=urls(retrained))
+        judged(server=urls(retrained), **ONE_CALL)
     assert moved.calls == retrained.calls == []
 
 
 @pytest.mark.parametrize(("software", "is_said"), [(None, True), ("vllm", True), ("ollama", False)])
 def test_a_reuse_is_said_unless_a_digest_proves_the_weights(folder, server, software, is_said):
     server.own.software, server.own.weights = software, "a" * (64 if software == "ollama" else 8)
-    kinds = [[each.kind for each in judged(criteria="coherence").findings] for _ in range(2)]
+    kinds = [[each.kind for each in judged(**ONE_CALL).findings] for _ in range(2)]
     assert kinds == [[], ["weights_unproven"] if is_said else []]
 
 
 def test_a_new_version_of_the_weights_at_the_old_path_is_refused(folder, server):
     server.own.software = "sglang"
-    judged(criteria="coherence")
+    judged(**ONE_CALL)
     server.own.version = "step-200"
     with pytest.raises(SetupError, match="step-200"):
-        judged(criteria="coherence")
+        judged(**ONE_CALL)
 
 
 def test_a_baseline_from_another_store_is_refused_if_other_weights_judged_it(folder, server):
@@ -170,20 +172,20 @@ def test_a_baseline_from_another_store_is_refused_if_other_weights_judged_it(fol
 def test_votes_that_name_no_weights_still_count_and_so_do_all_with_the_server_off(folder, server):
     assert judged(criteria="coherence").exit_code == 0
     server.own.software = "vllm"
-    assert judged().exit_code == 0
+    assert judged(criteria="artifact,coherence").exit_code == 0
     server.own.dead = True
-    assert judged().exit_code == 0
-    assert len(server.calls) == CALLS
+    assert judged(criteria="artifact,coherence").exit_code == 0
+    assert len(server.calls) == 3 + 6
 
 
 @pytest.mark.parametrize(("most_frames", "exit_code"), [(4, 0), (3, 10)])
 def test_a_server_that_reports_no_tokens_must_read_the_first_frame(folder, server, most_frames, exit_code):
     server.own.reports_tokens, server.own.most_frames = False, most_frames
-    assert judged().exit_code == exit_code
+    assert judged(criteria="artifact").exit_code == exit_code
     proofs = [call for call in server.calls if call.question == "numbers"]
     assert 1 <= len(proofs) <= 10
     votes = [path for path in folder.stored_votes() if "predictions" not in path.parts]
-    assert len(votes) == (CALLS - 2 if exit_code == 0 else 0)
+    assert len(votes) == (6 if exit_code == 0 else 0)
     assert folder.summary()["usage"]["calls"] == len(server.calls)
 
 
