@@ -132,12 +132,22 @@ def _check_outputs(
     say("", *(f"ERROR {task_id}: {problem}" for task_id, problem in problems.items()))
     warnings_for = _reference_sampling_warnings if settings.reference else _sampling_warnings
     say(*dict.fromkeys(warning for judge in judges for warning in warnings_for(hidden, judge)))
+    say(*_short_video_warnings(videos, judges))
     say(
         _coverage(cases, len(entries) - len(problems)),
         f"Judge: {' + '.join(judge.name for judge in judges)}.",
         *estimate_job(job, ensembles).lines(),
     )
     return list(videos.values()), not problems
+
+
+def _short_video_warnings(videos: Mapping[str, Video], judges: Sequence[Judge]) -> Iterator[str]:
+    for judge in judges:
+        if short := [task_id for task_id, video in videos.items() if judge.is_too_short(video)]:
+            yield (
+                f"WARNING: {judge.name} may sample no frame of {some(short, _MOST_NAMED)}, and its votes "
+                "would then not count. Raise --stevo-fps, or make longer videos."
+            )
 
 
 def _problem(case: Case, checked: Mapping[Path, Video | VideoError], media: MediaCache) -> str | None:

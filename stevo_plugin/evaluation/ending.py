@@ -24,6 +24,7 @@ from stevo_plugin.runs.session_findings import (
     Undiagnosed,
 )
 from stevo_plugin.runs.summary import model_versions
+from stevo_plugin.scoring.coverage import warnings_of
 from stevo_plugin.voting.usage import Usage
 
 if TYPE_CHECKING:
@@ -90,7 +91,8 @@ def findings_in_results(ending: Ending, settings: Settings) -> Iterator[EndingFi
     results = ending.results.values()
     warnings = Counter(result.warning for result in results if result.warning)
     for warning, count in warnings.items():
-        yield DoubtedVotes(count, warning)
+        problems = (each for run in ending.runs for each in warnings_of(run) if each["reason"] == warning)
+        yield DoubtedVotes(count, warning, tuple(dict.fromkeys(each["task_id"] for each in problems)))
     if warnings and settings.wait is not None:
         yield DoubtsStay()
     if errors := [result.diagnosis_error for result in results if result.diagnosis_error]:

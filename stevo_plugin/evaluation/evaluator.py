@@ -250,7 +250,8 @@ class Evaluator:
         votes = self._store.store_held()
         if votes and self._called_live:  # a batch job keeps its replies until they are stored
             self._send(VotesLeft(votes))
-        for judge in judges_of(self.ensembles):
+        # A replay asks no server, so what one holds cannot matter.
+        for judge in [] if self._job.settings.offline else judges_of(self.ensembles):
             served = self._served.get(judge.name)
             if judge.name in self._reused and may_have_changed(judge, served):
                 self._send(VotesReused(WeightsUnproven(judge.name, served)))

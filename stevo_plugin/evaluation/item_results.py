@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from stevo_plugin.criteria.criterion import Criterion, answer_keys
-from stevo_plugin.criteria.replies import is_nonsense
 from stevo_plugin.judges.interface import JudgeError, Sampling
 from stevo_plugin.reporting.notices import SCREENING_NOTICE
 from stevo_plugin.runs.failure_modes import modes_of_votes
@@ -36,8 +35,8 @@ def result_of(deliberation: Deliberation, started_in: Path) -> Result:
     if prediction and prediction.settled:
         result.prediction = prediction.ballots[0].key
         result.predicted = prediction.votes[0]
-        if is_nonsense(result.predicted.answer, prediction.question):
-            result.warning = result.predicted.warning
+    elif prediction:
+        result.warning = prediction.doubt
     if deliberation.diagnosis:
         _add_diagnosis(result, deliberation.diagnosis)
     return result

@@ -105,6 +105,9 @@ class GeminiBase(ServiceJudge["Client"]):
         frames = max(1, min(int(video.info.duration * fps), video.info.frames))
         return frames * self._frame_tokens * 2 // 3
 
+    def is_too_short(self, video: Video) -> bool:
+        return video.info.duration * gemini_protocol.fps_for(video, self) < 1
+
     def billing_warning(self, request: Request, reply: Reply) -> str | None:
         media, billed = request.media, reply.media_tokens
         if billed is None:
@@ -115,6 +118,12 @@ class GeminiBase(ServiceJudge["Client"]):
             return (
                 f"{self.name} billed {billed} tokens for a video of {media.info.duration:.2g} s, which is "
                 "too short for it to sample. Raise --stevo-fps, or make the video at least 1 s long."
+            )
+        if isinstance(media, Video) and media.sampling and billed:
+            return (
+                f"{self.name} billed too few input tokens for the video at the raised rate that shows its "
+                "brief hiding. If that happens again, the service ignores the rate: use another, or give "
+                f"--stevo-fps={self.fps:g} to judge without the extra frames."
             )
         what = "video" if isinstance(media, Video) else "image"
         return (

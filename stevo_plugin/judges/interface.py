@@ -269,10 +269,14 @@ class Judge(ABC):
         """A bill with fewer media tokens than this shows that the video did not arrive as sent."""
         return 0
 
+    def is_too_short(self, video: Video) -> bool:
+        """Whether the service may sample no frame of it. A bill that shows this would be the same again."""
+        return False
+
     def billing_warning(self, request: Request, reply: Reply) -> str | None:
         """Why the bill suggests that the model did not see the whole video, and the fix; None if it does not.
 
-        A vote with a warning is stored, but gates treat it as a gap.
+        A vote with a warning is stored, and counts in no score.
         """
         if reply.warning:
             return reply.warning

@@ -25,11 +25,11 @@ class RunChanges:
             if task_id in judging.results and is_stale(judging.results[task_id]):
                 self.drop_one(judging, task_id)
 
-    def set_aside(self, task_id: str, error: str) -> None:
+    def set_aside(self, task_id: str, error: str, is_void: Callable[[Result], bool] = lambda _: True) -> None:
         """Its verdicts stop counting, and stay in the summary with their reports."""
         for judging in self.run.judgings:
             result = judging.results.get(task_id)
-            if result and result.finished:
+            if result and result.finished and is_void(result):
                 judging.results[task_id] = result.with_error(error)
 
     def drop_one(self, judging: Judging, task_id: str) -> None:

@@ -15,6 +15,7 @@ from stevo_plugin.runs.run import TaskEntry
 
 Digest = Callable[[Path | None], str | None]
 ELSEWHERE = "Give this run a folder of its own with --stevo-run-name"
+_DOUBTED_AND_GONE = "Its votes were doubtful, and its video is gone."
 _OF_ANOTHER_MODEL = "Its video is absent, and all the others have changed. Restore it, or generate it again."
 
 
@@ -46,7 +47,9 @@ class TaskUpdate:
                 )
                 if another_model:
                     self.changes.set_aside(old.id, _OF_ANOTHER_MODEL)
-                elif any(result.finished for result in run.results(old.id).values()):
+                # It cannot be asked again, and would keep its metrics from a rate for good.
+                self.changes.set_aside(old.id, _DOUBTED_AND_GONE, lambda result: result.warning is not None)
+                if any(result.finished for result in run.results(old.id).values()):
                     absent.append(old.id)
             else:
                 tasks[old.id] = self._carry_over(old, new)

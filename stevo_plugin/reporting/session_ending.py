@@ -28,7 +28,7 @@ from stevo_plugin.runs.session_findings import (
     WeightsUnproven,
 )
 from stevo_plugin.scoring.failure_modes import failed_videos, ranking
-from stevo_plugin.text import counted, printable, short_path
+from stevo_plugin.text import counted, printable, short_path, some
 from stevo_plugin.voting.estimate import days_needed
 from stevo_plugin.voting.shelter import VotesNotStored
 from stevo_plugin.voting.usage import Usage
@@ -87,8 +87,8 @@ def finding_line(finding: EndingFinding) -> StyledLine:
 
 def ending_text(finding: EndingFinding) -> str:
     match finding:
-        case DoubtedVotes(items, warning):
-            return f"{counted(items, 'item')}: {warning}"
+        case DoubtedVotes(items, warning, task_ids):
+            return f"the votes on {counted(items, 'item')} of {some(task_ids)} do not count: {warning}"
         case DoubtsStay():
             return "Some batch votes are unreliable. Run `stevo jobs --retry` to request them again."
         case Undiagnosed(items, error):

@@ -41,8 +41,9 @@ class StageVotes:
 
     @property
     def doubt(self) -> str | None:
-        votes = [*(self.prediction.votes if self.prediction else ()), *self.poll.cast.values()]
-        return next((vote.warning for vote in votes if vote.warning), None)
+        if self.prediction and self.prediction.doubt:
+            return self.prediction.doubt
+        return self.poll.doubt
 
     @property
     def error(self) -> str | None:

@@ -137,8 +137,8 @@ class ScorerSetup:
     def _check_servers(self) -> dict[str, WeightsUnproven]:
         """Returns, by judge, what to say if its stored votes are reused."""
         log, doubts = WeightsLog(self.context.store), {}
-        for judge in self.judges:
-            served = None if self.settings.offline else log.check_servers(judge)
+        for judge in self.context.rechecking:
+            served = log.check_servers(judge)
             if may_have_changed(judge, served):
                 doubts[judge.name] = WeightsUnproven(judge.name, served)
         return doubts

@@ -1,4 +1,4 @@
-"""Verdicts that an earlier release drew from garbled replies, which must not count."""
+"""An earlier release's verdicts on garbled replies or doubtful predictions, which must not count."""
 
 from stevo_plugin.criteria.replies import is_nonsense
 from stevo_plugin.runs.layout import read_report_file, report_path, reported_responses
@@ -12,7 +12,12 @@ def doubt_garbled_verdicts(run: Run) -> None:
     for judging in run.judgings:
         for task_id, result in judging.results.items():
             can_be_doubted = result.has_votes and not (result.warning or result.imported or judging.screening)
-            if can_be_doubted and _rests_on_nonsense(run, judging, task_id):
+            if not can_be_doubted:
+                continue
+            predicted = run.predictions.get(result.prediction or "")
+            if predicted and predicted.warning:
+                result.warning = predicted.warning
+            elif _rests_on_nonsense(run, judging, task_id):
                 result.warning = _WARNING
 
 

@@ -30,6 +30,7 @@ OpeningFinding = WaitingForTurn | ResultsDropped | OverwriteResumed
 class DoubtedVotes:
     items: int
     warning: str
+    task_ids: tuple[str, ...]
     kind: Literal["doubted_votes"] = "doubted_votes"
 
 

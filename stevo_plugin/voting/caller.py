@@ -224,14 +224,16 @@ class Caller:
         ticket = permit.ticket
         reply: Reply | None = None
         failure: BaseException | None = None
+        doubt: str | None = None
         try:
             reply = await judge.ask(replace(ballot.request, server=permit.server))
             vote = vote_in(reply, ballot)
+            doubt = vote.warning
             self._context.media.require_unchanged(media)
             if reply.weights:
                 self._weights.note(judge, reply.weights)
             self.forecast.observe(judge, reply.tokens)
-            if not vote.warning:
+            if not doubt:
                 self.forecast.media_bills.observe(judge, ballot.request, reply)
             # Stored before the permit is returned, so that a kill loses no more than the calls in flight.
             return self._context.store_vote(ballot, vote)
@@ -245,7 +247,7 @@ class Caller:
             report = CallReport(ticket, item.target, Usage(calls=1, cost_usd=None), likely, "answered")
             with suppress(TypeError, AttributeError):
                 report = self._report(ticket, item, ballot, reply, failure, likely)
-            self._permits.finish(report)
+            self._permits.finish(replace(report, doubt=doubt))
 
     def _halt(self, error: FatalError | StorageError, ballot: Ballot) -> Exception:
         if ballot.purpose == "diagnosis":  # which must not cost the run its verdicts

@@ -9,7 +9,16 @@ from stevo_plugin.criteria.criterion import Criterion, Facts, Question
 from stevo_plugin.criteria.prompts import Rubrics, prediction_facts
 from stevo_plugin.criteria.replies import is_nonsense, parse_reply
 from stevo_plugin.digests import json_sha256
-from stevo_plugin.judges.interface import Abstention, Image, Judge, Request, Sampling, UnusableReply, Video
+from stevo_plugin.judges.interface import (
+    Abstention,
+    Image,
+    Judge,
+    JudgeError,
+    Request,
+    Sampling,
+    UnusableReply,
+    Video,
+)
 from stevo_plugin.voting.ensemble import Ensemble, Tally, identity
 from stevo_plugin.voting.media_cache import MediaCache
 from stevo_plugin.voting.store import VARIANT, Vote, VoteDir, VoteStore
@@ -81,15 +90,13 @@ class VotingContext:
     """The judges that can be asked again for a stored vote that is in doubt."""
     in_jobs: Collection[str] = ()
     """The keys of votes that batch jobs are bringing, which must not be bought again."""
-    shows_hiding: bool = True
-    """Whether a judge whose usual frames would all miss a video's hiding is shown others."""
     reused: set[str] = field(default_factory=set)
     """The names of the judges of which a verdict's vote came from an earlier command."""
     _cast: set[str] = field(default_factory=set)
 
     def stored(self, ballot: Ballot, target: int) -> Vote | None:
         adopted = self.adopted.get(target, {}).get(ballot.key) if ballot.purpose == "prediction" else None
-        if adopted and not is_nonsense(adopted.answer, ballot.question):
+        if adopted and not adopted.warning and not is_nonsense(adopted.answer, ballot.question):
             return adopted
         if ballot.key in self.void:
             return None
@@ -97,8 +104,9 @@ class VotingContext:
         vote = self._folder(ballot).vote(ballot.key, ballot.question.name, answer_type)
         if vote is None:
             return None
+        lasts = _doubt_lasts(vote, ballot)
         vote = _as_read_today(vote, ballot.question)
-        if vote.warning and ballot.judge in self.rechecking and ballot.key not in self._cast:
+        if vote.warning and not lasts and ballot.judge in self.rechecking and ballot.key not in self._cast:
             return None
         if ballot.purpose == "verdict" and ballot.key not in self._cast:
             self.reused.add(vote.judge)
@@ -138,6 +146,12 @@ class VotingContext:
                 return self.store.predictions
             case "diagnosis":
                 return self.store.diagnoses
+
+
+def _doubt_lasts(vote: Vote, ballot: Ballot) -> bool:
+    """Whether asking again would only buy the same doubt."""
+    media = ballot.request.media
+    return vote.warning is not None and isinstance(media, Video) and ballot.judge.is_too_short(media)
 
 
 def _as_read_today(vote: Vote, question: Question) -> Vote:
@@ -192,6 +206,10 @@ class Poll:
         elif self.failure is None or isinstance(self.failure, Abstention | Pending):  # an error says more
             self.failure = outcome
         self._count()
+
+    @property
+    def doubt(self) -> str | None:
+        return next((vote.warning for vote in self.cast.values() if vote.warning), None)
 
     @property
     def abstained(self) -> bool:
@@ -287,7 +305,7 @@ class Deliberation:
 
     def sampling_for(self, judge: Judge, question: Question) -> Sampling | None:
         """None where the judge is shown its usual frames, or the reference's."""
-        if question.as_reference or not self._context.shows_hiding:
+        if question.as_reference:
             return None
         return judge.sampling_for_hiding(self.video)
 
@@ -302,6 +320,9 @@ class Deliberation:
             self._to_ask.append(question)
 
     def _advance(self) -> None:
+        if self.prediction and self.prediction.settled and (doubt := self.prediction.doubt):
+            # Votes that were held to it would be bought only to be thrown away.
+            self.prediction.record(self.prediction.ballots[0], JudgeError(doubt))
         if self._to_ask and (self.prediction is None or self.prediction.settled):
             if self.prediction:
                 name = self.prediction.question.name

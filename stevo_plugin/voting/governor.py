@@ -23,6 +23,7 @@ _RATE_MARGIN = 1.02
 _MOST_GIVEN_UP_IN_A_ROW = 20
 # Unusable replies in a row that stop a run: fewer, if the judge has not yet given a usable one.
 _UNUSABLE_AT_FIRST, _UNUSABLE_LATER, _UNUSABLE_VIDEOS = 4, 12, 3
+_MOST_DOUBTED_VIDEOS_IN_A_ROW = 16
 
 
 class Message:
@@ -72,6 +73,8 @@ class CallReport(Message):
     reason: str = ""
     retry_after: float | None = None
     may_last: float = 0.0
+    doubt: str | None = None
+    """Why the vote that it brought will not count."""
 
 
 @dataclass(frozen=True)
@@ -212,6 +215,8 @@ class Governor:
         self._given_up_in_a_row = 0
         self._last_answer = clock()
         self._streaks: dict[str, _UnusableStreak] = defaultdict(_UnusableStreak)
+        self._doubted: dict[str, set[str]] = defaultdict(set)
+        """By judge, the videos that got a doubtful vote since its last sound one."""
         self._routers: dict[str, Router] = {}
         """For each judge that has several servers."""
 
@@ -299,6 +304,7 @@ class Governor:
             self._pace.answered(call.round)
         if report.outcome == "answered" and video:
             self._streaks[judge] = _UnusableStreak(_UNUSABLE_LATER)
+            self._watch_doubts(judge, video, report.doubt)
         elif report.outcome == "unusable":
             streak = self._streaks[judge]
             streak.replies += 1
@@ -311,6 +317,16 @@ class Governor:
             if overdue and self._pace.unanswered_rounds > max(self._attempts, 2):
                 cause = f"The service has refused every call, after each of many pauses: {report.reason}"
                 self.halt(Halt.resumable(f"{cause} Check the key's quota and billing, or wait."))
+
+    def _watch_doubts(self, judge: str, video: str, doubt: str | None) -> None:
+        """A service that drops every video still answers, and each command would buy the whole run."""
+        videos = self._doubted[judge]
+        if doubt is None:
+            videos.clear()
+            return
+        videos.add(video)
+        if len(videos) >= _MOST_DOUBTED_VIDEOS_IN_A_ROW:
+            self.halt(Halt(f"The votes on {len(videos)} videos in a row are doubtful: {doubt}"))
 
     def _leave_server(self, call: _Call, outcome: CallOutcome) -> None:
         router = self._routers.get(call.request.judge)

@@ -6,7 +6,6 @@ import pytest
 
 from stevo_plugin.api import evaluate
 from stevo_plugin.criteria import replies
-from stevo_plugin.evaluation import item_results
 from stevo_plugin.voting import deliberation
 from tests.support.judge_server import good_verdict
 from tests.support.project import CALLS, project  # noqa: F401
@@ -42,7 +41,7 @@ def store_garbled(workspace, monkeypatch):
     def judge(reply_for):
         workspace.judge.respond = lambda asked: reply_for.get(asked.question, good_verdict(asked))
         with monkeypatch.context() as patch:
-            for module in (replies, deliberation, item_results):
+            for module in (replies, deliberation):
                 patch.setattr(module, "is_nonsense", lambda answer, question: False)
             workspace.evaluate()
         workspace.answer()
