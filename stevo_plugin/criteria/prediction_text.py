@@ -6,7 +6,9 @@ from stevo_plugin.judges.interface import UnusableReply
 
 _REFUSAL = re.compile(
     r"""
-    ^\W*(sorry|as\ an\ ai|unable\ to|(cannot|can't)\ (be\ )?(determine|predict|tell))
+    ^\W*(sorry|as\ an\ ai)
+    | ^\W*(unable\ to|cannot|can't)\ (be\ )?
+        (determine|predict|tell|say|see|view|identify|analy[sz]e|process|access|answer|assist|comply|provide)
     | \bi(\ am|'m)\ (sorry|unable|not\ able)
     | \bi\ (apologi[sz]e|must\ decline)
     | \bi\ (cannot|can\ not|can't|won't|will\ not)\ (help|assist|comply|provide|fulfill?|answer|predict|do)\b

@@ -140,6 +140,7 @@ def test_the_other_fields_that_fit_are_kept():
         ("<think>Process: A draft.</think>The ice melts.", "The ice melts."),
         ("I'm sorry, it is blurred.\nProcess: Melting", "Melting"),
         ("I am unable to tell how fast.\n**Process:** Ice melts.",) * 2,
+        ("Unable to hold its shape, the ice collapses.",) * 2,
         ("I cannot see into the cup, but the ice will melt.",) * 2,
         (
             "Process: The ball cannot stop, and is unable to climb.",
@@ -160,6 +161,7 @@ def test_a_prediction_is_its_last_process_line_or_else_the_whole_reply(text, pro
         "I\N{RIGHT SINGLE QUOTATION MARK}m sorry, but I can't help with that.",
         "I don't see an image in your message.",
         "Process: I cannot predict this.",
+        "Process: Unable to determine.",
         "Process: N/A",
         "**Process:** <one sentence>",
         '{"expected_process": ""}',
