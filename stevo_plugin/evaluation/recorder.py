@@ -206,8 +206,9 @@ class RunRecorder:
             else:
                 results[key] = self._record(run, key, result)
                 recorded.setdefault((key.target, key.criterion), set()).add(key.task_id)
+        fps = self.job.settings.judge_settings.fps
         for (target, criterion), task_ids in recorded.items():
-            note_frames_checked(runs[target].active[criterion], task_ids)
+            note_frames_checked(runs[target].active[criterion], task_ids, fps)
         # Another folder of the same videos may have overwritten these votes while this command ran.
         for run in runs:
             mark_stale(run)

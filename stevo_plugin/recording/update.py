@@ -23,6 +23,9 @@ from stevo_plugin.runs.run import Judging, Run
 from stevo_plugin.runs.summary_format import EnsembleRecord, judge_names
 from stevo_plugin.voting.store import Vote
 
+_USUAL_FPS = 1
+"""A user who sets it turns off the extra frames for a hiding, and Gemini's settings look the same."""
+
 
 class Preview(NamedTuple):
     run: Run
@@ -179,11 +182,13 @@ def absent_videos(run: Run) -> set[str]:
     }
 
 
-def note_frames_checked(judging: Judging, checked: Collection[str]) -> None:
+def note_frames_checked(judging: Judging, checked: Collection[str], fps: float | None) -> None:
     """`checked` are the tasks that this command recorded. Any other keeps an earlier release's verdict."""
-    if judging.usual_frames_only:
+    if fps == _USUAL_FPS and not (judging.screening or judging.by_authors):
+        judging.usual_frames_only = True
+    elif judging.usual_frames_only:
         kept = (result for task_id, result in judging.results.items() if task_id not in checked)
-        judging.usual_frames_only = any(result.has_votes for result in kept)
+        judging.usual_frames_only = any(result.has_votes and result.status != "passed" for result in kept)
 
 
 def has_voted(judging: Judging) -> bool:

@@ -37,9 +37,10 @@ def caution_text(caution: Caution) -> str:
             return f"The judge was given different predictions on {tasks}: {some(caution.task_ids)}."
         case HidingMayBeUnseen():
             return (
-                f"An earlier release judged {caution.run}, and its frames could miss a brief hiding. It "
-                f"found none on {counted(len(caution.task_ids), 'task')}: {some(caution.task_ids)}. Repeat "
-                "that run's command, which asks again only about videos whose hiding the judge was not shown."
+                f"In {caution.run} the judge's frames could miss a brief hiding. It found none on "
+                f"{counted(len(caution.task_ids), 'task')}: {some(caution.task_ids)}. Repeat that run's "
+                "command with this release and no --stevo-fps, which asks again only about videos whose "
+                "hiding the judge was not shown."
             )
         case PromptsDiffer():
             used = "was made from those" if caution.other_is_known else "does not record which it used"

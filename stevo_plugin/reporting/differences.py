@@ -44,8 +44,8 @@ def mismatch_text(mismatch: Mismatch) -> str:
             return f"tasks: this run lacks {lacking} of the baseline's: {some(mismatch.among)}"
         case "unseen_hidings":
             return (
-                f"frames: an earlier release judged {subject}, and may have shown the judge no hidden frame "
-                f"of {some(mismatch.among)} (repeat its command, which pays only for such videos)"
+                f"frames: in {subject} the judge may have seen no hidden frame of {some(mismatch.among)} "
+                "(repeat its command with this release and no --stevo-fps, which pays only for such videos)"
             )
         case _:
             assert_never(mismatch.kind)

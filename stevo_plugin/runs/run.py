@@ -85,7 +85,7 @@ class Judging:
     weights: dict[str, str] = field(default_factory=dict)
     """By judge, what its server said that it held."""
     usual_frames_only: bool = False
-    """An earlier release judged, which did not check that the judge's frames showed each video's hiding."""
+    """The judge may not have been shown a brief hiding: an earlier release judged, or `fps` was set to 1."""
 
     @property
     def by_authors(self) -> bool:

@@ -234,7 +234,7 @@ class JudgingRecord(TypedDict):
     weights: NotRequired[dict[str, str]]
     """By judge, what its server said that it held: a path, an id or a digest."""
     usual_frames_only: NotRequired[bool]
-    """An earlier release judged, which did not check that the judge's frames showed each video's hiding."""
+    """The judge may not have been shown a brief hiding: an earlier release judged, or `fps` was set to 1."""
     unfinished: NotRequired[dict[str, Literal["cut_off", "stale"]]]
     """By task id, the items that were selected and have no verdict yet, or whose votes were discarded."""
 

@@ -1,4 +1,4 @@
-"""Runs of an earlier release, whose judge said "not hidden" when its frames missed a brief hiding."""
+"""Runs of an earlier release, or at a set rate, whose judge said "not hidden" if its frames missed it."""
 
 from collections.abc import Iterable
 

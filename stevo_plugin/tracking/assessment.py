@@ -151,7 +151,8 @@ class Assessor:
 
     def _has_loose_ends(self, run: Run) -> bool:
         """A vote in doubt, a diagnosis that is lacking, or a hiding that the judge may not have seen."""
-        if any(judging.usual_frames_only for judging in run.judgings):
+        shows_hidings = self.settings.judge_settings.fps is None
+        if shows_hidings and any(judging.usual_frames_only for judging in run.judgings):
             return True
         results = [result for judging in run.judgings for result in judging.results.values()]
         return any(

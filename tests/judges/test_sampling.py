@@ -16,6 +16,7 @@ from stevo_plugin.judges import Video
 from stevo_plugin.judges.sampling import times_at_rate
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.scoring.cautions import HidingMayBeUnseen, drift
+from stevo_plugin.scoring.unseen_hidings import unseen_hidings
 from stevo_plugin.video.measurement import Measurement
 from stevo_plugin.video.signals.findings import HiddenWindow
 from tests.judges.asking import ANTHROPIC, GEMINI, OPENAI, VERTEX, judge_of
@@ -150,3 +151,12 @@ def test_a_video_of_panes_is_an_error_and_costs_no_call(folder, server):
     assert file_sha256(path) not in {call.media_sha256 for call in server.calls}
     assert "coherence" not in folder.entry("ice_cardboard")
     assert judged(estimate=True).exit_code == 0
+
+
+def test_a_baseline_at_a_set_rate_does_not_pass_for_one_that_was_shown_its_hidings(folder, server):
+    server.respond = lambda call: call.media_sha256 != folder.brief and good_verdict(call)
+    judged(criteria="control", fps=1, run_name="usual")
+    server.respond = good_verdict
+    judged(criteria="control")
+    usual, shown = load_run(folder.path / "runs/usual"), load_run(folder.run_folder)
+    assert [each.among for each in unseen_hidings(usual, shown, usual.tasks)] == [("jug_lightoff",)]
