@@ -145,16 +145,20 @@ def _width(columns: Sequence[Sequence[str]]) -> int:
 
 
 def _rendered(columns: Sequence[Sequence[str]], *, right: bool) -> str:
-    padded = [_padded(column, right=right and index > 0) for index, column in enumerate(columns)]
-    return "\n".join((" " * _GAP).join(row).rstrip() for row in zip(*padded, strict=True))
+    # Imported here, since a worker prints no table.
+    from rich.console import Console
+    from rich.table import Table as Grid
+    from rich.text import Text
 
-
-def _padded(column: Sequence[str], *, right: bool) -> list[str]:
-    """By width on the screen, where some characters take two places."""
-    width = max(map(cell_len, column))
-    if right:
-        return [" " * (width - cell_len(cell)) + cell for cell in map(str.rstrip, column)]
-    return [cell + " " * (width - cell_len(cell)) for cell in column]
+    grid = Grid.grid(padding=(0, _GAP))
+    for index in range(len(columns)):
+        grid.add_column(justify="right" if right and index > 0 else "left", no_wrap=True)
+    for row in zip(*columns, strict=True):
+        grid.add_row(*map(Text, row))  # as Text, so that brackets are not taken for markup
+    text = io.StringIO()
+    room = _width(columns) + WIDTH  # rich would cut a cell to fit
+    Console(file=text, width=room, height=1, color_system=None, force_jupyter=False).print(grid)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def _paragraph(text: str) -> str:
