@@ -46,6 +46,11 @@ def pytest_collection_finish():
         providers._get_local_constants = lambda: providers._local_constants
 
 
+def pytest_sessionfinish():
+    """pytest's closing collections would search all that the tests have left, for a second or more."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def refusing_url():
     """A loopback port that we hold and never listen on."""
