@@ -103,7 +103,7 @@ def test_a_bill_without_the_video_is_an_error_each_time(project):
     for _ in range(2):
         result = project.judge("-m", "coherence", "--stevo-fps=6")
         assert (result.ret, result.parseoutcomes()["errors"]) == (10, 1)
-        result.stdout.fnmatch_lines(["Warning: 1 item: *the video may not have arrived*"])
+        result.stdout.fnmatch_lines(["Warning: *jug_lightoff*may not have arrived*"])
     assert [warning["task_id"] for warning in project.summary()["warnings"]] == ["jug_lightoff"]
 
 
