@@ -13,6 +13,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import pytest
+
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["tests.support.preloaded"])
 
@@ -28,14 +30,16 @@ def take_over(environment):
 class ForkedPython:
     """What the tests and xdist use of `Popen`, for `python -m MODULE ...` and `python -c CODE`.
 
-    As a `command` it has a process group of its own, and its errors go to its output.
+    As a `command` it has a process group of its own, its errors go to its output, and its xdist workers are
+    forked too.
     """
 
     def __init__(self, arguments, *, command=True):
         (its_input, our_input), (our_output, its_output) = FORKS.Pipe(False), FORKS.Pipe(False)
         with its_input, our_input, our_output, its_output:
+            group = None if command else os.getpgrp()
             self._process = FORKS.Process(
-                target=_run, args=(arguments, dict(os.environ), its_input, its_output, command)
+                target=_run, args=(arguments, dict(os.environ), its_input, its_output, group)
             )
             self._process.start()
             self.stdin = os.fdopen(os.dup(our_input.fileno()), "wb")
@@ -91,13 +95,18 @@ def run_forked(*arguments):
     return subprocess.CompletedProcess(arguments, process.returncode, output)
 
 
-def _run(arguments, environment, its_input, its_output, command):
+def _run(arguments, environment, its_input, its_output, group):
     take_over(environment)
     os.dup2(its_input.fileno(), 0)
     os.dup2(its_output.fileno(), 1)
-    if command:
-        os.setsid()
+    if group is None:
+        os.setpgrp()
         os.dup2(1, 2)
+        # The server that forked this process is not its child, so it would start another.
+        multiprocessing.forkserver.ForkServer.ensure_running = lambda self: None
+        fork_xdist_workers(pytest.MonkeyPatch())
+    else:
+        os.setpgid(0, group)
     its_input.close()
     its_output.close()
     sys.stdin = os.fdopen(0, closefd=False)
