@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 import pytest
 
 LAPTOP = {"width": 1366, "height": 850}
+SMALL = {"width": 920, "height": 570}
+"""The least that has a laptop's layout. Drawing is much of what these tests cost."""
 PHONE = {"width": 390, "height": 800}
 _FLAGS = (
     "--disable-gpu",
@@ -25,16 +27,24 @@ _FLAGS = (
     "InitialWebUI,Translate,MediaRouter,OptimizationHints,GlobalMediaControls,PaintHolding,HttpsUpgrades",
     "--autoplay-policy=no-user-gesture-required",
 )
+# The shell is the same engine without the browser's windows, and takes less CPU.
+_PROGRAM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+# No test looks at pixels. A transparent page is laid out and takes clicks as usual, and is never drawn.
+_UNDRAWN = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync("html, dialog, ::backdrop { opacity: 0 !important }");
+    document.adoptedStyleSheets = [sheet];
+}"""
 _SHARED = pytest.StashKey[tuple]()
 
 
 @contextmanager
 def chromium():
-    """The `chromium` on PATH, as a Playwright browser."""
+    """The Chromium on PATH, as a Playwright browser."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
+        browser = playwright.chromium.launch(executable_path=_PROGRAM, args=_FLAGS)
         try:
             yield browser
         finally:
@@ -51,6 +61,7 @@ class Tab:
         self.context = browser.new_context(**options)
         self.context.set_default_timeout(60_000)
         self.context.route(self._is_outside, self._stop)
+        self.context.add_init_script(_UNDRAWN)
         self.page = self.context.new_page()
         self.page.on("console", self._log)
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
@@ -65,14 +76,17 @@ class Tab:
 
     def leave(self):
         self.page.unroute_all()
-        # A file stays loaded, with its address cleared, for the next test that links into it.
-        self._go(f"{self.page.url.partition('#')[0]}#" if self._origin[0] == "file" else "about:blank")
+        if self._origin[0] == "file":
+            # A file stays loaded, with its address cleared, for the next test that links into it.
+            self._go(f"{self.page.url.partition('#')[0]}#")
+        elif self.page.url != "about:blank":
+            self.page.goto("about:blank")
         self.context.clear_cookies()
 
     def _go(self, url):
-        self.page.goto(url)
-        # Within one page, `goto` returns before the page has heard of its new address.
-        self.page.evaluate("() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        if self.page.goto(url) is None:
+            # Within one page, `goto` returns before the page has heard of its new address.
+            self.page.evaluate("() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
     def _is_outside(self, url):
         parts = urlsplit(url)
@@ -107,7 +121,7 @@ def watch_seeks(video):
 def visit(request):
     """`visit(url, viewport=PHONE, color_scheme="dark")` opens a Tab.
 
-    A new one costs about 1.5 s of CPU, so a test's first is shared unless it needs other options.
+    A new one is costly, so a test's first is shared unless it needs other options.
     The test fails if one ends with a console error or an outside request. A test that expects an error
     asserts on `tab.errors` and clears it.
     """
@@ -117,7 +131,7 @@ def visit(request):
     expect.set_options(timeout=30_000)
     tabs = []
 
-    def open_tab(url, viewport=LAPTOP, color_scheme="light", **options):
+    def open_tab(url, viewport=SMALL, color_scheme="light", **options):
         tabs.append(Tab(browser, **options) if options or shared in tabs else shared)
         tabs[-1].open(url, viewport, color_scheme)
         return tabs[-1]
@@ -132,8 +146,10 @@ def visit(request):
 
 def _shared_browser(config):
     """One for the whole session, however many conftests import the fixture."""
-    if not shutil.which("chromium"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `chromium` on PATH")
+    if not _PROGRAM:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "needs `chromium-headless-shell` or `chromium` on PATH"
+        )
     if _SHARED not in config.stash:
         held = ExitStack()
         browser = held.enter_context(chromium())
