@@ -4,29 +4,14 @@ import csv
 import json
 import shutil
 
-import av
-import numpy as np
 import pytest
 
 from stevo_plugin.api import evaluate
 from stevo_plugin.cli.main import main
 from stevo_plugin.voting.store import CacheDir
-from tests.support.samples import noise
+from tests.support.darkened import write_darkened
 
 LENGTHS = {"ice_cardboard": 2.0, "ice_curtain": None, "jug_lightoff": None}
-
-
-def write_darkened(path, seconds, *spans, fps=8):
-    """The lights are out in each span of seconds."""
-    picture = noise(path.stem, (16, 12)).repeat(8, axis=0).repeat(8, axis=1)
-    with av.open(path, "w") as container:
-        stream = container.add_stream("libx264", rate=fps, options={"preset": "ultrafast", "threads": "1"})
-        stream.height, stream.width, _ = picture.shape
-        for index in range(seconds * fps):
-            is_dark = any(start <= index / fps < end for start, end in spans)
-            pixels = np.zeros_like(picture) if is_dark else picture
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
-        container.mux(stream.encode())
 
 
 def lengths_in(summary):

@@ -50,12 +50,12 @@ def test_a_curve_with_no_checkpoint_has_a_page():
 
 @pytest.fixture(scope="module")
 def long_curve(tmp_path_factory):
-    """Forty checkpoints that peak in the middle, with every metric."""
+    """Forty checkpoints that peak in the middle, with more metrics than a phone has room for."""
     folder, ids, points = tmp_path_factory.mktemp("curve"), task_ids(24)[::2], []
     for number in range(40):
         run = simulated_run(f"step{number}", ids, failing=ids[max(0, 24 - 2 * abs(number - 20)) :])
         points.append(Point(500 * number, [folder / f"step{500 * number}"], [run]))
-    metrics = [*METRICS, *(each for each in PROTOCOLS["paper"].metrics.values() if each not in METRICS)]
+    metrics = [*METRICS, *(PROTOCOLS["paper"].metrics[name] for name in ("task_success", "control_success"))]
     curve = Curve("toy", points, metrics, judges=["judge"], screening=False)
     (folder / "trend.html").write_bytes(render_trend(curve, {point.folders[0] for point in points}))
     return (folder / "trend.html").as_uri()
@@ -76,7 +76,9 @@ def test_a_click_on_or_near_any_of_forty_points_leads_to_its_own_report(long_cur
 def test_on_a_phone_the_step_and_the_header_stay_in_view(long_curve, visit):  # noqa: F811
     page = visit(long_curve, viewport=PHONE).page
     page.locator("#checkpoints").evaluate("section => section.scrollIntoView()")
-    page.locator("#checkpoints .scroller").evaluate("table => table.scrollTo(1e5, 1e5)")
+    table = page.locator("#checkpoints .scroller")
+    table.evaluate("table => table.scrollTo(1e5, 1e5)")
+    assert table.evaluate("table => table.scrollLeft") > 100
     for cell in ("#step-19500 th", "#step-19500 td:last-child", "#checkpoints thead th:last-child"):
         expect(page.locator(cell)).to_be_in_viewport(ratio=0.9)
     expect(page.locator("#step-0 td:last-child")).not_to_be_in_viewport()

@@ -6,16 +6,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.criteria.builtin import CRITERIA
-from stevo_plugin.probes.simulated import simulate_video, write_simulated_tasks
-from stevo_plugin.probes.sources import SCENES
 from stevo_plugin.recording.labels import save_label
 from stevo_plugin.runs.labels import Label
 from stevo_plugin.runs.result import Result
 from stevo_plugin.web.report.build import build_report
 from tests.support.browser import PHONE, watch_seeks
-from tests.support.samples import write_video
+from tests.support.darkened import write_darkened
+from tests.support.samples import write_task, write_video
 from tests.support.simulated_runs import add_criterion, judge_settings, lose_video, simulated_run
 from tests.video.clips import write_clip
 from tests.web.report.runs import cast, plain_text, save_with_reports, show
@@ -31,13 +29,11 @@ ROWS = "#list tbody tr:visible a"
 def root(tmp_path_factory):
     """A published report. Against the baseline, ice_curtain flipped; jug has an error and fuse no video."""
     root = tmp_path_factory.mktemp("report")
-    write_simulated_tasks(root / "tasks", only=[(next(iter(SCENES)), "darkness")])
-    [task] = load_tasks(root / "tasks").values()
-    simulate_video(task, root / "dark.mp4", behaviour="faithful")
+    write_darkened(root / "dark.mp4", 8, (2.5, 5.5))
 
     run = simulated_run("new", IDS, failing=["ice_curtain"])
     baseline = simulated_run("old", IDS, failing=["ball_curtain"])
-    run.tasks["ice_lightoff"].frame = task.frame
+    run.tasks["ice_lightoff"].frame = write_task(root / "tasks", "ice") / "ice_init_frame.png"
     show(run, "ice_lightoff", root / "dark.mp4")
     show(run, "ice_curtain", write_clip(root / "unplayable.mkv", "mpeg4"))
     show(baseline, "ice_curtain", write_video(root / "old.mp4"))

@@ -10,10 +10,8 @@ from playwright.sync_api import expect
 from stevo_plugin.cli.main import main
 from stevo_plugin.gate.decision import evaluate_gate
 from stevo_plugin.gate.spec import GateSpec, Target
-from stevo_plugin.recording.labels import save_label
 from stevo_plugin.reporting.gate import gate_report
 from stevo_plugin.runs.failure_modes import MODE_TITLES
-from stevo_plugin.runs.labels import Label
 from stevo_plugin.web.report.build import build_report
 from tests.support.browser import PHONE
 from tests.support.samples import write_video
@@ -28,6 +26,7 @@ from tests.support.simulated_runs import (
 )
 from tests.web.report.reading import tags_of, text_of, videos_of
 from tests.web.report.runs import show
+from tests.web.review.support import annotate
 
 IDS = task_ids(20, ["curtain"])
 ROWS = "#list tbody tr:visible a"
@@ -189,6 +188,8 @@ def mixed_run(name, ids):
 
 def counted_links(page):
     """Each one's address, its count, what it opens, and whether it was understood. A change counts tasks."""
+    # Laying the list out after each link would be most of the work, and no count depends on it.
+    page.evaluate("document.body.style.display = 'none'")
     return page.evaluate("""() => [...document.querySelectorAll("main a[href^='#']:not([data-section])")]
         .filter((link) => !link.closest("#list, #errors"))
         .map((link) => [link, (link.closest("#modes .name") ?? link).textContent.match(/\\d+/)])
@@ -212,9 +213,9 @@ def test_every_counted_link_of_a_whole_benchmark_opens_exactly_that_many_tasks(t
     for task_id in ids[30:33]:
         leave_open(run, "control", [task_id], "error")
     lose_video(run, ids[40])
-    folder = save(run, tmp_path)
     for task_id in ids[50:56]:
-        save_label(run, run.tasks[task_id], Label("simulated", {"artifact": True, "coherence": False}))
+        annotate(run, task_id, "simulated", queue=None, artifact=True, coherence=False)
+    folder = save(run, tmp_path)
     page = visit(build_report(folder, baselines=[save(mixed_run("old", ids), tmp_path)]).as_uri()).page
 
     found = counted_links(page)

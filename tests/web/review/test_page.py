@@ -23,8 +23,6 @@ from tests.web.review.support import (
     video_of,
 )
 
-SMALL = {"width": 920, "height": 570}
-"""The least that has two columns. Drawing is much of what these tests cost."""
 MARKUP = '<img src=x onerror="alert(1)"></p><script>alert(2)</script>'
 
 
@@ -51,9 +49,12 @@ def address(server):
 
 @pytest.fixture
 def page(address, visit):
-    """Ana's page, at her first video. Requests may fail on it."""
-    tab = visit(f"{address}?annotator=ana", viewport=SMALL)
+    """Ana's page, at her first video. Requests may fail on it, and it tries them again five times as soon."""
+    tab = visit(f"{address}?annotator=ana")
     at_video(tab.page, 1)
+    tab.page.evaluate(
+        "() => { const wait = setTimeout; window.setTimeout = (then, ms) => wait(then, ms / 5) }"
+    )
     yield tab.page
     tab.leave()
     tab.errors[:] = [error for error in tab.errors if not error.startswith("Failed to load resource")]
@@ -64,10 +65,21 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
-def at_video(page, number):
+def wait_for_place(page, number):
     page.wait_for_selector(f'main[aria-busy=false] #place:has-text("Video {number} of")')
-    # Playing with no GPU takes half a core, so each video stops once it has started.
-    page.evaluate("() => { video.ontimeupdate = () => video.currentTime && video.pause() }")
+
+
+def at_video(page, number):
+    wait_for_place(page, number)
+    # Playing with no GPU takes half a core, so this video stops, and the next ones as they start.
+    page.evaluate("() => { video.onplay = () => video.pause(); video.pause() }")
+
+
+def let_videos_start(page):
+    page.evaluate("""() => {
+        video.onplay = null;
+        video.ontimeupdate = () => video.currentTime && video.pause();
+    }""")
 
 
 def playing(page):
@@ -90,7 +102,7 @@ def pressed(page):
 
 def test_signing_in_in_any_script_and_labelling_by_keyboard_with_undo_and_a_reload(address, folder, visit):
     name = "प्रिया สมศักดิ์ O\u2019Brien"
-    page = visit(address, viewport=SMALL).page
+    page = visit(address).page
     page.fill("#name", name)
     press(page, "Enter")
     at_video(page, 1)
@@ -118,7 +130,10 @@ def test_signing_in_in_any_script_and_labelling_by_keyboard_with_undo_and_a_relo
     assert (pressed(page), page.inner_text("#skipped")) == (["No"], "1 skipped")
 
 
-def test_the_video_plays_seeks_and_steps_by_frames(page):
+def test_the_video_plays_seeks_and_steps_by_frames(address, visit):
+    page = visit(f"{address}?annotator=ana").page
+    wait_for_place(page, 1)
+    let_videos_start(page)
     playing(page)
     watch_seeks(page.locator("video"))
     page.locator("#scrubber").fill("4")
@@ -155,7 +170,7 @@ def test_confirming_a_split_label_a_replaced_video_and_a_lost_connection(address
     ana = Annotator(app_of(folder))
     ana.answer(ana.open(0), **GOOD)
     ana.answer(ana.open(0, "split"), "split", **GOOD)
-    tab = visit(f"{address}?annotator=ana", viewport=SMALL)
+    tab = visit(f"{address}?annotator=ana")
     page = tab.page
     at_video(page, 2)
     assert (page.is_visible("#confirm-note"), page.inner_text("#next-text")) == (True, "Confirm")
@@ -179,6 +194,7 @@ def test_confirming_a_split_label_a_replaced_video_and_a_lost_connection(address
 
 
 def test_moving_on_while_the_server_restarts_waits_for_it(page, server, folder):
+    let_videos_start(page)
     server.close()
     press(page, "]")
     expect(page.locator("#waiting")).to_be_visible()
@@ -191,10 +207,11 @@ def test_moving_on_while_the_server_restarts_waits_for_it(page, server, folder):
 
 
 def test_a_video_or_frame_that_fails_to_arrive_is_fetched_again_but_not_for_ever(page):
+    let_videos_start(page)
     for kind, number in (("video", 2), ("frame", 3)):
         page.route(f"**/{kind}", lambda route: route.abort(), times=1)
         press(page, "]")
-        at_video(page, number)
+        wait_for_place(page, number)
         page.wait_for_function("() => frame.naturalWidth > 0")
         playing(page)
     page.route("**/video", lambda route: route.fulfill(body="no video", content_type="video/mp4"))
@@ -276,7 +293,6 @@ def test_a_double_click_or_tap_counts_once(page, folder, touch):
             at_video(page, then_video)
             page.evaluate("window.now += 200")
 
-    at_video(page, 1)
     button(page, 0, "Yes").dblclick()
     button(page, 1, "No").dblclick()
     assert saved_answers(page, folder, IDS[0]) == {"occlusion_done": True, "trigger_applied": False}
@@ -319,10 +335,11 @@ def test_two_tabs_and_another_device_show_what_is_stored(page, folder):
     expect(page.locator("[aria-pressed=true]")).to_have_text(["No"])
 
 
-def test_a_malformed_label_stops_neither_others_nor_its_owner(page, folder):
+def test_a_malformed_label_stops_neither_others_nor_its_owner(address, folder, visit):
     for name in ("ana", "ben"):
         label_file(folder, IDS[0], name).write_text('{"state_evol": tr')
-    page.reload()
+    page = visit(f"{address}?annotator=ana").page
+    at_video(page, 1)
     expect(page.locator("#unreadable-note")).to_be_visible()
     press(page, "y")
     assert saved_answers(page, folder, IDS[0]) == {"occlusion_done": True}
