@@ -52,12 +52,15 @@ def report_names(project, task_id="jug_lightoff"):
 
 
 def test_run_eval_uses_the_active_python_and_the_papers_settings(project):
-    """The votes are bought here under the defaults, which spares the new process an SDK."""
+    """The votes are bought here under the defaults, which spares the new processes an SDK.
+
+    Its xdist worker is a fresh Python, as a user's is. Every other test forks its workers.
+    """
     project.answer(ice_curtain={"state_evol": False})
     project.judge("--stevo-run-dir=my runs")
     shutil.rmtree(project.path / "my runs/output_map")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = ["bash", str(CHECKOUT / "run_eval.sh"), "outputs/run", "my runs", *QUICK_START]
+    command = ["bash", str(CHECKOUT / "run_eval.sh"), "outputs/run", "my runs", "-n1", *QUICK_START]
     assert subprocess.run(command, env=environment, capture_output=True).returncode == 0
     summary = json.loads((project.path / "my runs/output_map/summary.json").read_text())
     assert summary["protocol"]["criteria"]["coherence"]["ensemble_mode"] == "unanimous_true"

@@ -1,7 +1,9 @@
-"""The installed packages' records, which pytest reads several times at each start, read once."""
+"""Spares pytest's searches of the installed packages and plugins, which it repeats at each start."""
 
 from functools import cache, cached_property
 from importlib.metadata import PathDistribution, distributions
+
+from _pytest.fixtures import FixtureManager
 
 
 class _ReadOnce(PathDistribution):
@@ -13,3 +15,8 @@ class _ReadOnce(PathDistribution):
 @cache
 def remembered_distributions():
     return [_ReadOnce(each._path) for each in distributions()]
+
+
+def spare_search_for_wrapped_fixtures(monkeypatch):
+    """It unwraps every name of every plugin, only to warn. `test_installed.py` would fail on that warning."""
+    monkeypatch.setattr(FixtureManager, "_check_for_wrapped_fixture", lambda *_: None, raising=False)

@@ -10,7 +10,7 @@ from _pytest.pytester import SysModulesSnapshot
 
 from stevo_plugin.digests import file_sha256
 from tests.support.forks import ForkedPython, fork_xdist_workers
-from tests.support.installed import remembered_distributions
+from tests.support.installed import remembered_distributions, spare_search_for_wrapped_fixtures
 from tests.support.judge_server import JudgeServer, good_verdict
 from tests.support.samples import write_outputs, write_task
 
@@ -23,8 +23,17 @@ TASKS = {
 # With agreeing votes: two each for occlusion, artifact and state and one for coherence, on three tasks;
 # two for the one trigger; and a prediction for each of the two scenes.
 CALLS = 3 * 7 + 2 + 2
+_UNRELATED_PLUGINS = (
+    "hypothesispytest",
+    "anyio",
+    "huggingface_hub",
+    "platformdirs",
+    "doctest",
+    "pastebin",
+    "unittest",
+)
 QUICK_START = (
-    *(f"-pno:{plugin}" for plugin in ("hypothesispytest", "anyio", "huggingface_hub")),
+    *(f"-pno:{plugin}" for plugin in _UNRELATED_PLUGINS),
     "-Wignore::pytest.PytestAssertRewriteWarning",  # about the plugins that are imported already
 )
 
@@ -90,6 +99,7 @@ def project(pytester, monkeypatch):
     # pytester would forget every module that a run imports, and the SDKs are slow and unsafe to import twice.
     monkeypatch.setattr(SysModulesSnapshot, "restore", lambda self: sys.modules.pop("conftest", None))
     monkeypatch.setattr(importlib.metadata, "distributions", remembered_distributions)
+    spare_search_for_wrapped_fixtures(monkeypatch)
     fork_xdist_workers(monkeypatch)
     with JudgeServer() as server:
         for name, value in server.environment().items():
