@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 from stevo_plugin.benchmark.task import load_tasks
 from stevo_plugin.benchmark.task_check import slips_in
 from stevo_plugin.benchmark.task_findings import ActionWithoutTrigger, PlaceholderText
 from stevo_plugin.probes.simulated import write_simulated_tasks
+from stevo_plugin.probes.sources import SimulatedScene
 from stevo_plugin.runs.folder import load_run
 from stevo_plugin.scoring.notices import input_warnings
 from tests.support.own_tasks import PROMPTS, write_own_task, write_streets
@@ -101,7 +103,9 @@ def test_the_authors_files_raise_no_alarm_even_as_a_users_own():
         assert slips == []
 
 
-def test_the_simulated_tasks_raise_no_alarm(tmp_path):
+def test_the_simulated_tasks_raise_no_alarm(tmp_path, monkeypatch):
+    # Only their words are checked, and drawing and saving the first frames is slow.
+    monkeypatch.setattr(SimulatedScene, "view", lambda scene, time: Image.new("RGB", (64, 48)))
     write_simulated_tasks(tmp_path)
     assert [slip for task in load_tasks(tmp_path).values() for slip in slips_in(task, camera=False)] == []
 

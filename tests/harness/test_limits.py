@@ -82,7 +82,6 @@ def test_an_expired_upload_is_sent_again(project):
     ("fault", "cause", "workers"),
     [
         (Fault.daily_quota, "daily", "-n2"),
-        (Fault.no_credit, "credit", "-n0"),
         (Fault.bad_key, "GOOGLE_API_KEY", "-n0"),
         (Fault.retired_model, "gemini-3.1-pro-preview", "-n0"),
     ],

@@ -137,7 +137,7 @@ def test_generate_gives_the_request_and_the_result_of_the_manual(project):
 
 
 def test_the_simulated_model_of_the_training_example(project):
-    write_simulated_tasks(Path("simulated"))
+    write_simulated_tasks(Path("simulated"), only=[("hourglass", "darkness")])
     task_id = min(Path("simulated").rglob("*.yaml")).stem
     frame = next(iter(simulated_frames(task_id, 0.5, seed=1, width=128, fps=8)))
     assert frame.width == 128
