@@ -8,6 +8,7 @@ import execnet
 import pytest
 
 from stevo_plugin.harness import _compat
+from tests.support.project import QUICK_START
 from tests.support.samples import CHECKOUT
 
 
@@ -48,7 +49,7 @@ def test_a_pytest_without_a_name_is_refused_and_does_not_crash(project, monkeypa
 
 
 def test_our_package_is_spared_the_rewriting_of_assertions(pytester):
-    config = pytester.parseconfig()
+    config = pytester.parseconfig(*QUICK_START)
     config.pluginmanager.rewrite_hook._must_rewrite.add("stevo_plugin")
     _compat.spare_assertion_rewriting(config)
     assert "stevo_plugin" not in config.pluginmanager.rewrite_hook._must_rewrite
@@ -56,7 +57,7 @@ def test_our_package_is_spared_the_rewriting_of_assertions(pytester):
 
 
 def test_pytest_still_has_the_names_that_we_only_set(pytester):
-    config = pytester.parseconfigure("--nf")
+    config = pytester.parseconfigure("--nf", "-pno:unraisableexception", *QUICK_START)
     assert config.pluginmanager.get_plugin("nfplugin").active
     _compat.ignore_new_first(config)
     assert not config.pluginmanager.get_plugin("nfplugin").active
