@@ -66,7 +66,7 @@ def press(page, *keys):
 
 
 def wait_for_place(page, number):
-    page.wait_for_selector(f'main[aria-busy=false] #place:has-text("Video {number} of")')
+    page.locator(f'main[aria-busy=false] #place:has-text("Video {number} of")').wait_for()
 
 
 def at_video(page, number):
@@ -92,7 +92,7 @@ def button(page, question, text):
 
 
 def saved_answers(page, folder, task_id, name="ana"):
-    page.wait_for_selector("#saving[data-state=saved]")
+    page.locator("#saving[data-state=saved]").wait_for()
     return {key: answer for key, answer in stored_label(folder, task_id, name).items() if key in GOOD}
 
 
@@ -161,7 +161,7 @@ def test_markup_stays_text_on_a_phone_behind_a_token(tmp_path, visit):
         for no in page.locator("[data-answer=false]").all():
             no.click()
         page.click("#next")
-        page.wait_for_selector("text=All done")
+        page.locator("text=All done").wait_for()
         assert access.token not in page.url
         page.goto("about:blank")
 
@@ -181,13 +181,13 @@ def test_confirming_a_split_label_a_replaced_video_and_a_lost_connection(address
     page.wait_for_function("() => video.readyState === 4")
     write_video(video_of(folder, IDS[2]), seed="new")
     press(page, "y")
-    page.wait_for_selector("text=The video was replaced")
+    page.locator("text=The video was replaced").wait_for()
     at_video(page, 3)
     assert pressed(page) == []
 
     page.route("**/answers", lambda route: route.abort(), times=1)
     press(page, "n", "y")
-    page.wait_for_selector("text=goes on trying to save")
+    page.locator("text=goes on trying to save").wait_for()
     assert saved_answers(page, folder, IDS[2]) == {"occlusion_done": False, "trigger_applied": True}
     assert all(error.startswith("Failed to load resource") for error in tab.errors)
     tab.errors.clear()
