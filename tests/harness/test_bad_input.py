@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.judge_server import KEY, Fault
-from tests.support.project import ALONE_AND_DISTRIBUTED
+from tests.support.project import ALONE_AND_DISTRIBUTED, QUICK_START
 from tests.support.samples import write_task
 
 
@@ -63,7 +63,7 @@ def test_a_separate_value_that_hides_the_conftest_is_refused(project, tmp_path):
 
 def test_a_gate_without_videos_is_refused(pytester):
     pytester.makepyfile("def test_own(): assert True")
-    assert pytester.runpytest_inprocess("--stevo-min=task_success=0.1").ret == 4
+    assert pytester.runpytest_inprocess("--stevo-min=task_success=0.1", *QUICK_START).ret == 4
 
 
 @ALONE_AND_DISTRIBUTED
