@@ -105,8 +105,9 @@ def test_an_unreadable_reply_is_an_error_and_the_fields_of_a_readable_one_name_i
     workspace, checkout, stevo
 ):
     answering(workspace, state_evol="I do not know.", coherence='{"teleport": true, "coherence": false}')
-    summary = workspace.evaluate(**AUTHORS).summary
-    assert (summary["metrics"]["state_progress"]["judged"], len(summary["coverage"]["errors"])) == (0, 3)
+    # Two videos, since unusable replies about three may stop the run before coherence is settled.
+    summary = workspace.evaluate(pattern="ice*", **AUTHORS).summary
+    assert (summary["metrics"]["state_progress"]["judged"], len(summary["coverage"]["errors"])) == (0, 2)
     assert [each["mode"] for each in summary["failure_modes"]["coherence"]["modes"]] == ["teleport"]
     assert stevo("report", "runs/output_map")[0] == ExitCode.OK
     assert "Something teleports" in (workspace.run_folder / "report.html").read_text()
