@@ -73,6 +73,9 @@ def check_and_read(
         codec, has_audio = stream.codec_context.codec.canonical_name, bool(container.streams.audio)
         check_structure(path, kind)
         _check_length(_own_seconds(stream), stream.frames)
+        if codec == "h264":
+            # The frames that no other is predicted from are seen only tiny, and smoothing them is dear.
+            stream.codec_context.options |= {"skip_loop_filter": "noref"}
         return _whole_frames(container, stream)
 
     count, time, until = 0, 0.0, 0.0
