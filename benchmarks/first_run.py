@@ -1,6 +1,6 @@
 """CPU time of a first run on real clips, in which each is checked and its hiding found, and of a repeat.
 
-python -m benchmarks.first_run CLIPS [--beside PYTHON] [--judge gemini:gemini-3.1-pro-preview]
+python -m benchmarks.first_run CLIPS [--beside PYTHON] [--own-tasks] [--judge gemini:gemini-3.1-pro-preview]
 
 PYTHON is the interpreter of another installation, such as the last release.
 """
@@ -13,19 +13,23 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed.measuring import measure
+from benchmarks.speed.workload import mark_as_released
 from stevo_plugin.judges import DEFAULT_JUDGE
 from stevo_plugin.video.frames import frames_at
 from tests.support.judge_server import JudgeServer
 from tests.support.samples import write_task
 
 
-def write_project(root: Path, clips: Path) -> None:
-    """A task for each clip, whose initial frame is the clip's first."""
+def write_project(root: Path, clips: Path, *, own_tasks: bool = False) -> None:
+    """A task for each clip, whose initial frame is the clip's first. Own tasks have those compared too."""
     entries = {}
     for number, clip in enumerate(sorted(clips.resolve().glob("*.mp4"))):
         task_id = f"clip{number}_curtain"
         _, frame = frames_at(clip, [0.0], longest_side=1280)[0]
-        frame.save(write_task(root / "tasks", task_id) / f"{task_id}_init_frame.png", compress_level=1)
+        folder = write_task(root / "tasks/image_implied", task_id)
+        frame.save(folder / f"{task_id}_init_frame.png", compress_level=1)
+        if not own_tasks:
+            mark_as_released(folder)
         entries[task_id] = str(clip)
     (root / "outputs").mkdir()
     (root / "outputs/output_map.json").write_text(json.dumps(entries))
@@ -35,6 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, help="a folder of MP4s")
     parser.add_argument("--beside", metavar="PYTHON")
+    parser.add_argument("--own-tasks", action="store_true", help="in place of the dataset's layout")
     parser.add_argument("--judge", default=DEFAULT_JUDGE)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
@@ -42,7 +47,7 @@ def main() -> None:
     seconds: dict[tuple[str, str], list[float]] = {}
     with tempfile.TemporaryDirectory() as folder, JudgeServer() as server:
         root = Path(folder)
-        write_project(root, options.clips)
+        write_project(root, options.clips, own_tasks=options.own_tasks)
         for number in range(options.rounds):
             for name, python in pythons.items():
                 command = [python, "-m", "pytest", "-q", "--stevo-outputs=outputs", "--stevo-tasks=tasks"]

@@ -45,12 +45,17 @@ def write_workload(
                         parent, task_ids[-1], level=level, trigger=trigger, pose=_PAN, **prompt
                     )
                     if not own_tasks:
-                        with (folder / f"{task_ids[-1]}.yaml").open("a") as file:
-                            file.write("category: scalar_state\n")
+                        mark_as_released(folder)
     videos = list(write_outputs(root / "outputs", task_ids[:limit]).glob("*.mp4"))
     for video in videos if video_bytes else ():
         pad(video, video_bytes - video.stat().st_size)
     return sum(video.stat().st_size for video in videos)
+
+
+def mark_as_released(task_folder: Path) -> None:
+    """A task in one of the dataset's two folders is known by its category."""
+    with (task_folder / f"{task_folder.name}.yaml").open("a") as file:
+        file.write("category: scalar_state\n")
 
 
 def pad(video: Path, size: int) -> None:
