@@ -140,8 +140,9 @@ class LookAhead:
         return Halted(_OFFLINE) if self._offline else await self._caller.cast(ballot, item)
 
     async def _decide(self, item: EvalItem, video: Video, future: Future[Deliberation]) -> None:
-        if _may_take_three_rounds(item):
-            # Near the end these go first. Left for last, each round of theirs would be a nearly empty one.
+        # Near the end these go first. Left for last, each round of theirs would be a nearly empty one.
+        # Not with several servers, where the one with room just then would be given all the last videos.
+        if _may_take_three_rounds(item) and all(judge.server_count == 1 for judge in item.ensemble.judges):
             item = replace(item, priority=min(item.priority, self._closing_priority))
         try:
             deliberation = Deliberation(item, video, self._context)
