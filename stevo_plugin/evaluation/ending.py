@@ -1,6 +1,6 @@
 """How a session ended: its runs, its findings and its exit code."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
@@ -90,9 +90,12 @@ class Ending:
 def findings_in_results(ending: Ending, settings: Settings) -> Iterator[EndingFinding]:
     results = ending.results.values()
     warnings = Counter(result.warning for result in results if result.warning)
+    doubted_tasks: dict[str, list[str]] = defaultdict(list)
+    for run in ending.runs:
+        for problem in warnings_of(run):
+            doubted_tasks[problem["reason"]].append(problem["task_id"])
     for warning, count in warnings.items():
-        problems = (each for run in ending.runs for each in warnings_of(run) if each["reason"] == warning)
-        yield DoubtedVotes(count, warning, tuple(dict.fromkeys(each["task_id"] for each in problems)))
+        yield DoubtedVotes(count, warning, tuple(dict.fromkeys(doubted_tasks[warning])))
     if warnings and settings.wait is not None:
         yield DoubtsStay()
     if errors := [result.diagnosis_error for result in results if result.diagnosis_error]:
