@@ -32,7 +32,7 @@ from stevo_plugin.storage import write_json
 from stevo_plugin.tables import as_lines
 from stevo_plugin.text import counted, printable
 from stevo_plugin.video.signals.analysis import analyze
-from stevo_plugin.voting.governor import RESUME
+from stevo_plugin.voting.messages import RESUME
 
 _FOLDER = Path("stevo-calibration")
 _COMPARED = ("judge", "fps", "resolution", "thinking", "ensemble-size")

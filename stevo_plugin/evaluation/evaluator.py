@@ -35,8 +35,8 @@ from stevo_plugin.voting.batch_jobs import JobLog
 from stevo_plugin.voting.deliberation import Deliberation, EvalItem, VotingContext
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.estimate import Estimate, estimate
-from stevo_plugin.voting.governor import STOPPED, CallReport, Halt, Message, Permit, Send
 from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.messages import STOPPED, CallReport, Halt, Message, Permit, Send
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Budget
 from stevo_plugin.voting.weights import WeightsLog, may_have_changed
@@ -250,12 +250,15 @@ class Evaluator:
         votes = self._store.store_held()
         if votes and self._called_live:  # a batch job keeps its replies until they are stored
             self._send(VotesLeft(votes))
-        # A replay asks no server, so what one holds cannot matter.
-        for judge in [] if self._job.settings.offline else judges_of(self.ensembles):
+        if not self._job.settings.offline:  # a replay asks no server, so what one holds cannot matter
+            self._report_unproven_weights()
+        self._send(Closed())
+
+    def _report_unproven_weights(self) -> None:
+        for judge in judges_of(self.ensembles):
             served = self._served.get(judge.name)
             if judge.name in self._reused and may_have_changed(judge, served):
                 self._send(VotesReused(WeightsUnproven(judge.name, served)))
-        self._send(Closed())
 
     def receive(self, message: Message) -> None:
         if isinstance(message, Stop | Closed):

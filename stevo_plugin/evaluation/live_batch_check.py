@@ -25,8 +25,8 @@ from stevo_plugin.voting.batch_jobs import CHECK_RUN
 from stevo_plugin.voting.batch_planner import BatchOptions
 from stevo_plugin.voting.batch_rounds import BatchRounds, RequestVote, WantedBallot
 from stevo_plugin.voting.deliberation import Ballot, Pending, Purpose, VotingContext
-from stevo_plugin.voting.governor import BatchReport, Message
 from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.messages import BatchReport, Message
 from stevo_plugin.voting.store import FORMAT, Vote, VoteStore
 from stevo_plugin.voting.usage import Usage
 

@@ -19,7 +19,7 @@ from stevo_plugin.evaluation.job import ItemKey, Job
 from stevo_plugin.runs.result import Result
 from stevo_plugin.runs.session_findings import WeightsUnproven
 from stevo_plugin.runs.summary_format import EnsembleRecord
-from stevo_plugin.voting.governor import Message
+from stevo_plugin.voting.messages import Message
 from stevo_plugin.voting.shelter import VotesNotStored
 from stevo_plugin.voting.store import Vote
 

@@ -42,8 +42,9 @@ from stevo_plugin.text import short_path
 from stevo_plugin.voting.batch_jobs import JobLog, states_of
 from stevo_plugin.voting.ensemble import Ensemble
 from stevo_plugin.voting.estimate import Estimate
-from stevo_plugin.voting.governor import STOPPED, Governor, Halt, Message, Pace, Send
+from stevo_plugin.voting.governor import Governor, Pace
 from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.messages import STOPPED, Halt, Message, Send
 from stevo_plugin.voting.shelter import VotesNotStored
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Budget

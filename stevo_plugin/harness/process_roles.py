@@ -18,8 +18,8 @@ from stevo_plugin.harness._compat import serialize_writes
 from stevo_plugin.harness.controller import Controller
 from stevo_plugin.harness.scheduler import SceneScheduling
 from stevo_plugin.harness.worker import Worker, as_usage_errors
-from stevo_plugin.voting.governor import Message, Send
 from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.messages import Message, Send
 
 if TYPE_CHECKING:
     import execnet

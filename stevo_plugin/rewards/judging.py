@@ -18,7 +18,8 @@ from stevo_plugin.rewards.setup import ScorerSetup
 from stevo_plugin.rewards.task import Brief
 from stevo_plugin.voting.caller import Caller, Halted, Permits
 from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, Poll
-from stevo_plugin.voting.governor import Governor, Halt, Message, Pace
+from stevo_plugin.voting.governor import Governor, Pace
+from stevo_plugin.voting.messages import Halt, Message
 from stevo_plugin.voting.store import Vote
 from stevo_plugin.voting.usage import Budget, Usage
 

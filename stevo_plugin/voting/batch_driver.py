@@ -17,8 +17,8 @@ from stevo_plugin.voting.batch_planner import BatchOptions
 from stevo_plugin.voting.batch_rounds import BatchRounds, RequestVote, WantedBallot
 from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, Pending, VotingContext
 from stevo_plugin.voting.estimate import check_videos
-from stevo_plugin.voting.governor import STOPPED, BatchReport, Halt, Message, Send
 from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.messages import STOPPED, BatchReport, Halt, Message, Send
 from stevo_plugin.voting.store import VoteStore
 from stevo_plugin.voting.usage import Budget, Usage
 

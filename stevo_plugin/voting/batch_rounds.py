@@ -22,7 +22,7 @@ from stevo_plugin.voting.batch_trial import standing_stop, trials_out
 from stevo_plugin.voting.caller import Halted
 from stevo_plugin.voting.deliberation import Ballot, Pending, VotingContext
 from stevo_plugin.voting.forecast import TokenForecast
-from stevo_plugin.voting.governor import STOPPED, BatchReport, Halt, Send
+from stevo_plugin.voting.messages import STOPPED, BatchReport, Halt, Send
 from stevo_plugin.voting.usage import Usage
 
 _FIRST_POLL, _SLOWEST_POLL = 0.5, 120.0

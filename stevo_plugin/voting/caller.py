@@ -28,7 +28,7 @@ from stevo_plugin.judges.prices import Prices
 from stevo_plugin.retries import last_error
 from stevo_plugin.voting.deliberation import Ballot, EvalItem, VotingContext
 from stevo_plugin.voting.forecast import TokenForecast
-from stevo_plugin.voting.governor import (
+from stevo_plugin.voting.messages import (
     CallOutcome,
     CallReport,
     GaveUp,

@@ -5,17 +5,26 @@ import itertools
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from stevo_plugin.judges.interface import LONGEST_SUGGESTED_WAIT
 from stevo_plugin.voting.batch_findings import BatchFinding
+from stevo_plugin.voting.messages import (
+    BatchReport,
+    CallOutcome,
+    CallReport,
+    GaveUp,
+    Halt,
+    Message,
+    Permit,
+    PermitRequest,
+    Send,
+    Withdrawal,
+)
 from stevo_plugin.voting.routing import Router
 from stevo_plugin.voting.usage import Budget, Usage
 
-STOPPED = "The run was stopped."
-RESUME = "Finished votes are kept: run the same command again to resume."
 _RESUME_WITH_MORE = "Finished votes are kept: run again, or raise --stevo-budget, to resume."
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
 # Calls arrive with some jitter, and the service counts them on arrival.
@@ -24,87 +33,6 @@ _MOST_GIVEN_UP_IN_A_ROW = 20
 # Unusable replies in a row that stop a run: fewer, if the judge has not yet given a usable one.
 _UNUSABLE_AT_FIRST, _UNUSABLE_LATER, _UNUSABLE_VIDEOS = 4, 12, 3
 _MOST_DOUBTED_VIDEOS_IN_A_ROW = 16
-
-
-class Message:
-    """What passes between a worker and the process that keeps the run folder."""
-
-
-Send = Callable[[Message], None]
-CallOutcome = Literal["answered", "unusable", "throttled", "failed", "server_failed"]
-
-
-@dataclass(frozen=True)
-class PermitRequest(Message):
-    ticket: int
-    priority: int
-    likely_cost: float = 0.0
-    most_cost: float = 0.0
-    judge: str = ""
-    video: str | None = None
-    """The hash of the video on which it asks for a verdict. None for any other call."""
-    servers: int = 1
-    """How many the judge has."""
-    about: str | None = None
-    """The hash of the video that it sends, for whatever purpose."""
-
-
-@dataclass(frozen=True)
-class Permit(Message):
-    ticket: int
-    server: int = 0
-
-
-@dataclass(frozen=True)
-class Withdrawal(Message):
-    """A permit that was asked for is no longer wanted. No call was made with it."""
-
-    ticket: int
-
-
-@dataclass(frozen=True)
-class CallReport(Message):
-    ticket: int
-    target: int
-    usage: Usage
-    charge: float
-    """What the budget is charged."""
-    outcome: CallOutcome
-    reason: str = ""
-    retry_after: float | None = None
-    may_last: float = 0.0
-    doubt: str | None = None
-    """Why the vote that it brought will not count."""
-
-
-@dataclass(frozen=True)
-class BatchReport(Message):
-    usage: dict[int, Usage]
-    """By target, what has not been reported before."""
-    committed: Mapping[str, float]
-    """By job id, the dollars that it cost, or that are set aside while it is out."""
-    note: str
-    warnings: Sequence[BatchFinding] = ()
-
-
-@dataclass(frozen=True)
-class GaveUp(Message):
-    """A call has met a transient fault on each of its attempts."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class Halt(Message):
-    reason: str
-    daily_calls: int | None = None
-    """The size of the daily quota, where that is what ran out."""
-    cause: str = field(default="", compare=False)
-    """The reason without the advice on resuming a run, where it has any."""
-
-    @classmethod
-    def resumable(cls, cause: str, daily_calls: int | None = None, advice: str = RESUME) -> "Halt":
-        return cls(f"{cause} {advice}", daily_calls, cause)
 
 
 class Pace:

@@ -17,7 +17,7 @@ from stevo_plugin.judges.interface import Judge, Video
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.voting.caller import Caller, Halted, Permits
 from stevo_plugin.voting.deliberation import Ballot, Deliberation, EvalItem, Pending, VotingContext
-from stevo_plugin.voting.governor import STOPPED, Halt, Message, Send
+from stevo_plugin.voting.messages import STOPPED, Halt, Message, Send
 from stevo_plugin.voting.store import Vote
 
 _OFFLINE = "A vote that this item needs is not in the store. Run without --stevo-offline to cast it."

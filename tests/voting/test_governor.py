@@ -3,7 +3,8 @@ import random
 import pytest
 
 from stevo_plugin.reporting.session_opening import progress_line
-from stevo_plugin.voting.governor import CallReport, GaveUp, Governor, Pace, Permit, PermitRequest
+from stevo_plugin.voting.governor import Governor, Pace
+from stevo_plugin.voting.messages import CallReport, GaveUp, Permit, PermitRequest
 from stevo_plugin.voting.usage import Budget, Usage
 
 

@@ -11,9 +11,10 @@ from stevo_plugin.digests import file_sha256
 from stevo_plugin.judges.prices import Prices
 from stevo_plugin.voting import Ensemble
 from stevo_plugin.voting.deliberation import EvalItem, VotingContext
-from stevo_plugin.voting.governor import Governor, Pace, PermitRequest
+from stevo_plugin.voting.governor import Governor, Pace
 from stevo_plugin.voting.lookahead import LookAhead
 from stevo_plugin.voting.media_cache import MediaCache
+from stevo_plugin.voting.messages import PermitRequest
 from stevo_plugin.voting.store import VoteStore
 
 

@@ -11,7 +11,8 @@ from stevo_plugin.api import SetupError, evaluate
 from stevo_plugin.evaluation.progress import Progress
 from stevo_plugin.judges import DEFAULT_JUDGE, Judge, JudgeSettings, make_judge
 from stevo_plugin.voting import Ensemble
-from stevo_plugin.voting.governor import BatchReport, Governor, Pace
+from stevo_plugin.voting.governor import Governor, Pace
+from stevo_plugin.voting.messages import BatchReport
 from tests.support.judge_server import Fault, JudgeServer, good_verdict
 from tests.support.project import CALLS
 from tests.support.samples import write_outputs
